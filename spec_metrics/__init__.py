@@ -1,0 +1,38 @@
+"""How good a judge is, and how many failures there really are. Importing it imports no Spark."""
+
+from spec_metrics.errors import (
+    EngineError,
+    InputError,
+    OutputError,
+    SettingsError,
+    SetupError,
+    SpecMetricsError,
+    SpecMetricsWarning,
+)
+from spec_metrics.settings.job import Settings
+from spec_metrics.version import __version__
+from spec_metrics.workflows.api import evaluate, run
+from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.rates import Estimate, Rates, from_counts, precision_at
+from spec_metrics.workflows.scores import sensitivity_score, specificity_score
+
+__all__ = [
+    "EngineError",
+    "Estimate",
+    "Evaluation",
+    "InputError",
+    "OutputError",
+    "Rates",
+    "Settings",
+    "SettingsError",
+    "SetupError",
+    "SpecMetricsError",
+    "SpecMetricsWarning",
+    "__version__",
+    "evaluate",
+    "from_counts",
+    "precision_at",
+    "run",
+    "sensitivity_score",
+    "specificity_score",
+]

@@ -1,0 +1,3 @@
+from spec_metrics.cli.main import main
+
+main()

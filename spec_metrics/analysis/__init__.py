@@ -1,0 +1,1 @@
+"""Count cells in, result frames out. No Spark."""

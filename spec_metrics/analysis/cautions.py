@@ -1,0 +1,63 @@
+"""Warnings about what the figures rest on, which no status carries."""
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.mismatch import ALARM_LEVEL
+from spec_metrics.errors import listed
+from spec_metrics.settings.job import Settings
+from spec_metrics.tables import stratum_keys
+
+# Up to this share of rows without a verdict moves a prevalence by less than most intervals' width.
+_NOTABLE_SHARE = 0.01
+
+
+def cautions(daily: pd.DataFrame, settings: Settings) -> list[str]:
+    found = [_no_verdicts(daily, settings), _unlabelled_days(daily, settings)]
+    strata = settings.strata or ()
+    names = {"model": settings.model, "failure_type": settings.failure_type}
+    names |= dict(zip(stratum_keys(strata), strata, strict=True))
+    found += [_case_variants(daily[key], name) for key, name in names.items() if name]
+    return [warning for warning in found if warning]
+
+
+def _no_verdicts(daily: pd.DataFrame, settings: Settings) -> str | None:
+    if settings.no_verdict != "exclude" or not daily["n_no_verdict"].any():
+        return None
+    counts = daily[["n_rows", "n_no_verdict"]].groupby(daily["model"].fillna("")).sum()
+    shares = (counts["n_no_verdict"] / counts["n_rows"]).sort_values(ascending=False)
+    shares = shares[shares > _NOTABLE_SHARE]
+    if shares.empty:
+        return None
+    worst = listed((f"{model}: {share:.1%}" for model, share in shares.items()), 3)
+    return (
+        f"Rows without a verdict are left out of the rates and the prevalence ({worst}). "
+        "If they fail more often than the rest, set `no_verdict` to how they are treated."
+    )
+
+
+def _unlabelled_days(daily: pd.DataFrame, settings: Settings) -> str | None:
+    if settings.reported_periods == ("day",) or settings.design == "by_class":
+        return None
+    days = daily[["n_rows", "n_labelled"]].groupby(daily["day"]).sum()
+    bare_rows = days["n_rows"][days["n_labelled"] == 0].sum()
+    if not bare_rows:
+        return None
+    bare_share = bare_rows / days["n_rows"].sum()
+    if np.power(1 - bare_share, days["n_labelled"].sum()) >= ALARM_LEVEL:
+        return None
+    return (
+        f"{bare_share:.0%} of the traffic lies on days without labels. A period of several days "
+        "assumes that a flag, and a pass, meant the same on those days as on the others."
+    )
+
+
+def _case_variants(values: pd.Series, column: str) -> str | None:
+    distinct = pd.Series(values.dropna().unique(), dtype=object)
+    variants = distinct[distinct.str.casefold().duplicated(keep=False)]
+    if variants.empty:
+        return None
+    return (
+        f"{column!r} has values that differ only in letter case, and they are reported apart: "
+        f"{listed(sorted(variants, key=str.casefold), 6)}."
+    )

@@ -1,0 +1,59 @@
+"""The cells of one kind of period, with the groupings that the design defines on them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.evidence import Audit, Traffic
+from spec_metrics.analysis.grouping import Codes, Grouping, codes_of
+from spec_metrics.stats.interval import Floats
+from spec_metrics.stats.weighting import Weights
+from spec_metrics.tables import CONFUSION, stratum_keys
+
+
+@dataclass(frozen=True)
+class Cells:
+    """`frame` has one row for each period, model, failure type and crossing of the strata."""
+
+    frame: pd.DataFrame
+    strata: tuple[str, ...]
+    stratified_by: tuple[str, ...]
+
+    def __getitem__(self, column: str) -> Floats:
+        return self.frame[column].to_numpy(dtype=float)
+
+    @cached_property
+    def stratum_codes(self) -> dict[str, Codes]:
+        keys = stratum_keys(self.strata)
+        return {name: codes_of(self.frame[k]) for name, k in zip(self.strata, keys, strict=True)}
+
+    @cached_property
+    def judges(self) -> Grouping:
+        """One group for each model and failure type."""
+        return Grouping.by(codes_of(self.frame["model"]), codes_of(self.frame["failure_type"]))
+
+    @cached_property
+    def totals(self) -> Grouping:
+        return Grouping.by(codes_of(self.frame["period_start"]), self.judges.ids)
+
+    @cached_property
+    def sampling_strata(self) -> Grouping:
+        return self.split(self.totals, self.stratified_by)
+
+    def split(self, grouping: Grouping, strata: tuple[str, ...]) -> Grouping:
+        return grouping.split(*(self.stratum_codes[name] for name in strata))
+
+    @cached_property
+    def traffic(self) -> Traffic:
+        return Traffic(self["n_flagged"], self["n_passed"])
+
+    @cached_property
+    def audit(self) -> Audit:
+        """The labelled rows, each with a weight of 1."""
+        return Audit(*(Weights.of_plain(self[cell]) for cell in CONFUSION))
+
+    def name_of_judge(self, row: int | np.intp) -> str:
+        cell = self.frame.iloc[row]
+        return f"{cell['model']} / {cell['failure_type']}"

@@ -1,0 +1,122 @@
+"""What is known about each group, ready for estimation. Every array has one entry a group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from spec_metrics.stats.binomial import Proportion
+from spec_metrics.stats.interval import Floats, Mask
+from spec_metrics.stats.weighting import Weights
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Rows with a verdict."""
+
+    flagged: Floats
+    passed: Floats
+
+    @property
+    def total(self) -> Floats:
+        return self.flagged + self.passed
+
+    @property
+    def flag_rate(self) -> Proportion:
+        return Proportion(self.flagged, self.total)
+
+    def only(self, flagged: Mask, passed: Mask) -> Traffic:
+        return Traffic(np.where(flagged, self.flagged, 0), np.where(passed, self.passed, 0))
+
+    def summed(self, add_up: Callable[[Floats], Floats]) -> Traffic:
+        return Traffic(add_up(self.flagged), add_up(self.passed))
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Labelled rows with a verdict."""
+
+    tp: Weights
+    fn: Weights
+    fp: Weights
+    tn: Weights
+
+    @property
+    def flagged(self) -> Weights:
+        return self.tp + self.fp
+
+    @property
+    def passed(self) -> Weights:
+        return self.fn + self.tn
+
+    @property
+    def positives(self) -> Weights:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Weights:
+        return self.fp + self.tn
+
+    @property
+    def total(self) -> Floats:
+        return (self.flagged + self.passed).total
+
+    def scaled(self, factor: Floats) -> Audit:
+        return self._each(lambda weights: weights.scaled(factor))
+
+    def scaled_by_flag(self, flagged: Floats, passed: Floats) -> Audit:
+        return Audit(
+            tp=self.tp.scaled(flagged),
+            fn=self.fn.scaled(passed),
+            fp=self.fp.scaled(flagged),
+            tn=self.tn.scaled(passed),
+        )
+
+    def scaled_by_class(self, positive: Floats, negative: Floats) -> Audit:
+        return Audit(
+            tp=self.tp.scaled(positive),
+            fn=self.fn.scaled(positive),
+            fp=self.fp.scaled(negative),
+            tn=self.tn.scaled(negative),
+        )
+
+    def summed(self, add_up: Callable[[Floats], Floats]) -> Audit:
+        return self._each(lambda weights: Weights(add_up(weights.total), add_up(weights.squares)))
+
+    def _each(self, change: Callable[[Weights], Weights]) -> Audit:
+        return Audit(*(change(getattr(self, field.name)) for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    traffic: Traffic
+    # The traffic of the strata that have any label, and of the sampling cells that have enough.
+    sampled: Traffic
+    audited: Traffic
+    # All labelled rows, and those of the sampling cells in `audited`.
+    audit: Audit
+    sufficient_audit: Audit
+    spans_cells: Mask
+
+    @classmethod
+    def of_parts(
+        cls, traffic: Traffic, audit: Audit, design: str, add_up: Callable[[Floats], Floats]
+    ) -> Evidence:
+        """Groups from their parts, each part being the group's rows in one sampling stratum."""
+        sampled = audit.total > 0
+        sufficient = sampled
+        if design == "by_class":
+            sufficient = (audit.positives.total > 0) & (audit.negatives.total > 0)
+        audited = traffic.only(sufficient, sufficient)
+        if design == "by_flag":
+            audited = traffic.only(audit.flagged.total > 0, audit.passed.total > 0)
+        return cls(
+            traffic=traffic.summed(add_up),
+            sampled=traffic.only(sampled, sampled).summed(add_up),
+            audited=audited.summed(add_up),
+            audit=audit.summed(add_up),
+            sufficient_audit=audit.scaled(sufficient.astype(float)).summed(add_up),
+            spans_cells=add_up(sufficient.astype(float)) > 1,
+        )

@@ -1,0 +1,54 @@
+"""Grouping by integer codes, which is several times quicker than by text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from spec_metrics.stats.interval import Floats, Mask
+
+Codes = NDArray[np.intp]
+
+
+def codes_of(values: pd.Series) -> Codes:
+    """Ranks of the values, with missing ones last."""
+    codes, distinct = pd.factorize(values, sort=True)
+    return np.where(codes < 0, len(distinct), codes)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Each row's group, numbered in the order of the keys, and one row from each group."""
+
+    ids: Codes
+    members: Codes
+
+    @classmethod
+    def by(cls, *keys: Codes) -> Grouping:
+        ids = np.zeros(len(keys[0]), dtype=np.intp)
+        for key in keys:
+            ids, distinct = pd.factorize(ids * (key.max(initial=0) + 1) + key, sort=True)
+        members = np.empty(len(distinct), dtype=np.intp)
+        members[ids] = np.arange(len(ids))
+        return cls(ids, members)
+
+    def split(self, *keys: Codes) -> Grouping:
+        return Grouping.by(self.ids, *keys) if keys else self
+
+    def of(self, finer: Grouping) -> Grouping:
+        """The same groups, with the groups of `finer` as their rows."""
+        return Grouping(self.ids[finer.members], finer.ids[self.members])
+
+    def sum(self, values: ArrayLike) -> Floats:
+        weights = np.asarray(values, dtype=float)
+        return np.bincount(self.ids, weights, minlength=len(self.members)).astype(float)
+
+    def sum_beside(self, values: ArrayLike) -> Floats:
+        """For each row, its group's sum."""
+        return self.sum(values)[self.ids]
+
+    def any(self, mask: Mask) -> Mask:
+        return self.sum(mask) > 0

@@ -1,0 +1,136 @@
+"""Tests of whether the labels could have been drawn as the declared design says."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spec_metrics.analysis.cells import Cells
+from spec_metrics.analysis.grouping import Codes, Grouping
+from spec_metrics.errors import listed
+from spec_metrics.stats.binomial import two_sided_tail
+from spec_metrics.stats.interval import Floats, Mask, ratio
+
+ALARM_LEVEL = 1e-6
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """The cells whose labels are skewed, across `strata`, or towards one verdict if it is empty."""
+
+    cells: Mask
+    strata: tuple[str, ...] = ()
+
+    def spoils(self, groups: Grouping, level: tuple[str, ...]) -> Mask:
+        if not self.strata:
+            return groups.any(self.cells)
+        # Uneven labelling of strata harms only the groups that pool them.
+        pools = not set(self.strata) <= set(level)
+        return (groups.sum(self.cells) > 1) & pools
+
+    def advice(self) -> str:
+        if self.strata:
+            return (
+                f"labels are not spread over {listed(self.strata)} as the traffic is. If those "
+                "strata had their own label quotas, add them to `stratified_by`."
+            )
+        return (
+            "the share of flagged rows among the labelled ones is not the traffic's, so they were "
+            "not drawn at random. The likely design is `by_flag`, or `by_class` if rows were "
+            "picked by their true class."
+        )
+
+
+class Draw(NamedTuple):
+    """Labels drawn from rows, and how many of each lie in some part of those rows."""
+
+    labels_in_part: Floats
+    rows_in_part: Floats
+    labels: Floats
+    rows: Floats
+
+    def p_value(self, pool: Grouping | None = None) -> Floats:
+        expected = np.nan_to_num(self.labels * ratio(self.rows_in_part, self.rows))
+        sums = [*self, expected] if pool is None else [pool.sum(x) for x in (*self, expected)]
+        labels_in_part, rows_in_part, labels, rows, expected = sums
+        # The rows left unlabelled are as much a random draw, and the sharper test when fewer.
+        left = rows - labels
+        left_in_part = rows_in_part - labels_in_part
+        use_left = (left < labels) & (left_in_part >= 0) & (left_in_part <= left)
+        return two_sided_tail(
+            np.where(use_left, left_in_part, labels_in_part),
+            np.where(use_left, left, labels),
+            np.where(use_left, rows_in_part - expected, expected),
+        )
+
+    def only(self, mask: Mask) -> "Draw":
+        return Draw(*(np.where(mask, counts, 0) for counts in self))
+
+
+def find_mismatches(cells: Cells, design: str, pools: Grouping) -> list[Mismatch]:
+    """Each sampling cell is tested alone, and then together with the others of its pool."""
+    found = []
+    if design == "random":
+        found.append(Mismatch(_skewed_by_verdict(cells, pools)))
+    if design in ("random", "by_flag"):
+        free = tuple(name for name in cells.strata if name not in cells.stratified_by)
+        explained = np.zeros(len(cells.frame), dtype=bool)
+        for name in free:
+            found.append(Mismatch(_skewed_by_strata(cells, design, pools, (name,)), (name,)))
+            explained |= found[-1].cells
+        if len(free) > 1:
+            found.append(Mismatch(_skewed_by_strata(cells, design, pools, free) & ~explained, free))
+    return [mismatch for mismatch in found if mismatch.cells.any()]
+
+
+def _skewed_by_verdict(cells: Cells, pools: Grouping) -> Mask:
+    strata = cells.sampling_strata
+    counts = (cells.audit.flagged.total, cells.traffic.flagged, cells.audit.total)
+    draw = Draw(*(strata.sum(x) for x in (*counts, cells.traffic.total)))
+    alone = draw.p_value() < ALARM_LEVEL
+    pool = pools.of(strata)
+    together = draw.only(~alone).p_value(pool) < ALARM_LEVEL
+    return (alone | together[pool.ids])[strata.ids]
+
+
+def _skewed_by_strata(cells: Cells, design: str, pools: Grouping, names: tuple[str, ...]) -> Mask:
+    parts = cells.split(cells.sampling_strata, names)
+    strata = cells.sampling_strata.of(parts)
+    pool = pools.of(parts)
+    values = Grouping.by(*(cells.stratum_codes[name] for name in names)).ids[parts.members]
+    audit, traffic = cells.audit, cells.traffic
+    draws = [(audit.total, traffic.total)]
+    if design == "by_flag":
+        draws = [(audit.flagged.total, traffic.flagged), (audit.passed.total, traffic.passed)]
+    skewed = np.zeros(len(parts.members), dtype=bool)
+    for labels, rows in draws:
+        labels, rows = parts.sum(labels), parts.sum(rows)
+        draw = Draw(labels, rows, strata.sum_beside(labels), strata.sum_beside(rows))
+        alone = _uneven(draw, strata, strata, values)
+        skewed |= alone
+        if len(strata.members) > len(pool.members):
+            skewed |= _uneven(draw.only(~alone), strata, pool, values)
+    return skewed[parts.ids]
+
+
+def _uneven(draw: Draw, strata: Grouping, scope: Grouping, values: Codes) -> Mask:
+    """For each part, whether any stratum value in its scope has an unlikely share of the labels.
+
+    Exact tails are used because chi-square raises false alarms on the many strata that expect
+    less than one label.
+    """
+    by_value = scope.split(values)
+    scope_of_value = scope.of(by_value)
+    n_tests = scope_of_value.sum(np.ones(len(by_value.members))) + 1
+    level = ALARM_LEVEL / n_tests
+    one_value = scope_of_value.any(draw.p_value(by_value) < level[scope_of_value.ids])
+
+    # Equal quotas for many strata show in no single one, but the small ones together get too many.
+    small = draw.rows_in_part * strata.sum_beside(draw.rows_in_part > 0) < draw.rows
+    small_strata = Draw(
+        strata.sum(draw.labels_in_part * small),
+        strata.sum(draw.rows_in_part * small),
+        draw.labels[strata.members],
+        draw.rows[strata.members],
+    )
+    return (one_value | (small_strata.p_value(scope.of(strata)) < level))[scope.ids]

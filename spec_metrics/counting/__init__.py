@@ -1,0 +1,1 @@
+"""Spark DataFrames in, count cells out. No statistics."""

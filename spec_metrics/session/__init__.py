@@ -1,0 +1,1 @@
+"""Finding a Spark session, or starting a local one."""

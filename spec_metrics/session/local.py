@@ -1,0 +1,129 @@
+"""The session to work in: the active one, the platform's, or an embedded Spark on loopback."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from spec_metrics.errors import SettingsError, SetupError
+from spec_metrics.session.jars import jar_config, unreachable
+from spec_metrics.session.preflight import delta_package, require_java, require_pyspark
+from spec_metrics.spark_errors import gist, is_spark_error, spark_errors
+from spec_metrics.spark_names import is_folder
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+log = logging.getLogger(__name__)
+
+# Spark Connect, spark-submit and Databricks, in that order.
+_PLATFORM_VARIABLES = ("SPARK_REMOTE", "PYSPARK_GATEWAY_PORT", "DATABRICKS_RUNTIME_VERSION")
+
+_LOCAL_CONFIG = {
+    "spark.master": "local[*]",
+    "spark.app.name": "spec-metrics",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    "spark.sql.execution.arrow.pyspark.enabled": "true",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.shuffle.partitions": str(os.cpu_count() or 2),
+    "spark.databricks.delta.snapshotPartitions": "1",
+}
+
+
+def get_session(given: SparkSession | None = None) -> SparkSession:
+    if given is not None:
+        return given
+    require_pyspark()
+    from pyspark.sql import SparkSession
+
+    with spark_errors("connect to Spark"):
+        if any(name in os.environ for name in _PLATFORM_VARIABLES):
+            return SparkSession.builder.getOrCreate()
+    try:
+        return SparkSession.active()
+    except RuntimeError:
+        return start_local()
+
+
+def refuse_vanishing_output(output: str | None) -> None:
+    """Refuses a catalog schema when the catalog would end with this process."""
+    pyspark = sys.modules.get("pyspark.sql")
+    has_session = pyspark is not None and pyspark.SparkSession.getActiveSession() is not None
+    has_catalog = any(name in os.environ for name in (*_PLATFORM_VARIABLES, "SPARK_CONF_DIR"))
+    if output and not is_folder(output) and not (has_session or has_catalog):
+        raise SettingsError(
+            f"`output` is {output!r}, which names a catalog schema, and the embedded Spark has no "
+            f"lasting catalog. For a folder, write './{output}'; for a catalog, use spark-submit, "
+            "or set SPARK_CONF_DIR or SPARK_REMOTE."
+        )
+
+
+def start_local(extra_config: dict[str, str] | None = None) -> SparkSession:
+    import pyspark
+
+    package = delta_package(pyspark.__version__)
+    require_java()
+    log.info("Starting Spark (the first start fetches Delta's JARs)")
+    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    memory = {"spark.driver.memory": os.environ.get("SPEC_METRICS_MEMORY", "4g")}
+    with tempfile.TemporaryDirectory() as scratch, _spark_log() as spark_log:
+        config = _LOCAL_CONFIG | memory | jar_config(package, Path(scratch)) | (extra_config or {})
+        try:
+            with _output_to(spark_log):
+                return pyspark.sql.SparkSession.builder.config(map={**config}).getOrCreate()
+        except Exception as error:
+            if not is_spark_error(error):
+                raise
+            spark_log.seek(0)
+            raise _why_not_started(error, spark_log.read(), package) from None
+
+
+def _spark_log() -> IO[str]:
+    name = os.environ.get("SPEC_METRICS_SPARK_LOG")
+    if not name:
+        return tempfile.TemporaryFile("w+", errors="replace")
+    try:
+        return Path(name).open("w+", errors="replace")
+    except OSError as error:
+        raise SetupError(
+            f"SPEC_METRICS_SPARK_LOG is {name!r}: {error.strerror}. Name a file to write."
+        ) from None
+
+
+@contextmanager
+def _output_to(file: IO[str]) -> Iterator[None]:
+    """The JVM keeps the descriptors it starts with, so Ivy and Spark never print to ours."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    originals = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+    try:
+        for descriptor in originals:
+            os.dup2(file.fileno(), descriptor)
+        yield
+    finally:
+        for descriptor, original in originals.items():
+            os.dup2(original, descriptor)
+            os.close(original)
+
+
+def _why_not_started(error: Exception, output: str, package: str) -> SetupError:
+    if "unresolved dependency" in output or "download failed" in output:
+        return unreachable(package)
+    complaints = [line for line in output.splitlines() if "Exception" in line or "Error" in line]
+    reason = gist(complaints[0] if complaints else str(error))
+    return SetupError(
+        f"Spark did not start: {reason} Check JAVA_HOME and SPARK_HOME; "
+        "set SPEC_METRICS_SPARK_LOG to a file to keep Spark's whole log."
+    )

@@ -1,0 +1,65 @@
+"""What the embedded Spark needs, checked before it is started."""
+
+import os
+import re
+import shutil
+import subprocess
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from spec_metrics.errors import SetupError
+
+_INSTALL_EXTRA = "install spec-metrics with its `spark` extra (in a clone: pip install '.[spark]')"
+# This release declares no upper bound, yet has no JAR for a later Spark.
+_UNDECLARED_BOUNDS = {"4.1.0": "<4.2"}
+
+
+def require_pyspark() -> None:
+    if find_spec("pyspark") is None:
+        raise SetupError(f"This needs Spark, and pyspark is not installed: {_INSTALL_EXTRA}.")
+
+
+def delta_package(spark_version: str) -> str:
+    """The Maven coordinates of the installed delta-spark's JAR for this Spark."""
+    try:
+        delta = metadata.distribution("delta-spark")
+    except metadata.PackageNotFoundError:
+        raise SetupError(
+            f"This needs Delta Lake, and delta-spark is not installed: {_INSTALL_EXTRA}."
+        ) from None
+    supported = SpecifierSet(_UNDECLARED_BOUNDS.get(delta.version, ""))
+    for requirement in map(Requirement, delta.requires or []):
+        if requirement.name == "pyspark":
+            supported &= requirement.specifier
+    if not supported.contains(spark_version, prereleases=True):
+        raise SetupError(
+            f"delta-spark {delta.version} works with pyspark{supported}, but pyspark is "
+            f"{spark_version}: {_INSTALL_EXTRA}, which brings a pair that works."
+        )
+    major, minor = spark_version.split(".")[:2]
+    if major == "3":
+        return f"io.delta:delta-spark_2.12:{delta.version}"
+    spark_line = "" if delta.version.startswith("4.0.") else f"_{major}.{minor}"
+    return f"io.delta:delta-spark{spark_line}_2.13:{delta.version}"
+
+
+def require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    java = shutil.which("java", path=Path(home, "bin") if home else None)
+    if java is None and home:
+        raise SetupError(
+            f"Spark needs Java, and JAVA_HOME is {home!r}, which has no bin/java: "
+            "point it at Java 17 or 21, or unset it."
+        )
+    banner = subprocess.run([java, "-version"], capture_output=True, text=True) if java else None
+    version = re.search(r'version "(?:1\.)?(\d+)', banner.stderr) if banner else None
+    if version is None or int(version[1]) < 17:
+        found = f"this is Java {version[1]}" if version else "none was found"
+        raise SetupError(
+            f"Spark needs Java 17 or later, and {found}: install Java 17 or 21, "
+            "and put it on PATH or set JAVA_HOME."
+        )

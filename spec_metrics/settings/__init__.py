@@ -1,0 +1,1 @@
+"""The validated settings of a job, from a YAML file or from keywords."""

@@ -1,0 +1,63 @@
+"""The days that one run covers."""
+
+from __future__ import annotations
+
+import datetime as dt
+from dataclasses import dataclass
+from zoneinfo import ZoneInfo
+
+from spec_metrics.errors import SettingsError, shown
+from spec_metrics.settings.job import Settings
+
+Day = dt.date | str | None
+
+
+@dataclass(frozen=True)
+class Window:
+    """Inclusive days; None leaves that end open. `today` is when labels are taken to stand."""
+
+    start: dt.date | None
+    end: dt.date | None
+    today: dt.date
+
+    @classmethod
+    def of(cls, settings: Settings, date: Day = None, start: Day = None, end: Day = None) -> Window:
+        night, first, last = as_day("date", date), as_day("start", start), as_day("end", end)
+        if (night or first or last) and settings.date is None:
+            raise SettingsError(
+                f"A run for {night or first or last} needs the `date` setting. "
+                "Set it to the date or timestamp column."
+            )
+        if night and (first or last):
+            raise SettingsError("Give `date`, or `start` and `end`, but not both.")
+        if night:
+            lag = dt.timedelta(days=settings.late_label_days)
+            return cls(night - lag, night, today=night + dt.timedelta(days=1))
+        if first and last and first > last:
+            raise SettingsError(f"`start` is {first}, which is after `end`, {last}. Swap them.")
+        return cls(first, last, today=dt.datetime.now(ZoneInfo(settings.timezone)).date())
+
+    @property
+    def is_everything(self) -> bool:
+        return self.start is None and self.end is None
+
+    def closed(self, first_day: dt.date, last_day: dt.date) -> Window:
+        """The window with each open end moved in to the data's first or last day."""
+        return Window(self.start or first_day, self.end or last_day, self.today)
+
+    def __str__(self) -> str:
+        if self.start == self.end:
+            return str(self.start or "all rows")
+        return f"{self.start or 'the first day'} to {self.end or 'the last day'}"
+
+
+def as_day(name: str, day: Day) -> dt.date | None:
+    if day is None:
+        return None
+    try:
+        parsed = day if isinstance(day, dt.date) else dt.date.fromisoformat(str(day).strip())
+    except ValueError:
+        parsed = None
+    if parsed is None or not 1900 <= parsed.year <= 9000:
+        raise SettingsError(f"`{name}` is {shown(day)}. Write a day as YYYY-MM-DD.")
+    return dt.date(parsed.year, parsed.month, parsed.day)

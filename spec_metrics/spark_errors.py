@@ -1,0 +1,98 @@
+"""Spark's exceptions, reduced to a sentence without a Java stack trace."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from spec_metrics.errors import EngineError, InputError, SetupError, SpecMetricsError
+
+# PySpark prints each analysis error to these, stack trace and all, before raising it.
+_QUERY_LOGGERS = ("DataFrameQueryContextLogger", "SQLQueryContextLogger")
+_SPARK_PACKAGES = ("pyspark", "py4j", "delta")
+
+_DATA_FAULTS = re.compile(
+    r"FAILED_READ_FILE|MALFORMED_|CANNOT_READ_FILE|CANNOT_MERGE|CAST_INVALID_INPUT|CAST_OVERFLOW"
+    r"|DIVIDE_BY_ZERO|CANNOT_PARSE|not a Parquet file|CSV header|Malformed record"
+    r"|CONFLICTING_(DIRECTORY|PARTITION)|Conflicting (directory|partition)"
+)
+_NO_DELTA = re.compile(
+    r"find the data source: delta|DELTA_CONFIGURE_SPARK_SESSION|ClassNotFound.*[dD]elta"
+    r"|Cannot find catalog plugin class"
+)
+_EXCEPTION_PREFIX = re.compile(
+    r"^.*?(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error|Throwable)(?::|\))\s*(?!Job aborted)"
+)
+
+
+class SparkFailure(EngineError):
+    """An error from Spark, with its whole text for code that needs to tell kinds apart."""
+
+    def __init__(self, message: str, original: str = "") -> None:
+        super().__init__(message)
+        self.original = original
+
+
+def is_spark_error(error: BaseException) -> bool:
+    return type(error).__module__.split(".")[0] in _SPARK_PACKAGES
+
+
+def gist(text: str) -> str:
+    """The first message in an error's text, and its root cause if that adds anything."""
+    lines = [line.strip() for line in text.splitlines()]
+    lines = [line for line in lines if line and not line.startswith("An error occurred while call")]
+    causes = [line for line in lines if line.startswith("Caused by:")]
+    messages = (_EXCEPTION_PREFIX.sub("", line) for line in lines[:1] + causes[-1:])
+    cleaned = (re.sub(r"\s*SQLSTATE: \w+.*|; line \d+ pos \d+.*", "", m)[:400] for m in messages)
+    return " ".join(m.rstrip(".;: ") + "." for m in dict.fromkeys(cleaned) if m)
+
+
+@contextmanager
+def spark_errors(
+    doing: str, fix: str = "", blame: type[SpecMetricsError] = InputError
+) -> Iterator[None]:
+    """Words any Spark error as "Cannot <doing>". A fault of the user's is raised as `blame`."""
+    loggers = [_query_logger(name) for name in _QUERY_LOGGERS]
+    were_disabled = [logger.disabled for logger in loggers]
+    for logger in loggers:
+        logger.disabled = True
+    try:
+        yield
+    except Exception as error:
+        if not is_spark_error(error):
+            raise
+        raise _translated(error, doing, fix, blame) from None
+    finally:
+        for logger, disabled in zip(loggers, were_disabled, strict=True):
+            logger.disabled = disabled
+
+
+def _query_logger(name: str) -> logging.Logger:
+    try:
+        from pyspark.logger import PySparkLogger
+    except ImportError:  # Spark 3.5
+        return logging.getLogger(name)
+    # PySpark needs these loggers to be of its own class, and the first to ask for one decides.
+    return PySparkLogger.getLogger(name)
+
+
+def _translated(
+    error: Exception, doing: str, fix: str, blame: type[SpecMetricsError]
+) -> SpecMetricsError:
+    from pyspark.errors import AnalysisException, ParseException
+
+    text = str(error)
+    if _NO_DELTA.search(text):
+        return SetupError(
+            f"Cannot {doing}: this Spark session has no Delta Lake; start it with Delta's package, "
+            "extension and catalog, or let spec-metrics start its own."
+        )
+    if "OutOfMemoryError" in text:
+        return EngineError(
+            f"Cannot {doing}: Spark ran out of memory. Give it more; for the embedded Spark, "
+            "set SPEC_METRICS_MEMORY, such as to 8g."
+        )
+    message = f"Cannot {doing}: {gist(text)}"
+    if isinstance(error, AnalysisException | ParseException) or _DATA_FAULTS.search(text):
+        return blame(f"{message} {fix}".strip())
+    return SparkFailure(message, text)

@@ -1,0 +1,26 @@
+"""Users' names for columns and tables, quoted so that Spark reads them as names only."""
+
+import re
+
+from spec_metrics.errors import SettingsError, shown
+
+_PART = r"`(?:[^`]|``)+`|[^.`]+"
+
+
+def is_folder(location: str) -> bool:
+    return "/" in location or location == "."
+
+
+def quoted(*parts: str) -> str:
+    return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
+
+
+def catalog_name(setting: str, name: str) -> str:
+    """`a.b.c`, whose parts may already be in backticks, with every part quoted."""
+    if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART}))*", name):
+        raise SettingsError(
+            f"`{setting}` is {shown(name)}, which is neither a catalog name such as "
+            "'prod.eval' nor a path. A path needs a slash, as in './results'."
+        )
+    parts = re.findall(_PART, name)
+    return quoted(*(p[1:-1].replace("``", "`") if p.startswith("`") else p for p in parts))

@@ -1,0 +1,98 @@
+"""Intervals for x out of n. Counts may be fractional, as effective sample sizes are."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import betainc, betaincinv, betaln, expit, log_expit, logit
+
+from spec_metrics.stats.interval import Floats, Interval, ratio, z_score
+
+# Below this many successes the mid-p limit underflows, and is taken as 0.
+_NEGLIGIBLE_COUNT = 0.05
+_MOST_NEWTON_STEPS = 60
+# Newton's error is about the square of its last step.
+_LAST_STEP = 1e-6
+
+
+class Proportion(NamedTuple):
+    x: Floats
+    n: Floats
+
+    @property
+    def value(self) -> Floats:
+        return ratio(self.x, self.n)
+
+
+def _wilson_lower(x: Floats, n: Floats, confidence: float) -> Floats:
+    z = z_score(confidence)
+    # The usual form with its difference multiplied out, which keeps small limits accurate.
+    return x**2 / (n * (x + z**2 / 2 + z * np.sqrt(x * (n - x) / n + z**2 / 4)))
+
+
+def _exact_lower(x: Floats, n: Floats, confidence: float) -> Floats:
+    return betaincinv(x, n - x + 1, (1 - confidence) / 2)
+
+
+def _midp_lower(x: Floats, n: Floats, confidence: float) -> Floats:
+    # Groups often share their counts. A complex number makes the pair one hashable value.
+    position, pairs = pd.factorize(x + 1j * n)
+    return _solve_midp(pairs.real, pairs.imag, confidence)[position]
+
+
+def _solve_midp(x: Floats, n: Floats, confidence: float) -> Floats:
+    """Newton's method on log(P(X > x) + P(X = x) / 2), which is nearly linear in logit t."""
+    log_choose = -np.log1p(n) - betaln(x + 1, n - x + 1)
+    log_target = np.log((1 - confidence) / 2)
+    guess = logit(_wilson_lower(x, n, confidence))
+    pending = np.arange(len(x))
+    for _ in range(_MOST_NEWTON_STEPS):
+        hits, misses, log_odds = x[pending], (n - x)[pending], guess[pending]
+        t = expit(log_odds)
+        mass = np.exp(
+            log_choose[pending] + hits * log_expit(log_odds) + misses * log_expit(-log_odds)
+        )
+        tail = betainc(hits, misses + 1, t) - mass / 2
+        slope = mass * (hits * (1 - t) + misses * t) / 2
+        step = (np.log(tail) - log_target) * tail / slope
+        guess[pending] -= step
+        pending = pending[np.abs(step) > _LAST_STEP]
+        if not pending.size:
+            break
+    return expit(guess)
+
+
+_LOWER_LIMITS: dict[str, Callable[[Floats, Floats, float], Floats]] = {
+    "wilson": _wilson_lower,
+    "midp": _midp_lower,
+    "exact": _exact_lower,
+}
+
+
+def binomial_interval(proportion: Proportion, method: str, confidence: float) -> Interval:
+    """The rate with its `wilson`, `midp` or `exact` limits; NaN in [0, 1] where n is 0."""
+    x, n = proportion
+
+    def lower(hits: Floats) -> Floats:
+        limit = np.zeros(n.shape)
+        some = hits >= _NEGLIGIBLE_COUNT if method == "midp" else hits > 0
+        limit[some] = _LOWER_LIMITS[method](hits[some], n[some], confidence)
+        return limit
+
+    return Interval.around(proportion.value, lower(x), 1 - lower(n - x))
+
+
+def two_sided_tail(observed: Floats, n: Floats, expected: Floats) -> Floats:
+    """The p-value of `observed` hits in n draws that should give `expected`.
+
+    It errs on the high side when the draws have unequal chances or are made without
+    replacement (Hoeffding 1956), so counts from different cells may be pooled.
+    """
+    too_many = observed > expected
+    hits = np.where(too_many, observed, n - observed)
+    chance = np.clip(ratio(np.where(too_many, expected, n - expected), n), 0, 1)
+    p_value = np.ones(n.shape)
+    apart = np.abs(observed - expected) >= 1
+    p_value[apart] = 2 * betainc(hits[apart], (n - hits)[apart] + 1, chance[apart])
+    return np.minimum(p_value, 1)

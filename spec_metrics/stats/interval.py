@@ -1,0 +1,103 @@
+"""A value with its limits, and the arithmetic that every estimator shares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Where `value` is NaN, the limits are still the widest that the data allow."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def around(cls, value: Floats, low: Floats, high: Floats, floor: float = 0.0) -> Interval:
+        """Limits kept inside [floor, 1] and on either side of the value."""
+        low = np.clip(np.where(np.isnan(low), floor, low), floor, 1)
+        high = np.clip(np.where(np.isnan(high), 1, high), floor, 1)
+        return cls(value, np.fmin(low, value), np.fmax(high, value))
+
+    @property
+    def below(self) -> Floats:
+        return self.value - self.low
+
+    @property
+    def above(self) -> Floats:
+        return self.high - self.value
+
+    @property
+    def undefined(self) -> Mask:
+        return np.isnan(self.value)
+
+    def complement(self) -> Interval:
+        return Interval(1 - self.value, 1 - self.high, 1 - self.low)
+
+    def unless(self, mask: Mask, other: Interval) -> Interval:
+        return Interval(
+            np.where(mask, other.value, self.value),
+            np.where(mask, other.low, self.low),
+            np.where(mask, other.high, self.high),
+        )
+
+    def unknown_where(self, mask: Mask) -> Interval:
+        return self.unless(mask, Interval(np.array(np.nan), np.array(0.0), np.array(1.0)))
+
+    def widened(self, unknown_share: Floats) -> Interval:
+        """Limits for a whole of which `unknown_share` could have any rate at all."""
+        known = 1 - unknown_share
+        return Interval.around(self.value, known * self.low, known * self.high + unknown_share)
+
+    def covering(self, other: Interval) -> Interval:
+        return Interval(self.value, np.fmin(self.low, other.low), np.fmax(self.high, other.high))
+
+
+def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
+    """top / bottom, and NaN where the bottom is 0."""
+    divisor = np.asarray(bottom, dtype=float)
+    return np.asarray(top, dtype=float) / np.where(divisor == 0, np.nan, divisor)
+
+
+def norm(*terms: Floats) -> Floats:
+    return np.sqrt(sum(np.square(term) for term in terms))
+
+
+def z_score(confidence: float) -> float:
+    return float(ndtri(0.5 + confidence / 2))
+
+
+def extreme_difference(first: Interval, second: Interval) -> Interval:
+    """first - second, with limits that hold however the two are correlated."""
+    return Interval(first.value - second.value, first.low - second.high, first.high - second.low)
+
+
+def difference(first: Interval, second: Interval) -> Interval:
+    """first - second, for independent rates (the method of variance estimates recovery)."""
+    value = first.value - second.value
+    low = value - norm(first.below, second.above)
+    high = value + norm(first.above, second.below)
+    independent = Interval.around(value, low, high, floor=-1)
+    return independent.unless(np.isnan(value), extreme_difference(first, second))
+
+
+def lowest_ratio(
+    top: Floats, bottom: Floats, fixed: ArrayLike, at_one: Floats, at_zero: Floats
+) -> Floats:
+    """The least t >= 0 for which top - t * bottom is within its margin of error of zero.
+
+    The margin is the norm of `fixed`, t * `at_one` and (1 - t) * `at_zero`.
+    """
+    a = bottom**2 - at_one**2 - at_zero**2
+    b = top * bottom - at_zero**2
+    c = top**2 - np.square(fixed) - at_zero**2
+    root = ratio(c, b + np.sqrt(np.maximum(b**2 - a * c, 0)))
+    return np.where((top <= 0) | (c <= 0), 0.0, root)

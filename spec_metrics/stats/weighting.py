@@ -1,0 +1,47 @@
+"""Proportions of weighted rows, as counts out of an effective sample size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spec_metrics.stats.binomial import Proportion
+from spec_metrics.stats.interval import Floats, ratio
+
+
+@dataclass(frozen=True)
+class Weights:
+    """The sum, and the sum of squares, of the weights of some labelled rows."""
+
+    total: Floats
+    squares: Floats
+
+    @classmethod
+    def of_plain(cls, count: Floats) -> Weights:
+        return cls(count, count)
+
+    def __add__(self, other: Weights) -> Weights:
+        return Weights(self.total + other.total, self.squares + other.squares)
+
+    def scaled(self, factor: Floats) -> Weights:
+        return Weights(self.total * factor, self.squares * factor**2)
+
+
+def share(part: Weights, rest: Weights) -> Proportion:
+    """`part` out of `part` and `rest`, on the smaller of Kish's and the linearised sample size.
+
+    Equal weights give back the plain counts.
+    """
+    whole = part + rest
+    p = ratio(part.total, whole.total)
+    kish = ratio(whole.total**2, whole.squares)
+    linearised = ratio(part.total * rest.total, (1 - p) ** 2 * part.squares + p**2 * rest.squares)
+    n = np.nan_to_num(np.fmin(kish, linearised))
+    x = np.nan_to_num(p * n)
+    return Proportion(_without_float_noise(x), _without_float_noise(n))
+
+
+def _without_float_noise(count: Floats) -> Floats:
+    whole = np.rint(count)
+    return np.where(np.abs(count - whole) <= 1e-13 * whole, whole, count)

@@ -1,0 +1,64 @@
+"""Paths and catalog names, and what lies at them, seen through Spark alone."""
+
+import os
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException, ParseException
+from pyspark.sql import SparkSession
+
+from spec_metrics.spark_names import is_folder, quoted
+
+FORMAT_OF_ENDING = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".json": "json",
+}
+_COMPRESSED = (".gz", ".bz2")
+
+
+def ending_of(path: str) -> str:
+    name = PurePosixPath(unquote(path).lower())
+    return (name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix
+
+
+def is_path(location: str) -> bool:
+    return is_folder(location) or ending_of(location) in FORMAT_OF_ENDING
+
+
+def absolute(path: str) -> str:
+    if ":/" in path:
+        return path.rstrip("/")
+    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111
+
+
+def delta_name(path: str) -> str:
+    return f"delta.{quoted(path)}"
+
+
+def files_under(spark: SparkSession, path: str) -> list[str] | None:
+    """The files' URIs, less hidden and empty ones, or None if nothing is at the path."""
+    reader = spark.read.format("binaryFile").option("recursiveFileLookup", "true")
+    try:
+        return sorted(reader.load(path).inputFiles())
+    except AnalysisException as error:
+        if "PATH_NOT_FOUND" not in str(error):
+            raise
+        return None
+
+
+def has_delta_log(spark: SparkSession, path: str) -> bool:
+    return bool(files_under(spark, f"{path}/_delta_log"))
+
+
+def latest_version(spark: SparkSession, name: str) -> int | None:
+    """None if `name` is not a Delta table, or the session has no Delta."""
+    try:
+        history = spark.sql(f"DESCRIBE HISTORY {name} LIMIT 1").select("version").collect()
+    except (AnalysisException, ParseException):
+        return None
+    return history[0][0] if history else None

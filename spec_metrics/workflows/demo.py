@@ -1,0 +1,114 @@
+"""The main job on synthetic traffic, whose truth is known."""
+
+import logging
+import shutil
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.errors import OutputError
+from spec_metrics.workflows.api import run
+from spec_metrics.workflows.evaluation import Evaluation
+
+log = logging.getLogger(__name__)
+
+_SEED = 0
+_DAYS = ("2026-01-05", "2026-01-06", "2026-01-07")
+_ITEMS = {"en": 120_000, "de": 45_000, "ja": 15_000}
+_PREVALENCE = {
+    "hallucination": {"en": 0.03, "de": 0.06, "ja": 0.14},
+    "refusal": {"en": 0.09, "de": 0.07, "ja": 0.04},
+}
+# Sensitivity and specificity.
+_JUDGES = {
+    "strict": {"en": (0.92, 0.90), "de": (0.90, 0.87), "ja": (0.85, 0.80)},
+    "lenient": {"en": (0.45, 0.995), "de": (0.40, 0.99), "ja": (0.25, 0.995)},
+}
+# For each judge, failure type and language.
+_QUOTAS = {True: 150, False: 600}
+
+_SETTINGS_FILE = "demo.yaml"
+_SETTINGS = """\
+# Written by `spec-metrics demo`. The traffic is synthetic.
+source: {source}
+output: {output}
+design: by_flag
+stratified_by: [language]
+model: judge
+failure_type: check
+strata: [language]
+date: day
+periods: [day, all]
+prediction: {{column: verdict, positive: [fail], negative: [pass]}}
+label: {{column: label, positive: [fail], negative: [pass]}}
+"""
+
+
+def run_demo(folder: Path) -> tuple[Evaluation, pd.DataFrame]:
+    """The result, and its rows for the whole window with `true_` rates beside the estimates."""
+    folder = folder.expanduser().resolve()
+    log.info("Generating synthetic traffic")
+    traffic = synthetic_traffic(np.random.default_rng(_SEED))
+    try:
+        settings_file = _lay_out(folder, traffic)
+    except OSError as error:
+        raise OutputError(
+            f"`--output` is {str(folder)!r}: {error.strerror}. Name a folder to write to."
+        ) from None
+    result = run(settings_file)
+    whole = result.metrics[result.metrics["period"] == "all"]
+    return result, whole.merge(_truth(traffic), on=["model", "failure_type", "language"])
+
+
+def synthetic_traffic(rng: np.random.Generator) -> pd.DataFrame:
+    """Verdicts with a by-flag audit. `is_failure` is the truth, which the job never sees."""
+    parts = []
+    for check, language in product(_PREVALENCE, _ITEMS):
+        size = _ITEMS[language]
+        is_failure = rng.random(size) < _PREVALENCE[check][language]
+        day = rng.choice(_DAYS, size)
+        for judge, rates in _JUDGES.items():
+            sensitivity, specificity = rates[language]
+            flagged = rng.random(size) < np.where(is_failure, sensitivity, 1 - specificity)
+            label = np.full(size, None)
+            for flag, quota in _QUOTAS.items():
+                drawn = rng.choice(np.flatnonzero(flagged == flag), quota, replace=False)
+                label[drawn] = np.where(is_failure[drawn], "fail", "pass")
+            keys = {"day": day, "judge": judge, "check": check, "language": language}
+            outcomes = {"verdict": np.where(flagged, "fail", "pass"), "label": label}
+            parts.append(pd.DataFrame({**keys, **outcomes, "is_failure": is_failure}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def _lay_out(folder: Path, traffic: pd.DataFrame) -> Path:
+    settings_file, source = folder / _SETTINGS_FILE, folder / "traffic"
+    folder.mkdir(parents=True, exist_ok=True)
+    first_line = _SETTINGS.splitlines()[0].encode()
+    is_demo = settings_file.is_file() and settings_file.read_bytes().startswith(first_line)
+    if not is_demo and any(folder.iterdir()):
+        raise OutputError(
+            f"`--output` is {str(folder)!r}, which holds files that the demo did not write. "
+            "Name a new or empty folder."
+        )
+    quote = {"source": source, "output": folder}
+    paths = {key: "'" + str(path).replace("'", "''") + "'" for key, path in quote.items()}
+    settings_file.write_text(_SETTINGS.format(**paths), encoding="utf-8")
+    shutil.rmtree(source, ignore_errors=True)
+    traffic.drop(columns="is_failure").to_parquet(source, partition_cols=["day"], index=False)
+    return settings_file
+
+
+def _truth(traffic: pd.DataFrame) -> pd.DataFrame:
+    is_failure, flagged = traffic["is_failure"], traffic["verdict"] == "fail"
+    facts = pd.DataFrame(
+        {
+            "true_prevalence": is_failure * 1.0,
+            "true_sensitivity": (flagged * 1.0).where(is_failure),
+            "true_specificity": (~flagged * 1.0).where(~is_failure),
+        }
+    )
+    keys = [traffic["judge"].rename("model"), traffic["check"].rename("failure_type")]
+    totals = facts.groupby(keys).mean().reset_index().assign(language=None)
+    return pd.concat([totals, facts.groupby([*keys, traffic["language"]]).mean().reset_index()])
