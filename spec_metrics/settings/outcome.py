@@ -86,7 +86,7 @@ class Outcome(Strict):
             )
         if both := self.vocabulary.positive & self.vocabulary.negative:
             raise ValueError(
-                f"{listed(sorted(both))} is under both `positive` and `negative`. Remove it from one."
+                f"{listed(sorted(both))} is under both `positive` and `negative`. Keep one."
             )
         return self
 
