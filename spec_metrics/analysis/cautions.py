@@ -6,7 +6,7 @@ import pandas as pd
 from spec_metrics.analysis.mismatch import ALARM_LEVEL
 from spec_metrics.errors import listed
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables import stratum_keys
+from spec_metrics.tables.counts import stratum_keys
 
 # Up to this share of rows without a verdict moves a prevalence by less than most intervals' width.
 _NOTABLE_SHARE = 0.01

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.evidence import Audit, Traffic
 from spec_metrics.analysis.grouping import Codes, Grouping, codes_of
+from spec_metrics.settings.job import Settings
 from spec_metrics.stats.interval import Floats
 from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables import CONFUSION, stratum_keys
+from spec_metrics.tables.counts import CONFUSION, stratum_keys
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class Cells:
     frame: pd.DataFrame
     strata: tuple[str, ...]
     stratified_by: tuple[str, ...]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, settings: Settings) -> Self:
+        return cls(frame, settings.strata or (), settings.stratified_by)
 
     def __getitem__(self, column: str) -> Floats:
         return self.frame[column].to_numpy(dtype=float)

@@ -19,7 +19,7 @@ from spec_metrics.stats.interval import (
 from spec_metrics.stats.rogan_gladen import lang_reiczigel, rates_at_prevalence, rogan_gladen
 from spec_metrics.stats.verification import begg_greenes, post_stratified
 from spec_metrics.stats.weighting import share
-from spec_metrics.tables import PREVALENCE_STATUSES, RATES_STATUSES
+from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
 
 Texts = NDArray[np.object_]
 

@@ -1,6 +1,6 @@
 """Tests of whether the labels could have been drawn as the declared design says."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from spec_metrics.analysis.cells import Cells
 from spec_metrics.analysis.grouping import Codes, Grouping
 from spec_metrics.errors import listed
+from spec_metrics.settings.job import Settings
 from spec_metrics.stats.binomial import two_sided_tail
 from spec_metrics.stats.interval import Floats, Mask, ratio
 
@@ -39,6 +40,25 @@ class Mismatch:
             "not drawn at random. The likely design is `by_flag`, or `by_class` if rows were "
             "picked by their true class."
         )
+
+
+@dataclass
+class Suspects:
+    """The judges with a mismatch, gathered under each piece of advice."""
+
+    names: dict[str, set[str]] = field(default_factory=dict)
+
+    def note(self, cells: Cells, mismatches: list[Mismatch]) -> None:
+        for mismatch in mismatches:
+            rows = cells.judges.members[cells.judges.any(mismatch.cells)]
+            self.names.setdefault(mismatch.advice(), set()).update(map(cells.name_of_judge, rows))
+
+    def warnings(self, settings: Settings) -> list[str]:
+        return [
+            f"design_mismatch: `design` is {settings.design!r}, but for {listed(sorted(names), 3)} "
+            + advice
+            for advice, names in self.names.items()
+        ]
 
 
 class Draw(NamedTuple):

@@ -6,7 +6,7 @@ from spec_metrics.analysis.cells import Cells
 from spec_metrics.analysis.evidence import Audit
 from spec_metrics.stats.interval import Floats, ratio
 from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables import CONFUSION
+from spec_metrics.tables.counts import CONFUSION
 
 # How many labels' worth of pull the pooled rates have on one stratum's.
 _PRIOR_LABELS = 30

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from spec_metrics.cli.terminal import printable
-from spec_metrics.tables import PREVALENCE_STATUSES, RATES_STATUSES
+from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
 
 Row = Mapping[str, Any]
 

@@ -19,7 +19,9 @@ from spec_metrics.cli.layout import (
 from spec_metrics.cli.terminal import printable
 from spec_metrics.errors import counted
 from spec_metrics.settings.fields import DESIGNS
-from spec_metrics.tables import CONFUSION, METRICS, RATES, TOTAL
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.metrics import METRICS, RATES
 from spec_metrics.workflows.evaluation import Evaluation
 
 _MOST_ROWS = 40

@@ -7,7 +7,7 @@ from spec_metrics.counting.aggregates import cell_aggregates
 from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
-from spec_metrics.tables import cell_keys
+from spec_metrics.tables.counts import cell_keys
 
 MOST_CELLS = 1_000_000
 

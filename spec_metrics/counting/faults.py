@@ -10,17 +10,19 @@ from spec_metrics.errors import InputError, SettingsError, counted, listed, show
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
-from spec_metrics.tables import CONFUSION
+from spec_metrics.tables.counts import CONFUSION
 
 _MOST_EXAMPLES = 10
 
 
-def refuse_faults(cells: pd.DataFrame, rows: DataFrame, settings: Settings, window: Window) -> None:
+def refuse_faults(
+    cells: pd.DataFrame, rows: DataFrame, settings: Settings, window: Window, may_be_empty: bool
+) -> None:
     """Scans `rows` again only to show the values behind a refusal."""
     if settings.date:
         _refuse_bad_dates(cells, rows, settings)
         cells = cells[cells["day"].notna()]
-    if cells.empty:
+    if cells.empty and not may_be_empty:
         limits = [f" for {window}"] if not window.is_everything else []
         limits += [f" that pass `where`, {shown(settings.where, 200)}"] if settings.where else []
         limits += [f" with a date in {shown(settings.date)}"] if settings.date else []

@@ -10,14 +10,14 @@ from spec_metrics.errors import SettingsError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.tables import stratum_keys
+from spec_metrics.tables.counts import stratum_keys
 
 
 def standard_rows(source: DataFrame, settings: Settings, window: Window) -> DataFrame:
     """Keys, `verdict` and `label` states and `weight`, and each `raw_` value for messages."""
     schema = Schema("source", source.schema)
-    prediction = schema.find("prediction", settings.prediction.column)
-    label = schema.find("label", settings.label.column)
+    prediction = schema.find("prediction", settings.prediction.names[0])
+    label = schema.find("label", settings.label.names[0])
     columns = {
         "day": F.lit(None).cast("date"),
         "raw_date": F.lit(None).cast("string"),

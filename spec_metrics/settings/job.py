@@ -9,6 +9,7 @@ from zoneinfo import available_timezones
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from spec_metrics.errors import listed, shown, suggestion
+from spec_metrics.settings.duplicates import OnDuplicate
 from spec_metrics.settings.fields import (
     Confidence,
     Design,
@@ -18,9 +19,9 @@ from spec_metrics.settings.fields import (
     PrevalenceInterval,
     Strict,
 )
-from spec_metrics.settings.outcome import Outcome
-
-_PERIODS = ("day", "all")
+from spec_metrics.settings.gates import Gates
+from spec_metrics.settings.outcome import Outcome, Score
+from spec_metrics.settings.periods import Periods
 
 # Cells counted under different values of these cannot be added together.
 _COUNTING_KEYS = {
@@ -34,6 +35,13 @@ _COUNTING_KEYS = {
     "date",
     "timezone",
     "weight",
+    "id",
+    "on_duplicate",
+    "flagged_by",
+    "failure_tags",
+    "score",
+    "date_order",
+    "decimal",
 }
 
 
@@ -57,23 +65,35 @@ class IntervalSettings(Strict):
 
 class Settings(IntervalSettings):
     source: Name | None = None
+    audit: Name | None = None
     output: Name | None = None
     stratified_by: Names = ()
+    flagged_by: Name | None = None
     weight: Name = "weight"
     model: Name | None = None
     failure_type: Name | None = None
+    failure_tags: Name | None = None
     strata: Names | None = None
+    id: Names = ()
+    on_duplicate: OnDuplicate = "error"
     where: Name | None = None
     prediction: Outcome = Outcome(column="prediction")
     label: Outcome = Outcome(column="label")
+    score: Score | None = None
     no_verdict: Literal["exclude", "negative", "positive"] = "exclude"
     max_invalid: float = Field(default=0.01, ge=0, le=1)
     date: Name | None = None
     timezone: str = "UTC"
-    periods: Names = ()
+    periods: Periods = ()
     late_label_days: int = Field(default=7, ge=0, le=3660)
+    calibration_days: int = Field(default=0, ge=0, le=3660)
+    gates: Gates = ()
+    date_order: Literal["day_first", "month_first"] | None = None
+    decimal: Literal["point", "comma"] | None = None
+    encoding: Name = "utf-8"
+    sheet: Name | None = None
 
-    @field_validator("source", "output", mode="before")
+    @field_validator("source", "audit", "output", mode="before")
     @classmethod
     def _location_as_text(cls, location: Any) -> Any:
         if isinstance(location, os.PathLike):
@@ -91,23 +111,35 @@ class Settings(IntervalSettings):
     def _name_the_column(cls, outcome: Any, info: ValidationInfo) -> Any:
         if isinstance(outcome, str):
             return {"column": outcome}
-        return {"column": info.field_name, **outcome} if isinstance(outcome, dict) else outcome
+        if isinstance(outcome, list | tuple):
+            return {"columns": outcome}
+        if isinstance(outcome, dict) and not outcome.get("columns"):
+            return {"column": info.field_name, **outcome}
+        return outcome
 
-    @field_validator("strata", "stratified_by", "periods")
+    @field_validator("score", mode="before")
+    @classmethod
+    def _name_the_score(cls, score: Any) -> Any:
+        return {"column": score} if isinstance(score, str) else score
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise ValueError(
+                f"{shown(encoding)} is not an encoding. Use one such as 'cp1252' or 'utf-16'."
+            ) from None
+        return encoding
+
+    @field_validator("strata", "stratified_by", "id", "periods")
     @classmethod
     def _no_repeats(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         folded = [name.casefold() for name in names or ()]
         if repeated := {name for name in folded if folded.count(name) > 1}:
             raise ValueError(f"{listed(sorted(repeated))} is listed twice. List it once.")
         return names
-
-    @field_validator("periods")
-    @classmethod
-    def _known_periods(cls, periods: tuple[str, ...]) -> tuple[str, ...]:
-        for period in periods:
-            if period not in _PERIODS:
-                raise ValueError(f"{shown(period)} is not a period. Use {listed(_PERIODS)}.")
-        return periods
 
     @field_validator("timezone")
     @classmethod
@@ -136,6 +168,35 @@ class Settings(IntervalSettings):
                 f"`weight` is {shown(self.weight)}, but `design` is {self.design!r}, which takes "
                 "no weights. Set `design: weighted`, or remove `weight`."
             )
+        if self.date is None and self.calibration_days:
+            raise ValueError(
+                f"`calibration_days` is {self.calibration_days}, but there is no `date`. "
+                "Set `date` to the date or timestamp column."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _shape_agrees(self) -> Self:
+        if self.flagged_by and self.design != "by_flag":
+            raise ValueError(
+                f"`flagged_by` is {shown(self.flagged_by)}, but `design` is {self.design!r}. "
+                "Set `design: by_flag`, or remove `flagged_by`."
+            )
+        if self.prediction.columns and self.model:
+            raise ValueError(
+                f"`model` is {shown(self.model)}, but with `prediction.columns` each column is a "
+                "model. Remove `model`; to break results down by that column, put it in `strata`."
+            )
+        if self.prediction.columns and self.score:
+            raise ValueError(
+                f"`score` is {shown(self.score.column)}, but `prediction.columns` names several "
+                "models. Remove `score`, and read score columns with `positive_when`."
+            )
+        if self.failure_tags and (self.failure_type or self.label.columns):
+            other = "failure_type" if self.failure_type else "label.columns"
+            raise ValueError(f"`failure_tags` and `{other}` both give the types. Keep one.")
+        if self.on_duplicate != "error" and not self.id:
+            raise ValueError("`on_duplicate` needs `id`. Set it to the columns that name an item.")
         return self
 
     @property
@@ -150,4 +211,5 @@ class Settings(IntervalSettings):
         # Defaults are left out so that a setting added later changes no stored fingerprint.
         definition = self.model_dump(mode="json", include=_COUNTING_KEYS, exclude_defaults=True)
         definition["weighted"] = self.design == "weighted"
+        definition["has_audit"] = self.audit is not None
         return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,12 +1,12 @@
 """How a column of verdicts or labels is read as positive or negative."""
 
 import re
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, field_validator, model_validator
 
 from spec_metrics.errors import listed, shown
-from spec_metrics.settings.fields import Name, Strict, one_or_many
+from spec_metrics.settings.fields import Name, Names, Strict, one_or_many
 
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 SPACES = " \t\r\n\u00a0\ufeff"
@@ -61,7 +61,8 @@ Values = Annotated[tuple[str | None, ...] | None, BeforeValidator(_as_texts)]
 
 
 class Outcome(Strict):
-    column: Name
+    column: Name | None = None
+    columns: Names = ()
     positive: Values = None
     negative: Values = None
     positive_when: str | dict[str, str] | None = None
@@ -76,6 +77,10 @@ class Outcome(Strict):
 
     @model_validator(mode="after")
     def _one_reading(self) -> Self:
+        if (self.column is None) == (not self.columns):
+            raise ValueError("give `column` or `columns`, but not both.")
+        if len({name.casefold() for name in self.columns}) < len(self.columns):
+            raise ValueError(f"`columns` is {listed(self.columns)}. List each column once.")
         has_lists = self.positive is not None or self.negative is not None
         if has_lists and self.positive_when is not None:
             raise ValueError("give `positive_when`, or `positive` and `negative`, but not both.")
@@ -91,16 +96,26 @@ class Outcome(Strict):
         return self
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return (self.column,) if self.column else self.columns
+
+    @property
     def vocabulary(self) -> Vocabulary:
         positive = _spellings(self.positive or _DEFAULT_POSITIVE)
         negative = _spellings(self.negative or _DEFAULT_NEGATIVE)
         return Vocabulary(positive, negative, _MISSING_WORDS - positive - negative)
 
     def describe_positive(self) -> str:
+        name = self.column or "its column"
         if isinstance(self.positive_when, dict):
-            rules = ", ".join(f"{rule} for {name}" for name, rule in self.positive_when.items())
-            return f"{self.column} {rules}"
+            rules = ", ".join(f"{rule} for {key}" for key, rule in self.positive_when.items())
+            return f"{name} {rules}"
         if self.positive_when:
-            return f"{self.column} {self.positive_when}"
+            return f"{name} {self.positive_when}"
         words = self.positive or _DEFAULT_POSITIVE
-        return f"{self.column} is {' or '.join(word or 'empty' for word in words)}"
+        return f"{name} is {' or '.join(word or 'empty' for word in words)}"
+
+
+class Score(Strict):
+    column: Name
+    higher_is: Literal["positive", "negative"]

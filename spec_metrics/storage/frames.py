@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spec_metrics.tables import Column
+from spec_metrics.tables.columns import Column
 
 _SENT_AS: dict[str, T.DataType] = {
     "string": T.StringType(),

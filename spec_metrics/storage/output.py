@@ -12,7 +12,7 @@ from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import catalog_name, is_folder, quoted
 from spec_metrics.storage.frames import to_spark
 from spec_metrics.storage.locations import absolute, delta_name, files_under, is_path
-from spec_metrics.tables import FORMAT_PROPERTY, FORMAT_VERSION, Table
+from spec_metrics.tables.columns import FORMAT_PROPERTY, FORMAT_VERSION, Table
 
 _PROPERTIES = {
     FORMAT_PROPERTY: str(FORMAT_VERSION),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -10,15 +9,17 @@ from spec_metrics.errors import SettingsError, SpecMetricsWarning
 from spec_metrics.session.local import get_session
 from spec_metrics.settings.loading import Config, load_settings
 from spec_metrics.settings.window import Day, Window
+from spec_metrics.workflows.arguments import Data, session_for, settings_and_frames
 from spec_metrics.workflows.evaluation import Evaluation
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
 
 
 def evaluate(
-    source: DataFrame | str | os.PathLike[str],
+    source: Data,
     *,
+    audit: Data | None = None,
     spark: SparkSession | None = None,
     start: Day = None,
     end: Day = None,
@@ -28,21 +29,14 @@ def evaluate(
 
     The keywords are those of the settings file; `design` is required.
     """
-    is_location = isinstance(source, str | os.PathLike)
-    job = load_settings(settings, source=source if is_location else None)
+    job, frames = settings_and_frames(settings, source=source, audit=audit)
     window = Window.of(job, start=start, end=end)
-    if not is_location and not hasattr(type(source), "sparkSession"):
-        raise SettingsError(
-            f"`source` is a {type(source).__name__}. Give a Spark DataFrame, a table or a path."
-        )
-    frame: Any = None if is_location else source
-    spark = get_session(spark) if frame is None else frame.sparkSession
+    spark = session_for(frames, spark)
 
-    from spec_metrics.storage.sources import Input, open_input
+    from spec_metrics.workflows.inputs import open_inputs
     from spec_metrics.workflows.measure import measure
 
-    opened = Input(frame) if job.source is None else open_input(spark, "source", job.source)
-    return _warned(measure(opened, job, window))
+    return _warned(measure(open_inputs(spark, job, **frames), window))
 
 
 def run(

@@ -7,15 +7,18 @@ from contextlib import suppress
 import pandas as pd
 from pyspark.sql import SparkSession
 
-from spec_metrics.errors import InputError, SpecMetricsError, shown
+from spec_metrics.errors import InputError, SpecMetricsError, listed
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.storage.output import Output
-from spec_metrics.storage.sources import Input, open_input
-from spec_metrics.tables import COUNTS, METRICS, RUNS
+from spec_metrics.storage.sources import Input
+from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.runs import RUNS
 from spec_metrics.version import __version__
 from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.inputs import open_inputs
 from spec_metrics.workflows.measure import measure
 
 log = logging.getLogger(__name__)
@@ -25,14 +28,14 @@ def run_job(
     spark: SparkSession, settings: Settings, source_at: str, output_at: str, asked: Window
 ) -> Evaluation:
     started_at = dt.datetime.now(dt.UTC)
-    log.info("Opening %s", source_at)
-    source = open_input(spark, "source", source_at)
+    inputs = open_inputs(spark, settings)
+    source = inputs.source
     output = Output(spark, output_at)
     output.claim([COUNTS, METRICS, RUNS], inputs=[source_at])
-    result = measure(source, settings, asked)
+    result = measure(inputs, asked)
     if not (result.counts["n_flagged"] + result.counts["n_passed"]).any():
         raise InputError(
-            f"`prediction` is {shown(settings.prediction.column)}, which is empty in every row. "
+            f"`prediction` is {listed(settings.prediction.names)}, which is empty in every row. "
             "Name the column that holds the verdicts. Nothing was changed."
         )
     record = _record(result, source) | {"started_at": started_at}

@@ -5,54 +5,34 @@ import uuid
 
 import pandas as pd
 
-from spec_metrics.analysis.cautions import cautions
 from spec_metrics.analysis.metrics import build_metrics
-from spec_metrics.analysis.periods import merge_cells
-from spec_metrics.counting.cells import collect_cells
-from spec_metrics.counting.faults import refuse_faults, warn_of_faults
-from spec_metrics.counting.rows import standard_rows
-from spec_metrics.counting.schema import Schema, with_default_columns
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.spark_errors import spark_errors
-from spec_metrics.storage.sources import Input
-from spec_metrics.tables import COUNTS, cell_keys, stratum_keys
+from spec_metrics.tables.counts import COUNTS, stratum_keys
+from spec_metrics.workflows.count import count
 from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.inputs import Inputs
 
 log = logging.getLogger(__name__)
 
 
-def measure(source: Input, settings: Settings, window: Window) -> Evaluation:
-    log.info("Counting the rows of %s", source.location)
-    with spark_errors(f"count the rows of {source.location}", "Check its files and `where`."):
-        settings = with_default_columns(settings, Schema("source", source.frame.schema))
-        rows = standard_rows(source.frame, settings, window)
-        cells = collect_cells(rows, settings)
-        refuse_faults(cells, rows, settings, window)
-
-    n_undated = 0
-    if settings.date:
-        n_undated = int(cells["n_rows"][cells["day"].isna()].sum())
-        cells = cells[cells["day"].notna()]
-        window = window.closed(cells["day"].min(), cells["day"].max())
-    daily = merge_cells(cells, cell_keys(settings.strata or ()))
-
-    log.info("Estimating from %s cells", f"{len(daily):,}")
+def measure(inputs: Inputs, window: Window) -> Evaluation:
+    settings = inputs.settings
+    counted = count(inputs, window)
+    log.info("Estimating from %s cells", f"{len(counted.daily):,}")
     run_id = str(uuid.uuid4())
-    metrics, mismatches = build_metrics(daily, settings, window, run_id)
+    metrics, mismatches = build_metrics(counted.daily, settings, counted.window, run_id)
     return Evaluation(
         metrics=metrics,
-        counts=_as_stored(daily, settings, run_id),
-        warnings=(
-            *mismatches,
-            *warn_of_faults(daily, n_undated, settings),
-            *cautions(daily, settings),
-        ),
+        counts=_as_stored(counted.daily, settings, run_id),
+        warnings=(*mismatches, *counted.warnings),
         settings=settings,
-        window=window,
-        n_undated=n_undated,
+        window=counted.window,
+        n_undated=counted.n_undated,
+        n_duplicated=counted.n_duplicated,
+        n_unmatched=counted.n_unmatched,
         run_id=run_id,
-        spark=source.frame.sparkSession,
+        spark=inputs.source.frame.sparkSession,
     )
 
 

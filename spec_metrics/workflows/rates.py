@@ -15,7 +15,7 @@ from spec_metrics.settings.loading import validated
 from spec_metrics.stats.interval import Floats
 from spec_metrics.stats.rogan_gladen import bayes_precision
 from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables import CONFUSION
+from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.workflows.arrays import as_arrays, refuse_where, scalar_or_array
 
 _LARGEST_COUNT = 1e12

@@ -1,0 +1,5 @@
+"""`spec-metrics check`."""
+
+
+def check() -> None:
+    raise NotImplementedError

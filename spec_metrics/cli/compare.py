@@ -1,0 +1,5 @@
+"""`spec-metrics compare`."""
+
+
+def compare() -> None:
+    raise NotImplementedError

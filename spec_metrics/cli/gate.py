@@ -1,0 +1,5 @@
+"""`spec-metrics gate`."""
+
+
+def gate() -> None:
+    raise NotImplementedError

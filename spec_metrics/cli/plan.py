@@ -1,0 +1,5 @@
+"""`spec-metrics plan`."""
+
+
+def plan() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`spec-metrics report`."""
+
+
+def report() -> None:
+    raise NotImplementedError

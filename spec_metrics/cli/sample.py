@@ -1,0 +1,5 @@
+"""`spec-metrics sample`."""
+
+
+def sample() -> None:
+    raise NotImplementedError

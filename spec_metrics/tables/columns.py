@@ -1,0 +1,60 @@
+"""What a table is, and the columns that several have."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+FORMAT_VERSION = 1
+FORMAT_PROPERTY = "spec_metrics.format_version"
+TOTAL = "total"
+
+
+class Column(NamedTuple):
+    name: str
+    type: str
+    comment: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Stratum columns stand between `keys` and `values`."""
+
+    name: str
+    keys: tuple[Column, ...]
+    values: tuple[Column, ...]
+
+    def stratum_names(self, strata: Sequence[str]) -> list[str]:
+        taken = {TOTAL, *(column.name for column in self.keys + self.values)}
+        names = []
+        for stratum in strata:
+            name = re.sub(r"[ ,;{}()=\n\t]", "_", stratum)
+            while name.lower() in taken:
+                name = f"stratum_{name}"
+            taken.add(name.lower())
+            names.append(name)
+        return names
+
+    def columns(self, strata: Sequence[str] = ()) -> list[Column]:
+        comment = "Stratum. NULL where the row is not split by it, or the value is missing."
+        stratum_columns = [Column(name, "string", comment) for name in self.stratum_names(strata)]
+        return [*self.keys, *stratum_columns, *self.values]
+
+
+def of_type(type_: str, comments: dict[str, str]) -> tuple[Column, ...]:
+    return tuple(Column(name, type_, comment) for name, comment in comments.items())
+
+
+def with_limits(rate: str, meaning: str) -> dict[str, str]:
+    return {
+        rate: f"{meaning}. NULL if undefined.",
+        f"{rate}_low": f"Lower limit of {rate}.",
+        f"{rate}_high": f"Upper limit of {rate}.",
+    }
+
+
+SERIES = of_type(
+    "string", {"model": "The judge or classifier.", "failure_type": "What it looks for."}
+)
+RUN_ID = Column("run_id", "string", "The run that wrote the row.")
+FINGERPRINT = Column("fingerprint", "string", "Hash of the settings that define the counts.")

@@ -1,0 +1,63 @@
+"""`metrics`: every rate, with its limits and statuses."""
+
+from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
+from spec_metrics.tables.counts import REPORTED_COUNTS
+
+RATES = {
+    "flag_rate": "Share of the rows with a verdict that are flagged",
+    "sensitivity": "Share of the failures that are flagged",
+    "specificity": "Share of the non-failures that are passed",
+    "false_positive_rate": "Share of the non-failures that are flagged",
+    "youden_j": "Sensitivity + specificity - 1; 0 for a judge that guesses",
+    "precision": "Share of the flagged rows that are failures",
+    "npv": "Share of the passed rows that are not failures",
+    "accuracy": "Share of the verdicts that are right",
+    "corrected_prevalence": "Share of the rows that are failures, corrected for the judge's errors",
+    "auc": "Area under the ROC curve",
+}
+
+# In order of precedence.
+RATES_STATUSES = {
+    "no_labels": "no row with a verdict is labelled",
+    "design_mismatch": "the labels do not look drawn as `design` says; do not trust the figures",
+    "no_positives": "no labelled failure, so sensitivity is unknown",
+    "no_negatives": "no labelled non-failure, so specificity is unknown",
+    "partly_audited": "part of the traffic has no labels; the rates describe the rest",
+    "ok": "nothing stands against the figures",
+}
+PREVALENCE_STATUSES = {
+    "no_traffic": "no row has a verdict",
+    "not_estimable": "the labels needed for a correction are missing",
+    "design_mismatch": RATES_STATUSES["design_mismatch"],
+    "uninformative_judge": "the judge flags failures no more often than other rows",
+    "inconsistent": "the audit's sensitivity and specificity cannot give this flag rate",
+    "provisional": "the period has no labels yet; it assumes that the judge did not drift",
+    "weak_judge": "the judge may be no better than chance, so the interval is wide",
+    "clipped": "the correction fell outside 0 to 100% and was clipped; read the interval",
+    "partly_audited": "part of the traffic has no labels; the interval allows any rate there",
+    "approximate": "strata sampled by class were pooled with estimated weights",
+    "ok": RATES_STATUSES["ok"],
+}
+
+METRICS = Table(
+    "metrics",
+    keys=(
+        Column("period", "string", "The kind of period."),
+        Column("period_start", "date", "Its first day. NULL without a date column."),
+        Column("period_end", "date", "Its last day. NULL without a date column."),
+        *SERIES,
+        Column("stratum_by", "string", "`total`, or the stratum columns that split this row."),
+    ),
+    values=(
+        *of_type("bigint", REPORTED_COUNTS),
+        *(column for rate in RATES.items() for column in of_type("double", with_limits(*rate))),
+        Column("corrected_prevalence_unclipped", "double", "Before clipping to [0, 1]."),
+        Column("prevalence_method", "string", "rogan_gladen, post_stratified or audit_only."),
+        Column("unaudited_share", "double", "Share of the verdicts that no label speaks for."),
+        Column("rates_status", "string", f"One of {', '.join(RATES_STATUSES)}."),
+        Column("prevalence_status", "string", f"One of {', '.join(PREVALENCE_STATUSES)}."),
+        Column("is_final", "boolean", "False while labels may still arrive for the period."),
+        Column("confidence", "double", "The level of every interval."),
+        RUN_ID,
+    ),
+)

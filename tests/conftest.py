@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# Test runs are short, and the optimising compiler would cost them more than it saves.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
+os.environ.setdefault("SPARK_SUBMIT_OPTS", QUICK_JVM)
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    """The product's own embedded Spark with Delta, shared by all tests of a process."""
+    from spec_metrics.session.local import start_local
+
+    warehouse = tmp_path_factory.mktemp("warehouse")
+    session = start_local({"spark.sql.warehouse.dir": str(warehouse)})
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = os.environ.get("SPEC_METRICS_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("SPEC_METRICS_DATA does not name the folder of the public data sets")
+    return Path(folder).resolve()
