@@ -1,0 +1,35 @@
+"""Rates as text, the same in the terminal, in alerts and in the report."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+Row = Mapping[str, Any]
+
+
+def digits(rate: float) -> str:
+    """A percentage, without its sign, that never rounds to 0 or 100 unless it is."""
+    nearest_end = min(abs(rate), 1 - abs(rate)) * 100
+    if nearest_end <= 0:
+        return f"{rate * 100:.0f}"
+    figures = 2 if abs(rate) < 0.5 else 1
+    decimals = figures - 1 - math.floor(math.log10(nearest_end))
+    return f"{rate * 100:.{min(max(decimals, 1), 6)}f}"
+
+
+def percent(rate: float) -> str:
+    return "n/a" if pd.isna(rate) else f"{digits(rate)}%"
+
+
+def with_limits(row: Row, rate: str) -> str:
+    low, high = row[f"{rate}_low"], row[f"{rate}_high"]
+    if pd.isna(row[rate]) and high - low >= 1:
+        return "n/a"
+    return f"{percent(row[rate])} [{digits(low)}, {digits(high)}]"
+
+
+def printable(value: object) -> str:
+    """Text that cannot move the cursor, start a line or reverse its neighbours."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
