@@ -1,35 +1,40 @@
 """The metrics frame: every period, model and failure type, rolled up to every level."""
 
-import datetime as dt
-
 import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.calibration import with_provisional
 from spec_metrics.analysis.mismatch import Suspects
-from spec_metrics.analysis.periods import period_cells
+from spec_metrics.analysis.periods import Spans, period_cells, reported_spans
 from spec_metrics.analysis.rollup import roll_up
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.periods import trailing_days
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import stratum_keys
+from spec_metrics.tables.counts import cell_keys
 from spec_metrics.tables.metrics import METRICS
 
 
 def build_metrics(
-    daily: pd.DataFrame, settings: Settings, window: Window, run_id: str
+    daily: pd.DataFrame, settings: Settings, window: Window, run_id: str, spans: Spans | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The frame and its warnings. `daily` is as `merge_cells` leaves it."""
+    """The frame and its warnings, for `spans` or else for every period that `daily` touches."""
     strata = settings.strata or ()
-    keys = ["model", "failure_type", *stratum_keys(strata)]
     frames = []
     suspects = Suspects()
-    for period in settings.reported_periods:
-        cells = period_cells(daily, keys, period, window)
-        frames.append(roll_up(cells, settings, suspects, period == "day").assign(period=period))
+    for period, of_period in (spans or reported_spans(daily, settings, window)).items():
+        cells = period_cells(daily, cell_keys(strata)[1:], of_period)
+        rates = roll_up(cells, settings, suspects, _are_disjoint(period, daily))
+        frames.append(with_provisional(rates, daily, settings).assign(period=period))
 
     metrics = pd.concat(frames, ignore_index=True)
-    open_from = window.today - dt.timedelta(days=settings.late_label_days)
+    final_through = window.final_through(settings)
     ends, days = pd.factorize(metrics["period_end"])
-    metrics["is_final"] = np.array([*(day < open_from for day in days), True])[ends]
+    metrics["is_final"] = np.array([*(day <= final_through for day in days), True])[ends]
     metrics["confidence"] = settings.confidence
     metrics["run_id"] = run_id
     return metrics[[column.name for column in METRICS.columns(strata)]], suspects.warnings(settings)
+
+
+def _are_disjoint(period: str, daily: pd.DataFrame) -> bool:
+    """Whether no label lies in two periods of this kind."""
+    return trailing_days(period) is None and bool(daily["day"].notna().all())

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
 from spec_metrics.errors import SettingsError, shown
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.spans import Span, shifted
 
 Day = dt.date | str | None
 
@@ -19,6 +20,7 @@ class Window:
     start: dt.date | None
     end: dt.date | None
     today: dt.date
+    is_nightly: bool = False
 
     @classmethod
     def of(cls, settings: Settings, date: Day = None, start: Day = None, end: Day = None) -> Window:
@@ -31,8 +33,8 @@ class Window:
         if night and (first or last):
             raise SettingsError("Give `date`, or `start` and `end`, but not both.")
         if night:
-            lag = dt.timedelta(days=settings.late_label_days)
-            return cls(night - lag, night, today=night + dt.timedelta(days=1))
+            first = shifted(night, -settings.late_label_days)
+            return cls(first, night, today=shifted(night, 1), is_nightly=True)
         if first and last and first > last:
             raise SettingsError(f"`start` is {first}, which is after `end`, {last}. Swap them.")
         return cls(first, last, today=dt.datetime.now(ZoneInfo(settings.timezone)).date())
@@ -41,9 +43,18 @@ class Window:
     def is_everything(self) -> bool:
         return self.start is None and self.end is None
 
+    @property
+    def span(self) -> Span | None:
+        """None while an end is open, as both are without a `date`."""
+        return Span(self.start, self.end) if self.start and self.end else None
+
+    def final_through(self, settings: Settings) -> dt.date:
+        """The last day for which no more labels are expected."""
+        return shifted(self.today, -settings.late_label_days - 1)
+
     def closed(self, first_day: dt.date, last_day: dt.date) -> Window:
         """The window with each open end moved in to the data's first or last day."""
-        return Window(self.start or first_day, self.end or last_day, self.today)
+        return replace(self, start=self.start or first_day, end=self.end or last_day)
 
     def __str__(self) -> str:
         if self.start == self.end:
@@ -58,6 +69,6 @@ def as_day(name: str, day: Day) -> dt.date | None:
         parsed = day if isinstance(day, dt.date) else dt.date.fromisoformat(str(day).strip())
     except ValueError:
         parsed = None
-    if parsed is None or not 1900 <= parsed.year <= 9000:
+    if parsed is None or not 1900 <= parsed.year <= 2199:
         raise SettingsError(f"`{name}` is {shown(day)}. Write a day as YYYY-MM-DD.")
     return dt.date(parsed.year, parsed.month, parsed.day)

@@ -1,4 +1,4 @@
-"""From a pandas frame to a Spark DataFrame with a table's types and comments."""
+"""Between pandas frames and Spark DataFrames with a table's types and comments."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spec_metrics.spark_names import quoted
 from spec_metrics.tables.columns import Column
 
 _SENT_AS: dict[str, T.DataType] = {
@@ -40,6 +41,26 @@ def to_spark(spark: SparkSession, frame: pd.DataFrame, columns: Sequence[Column]
     return spark.createDataFrame(plain if len(plain) else [], schema).select(
         *(received(c).alias(c.name, metadata={"comment": c.comment}) for c in columns)
     )
+
+
+def to_pandas(rows: DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
+    """A column that `rows` lacks is missing throughout. Timestamps are in UTC."""
+    present = {name.lower() for name in rows.columns}
+
+    def sent(column: Column) -> SparkColumn:
+        is_stored = column.name.lower() in present
+        value = F.col(quoted(column.name)) if is_stored else F.lit(None).cast(column.type)
+        return F.unix_micros(value) if column.type == "timestamp" else value
+
+    plain = rows.select(*(sent(column).alias(f"c{i}") for i, column in enumerate(columns)))
+    frame: pd.DataFrame = plain.toPandas()
+    frame.columns = [column.name for column in columns]
+    for column in columns:
+        if column.type == "timestamp":
+            frame[column.name] = pd.to_datetime(frame[column.name], unit="us", utc=True)
+        elif column.type == "double":
+            frame[column.name] = frame[column.name].astype(float)
+    return frame
 
 
 def _sendable(values: pd.Series, column: Column) -> np.ndarray:

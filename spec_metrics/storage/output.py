@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 from spec_metrics.errors import OutputError
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import catalog_name, is_folder, quoted
-from spec_metrics.storage.frames import to_spark
+from spec_metrics.storage.frames import to_pandas, to_spark
 from spec_metrics.storage.locations import absolute, delta_name, files_under, is_path
 from spec_metrics.tables.columns import FORMAT_PROPERTY, FORMAT_VERSION, Table
 
@@ -66,6 +66,14 @@ class Output:
                 "untouched. Upgrade spec-metrics."
             )
         return True
+
+    def read(self, table: Table, where: str = "true", strata: Sequence[str] = ()) -> pd.DataFrame:
+        """The rows that meet `where`, with the table's columns. There are none without a table."""
+        columns = table.columns(strata)
+        with self._errors(f"read `{table.name}` from"):
+            if not self.exists(table):
+                return pd.DataFrame(columns=[column.name for column in columns])
+            return to_pandas(self.spark.table(self.name_of(table)).filter(where), columns)
 
     def write(
         self,

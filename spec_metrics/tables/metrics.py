@@ -19,6 +19,7 @@ RATES = {
 # In order of precedence.
 RATES_STATUSES = {
     "no_labels": "no row with a verdict is labelled",
+    "no_traffic": "no row has a verdict",
     "design_mismatch": "the labels do not look drawn as `design` says; do not trust the figures",
     "no_positives": "no labelled failure, so sensitivity is unknown",
     "no_negatives": "no labelled non-failure, so specificity is unknown",
@@ -26,7 +27,7 @@ RATES_STATUSES = {
     "ok": "nothing stands against the figures",
 }
 PREVALENCE_STATUSES = {
-    "no_traffic": "no row has a verdict",
+    "no_traffic": RATES_STATUSES["no_traffic"],
     "not_estimable": "the labels needed for a correction are missing",
     "design_mismatch": RATES_STATUSES["design_mismatch"],
     "uninformative_judge": "the judge flags failures no more often than other rows",

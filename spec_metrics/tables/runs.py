@@ -9,6 +9,9 @@ RUNS = Table(
     values=(
         Column("window_start", "date", "First day replaced. NULL without a date column."),
         Column("window_end", "date", "Last day replaced. NULL without a date column."),
+        Column("restated_days", "string", "The window, and any days of a run that was cut short."),
+        Column("empty_days", "string", "The days that it counted and found without traffic."),
+        Column("final_through", "date", "The last day for which no more labels were expected."),
         Column("started_at", "timestamp", "When the run began."),
         Column("finished_at", "timestamp", "When its results were written, or it failed."),
         Column("outcome", "string", "succeeded or failed."),
