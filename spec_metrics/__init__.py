@@ -13,6 +13,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.version import __version__
 from spec_metrics.workflows.api import evaluate, run
 from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.planning import plan
 from spec_metrics.workflows.rates import Estimate, Rates, from_counts, precision_at
 from spec_metrics.workflows.scores import sensitivity_score, specificity_score
 
@@ -31,6 +32,7 @@ __all__ = [
     "__version__",
     "evaluate",
     "from_counts",
+    "plan",
     "precision_at",
     "run",
     "sensitivity_score",

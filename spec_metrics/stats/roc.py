@@ -1,0 +1,63 @@
+"""Points of ROC curves: the rates if each step, and those before it, were flagged."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.stats.binomial import binomial_interval
+from spec_metrics.stats.interval import Floats, Interval, Mask, norm, ratio
+from spec_metrics.stats.ranking import Positions, Ranking
+from spec_metrics.stats.weighting import Weights, share
+
+
+class Split(NamedTuple):
+    """Rows that a threshold would flag, and those that it would pass."""
+
+    flagged: Weights
+    passed: Weights
+
+    def rate(self, method: str, confidence: float) -> Interval:
+        return binomial_interval(share(self.flagged, self.passed), method, confidence)
+
+
+def split(ranking: Ranking, rows: Weights, steps: Positions) -> Split:
+    parts = (rows.total, rows.squares)
+    return Split(
+        Weights(*(ranking.running(part)[steps] for part in parts)),
+        Weights(*(ranking.remaining(part)[steps] for part in parts)),
+    )
+
+
+def rate_by_verdict(in_use: Interval, if_flagged: Interval, if_passed: Interval) -> Interval:
+    """The share of one class that a threshold flags, when the audit favoured flagged rows.
+
+    `in_use` is the share that the real verdicts flag. The other two are the shares that the
+    threshold flags among those rows and among the rest; undefined, they may be anything.
+    """
+
+    def limit(side: int) -> Floats:
+        a, b = (np.where(r.undefined, float(side > 0), r.value) for r in (if_flagged, if_passed))
+        a_error, b_error = (
+            np.nan_to_num(r.above if side > 0 else r.below) for r in (if_flagged, if_passed)
+        )
+        mix_error = np.where((a > b) == (side > 0), in_use.above, in_use.below)
+        # Few misses are ever seen, so each part's error counts at the largest size it may have.
+        margin = norm(in_use.high * a_error, (1 - in_use.low) * b_error, (a - b) * mix_error)
+        return in_use.value * a + (1 - in_use.value) * b + side * margin
+
+    a, b = np.nan_to_num(if_flagged.value), np.nan_to_num(if_passed.value)
+    return Interval.around(np.clip(b + in_use.value * (a - b), 0, 1), limit(-1), limit(+1))
+
+
+def thinned(ranking: Ranking, most: int) -> Mask:
+    """At most `most` steps of each group: evenly spread along the curve, with the best J."""
+    s, f = (
+        np.nan_to_num(ratio(ranking.running(rows), ranking.sum(rows)[ranking.group]))
+        for rows in (ranking.positives.total, ranking.negatives.total)
+    )
+    # The slack keeps a step on the edge of a stretch from moving with rounding error.
+    stretch = np.clip(np.ceil((s + f) / 2 * (most - 1) - 1e-9), 1, most - 1)
+    keep = (np.diff(stretch, append=0) != 0) | (np.diff(ranking.group, append=-1) != 0)
+    keep[pd.Series(np.round(s - f, 12)).groupby(ranking.group).idxmax().to_numpy(dtype=int)] = True
+    return keep | (ranking.sum(np.ones(len(s))) <= most)[ranking.group]

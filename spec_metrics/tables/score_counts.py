@@ -1,0 +1,16 @@
+"""`score_counts`: daily tallies of the labelled rows' scores, from which curves are made."""
+
+from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table
+from spec_metrics.tables.counts import COUNTS
+
+TALLY_VALUES = (
+    Column("score", "double", "The score. NULL if the rows have none."),
+    Column("is_failure", "boolean", "The rows' label."),
+    Column("is_flagged", "boolean", "The rows' verdict, after `no_verdict` is applied."),
+    Column("n_labelled", "bigint", "Labelled rows with this score, label and verdict."),
+    Column("weight", "double", "Sum of their weights. NULL unless weights are given."),
+    Column("weight_squared", "double", "Sum of their squared weights."),
+    Column("is_binned", "boolean", "True if rows with neighbouring scores are counted here too."),
+)
+
+SCORE_COUNTS = Table("score_counts", COUNTS.keys, (*TALLY_VALUES, FINGERPRINT, RUN_ID))
