@@ -1,47 +1,111 @@
-"""Where the embedded Spark gets Delta's JARs: Maven Central, a mirror, or a local folder."""
+"""Delta's JARs for the embedded Spark: from a local folder, or fetched once and kept."""
 
+import logging
 import os
+import subprocess
+import tempfile
 from pathlib import Path
+from typing import IO
 from xml.sax.saxutils import quoteattr
 
 from spec_metrics.errors import SetupError
 
+log = logging.getLogger(__name__)
+
 JARS_VARIABLE = "SPEC_METRICS_JARS"
 MIRROR_VARIABLE = "SPEC_METRICS_MAVEN_MIRROR"
 
+# Spark loads its own copies of these first, and they are four fifths of the download.
+_IN_SPARK = (
+    "org.apache.hadoop",
+    "org.apache.logging.log4j",
+    "org.apache.parquet",
+    "org.apache.spark",
+    "org.scala-lang",
+    "org.slf4j",
+)
+_IVY_SETTINGS = """\
+<ivysettings><settings defaultResolver="central"/>
+<resolvers><ibiblio name="central" m2compatible="true" {root}/></resolvers></ivysettings>"""
+_IVY_MODULE = """\
+<ivy-module version="2.0"><info organisation="spec-metrics" module="delta"/><dependencies>
+<dependency org="{0}" name="{1}" rev="{2}" conf="default"/>{excludes}</dependencies></ivy-module>"""
 
-def jar_config(package: str, scratch: Path) -> dict[str, str]:
-    if folder := os.environ.get(JARS_VARIABLE):
-        return {"spark.jars": ",".join(jar.as_uri() for jar in _local_jars(folder, package))}
+
+def delta_jars(package: str, java: str, log_file: IO[str] | None = None) -> list[Path]:
+    """The JARs of the Maven `package` and of what it needs. A fetch prints to `log_file`."""
+    if named := os.environ.get(JARS_VARIABLE):
+        return _jars_in(Path(named), package, f"{JARS_VARIABLE} is {named!r}, which")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().resolve()
+    folder = cache / "spec-metrics" / "-".join(package.split(":")[1:])
+    if not any(folder.glob("*.jar")):
+        log.info("Fetching Delta's JARs, once, into %s", folder)
+        try:
+            _fetch(package, folder, java, log_file)
+        except OSError as error:
+            raise SetupError(
+                f"Cannot keep Delta's JARs in {str(folder)!r} ({error.strerror}): set "
+                f"XDG_CACHE_HOME to a writable folder, or {JARS_VARIABLE} to a folder of the JARs."
+            ) from None
+    return _jars_in(folder, package, f"The folder {str(folder)!r}")
+
+
+def _fetch(package: str, folder: Path, java: str, log_file: IO[str] | None) -> None:
+    """Ivy's cache is not safe to share, so each process has its own, and one rename publishes."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".fetching-") as scratch:
+        _write_ivy_files(package, Path(scratch))
+        command = [java, "-jar", _ivy_jar(), "-settings", "ivysettings.xml", "-cache", "cache"]
+        command += ["-retrieve", "jars/[organisation]_[artifact]-[revision](-[classifier]).[ext]"]
+        output = log_file or subprocess.DEVNULL
+        if subprocess.run(command, cwd=scratch, stdout=output, stderr=output).returncode:
+            raise _unreachable(package)
+        try:
+            Path(scratch, "jars").rename(folder)
+        except OSError:
+            another_was_first = any(folder.glob("*.jar"))
+            if not another_was_first:
+                raise
+
+
+def _write_ivy_files(package: str, scratch: Path) -> None:
     mirror = os.environ.get(MIRROR_VARIABLE)
-    root = f" root={quoteattr(mirror)}" if mirror else ""
-    # Spark's own resolver chain goes on to a second repository, slowly where it is unreachable.
-    ivy_settings = scratch / "ivysettings.xml"
-    ivy_settings.write_text(
-        '<ivysettings><settings defaultResolver="central"/><resolvers>'
-        f'<ibiblio name="central" m2compatible="true"{root}/></resolvers></ivysettings>',
-        encoding="utf-8",
+    settings = _IVY_SETTINGS.format(root=f"root={quoteattr(mirror)}" if mirror else "")
+    excludes = "".join(f'<exclude org="{organisation}"/>' for organisation in _IN_SPARK)
+    module = _IVY_MODULE.format(*package.split(":"), excludes=excludes)
+    (scratch / "ivysettings.xml").write_text(settings, encoding="utf-8")
+    (scratch / "ivy.xml").write_text(module, encoding="utf-8")
+
+
+def _ivy_jar() -> str:
+    import pyspark
+
+    home = Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent)
+    for jar in home.resolve().glob("jars/ivy-*.jar"):
+        return str(jar)
+    raise SetupError(
+        f"Spark's own JARs are not in {str(home / 'jars')!r}: unset SPARK_HOME, or point it at "
+        f"Spark {pyspark.__version__}."
     )
-    return {"spark.jars.packages": package, "spark.jars.ivySettings": str(ivy_settings)}
 
 
-def unreachable(package: str) -> SetupError:
+def _unreachable(package: str) -> SetupError:
     # A mirror's address may hold a password, so it is not repeated.
     place = f"the mirror in {MIRROR_VARIABLE}" if os.environ.get(MIRROR_VARIABLE) else "Maven"
     return SetupError(
-        f"Spark could not fetch {package} from {place}: check the network, or set "
+        f"Could not fetch {package} from {place}: check the network, or set "
         f"{MIRROR_VARIABLE} to a Maven mirror's URL, or {JARS_VARIABLE} to a folder of the JARs."
     )
 
 
-def _local_jars(folder: str, package: str) -> list[Path]:
-    jars = sorted(Path(folder).expanduser().resolve().glob("*.jar"))
+def _jars_in(folder: Path, package: str, named: str) -> list[Path]:
+    jars = sorted(folder.expanduser().resolve().glob("*.jar"))
     _, artifact, version = package.split(":")
     for needed in (f"{artifact}-{version}.jar", f"delta-storage-{version}.jar"):
         if not any(jar.name.endswith(needed) for jar in jars):
             raise SetupError(
-                f"{JARS_VARIABLE} is {folder!r}, which has no {needed}: point it at a folder "
-                f"with {package} and its dependencies."
+                f"{named} has no {needed}: set {JARS_VARIABLE} to a folder with {package} and "
+                "its dependencies."
             )
     # An Ivy folder may also hold the JARs of other Delta releases, or for other Sparks.
     wanted = {"delta-spark": f"{artifact}-{version}.jar", "delta-": f"-{version}.jar"}

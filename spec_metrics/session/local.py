@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from spec_metrics.errors import SettingsError, SetupError
-from spec_metrics.session.jars import jar_config, unreachable
+from spec_metrics.session.jars import delta_jars
 from spec_metrics.session.preflight import delta_package, require_java, require_pyspark
 from spec_metrics.spark_errors import gist, is_spark_error, spark_errors
 from spec_metrics.spark_names import is_folder
@@ -73,13 +74,14 @@ def start_local(extra_config: dict[str, str] | None = None) -> SparkSession:
     import pyspark
 
     package = delta_package(pyspark.__version__)
-    require_java()
-    log.info("Starting Spark (the first start fetches Delta's JARs)")
+    java = require_java()
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    memory = {"spark.driver.memory": os.environ.get("SPEC_METRICS_MEMORY", "4g")}
-    with tempfile.TemporaryDirectory() as scratch, _spark_log() as spark_log:
-        config = _LOCAL_CONFIG | memory | jar_config(package, Path(scratch)) | (extra_config or {})
+    config = _LOCAL_CONFIG | {"spark.driver.memory": _memory()}
+    with _spark_log() as spark_log:
+        jars = delta_jars(package, java, spark_log)
+        config |= {"spark.jars": ",".join(jar.as_uri() for jar in jars)} | (extra_config or {})
+        log.info("Starting Spark")
         try:
             with _output_to(spark_log):
                 return pyspark.sql.SparkSession.builder.config(map={**config}).getOrCreate()
@@ -87,7 +89,16 @@ def start_local(extra_config: dict[str, str] | None = None) -> SparkSession:
             if not is_spark_error(error):
                 raise
             spark_log.seek(0)
-            raise _why_not_started(error, spark_log.read(), package) from None
+            raise _why_not_started(error, spark_log.read()) from None
+
+
+def _memory() -> str:
+    size = os.environ.get("SPEC_METRICS_MEMORY") or "4g"
+    if not (match := re.fullmatch(r"(\d+) ?([mgt])b?", size.strip().lower())):
+        raise SetupError(
+            f"SPEC_METRICS_MEMORY is {size!r}: give a whole number and a unit, such as 8g or 1500m."
+        )
+    return match[1] + match[2]
 
 
 def _spark_log() -> IO[str]:
@@ -118,9 +129,7 @@ def _output_to(file: IO[str]) -> Iterator[None]:
             os.close(original)
 
 
-def _why_not_started(error: Exception, output: str, package: str) -> SetupError:
-    if "unresolved dependency" in output or "download failed" in output:
-        return unreachable(package)
+def _why_not_started(error: Exception, output: str) -> SetupError:
     complaints = [line for line in output.splitlines() if "Exception" in line or "Error" in line]
     reason = gist(complaints[0] if complaints else str(error))
     return SetupError(

@@ -47,7 +47,8 @@ def delta_package(spark_version: str) -> str:
     return f"io.delta:delta-spark{spark_line}_2.13:{delta.version}"
 
 
-def require_java() -> None:
+def require_java() -> str:
+    """The `java` that Spark will run."""
     home = os.environ.get("JAVA_HOME")
     java = shutil.which("java", path=Path(home, "bin") if home else None)
     if java is None and home:
@@ -57,9 +58,10 @@ def require_java() -> None:
         )
     banner = subprocess.run([java, "-version"], capture_output=True, text=True) if java else None
     version = re.search(r'version "(?:1\.)?(\d+)', banner.stderr) if banner else None
-    if version is None or int(version[1]) < 17:
+    if java is None or version is None or int(version[1]) < 17:
         found = f"this is Java {version[1]}" if version else "none was found"
         raise SetupError(
             f"Spark needs Java 17 or later, and {found}: install Java 17 or 21, "
             "and put it on PATH or set JAVA_HOME."
         )
+    return os.path.abspath(java)  # noqa: PTH100
