@@ -8,12 +8,18 @@ import pandas as pd
 
 Row = Mapping[str, Any]
 
+_ROUNDING_NOISE = 1e-12
+
 
 def digits(rate: float) -> str:
     """A percentage, without its sign, that never rounds to 0 or 100 unless it is."""
     nearest_end = min(abs(rate), 1 - abs(rate)) * 100
-    if nearest_end <= 0:
-        return f"{rate * 100:.0f}"
+    if abs(nearest_end) < _ROUNDING_NOISE:
+        return str(round(rate * 100))
+    if nearest_end < 0:
+        return f"{rate * 100:.1f}"
+    if nearest_end < 1e-6:
+        return "<0.000001" if abs(rate) < 0.5 else ">99.999999" if rate > 0 else "<-99.999999"
     figures = 2 if abs(rate) < 0.5 else 1
     decimals = figures - 1 - math.floor(math.log10(nearest_end))
     return f"{rate * 100:.{min(max(decimals, 1), 6)}f}"
@@ -25,6 +31,8 @@ def percent(rate: float) -> str:
 
 def with_limits(row: Row, rate: str) -> str:
     low, high = row[f"{rate}_low"], row[f"{rate}_high"]
+    if pd.isna(low) or pd.isna(high):
+        return percent(row[rate])
     if pd.isna(row[rate]) and high - low >= 1:
         return "n/a"
     return f"{percent(row[rate])} [{digits(low)}, {digits(high)}]"

@@ -1,49 +1,46 @@
 """The pieces that terminal summaries are made of."""
 
-import math
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 from rich import box
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, ConsoleRenderable, RenderHook, RenderResult
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from spec_metrics.cli.terminal import printable
+from spec_metrics.formatting import printable
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
-
-Row = Mapping[str, Any]
 
 WIDTH = 100
 _SEVERE = {"design_mismatch", "inconsistent", "uninformative_judge"}
 
 
+@dataclass
+class _Unpadded:
+    renderable: ConsoleRenderable
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for segments in Segment.split_lines(console.render(self.renderable, options)):
+            line = Text.assemble(*((text, style or "") for text, style, _ in segments))
+            line.rstrip()
+            yield from line.render(console, end="\n")
+
+
+class _NoTrailingSpaces(RenderHook):
+    """Rich pads every line of a table, which wraps when pasted somewhere narrower."""
+
+    def process_renderables(self, renderables: list[ConsoleRenderable]) -> list[ConsoleRenderable]:
+        return [_Unpadded(renderable) for renderable in renderables]
+
+
 def console() -> Console:
     width = shutil.get_terminal_size((WIDTH, 0)).columns
-    return Console(width=width, markup=False, highlight=False, emoji=False)
-
-
-def _digits(rate: float) -> str:
-    """A percentage that never rounds to 0 or 100 unless it is."""
-    nearest_end = min(abs(rate), 1 - abs(rate)) * 100
-    if nearest_end <= 0:
-        return f"{rate * 100:.0f}"
-    figures = 2 if abs(rate) < 0.5 else 1
-    decimals = figures - 1 - math.floor(math.log10(nearest_end))
-    return f"{rate * 100:.{min(max(decimals, 1), 6)}f}"
-
-
-def percent(rate: float) -> str:
-    return "n/a" if pd.isna(rate) else f"{_digits(rate)}%"
-
-
-def with_limits(row: Row, rate: str) -> str:
-    low, high = row[f"{rate}_low"], row[f"{rate}_high"]
-    if pd.isna(row[rate]) and high - low >= 1:
-        return "n/a"
-    return f"{percent(row[rate])} [{_digits(low)}, {_digits(high)}]"
+    out = Console(width=width, markup=False, highlight=False, emoji=False)
+    out.push_render_hook(_NoTrailingSpaces())
+    return out
 
 
 def status(name: str) -> Text:

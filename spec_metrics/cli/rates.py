@@ -7,9 +7,13 @@ import typer
 
 import spec_metrics as sm
 from spec_metrics.cli.formats import Format, print_records
+from spec_metrics.cli.layout import console, facts, table
 from spec_metrics.cli.options import FormatOption
-from spec_metrics.cli.summary import print_rates
+from spec_metrics.cli.summary import level_of, print_legend
 from spec_metrics.cli.terminal import clean_exit
+from spec_metrics.formatting import with_limits
+from spec_metrics.settings.fields import DESIGNS
+from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.metrics import RATES
 
 
@@ -47,6 +51,26 @@ def rates(
         row |= dict(zip(names, value, strict=True)) if name in RATES else {name: value}
     frame = pd.DataFrame([row | {"confidence": confidence}])
     if format_ is Format.TABLE:
-        print_rates(frame, design)
+        _print_rates(frame, design)
     else:
         print_records(frame, format_)
+
+
+def _print_rates(frame: pd.DataFrame, design: str | None) -> None:
+    out = console()
+    row = frame.iloc[0].to_dict()
+    has_traffic = row["n_rows"] is not None
+    given = [("Audit", ", ".join(f"{cell} {row[cell]:,}" for cell in CONFUSION))]
+    if has_traffic:
+        given.append(("Traffic", f"{row['n_rows']:,} rows, of which {row['n_flagged']:,} flagged"))
+    how = f"{design}: {DESIGNS[design]}" if design else "taken to be random; see --design"
+    out.print(facts([*given, ("Design", how), ("Intervals", level_of(row["confidence"]))]))
+    grid = table("", "rate", [], ["estimate"])
+    left_out = {"auc"} if has_traffic else {"auc", "flag_rate", "corrected_prevalence"}
+    for rate in RATES:
+        if rate not in left_out:
+            grid.add_row(rate, with_limits(row, rate))
+    out.print("", grid, "")
+    print_legend(out, frame if has_traffic else frame.assign(prevalence_status="ok"))
+    if not has_traffic:
+        out.print("For the corrected prevalence, add --n-rows, --n-flagged and --design.")

@@ -12,13 +12,9 @@ from rich.console import Console
 from rich.text import Text
 
 from spec_metrics.errors import EngineError, SpecMetricsError
+from spec_metrics.formatting import printable
 
 EXIT_FAILURE, EXIT_BAD_INPUT = 1, 2
-
-
-def printable(value: object) -> str:
-    """Text that cannot move the cursor or start a line."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
 def _say(kind: str, style: str, message: str) -> None:

@@ -11,11 +11,13 @@ import pandas as pd
 from spec_metrics.errors import OutputError
 from spec_metrics.workflows.api import run
 from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.rates import from_counts
 
 log = logging.getLogger(__name__)
 
-_SEED = 0
-_DAYS = ("2026-01-05", "2026-01-06", "2026-01-07")
+N_REDRAWS = 1000
+
+_DAYS = [f"2026-01-{day:02}" for day in range(5, 19)]
 _ITEMS = {"en": 120_000, "de": 45_000, "ja": 15_000}
 _PREVALENCE = {
     "hallucination": {"en": 0.03, "de": 0.06, "ja": 0.14},
@@ -46,11 +48,11 @@ label: {{column: label, positive: [fail], negative: [pass]}}
 """
 
 
-def run_demo(folder: Path) -> tuple[Evaluation, pd.DataFrame]:
+def run_demo(folder: Path, seed: int = 0) -> tuple[Evaluation, pd.DataFrame]:
     """The result, and its rows for the whole window with `true_` rates beside the estimates."""
     folder = folder.expanduser().resolve()
     log.info("Generating synthetic traffic")
-    traffic = synthetic_traffic(np.random.default_rng(_SEED))
+    traffic = synthetic_traffic(np.random.default_rng(seed))
     try:
         settings_file = _lay_out(folder, traffic)
     except OSError as error:
@@ -80,6 +82,29 @@ def synthetic_traffic(rng: np.random.Generator) -> pd.DataFrame:
             outcomes = {"verdict": np.where(flagged, "fail", "pass"), "label": label}
             parts.append(pd.DataFrame({**keys, **outcomes, "is_failure": is_failure}))
     return pd.concat(parts, ignore_index=True)
+
+
+def coverage_over_audits(beside_truth: pd.DataFrame, seed: int = 0) -> float:
+    """How often the languages' intervals hold the truth when the audit is drawn again and again.
+
+    One audit says little about that: its intervals share labels, and so they miss together.
+    """
+    rng = np.random.default_rng([seed, 1])
+    groups = beside_truth[beside_truth["language"].notna()]
+    n_rows, n_flagged, truth, sensitivity = (
+        groups[name].to_numpy()
+        for name in ("n_rows", "n_flagged", "true_prevalence", "true_sensitivity")
+    )
+    caught, missed = (
+        np.rint(n_rows * truth * s).astype(int) for s in (sensitivity, 1 - sensitivity)
+    )
+    shape = (N_REDRAWS, len(groups))
+    tp = rng.hypergeometric(caught, n_flagged - caught, _QUOTAS[True], shape)
+    fn = rng.hypergeometric(missed, n_rows - n_flagged - missed, _QUOTAS[False], shape)
+    fp, tn = _QUOTAS[True] - tp, _QUOTAS[False] - fn
+    rates = from_counts(tp, fn, fp, tn, n_rows=n_rows, n_flagged=n_flagged, design="by_flag")
+    _, low, high = rates.corrected_prevalence
+    return float(np.mean((low <= truth) & (truth <= high)))
 
 
 def _lay_out(folder: Path, traffic: pd.DataFrame) -> Path:
