@@ -1,0 +1,1 @@
+"""Result frames in, charts and HTML out."""

@@ -1,0 +1,171 @@
+"""Every chart by name: as a Matplotlib figure, and as a picture for the page."""
+
+import base64
+import io
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+
+from spec_metrics.errors import InputError, SettingsError, shown
+from spec_metrics.report import curves, panels
+from spec_metrics.report.figures import MUTED, Chart, house_style, literal
+from spec_metrics.report.intervals import Line, interval_chart
+from spec_metrics.report.judges import Judge, Standing
+from spec_metrics.report.periods import kind_name
+from spec_metrics.report.strata import worst_strata
+from spec_metrics.report.text import name, stratum_name
+from spec_metrics.report.view import View, require_among
+
+MOST_LINES = 60
+PANEL_HEIGHT = 2.3
+_LABEL_LENGTH = 36
+_PREVALENCE, _RATES = ("corrected_prevalence",), ("sensitivity", "specificity")
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A chart that is drawn once for each of its `judges`. `needs` is said when there are none."""
+
+    title: str
+    draw: Callable[[Axes, View, Judge], None]
+    judges: Callable[[View], list[Judge]]
+    needs: str = ""
+    caption: Callable[[View, Judge], str] = lambda view, judge: ""
+    over_time: bool = False
+
+
+def _with_trend(view: View) -> list[Judge]:
+    return view.judges if len(view.trend) else []
+
+
+def _with_own_flags(view: View) -> list[Judge]:
+    return [judge for judge in view.judges if not view.is_tag(judge.failure_type)]
+
+
+_NEEDS_PERIODS = "two or more days, weeks or months. Set `date`, and list one in `periods`"
+_NEEDS_SCORES = "scores, and labels of both classes. Set `score`, or `prediction.positive_when`"
+_NEEDS_OWN_FLAGS = "the failure type 'any', since one flag stands for every type"
+
+PANELS = {
+    "confusion": Panel("Labelled rows, unweighted", panels.confusion, lambda view: view.judges),
+    "trend": Panel("Failures", panels.trend, _with_trend, _NEEDS_PERIODS, over_time=True),
+    "rates_trend": Panel(
+        "Sensitivity and specificity",
+        panels.rates_trend,
+        _with_trend,
+        _NEEDS_PERIODS,
+        over_time=True,
+    ),
+    "precision": Panel(
+        "What a flag is worth",
+        panels.precision,
+        _with_own_flags,
+        _NEEDS_OWN_FLAGS,
+        panels.precision_caption,
+    ),
+    "roc": Panel(
+        "Failures caught against good rows flagged",
+        curves.roc,
+        curves.with_curves,
+        _NEEDS_SCORES,
+        curves.roc_caption,
+    ),
+    "thresholds": Panel(
+        "The trade-off by threshold",
+        curves.thresholds,
+        curves.with_curves,
+        _NEEDS_SCORES,
+        curves.thresholds_caption,
+    ),
+}
+CHARTS = ["prevalence", "rates", "strata", *PANELS]
+
+
+def chart(view: View, which: str, stratum_by: str | None = None, top: int = 8) -> Chart:
+    require_among("chart", which, CHARTS)
+    with house_style():
+        if which in PANELS:
+            return _grid(view, which)
+        if which == "strata":
+            return _strata(view, stratum_by, top)
+        return _totals(view, which)
+
+
+def panel_image(view: View, which: str, judge: Judge, width: float) -> str:
+    """One judge's panel as a data URI. Its title and key are left to the page."""
+    panel, picture = PANELS[which], io.BytesIO()
+    with house_style(for_page=True):
+        figure = Chart(figsize=(width, PANEL_HEIGHT))
+        # Fixed margins, since a layout engine would double the time that a page takes.
+        left, right, bottom = 0.6 / width, 0.32 / width, 0.13 if panel.over_time else 0.21
+        panel.draw(figure.add_axes((left, bottom, 1 - left - right, 0.96 - bottom)), view, judge)
+        figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+
+
+def _totals(view: View, which: str) -> Chart:
+    judges = view.judges[:MOST_LINES]
+    lines = [Line(view.title(judge.row, _LABEL_LENGTH), judge.row) for judge in judges]
+    if which == "prevalence":
+        title, figure = "How many failures there are", interval_chart(view, lines, _PREVALENCE)
+    else:
+        title, figure = "How good each judge is", interval_chart(view, lines, _RATES)
+    return _finished(figure, view, f"{title}, {view.period}", len(judges), len(view.judges))
+
+
+def _strata(view: View, stratum_by: str | None, top: int) -> Chart:
+    strata = view.strata
+    if strata.empty:
+        raise InputError("The chart 'strata' needs strata. Name their columns in `strata`.")
+    if not isinstance(top, int) or not 1 <= top <= MOST_LINES:
+        raise SettingsError(f"`top` is {shown(top)}. Give a whole number from 1 to {MOST_LINES}.")
+    if stratum_by is not None:
+        require_among("stratum_by", stratum_by, list(strata["stratum_by"].unique()))
+        strata = strata[strata["stratum_by"] == stratum_by]
+    judges, lines = view.detailed(), []
+    for judge in judges:
+        worst = worst_strata(judge.rows_of(strata), top)
+        more = f" ({worst.n_more:,} more)" if worst.n_more else ""
+        lines.append(Line(view.title(judge.row, _LABEL_LENGTH) + more))
+        lines += [Line(name(stratum_name(row, 24), 72), row) for row in worst.rows]
+    title = f"Strata, worst first, {view.period}"
+    return _finished(
+        interval_chart(view, lines, _RATES), view, title, len(judges), len(view.judges)
+    )
+
+
+def _grid(view: View, which: str) -> Chart:
+    panel = PANELS[which]
+    able = panel.judges(view)
+    if not able:
+        raise InputError(f"The chart {which!r} needs {panel.needs}.")
+    judges = view.detailed(able)
+    across = 2 if len(judges) == 4 else min(len(judges), 3)
+    down = math.ceil(len(judges) / across)
+    figure = Chart(figsize=(max(3.9 * across, 6.4), 2.7 * down + 1), layout="constrained")
+    for position, judge in enumerate(judges, start=1):
+        axes = figure.add_subplot(down, across, position)
+        panel.draw(axes, view, judge)
+        heading, look = literal(view.title(judge.row, 40 if len(view.types) == 1 else 22))
+        misfit = judge.standing is Standing.MISFIT and not panel.over_time
+        caption = judge.standing.value if misfit else panel.caption(view, judge)
+        axes.set_title(f"{name(heading, 48)}\n{caption}".strip("\n"), **look)
+    when = f" by {kind_name(view.trend['period'].iloc[0])}" if panel.over_time else None
+    title = panel.title + (when or f", {view.period}")
+    return _finished(figure, view, title, len(judges), len(able))
+
+
+def _finished(figure: Chart, view: View, title: str, n_shown: int, n_judges: int) -> Chart:
+    if n_shown < n_judges:
+        title += f"\n{n_shown} of {n_judges:,} judges; choose others with model= or failure_type="
+    figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11)
+    keys = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    if keys:
+        figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, labelcolor=MUTED)
+    return figure

@@ -1,0 +1,136 @@
+"""The judges of each failure type, best first, and the short answer that they give."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+
+import pandas as pd
+
+from spec_metrics.formatting import Row
+from spec_metrics.report.text import scale_end
+
+# Under these statuses a figure may be stored, but nothing should be concluded from it.
+MISFITS = ("design_mismatch", "inconsistent")
+# A few rows more or less do not make it other traffic.
+_SAME_TRAFFIC = 0.99
+
+
+class Standing(Enum):
+    """What the labels show of a judge, from best to worst."""
+
+    INFORMATIVE = "Beats chance"
+    DOUBTFUL = "May be guessing"
+    UNINFORMATIVE = "No better than chance"
+    UNMEASURED = "Needs labels"
+    MISFIT = "Audit does not fit"
+
+    @classmethod
+    def of(cls, row: Row) -> Standing:
+        if row["rates_status"] in MISFITS or row["prevalence_status"] in MISFITS:
+            return cls.MISFIT
+        if pd.isna(row["youden_j"]):
+            return cls.UNMEASURED
+        if row["youden_j"] <= 0:
+            return cls.UNINFORMATIVE
+        return cls.DOUBTFUL if row["youden_j_low"] <= 0 else cls.INFORMATIVE
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """One model on one failure type. `row` is its total in the headline period."""
+
+    row: Row
+    fails_gate: bool
+
+    @property
+    def model(self) -> str:
+        return self.row["model"]
+
+    @property
+    def failure_type(self) -> str:
+        return self.row["failure_type"]
+
+    @cached_property
+    def standing(self) -> Standing:
+        return Standing.of(self.row)
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        # By the lower limit, so that a lucky judge with five labels does not come first.
+        return list(Standing).index(self.standing), -self.row["youden_j_low"]
+
+    @property
+    def gives_prevalence(self) -> bool:
+        return pd.notna(self.row["corrected_prevalence"]) and self.standing is not Standing.MISFIT
+
+    def rows_of(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame[(frame["model"] == self.model) & (frame["failure_type"] == self.failure_type)]
+
+
+@dataclass(frozen=True, eq=False)
+class FailureType:
+    name: str
+    judges: list[Judge]
+
+    @property
+    def best(self) -> Judge | None:
+        first = self.judges[0]
+        return first if first.standing is Standing.INFORMATIVE else None
+
+    @cached_property
+    def rivals(self) -> list[Judge]:
+        """The informative judges whose interval of J reaches the best one's."""
+        return [
+            judge
+            for judge in self.judges[1:]
+            if judge.standing is Standing.INFORMATIVE
+            and judge.row["youden_j_high"] >= self.judges[0].row["youden_j_low"]
+        ]
+
+    @cached_property
+    def counter(self) -> Judge | None:
+        """The judge whose corrected prevalence is quoted: the best one that has no caveat."""
+        able = [judge for judge in self.judges if judge.gives_prevalence]
+        return min(able, key=lambda judge: judge.row["prevalence_status"] != "ok", default=None)
+
+    @property
+    def prevalence(self) -> float:
+        return self.counter.row["corrected_prevalence"] if self.counter else 0.0
+
+    @property
+    def saw_different_rows(self) -> bool:
+        sizes = [judge.row["n_rows"] for judge in self.judges]
+        return min(sizes) < _SAME_TRAFFIC * max(sizes)
+
+    @property
+    def estimates_conflict(self) -> bool:
+        """Whether another judge's interval of the prevalence misses the quoted one."""
+        if self.counter is None:
+            return False
+        low, high = (self.counter.row[f"corrected_prevalence_{end}"] for end in ("low", "high"))
+        return any(
+            judge.row["corrected_prevalence_low"] > high
+            or judge.row["corrected_prevalence_high"] < low
+            for judge in self.judges
+            if judge.gives_prevalence
+        )
+
+
+def failure_types(totals: pd.DataFrame, failing: set[tuple[str, str]]) -> list[FailureType]:
+    types = []
+    for type_name, rows in totals.groupby("failure_type"):
+        records = rows.sort_values("model").to_dict("records")
+        judges = [Judge(row, (row["model"], type_name) in failing) for row in records]
+        types.append(FailureType(type_name, sorted(judges, key=lambda judge: judge.rank)))
+    return types
+
+
+def prevalence_scale(rows: pd.DataFrame | list[Row]) -> float:
+    """Where an axis of prevalence ends. A few very wide intervals may run off it."""
+    frame = pd.DataFrame(rows)
+    highs = frame["corrected_prevalence_high"][frame["corrected_prevalence"].notna()]
+    largest = frame[["flag_rate", "corrected_prevalence"]].astype(float).max().max()
+    reach = min(highs.max(), max(2 * largest, highs.median())) if len(highs) else 0
+    return scale_end(max(largest * 1.05, reach))

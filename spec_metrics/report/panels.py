@@ -1,0 +1,136 @@
+"""The charts that take one small panel for each judge."""
+
+import datetime as dt
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from spec_metrics.formatting import percent
+from spec_metrics.report.figures import BLUE, INK, ORANGE, mark, percent_axis, say_instead
+from spec_metrics.report.judges import MISFITS, Judge, prevalence_scale
+from spec_metrics.report.strata import why_undefined
+from spec_metrics.report.text import axis_percent
+from spec_metrics.report.view import View
+from spec_metrics.stats.rogan_gladen import bayes_precision
+
+_FIRST: dict[str, Any] = {"color": BLUE, "marker": "o", "linestyle": "-"}
+_SECOND: dict[str, Any] = {"color": ORANGE, "marker": "D", "linestyle": (0, (3, 1.5))}
+_MOST_MARKERS = 31
+
+
+def trend(axes: Axes, view: View, judge: Judge) -> None:
+    rows = _timeline(axes, view, judge)
+    days, size = rows.index.to_numpy(), _marker_size(rows)
+    axes.plot(days, rows["flag_rate"], **_SECOND, markersize=size * 0.8, label="flagged")
+    _line(axes, rows, "corrected_prevalence", _FIRST, "corrected prevalence")
+    provisional = rows[rows["prevalence_status"] == "provisional"]
+    if len(provisional):
+        at = (provisional.index.to_numpy(), provisional["corrected_prevalence"])
+        axes.plot(*at, "o", color=BLUE, mfc="white", ms=6, clip_on=False, label="provisional")
+    own = prevalence_scale(rows)
+    shared = prevalence_scale(view.trend[view.trend["failure_type"] == judge.failure_type])
+    # Judges share a scale, unless one that flags far more would flatten the others.
+    percent_axis(axes, shared if shared <= 4 * own else own)
+
+
+def rates_trend(axes: Axes, view: View, judge: Judge) -> None:
+    rows = _timeline(axes, view, judge)
+    _line(axes, rows, "specificity", _SECOND, "specificity")
+    _line(axes, rows, "sensitivity", _FIRST, "sensitivity")
+    percent_axis(axes, 1)
+
+
+def precision(axes: Axes, view: View, judge: Judge) -> None:
+    row = judge.row
+    for rate in ("sensitivity", "specificity"):
+        if pd.isna(row[rate]):
+            return say_instead(axes, f"Undefined: {why_undefined(row, rate)}")
+    if row["sensitivity"] == 0 and row["specificity"] == 1:
+        return say_instead(axes, "Undefined: no labelled row is flagged")
+    now = row["corrected_prevalence"]
+    first_power = min(-3, int(np.floor(np.log10(now)))) if now > 0 else -3
+    prevalence = np.logspace(first_power, -1e-6, 100)
+
+    def curve(end: str) -> np.ndarray:
+        return bayes_precision(prevalence, row[f"sensitivity{end}"], 1 - row[f"specificity{end}"])
+
+    axes.fill_between(prevalence, curve("_low"), curve("_high"), color=BLUE, alpha=0.15, lw=0)
+    axes.plot(prevalence, curve(""), color=BLUE, label="share of flags that are failures")
+    if now > 0 and pd.notna(row["precision"]):
+        axes.plot([now, now], [0, row["precision"]], color=INK, linewidth=0.8, linestyle=":")
+        mark(axes, now, row["precision"], "this period")
+    axes.set_xscale("log")
+    axes.set_xlim(10.0**first_power, 1)
+    ticks = 10.0 ** np.arange(0, first_power - 1, -1 if first_power > -5 else -2)
+    axes.set_xticks(ticks, [axis_percent(tick) for tick in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlabel("prevalence")
+    return percent_axis(axes, 1)
+
+
+def confusion(axes: Axes, view: View, judge: Judge) -> None:
+    counts = np.array([[judge.row[cell] for cell in pair] for pair in (("tp", "fn"), ("fp", "tn"))])
+    axes.imshow(np.eye(2), cmap="Blues", vmin=0, vmax=5, aspect="auto")
+    words = (("caught", "missed"), ("false flags", "rightly passed"))
+    for (down, across), count in np.ndenumerate(counts):
+        axes.text(across, down, f"{count:,}\n{words[down][across]}", ha="center", va="center")
+    axes.set_xticks([0, 1], ["flagged", "passed"])
+    axes.set_yticks([0, 1], ["failure", "not a\nfailure"])
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def precision_caption(view: View, judge: Judge) -> str:
+    row = judge.row
+    if pd.isna(row["precision"]):
+        return ""
+    at = f" at {percent(row['corrected_prevalence'])} prevalence" * judge.gives_prevalence
+    return f"{percent(row['precision'])} of flags are real{at}"
+
+
+def _marker_size(rows: pd.DataFrame) -> float:
+    return 4.0 if len(rows) <= _MOST_MARKERS else 1.8
+
+
+def _line(axes: Axes, rows: pd.DataFrame, rate: str, look: dict[str, Any], label: str) -> None:
+    days, known = rows.index.to_numpy(), rows[rate].notna()
+    low, high = (rows[f"{rate}_{end}"].where(known).to_numpy(float) for end in ("low", "high"))
+    axes.fill_between(days, low, high, color=look["color"], alpha=0.15, linewidth=0)
+    # A band needs two neighbours, so a lone period gets a bar.
+    alone = known & ~known.shift(1, fill_value=False) & ~known.shift(-1, fill_value=False)
+    axes.vlines(days[alone], low[alone], high[alone], color=look["color"], alpha=0.3, linewidth=4)
+    axes.plot(days, rows[rate], **look, markersize=_marker_size(rows), label=label)
+    misfit = known & (rows["rates_status"].isin(MISFITS) | rows["prevalence_status"].isin(MISFITS))
+    if misfit.any():
+        axes.plot(
+            days[misfit], rows[rate][misfit], "x", color=INK, ms=7, label="audit does not fit"
+        )
+
+
+def _timeline(axes: Axes, view: View, judge: Judge) -> pd.DataFrame:
+    """Sets up the axis of time, and gives the judge's rows by day number, with gaps left empty."""
+    kind = view.trend["period"].iloc[0]
+    # A calendar period is known by its first day, and a trailing window by its last.
+    anchor = "period_start" if kind in ("week", "month") else "period_end"
+    step = {"week": 7, "month": 31}.get(kind, 1)
+    days = np.array(sorted(day.toordinal() for day in view.trend[anchor].unique()))
+    rows = judge.rows_of(view.trend)
+    rows = rows.set_index(np.array([day.toordinal() for day in rows[anchor]], dtype=int))
+    for position, day in enumerate(rows.index[~rows["is_final"].astype(bool)]):
+        label = None if position else "labels may still arrive"
+        axes.axvspan(day - step / 2, day + step / 2, color="#eceef1", zorder=0, label=label)
+
+    axes.set_xlim(days[0] - step / 2, days[-1] + step / 2)
+    every = int(np.ceil((days[-1] - days[0] + step) / step / 4))
+    ticks = [days[-1]]
+    for day in days[::-1]:
+        if ticks[-1] - day >= every * min(step, 28):
+            ticks.append(day)
+    long_ago = kind == "month" or days[-1] - days[0] > 365
+    dates = [dt.date.fromordinal(tick) for tick in ticks]
+    axes.set_xticks(ticks, [f"{d:%b %Y}" if long_ago else f"{d.day} {d:%b}" for d in dates])
+    gaps = days[:-1][np.diff(days) > step] + 1
+    return rows.reindex(np.union1d(days, gaps))

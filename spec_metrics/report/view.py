@@ -1,0 +1,160 @@
+"""What one report or chart is about: a period, its judges, and their rows."""
+
+from __future__ import annotations
+
+import datetime as dt
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
+
+from spec_metrics.errors import InputError, SettingsError, counted, listed, shown, suggestion
+from spec_metrics.formatting import Row
+from spec_metrics.report.judges import FailureType, Judge, failure_types
+from spec_metrics.report.periods import Period, headline_period, trend_rows
+from spec_metrics.report.text import name
+from spec_metrics.settings.job import Settings
+from spec_metrics.tables.columns import TOTAL
+
+MOST_DETAILED_JUDGES = 12
+_ALL_TAGS = "any"
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """Frames with the columns of the tables. `run` is the record of the run behind the headline."""
+
+    settings: Settings
+    metrics: pd.DataFrame
+    run: Row
+    last_day: dt.date | None = None
+    roc: pd.DataFrame = field(default_factory=pd.DataFrame)
+    alerts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    warnings: tuple[str, ...] = ()
+    failed_run: Row | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """None leaves the choice to the report."""
+
+    model: str | None = None
+    failure_type: str | None = None
+    period: str | None = None
+    date: dt.date | None = None
+
+    def narrow(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if frame.empty:
+            return frame
+        # A missing name becomes the empty one, which compares and sorts like any other.
+        frame = frame.fillna({"model": "", "failure_type": ""})
+        for column, wanted in (("model", self.model), ("failure_type", self.failure_type)):
+            if wanted is not None:
+                frame = frame[frame[column] == wanted]
+        return frame
+
+    def totals_of(self, metrics: pd.DataFrame) -> pd.DataFrame:
+        totals = metrics[metrics["stratum_by"] == TOTAL]
+        if totals.empty:
+            raise InputError("The results have no rows, so there is nothing to show.")
+        for column, wanted in (("model", self.model), ("failure_type", self.failure_type)):
+            present = totals[column].fillna("")
+            if wanted is not None:
+                require_among(column, wanted, sorted(present.unique()))
+                totals = totals[present == wanted]
+        return self.narrow(totals)
+
+
+def require_among(option: str, value: object, choices: list[str]) -> None:
+    if value not in choices:
+        raise SettingsError(
+            f"`{option}` is {shown(value)}. Use one of {listed(choices)}."
+            + suggestion(str(value), choices)
+        )
+
+
+class View:
+    def __init__(
+        self, results: Results, selection: Selection, period: Period | None = None
+    ) -> None:
+        self.results, self.selection, self.settings = results, selection, results.settings
+        self.history = selection.totals_of(results.metrics)
+        self.period = period or headline_period(self.history, selection.period, selection.date)
+        rows = selection.narrow(self.period.rows_of(results.metrics))
+        self.totals = rows[rows["stratum_by"] == TOTAL]
+        self.strata = rows[rows["stratum_by"] != TOTAL]
+
+    @cached_property
+    def trend(self) -> pd.DataFrame:
+        return trend_rows(self.history, self.selection.period, self.selection.date)
+
+    @cached_property
+    def roc(self) -> pd.DataFrame:
+        """The curves of the judges' totals."""
+        roc = self.results.roc
+        if roc.empty:
+            return roc
+        return self.selection.narrow(self.period.rows_of(roc[roc["stratum_by"] == TOTAL]))
+
+    @cached_property
+    def alerts(self) -> pd.DataFrame:
+        """An alert that names no model or type, as for a missing day, concerns them all."""
+        alerts = self.results.alerts
+        for column in ("model", "failure_type"):
+            if len(alerts) and (wanted := getattr(self.selection, column)) is not None:
+                alerts = alerts[alerts[column].isna() | (alerts[column] == wanted)]
+        return alerts
+
+    @cached_property
+    def types(self) -> list[FailureType]:
+        alerts = self.selection.narrow(self.alerts).to_dict("records")
+        failing = {(row["model"], row["failure_type"]) for row in alerts if row["fails_gate"]}
+        types = failure_types(self.totals, failing)
+        return sorted(types, key=lambda type_: self.is_tag(type_.name))
+
+    @cached_property
+    def judges(self) -> list[Judge]:
+        return [judge for type_ in self.types for judge in type_.judges]
+
+    def detailed(self, judges: list[Judge] | None = None) -> list[Judge]:
+        """Those that get charts: failing gates, then each type's best, then the worst."""
+        judges = self.judges if judges is None else judges
+        leaders = {type_.judges[0] for type_ in self.types}
+        by_need = sorted(
+            sorted(judges, key=lambda judge: judge.row["youden_j_high"]),
+            key=lambda j: (not j.fails_gate, self.is_tag(j.failure_type), j not in leaders),
+        )
+        kept = set(by_need[:MOST_DETAILED_JUDGES])
+        return [judge for judge in judges if judge in kept]
+
+    def latest(self, judge: Judge) -> Row | None:
+        """The trend's last point, where the headline period would hide it or ends before it."""
+        rows = judge.rows_of(self.trend).tail(1).to_dict("records")
+        if not rows or not Judge(rows[0], False).gives_prevalence:
+            return None
+        start, end = rows[0]["period_start"], rows[0]["period_end"]
+        return rows[0] if start > self.period.start and end >= self.period.end else None
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether sensitivity and specificity may differ from the ratios of the plain counts."""
+        return self.settings.design in ("by_flag", "weighted") or bool(self.settings.stratified_by)
+
+    def counts_behind(self, row: Row, rate: str) -> str:
+        right, wrong = ("tp", "fn") if rate == "sensitivity" else ("tn", "fp")
+        total = row[right] + row[wrong]
+        # "133 of 189" beside a weighted 28% would look like a mistake.
+        return counted(total, "label") if self.is_weighted else f"{row[right]:,} of {total:,}"
+
+    def is_tag(self, failure_type: str) -> bool:
+        """Whether the type is one of several that share a single verdict."""
+        return self.settings.failure_tags is not None and failure_type != _ALL_TAGS
+
+    def n_judged(self, row: Row) -> int:
+        """The rows that the flag rate and the prevalence are shares of."""
+        return row["n_rows"] - (row["n_no_verdict"] if self.settings.no_verdict == "exclude" else 0)
+
+    def title(self, row: Row, longest: int = 80) -> str:
+        """The model, and its failure type if there are several."""
+        keys = ("model", "failure_type") if len(self.types) > 1 else ("model",)
+        return " · ".join(name(row[key], longest) for key in keys)

@@ -1,0 +1,122 @@
+"""Evaluations for the report's tests, made from synthetic rows without Spark."""
+
+import datetime as dt
+from dataclasses import MISSING, fields
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.merging import merge_cells
+from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.settings.loading import load_settings
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.counts import CELL_COUNTS, COUNTS, cell_keys, stratum_keys
+from spec_metrics.workflows.evaluation import Evaluation
+
+HOSTILE_NAMES = (
+    "<script>document.title='hacked'</script>",
+    '"><img src=x onerror=alert(1)>',
+    r"$x$ costs $\frac{$5",
+    "{{ 7 * 7 }} &amp; 100%",
+    "organisation/" + "very-long-name-" * 30 + "v2",
+    "日本語の判定モデル",
+    "نموذج الحكم",
+    "two\nlines\x00\u202eand reversed",
+    "_underscored",
+    None,
+)
+
+
+def day(number):
+    return dt.date(2026, 3, 1) + dt.timedelta(days=number - 1)
+
+
+def cell(tp=40, fn=10, fp=57, tn=893, times=10, **others):
+    """The textbook's audit, in traffic that is `times` as large and has the same flag rate."""
+    flagged, passed = times * (tp + fp), times * (fn + tn)
+    return {
+        "day": None,
+        "model": "judge",
+        "failure_type": "error",
+        **dict.fromkeys(CELL_COUNTS, 0),
+        **{"tp": tp, "fn": fn, "fp": fp, "tn": tn, "n_labelled": tp + fn + fp + tn},
+        **{"n_flagged": flagged, "n_passed": passed, "n_rows": flagged + passed},
+        **others,
+    }
+
+
+def unlabelled(flagged=970, passed=9030, **others):
+    return cell(0, 0, 0, 0, n_flagged=flagged, n_passed=passed, n_rows=flagged + passed, **others)
+
+
+def evaluation(cells, today=dt.date(2027, 1, 1), **settings):
+    """`cells` have the strata under their own names."""
+    frame = pd.DataFrame(cells)
+    days = frame["day"].dropna()
+    dated = {"date": "day"} if len(days) else {}
+    job = load_settings({"design": "random", "strata": [], **dated, **settings})
+    names = dict(zip(job.strata, stratum_keys(job.strata), strict=True))
+    daily = merge_cells(frame.rename(columns=names), cell_keys(job.strata))
+    window = Window(min(days, default=None), max(days, default=None), today)
+    metrics, warnings = build_metrics(daily, job, window, "run-1")
+    stored = dict(zip(names.values(), COUNTS.stratum_names(job.strata), strict=True))
+    required = [f for f in fields(Evaluation) if f.default is f.default_factory is MISSING]
+    given = {"metrics": metrics, "counts": daily.rename(columns=stored), "warnings": (*warnings,)}
+    given |= {"settings": job, "window": window, "run_id": "run-1"}
+    given |= {"n_undated": 0, "n_duplicated": 0, "n_unmatched": 0}
+    return Evaluation(**{field.name: None for field in required} | given)
+
+
+def drawn(rng, size, n_labels, prevalence, sensitivity, specificity, **keys):
+    """One cell of traffic with a random audit."""
+    chances = np.outer([prevalence, 1 - prevalence], [1, 1]) * [
+        [sensitivity, 1 - sensitivity],
+        [1 - specificity, specificity],
+    ]
+    audit = rng.multinomial(n_labels, chances.ravel())
+    tp, fn, fp, tn = audit + rng.multinomial(size - n_labels, chances.ravel())
+    return cell(*audit, n_flagged=tp + fp, n_passed=fn + tn, n_rows=size, **keys)
+
+
+def hostile():
+    rng = np.random.default_rng(1)
+    column = "<b>$team$</b>"
+    cells = [
+        drawn(rng, 4000, 200, 0.1, 0.9 - 0.05 * rank, 0.95, day=day(number), model=model)
+        | {"failure_type": HOSTILE_NAMES[0], column: stratum}
+        for rank, model in enumerate(HOSTILE_NAMES)
+        for stratum in HOSTILE_NAMES
+        for number in (1, 2)
+    ]
+    where = "note != '</p><script>alert(1)</script>'"
+    return evaluation(cells, strata=[column], periods=["day", "all"], where=where)
+
+
+def large(n_models=12, n_strata=2000):
+    rng = np.random.default_rng(2)
+    sizes = rng.integers(20, 4000, n_strata)
+    cells = [
+        drawn(rng, size, size // 10, 0.08, rng.uniform(0.9 - 0.04 * model, 0.95), 0.96)
+        | {"model": f"judge-{model:02}", "customer": f"customer-{stratum:04}"}
+        | {"day": day(1 + stratum % 28)}
+        for model in range(n_models)
+        for stratum, size in enumerate(sizes)
+    ]
+    return evaluation(cells, strata=["customer"], periods=["day", "all"])
+
+
+def nightly(**settings):
+    """Rare failures triple on the last day, whose labels have not arrived. One day is missing."""
+    rng = np.random.default_rng(3)
+    judges = {"current": (0.85, 0.9995), "candidate": (0.6, 0.99), "coin": (0.25, 0.7)}
+    cells = [
+        drawn(rng, 200_000, 0 if number > 38 else 4000, 0.012 if number == 40 else 0.004, *rates)
+        | {"day": day(number), "model": model, "language": language}
+        for model, rates in judges.items()
+        for language in ("en", "de")
+        for number in range(1, 41)
+        if number != 12
+    ]
+    cells.append(unlabelled(3, 400, day=day(40), model="current", language="fi"))
+    settings = {"periods": ["day", "week", "28d"], "calibration_days": 14, **settings}
+    return evaluation(cells, today=day(41), strata=["language"], **settings)
