@@ -53,7 +53,7 @@ def basis(view: View) -> Facts:
 
 def statuses(view: View) -> list[tuple[str, str]]:
     """Each status but `ok` that a row of the period has, with its meaning."""
-    present = {}
+    present: dict[str, str] = {}
     for column, meanings in (
         ("rates_status", RATES_STATUSES),
         ("prevalence_status", PREVALENCE_STATUSES),
