@@ -60,6 +60,10 @@ def estimate(evidence: Evidence, mismatch: Mask, settings: IntervalSettings) -> 
         **fit.conditions,
     }
     no_estimate = conditions["no_traffic"] | conditions["not_estimable"]
+    # Only an audit drawn by flag needs the traffic for its sensitivity and specificity.
+    of_rates = conditions | {
+        "no_traffic": conditions["no_traffic"] & (settings.design == "by_flag")
+    }
     return Estimates(
         rates={
             **fit.rates,
@@ -70,7 +74,7 @@ def estimate(evidence: Evidence, mismatch: Mask, settings: IntervalSettings) -> 
         corrected_prevalence_unclipped=fit.unclipped,
         prevalence_method=np.where(no_estimate, np.array(None), fit.method),
         unaudited_share=fit.unaudited_share,
-        rates_status=_first_status(list(RATES_STATUSES), conditions),
+        rates_status=_first_status(list(RATES_STATUSES), of_rates),
         prevalence_status=_first_status(list(PREVALENCE_STATUSES), conditions),
     )
 
@@ -178,11 +182,14 @@ class _Estimator:
         s = self.flagged_share_of(q, a, b)
         f = self.flagged_share_of(q, a.complement(), b.complement())
         rates = {"sensitivity": s, "false_positive_rate": f, "youden_j": extreme_difference(s, f)}
-        one_verdict = (q.value == 0) | (q.value == 1) | (self.evidence.traffic.total == 0)
-        if not one_verdict.any():
+        # With one verdict only, there was nothing to oversample. Given weights need no traffic.
+        unbiased = ((q.value == 0) & a.undefined) | ((q.value == 1) & b.undefined)
+        if self.settings.design == "weighted":
+            unbiased |= self.evidence.traffic.total == 0
+        if not unbiased.any():
             return rates
         direct = self.direct_rates()
-        return {name: rate.unless(one_verdict, direct[name]) for name, rate in rates.items()}
+        return {name: rate.unless(unbiased, direct[name]) for name, rate in rates.items()}
 
     def flagged_share_of(self, q: Interval, if_flagged: Interval, if_passed: Interval) -> Interval:
         rate = begg_greenes(q, if_flagged, if_passed)

@@ -14,6 +14,8 @@ def as_arrays(given: dict[str, ArrayLike]) -> tuple[tuple[int, ...], dict[str, F
     arrays = {}
     for name, value in given.items():
         try:
+            if value is None:  # NumPy would read it as NaN.
+                raise TypeError
             arrays[name] = np.asarray(value, dtype=float)
         except (TypeError, ValueError, OverflowError):
             raise InputError(f"`{name}` is {shown(value)}. Give numbers.") from None
@@ -27,7 +29,7 @@ def as_arrays(given: dict[str, ArrayLike]) -> tuple[tuple[int, ...], dict[str, F
 
 def refuse_where(name: str, values: Floats, wrong: np.ndarray, fix: str) -> None:
     if wrong.any():
-        raise InputError(f"`{name}` is {values[wrong][0]:g}. {fix}")
+        raise InputError(f"`{name}` is {values[wrong][0]:.15g}. {fix}")
 
 
 def scalar_or_array(values: np.ndarray) -> Any:

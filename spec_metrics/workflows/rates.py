@@ -138,6 +138,10 @@ def _checked_counts(given: dict[str, ArrayLike]) -> tuple[tuple[int, ...], dict[
         # The flagged rows may come from a rate; weighted audit counts would fake precision.
         usable &= (count == np.rint(count)) | (name == "n_flagged")
         refuse_where(name, count, ~usable, f"Give a whole number from 0 to {_LARGEST_COUNT:.0e}.")
+    if "n_flagged" in counts:
+        flagged = counts["n_flagged"]
+        fix = "Give the number of flagged rows: the flag rate times `n_rows`."
+        refuse_where("n_flagged", flagged, (flagged > 0) & (flagged < 1), fix)
     return shape, counts
 
 

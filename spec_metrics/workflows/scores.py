@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from spec_metrics.errors import InputError, listed, shown
+from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.stats.interval import Floats, ratio
 from spec_metrics.workflows.arrays import as_arrays, refuse_where
 
@@ -38,35 +38,55 @@ def specificity_score(
 def _binary(
     y_true: ArrayLike, y_pred: ArrayLike, pos_label: Any, sample_weight: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray, Floats]:
-    actual, predicted = np.asarray(y_true, dtype=object), np.asarray(y_pred, dtype=object)
-    if actual.shape != predicted.shape or actual.shape[1:] not in ((), (1,)) or not actual.ndim:
+    actual, predicted = _column("y_true", y_true), _column("y_pred", y_pred)
+    if len(actual) != len(predicted):
         raise InputError(
-            f"`y_true` has shape {actual.shape} and `y_pred` {predicted.shape}. "
-            "Give two flat lists of one length."
+            f"`y_true` has {len(actual)} entries and `y_pred` {len(predicted)}. "
+            "Give two lists of one length."
         )
-    actual, predicted = actual.ravel(), predicted.ravel()
-    for name, values in (("y_true", actual), ("y_pred", predicted)):
-        if n_missing := pd.isna(values).sum():
-            raise InputError(f"`{name}` is missing in {n_missing} rows. Leave those rows out.")
-    classes = sorted({*actual, *predicted}, key=str)
+    _check_classes(sorted({*pd.unique(actual), *pd.unique(predicted)}, key=str), pos_label)
+    return actual == pos_label, predicted == pos_label, _weights(sample_weight, len(actual))
+
+
+def _column(name: str, given: ArrayLike) -> np.ndarray:
+    values = np.asarray(given, dtype=object)
+    if not values.ndim or values.shape[1:] not in ((), (1,)):
+        raise InputError(f"`{name}` has shape {values.shape}. Give a flat list, one entry a row.")
+    if n_missing := pd.isna(values).sum():
+        raise InputError(
+            f"`{name}` is missing in {counted(n_missing, 'row')}. Leave those rows out."
+        )
+    if pd.api.types.infer_dtype(values.ravel()) == "mixed" and any(map(np.ndim, values.ravel())):
+        raise InputError(f"`{name}` holds lists. Give a flat list, one entry a row.")
+    return values.ravel()
+
+
+def _check_classes(classes: list[Any], pos_label: Any) -> None:
+    found = f"`y_true` and `y_pred` hold {listed(classes, 6)}."
+    if any(isinstance(c, float | np.floating) and c % 1 for c in classes):
+        raise InputError(f"{found} Turn scores into classes first, as in `y_pred >= 0.5`.")
+    is_text = {isinstance(c, str) for c in classes}
+    if len(is_text) > 1:
+        raise InputError(f"{found} Write the classes as text or as numbers, not both.")
     if len(classes) > 2:
-        raise InputError(
-            f"`y_true` and `y_pred` hold {listed(classes, 6)}. Reduce them to two classes."
-        )
+        raise InputError(f"{found} Reduce them to two classes.")
     # One class alone may be the negative one, but not if it is text and `pos_label` a number.
-    other_kind = any(isinstance(c, str) != isinstance(pos_label, str) for c in classes)
+    other_kind = bool(is_text - {isinstance(pos_label, str)})
     if pos_label not in classes and (len(classes) == 2 or other_kind):
         raise InputError(
             f"`pos_label` is {shown(pos_label)}, but the classes are {listed(classes)}. "
             "Name the one that means a failure."
         )
-    weight = np.ones(len(actual))
-    if sample_weight is not None:
-        weight = as_arrays({"sample_weight": sample_weight})[1]["sample_weight"]
-        unusable = ~np.isfinite(weight) | (weight < 0)
-        refuse_where("sample_weight", weight, unusable, "Give weights of 0 or more.")
-        if len(weight) != len(actual):
-            raise InputError(
-                f"`sample_weight` has {len(weight)} entries for {len(actual)} rows. Give one a row."
-            )
-    return actual == pos_label, predicted == pos_label, weight
+
+
+def _weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weight = as_arrays({"sample_weight": sample_weight})[1]["sample_weight"]
+    unusable = ~np.isfinite(weight) | (weight < 0)
+    refuse_where("sample_weight", weight, unusable, "Give weights of 0 or more.")
+    if len(weight) != n_rows:
+        raise InputError(
+            f"`sample_weight` has {len(weight)} entries for {n_rows} rows. Give one a row."
+        )
+    return weight

@@ -1,0 +1,1 @@
+"""How often the intervals hold the truth. docs/coverage.md has the results."""

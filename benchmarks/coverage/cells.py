@@ -1,0 +1,33 @@
+"""From count cells to the metrics frame, as a run does after Spark has counted."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from spec_metrics.analysis.merging import merge_cells
+from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.settings.loading import load_settings
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION, cell_keys, stratum_keys
+
+Counts = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
+
+
+def metrics_of(counts: Counts, **keywords: Any) -> tuple[pd.DataFrame, list[str]]:
+    """The frame and its warnings. Strata go by their own names, and counts left out are 0."""
+    settings = load_settings({"strata": [], **keywords})
+    strata = settings.strata or ()
+    cells = pd.DataFrame(counts).rename(
+        columns=dict(zip(strata, stratum_keys(strata), strict=True))
+    )
+    defaults = {"day": None, "model": "judge", "failure_type": "error"}
+    defaults |= dict.fromkeys(CELL_COUNTS, 0)
+    cells = cells.assign(**{name: value for name, value in defaults.items() if name not in cells})
+    cells = cells.fillna(dict.fromkeys(CELL_COUNTS, 0))
+    cells["n_rows"] = cells["n_flagged"] + cells["n_passed"] + cells["n_no_verdict"]
+    cells["n_labelled"] = sum(cells[name] for name in CONFUSION)
+    window = Window.of(settings)
+    if settings.date:
+        window = window.closed(cells["day"].min(), cells["day"].max())
+    return build_metrics(merge_cells(cells, cell_keys(strata)), settings, window, "synthetic")
