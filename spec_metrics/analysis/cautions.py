@@ -13,9 +13,12 @@ _NOTABLE_SHARE = 0.01
 
 
 def cautions(daily: pd.DataFrame, settings: Settings) -> list[str]:
-    found = [_no_verdicts(daily, settings), _unlabelled_days(daily, settings)]
+    found = [check(daily, settings) for check in (_no_verdicts, _unlabelled_days, _shared_labels)]
     strata = settings.strata or ()
-    names = {"model": settings.model, "failure_type": settings.failure_type}
+    names = {
+        "model": settings.model,
+        "failure_type": settings.failure_type or settings.failure_tags,
+    }
     names |= dict(zip(stratum_keys(strata), strata, strict=True))
     found += [_case_variants(daily[key], name) for key, name in names.items() if name]
     return [warning for warning in found if warning]
@@ -49,6 +52,30 @@ def _unlabelled_days(daily: pd.DataFrame, settings: Settings) -> str | None:
     return (
         f"{bare_share:.0%} of the traffic lies on days without labels. A period of several days "
         "assumes that a flag, and a pass, meant the same on those days as on the others."
+    )
+
+
+def _shared_labels(daily: pd.DataFrame, settings: Settings) -> str | None:
+    """Labels copied onto every model's rows show as equal numbers of failures and non-failures."""
+    if settings.design != "by_flag" or settings.flagged_by:
+        return None
+    classes = pd.DataFrame(
+        {
+            "failures": daily["tp"] + daily["fn"] + daily["n_no_verdict_positives"],
+            "labelled": daily["n_labelled"],
+            "rows": daily["n_rows"],
+        }
+    )
+    classes = classes.groupby([daily["failure_type"], daily["model"]]).sum().reset_index()
+    is_partial = (classes["failures"] > 0) & (classes["labelled"] < classes["rows"])
+    is_copy = classes.duplicated(["failure_type", "failures", "labelled"], keep=False) & is_partial
+    # Two models under equal quotas may meet by chance on one type, but hardly on all.
+    suspects = is_copy.groupby(classes["model"]).all()
+    if suspects.sum() < 2:
+        return None
+    return (
+        f"{listed(suspects.index[suspects], 6)} seem to share their labels. If one model's flags "
+        "decided what was labelled, the others' figures are wrong until `flagged_by` names it."
     )
 
 

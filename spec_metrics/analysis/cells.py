@@ -10,7 +10,7 @@ import pandas as pd
 from spec_metrics.analysis.evidence import Audit, Traffic
 from spec_metrics.analysis.grouping import Codes, Grouping, codes_of
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.interval import Floats
+from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.counts import CONFUSION, stratum_keys
 
@@ -22,10 +22,11 @@ class Cells:
     frame: pd.DataFrame
     strata: tuple[str, ...]
     stratified_by: tuple[str, ...]
+    flagged_by: str | None = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame, settings: Settings) -> Self:
-        return cls(frame, settings.strata or (), settings.stratified_by)
+        return cls(frame, settings.strata or (), settings.stratified_by, settings.flagged_by)
 
     def __getitem__(self, column: str) -> Floats:
         return self.frame[column].to_numpy(dtype=float)
@@ -47,6 +48,15 @@ class Cells:
     @cached_property
     def sampling_strata(self) -> Grouping:
         return self.split(self.totals, self.stratified_by)
+
+    @cached_property
+    def follows(self) -> Mask:
+        """The cells whose labels were drawn on another model's flags."""
+        return (self.frame["model"] != self.flagged_by).to_numpy() & bool(self.flagged_by)
+
+    def across_models(self, strata: tuple[str, ...]) -> Grouping:
+        keys = (codes_of(self.frame[key]) for key in ("period_start", "failure_type"))
+        return self.split(Grouping.by(*keys), strata)
 
     def split(self, grouping: Grouping, strata: tuple[str, ...]) -> Grouping:
         return grouping.split(*(self.stratum_codes[name] for name in strata))

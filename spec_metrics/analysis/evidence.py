@@ -66,20 +66,10 @@ class Audit:
     def scaled(self, factor: Floats) -> Audit:
         return self._each(lambda weights: weights.scaled(factor))
 
-    def scaled_by_flag(self, flagged: Floats, passed: Floats) -> Audit:
+    def of_one_type(self, own: Audit) -> Audit:
+        """The failures of `own`, against all the other rows of this audit."""
         return Audit(
-            tp=self.tp.scaled(flagged),
-            fn=self.fn.scaled(passed),
-            fp=self.fp.scaled(flagged),
-            tn=self.tn.scaled(passed),
-        )
-
-    def scaled_by_class(self, positive: Floats, negative: Floats) -> Audit:
-        return Audit(
-            tp=self.tp.scaled(positive),
-            fn=self.fn.scaled(positive),
-            fp=self.fp.scaled(negative),
-            tn=self.tn.scaled(negative),
+            own.tp, own.fn, self.fp + _less(self.tp, own.tp), self.tn + _less(self.fn, own.fn)
         )
 
     def summed(self, add_up: Callable[[Floats], Floats]) -> Audit:
@@ -87,6 +77,13 @@ class Audit:
 
     def _each(self, change: Callable[[Weights], Weights]) -> Audit:
         return Audit(*(change(getattr(self, field.name)) for field in fields(self)))
+
+
+def _less(whole: Weights, part: Weights) -> Weights:
+    # Sums taken in another order may differ in their last digit.
+    has_rest = whole.total - part.total > 1e-12 * whole.total
+    squares = np.maximum(whole.squares - part.squares, 0)
+    return Weights((whole.total - part.total) * has_rest, squares * has_rest)
 
 
 @dataclass(frozen=True)
@@ -102,16 +99,26 @@ class Evidence:
 
     @classmethod
     def of_parts(
-        cls, traffic: Traffic, audit: Audit, design: str, add_up: Callable[[Floats], Floats]
+        cls,
+        traffic: Traffic,
+        audit: Audit,
+        design: str,
+        add_up: Callable[[Floats], Floats],
+        follows: Mask | None = None,
     ) -> Evidence:
-        """Groups from their parts, each part being the group's rows in one sampling stratum."""
+        """Groups from their parts, each part being the group's rows in one sampling stratum.
+
+        The labels of a part that `follows` were drawn on another model's flags.
+        """
         sampled = audit.total > 0
         sufficient = sampled
         if design == "by_class":
             sufficient = (audit.positives.total > 0) & (audit.negatives.total > 0)
         audited = traffic.only(sufficient, sufficient)
         if design == "by_flag":
-            audited = traffic.only(audit.flagged.total > 0, audit.passed.total > 0)
+            weighs_all = sampled & (follows is not None and follows)
+            labelled = (audit.flagged.total > 0, audit.passed.total > 0)
+            audited = traffic.only(*(has_labels | weighs_all for has_labels in labelled))
         return cls(
             traffic=traffic.summed(add_up),
             sampled=traffic.only(sampled, sampled).summed(add_up),

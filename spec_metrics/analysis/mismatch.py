@@ -7,12 +7,15 @@ import numpy as np
 
 from spec_metrics.analysis.cells import Cells
 from spec_metrics.analysis.grouping import Codes, Grouping
+from spec_metrics.analysis.weights import weighted_audit
 from spec_metrics.errors import listed
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.binomial import two_sided_tail
-from spec_metrics.stats.interval import Floats, Mask, ratio
+from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
 
 ALARM_LEVEL = 1e-6
+# Labelled rows added to a smaller share of a model's traffic move its flag rate less than this.
+_TILTING_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Mismatch:
 
     cells: Mask
     strata: tuple[str, ...] = ()
+    is_subset: bool = False
 
     def spoils(self, groups: Grouping, level: tuple[str, ...]) -> Mask:
         if not self.strata:
@@ -30,6 +34,11 @@ class Mismatch:
         return (groups.sum(self.cells) > 1) & pools
 
     def advice(self) -> str:
+        if self.is_subset:
+            return (
+                "the rows judged are largely the labelled ones, whose flag rate is not the "
+                "traffic's. Have the model judge all the traffic, or a random share of it."
+            )
         if self.strata:
             return (
                 f"labels are not spread over {listed(self.strata)} as the traffic is. If those "
@@ -100,7 +109,18 @@ def find_mismatches(cells: Cells, design: str, pools: Grouping) -> list[Mismatch
             explained |= found[-1].cells
         if len(free) > 1:
             found.append(Mismatch(_skewed_by_strata(cells, design, pools, free) & ~explained, free))
+    if cells.follows.any():
+        found.append(Mismatch(_judged_only_the_audit(cells, pools), is_subset=True))
     return [mismatch for mismatch in found if mismatch.cells.any()]
+
+
+def _judged_only_the_audit(cells: Cells, pools: Grouping) -> Mask:
+    """Weighted, a model's labelled rows should add up to no more than its traffic."""
+    audit = weighted_audit(cells, "by_flag").summed(pools.sum)
+    weights, rows = audit.flagged + audit.passed, pools.sum(cells.traffic.total)
+    too_heavy = weights.total - rows > z_score(1 - ALARM_LEVEL) * np.sqrt(weights.squares)
+    matters = pools.sum(cells.audit.total) > _TILTING_SHARE * rows
+    return (too_heavy & matters)[pools.ids] & cells.follows
 
 
 def _skewed_by_verdict(cells: Cells, pools: Grouping) -> Mask:
@@ -124,13 +144,16 @@ def _skewed_by_strata(cells: Cells, design: str, pools: Grouping, names: tuple[s
         draws = [(audit.flagged.total, traffic.flagged), (audit.passed.total, traffic.passed)]
     skewed = np.zeros(len(parts.members), dtype=bool)
     for labels, rows in draws:
-        labels, rows = parts.sum(labels), parts.sum(rows)
+        labels, rows = parts.sum(labels * ~cells.follows), parts.sum(rows)
         draw = Draw(labels, rows, strata.sum_beside(labels), strata.sum_beside(rows))
         alone = _uneven(draw, strata, strata, values)
         skewed |= alone
         if len(strata.members) > len(pool.members):
             skewed |= _uneven(draw.only(~alone), strata, pool, values)
-    return skewed[parts.ids]
+    if not cells.follows.any():
+        return skewed[parts.ids]
+    # The other models' labels are the `flagged_by` model's, and as skewed.
+    return cells.across_models(cells.strata).sum_beside(skewed[parts.ids] & ~cells.follows) > 0
 
 
 def _uneven(draw: Draw, strata: Grouping, scope: Grouping, values: Codes) -> Mask:

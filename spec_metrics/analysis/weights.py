@@ -12,31 +12,77 @@ from spec_metrics.tables.counts import CONFUSION
 _PRIOR_LABELS = 30
 
 
-def weighted_audit(cells: Cells, design: str) -> Audit:
-    if design == "weighted":
-        sums = ((cells[f"{c}_weight"], cells[f"{c}_weight_squared"]) for c in CONFUSION)
-        return Audit(*(Weights(*pair) for pair in sums))
+Factors = dict[tuple[str, bool], Floats]
+
+
+def label_weights(cells: Cells, design: str) -> Factors:
+    """A labelled row's weight in each cell, by its confusion cell and by `drawn_flagged`.
+
+    Under `weighted` it is 1, as each row has its own. It is 0 where a label speaks for nothing.
+    """
     audit, traffic = cells.audit, cells.traffic
-    if not cells.stratified_by:
-        # Every proportion is then taken among rows of one weight.
-        return audit
 
     def per_label(rows: Floats, labels: Floats) -> Floats:
         in_stratum = cells.sampling_strata.sum_beside
         return np.nan_to_num(ratio(in_stratum(rows), in_stratum(labels)))
 
     if design == "by_flag":
-        return audit.scaled_by_flag(
-            per_label(traffic.flagged, audit.flagged.total),
-            per_label(traffic.passed, audit.passed.total),
-        )
-    if design == "by_class":
+        flagged = per_label(traffic.flagged, audit.flagged.total)
+        passed = per_label(traffic.passed, audit.passed.total)
+        own = {"tp": flagged, "fn": passed, "fp": flagged, "tn": passed}
+    elif design == "by_class":
         failures = traffic.total * _rough_prevalence(cells)
-        return audit.scaled_by_class(
-            per_label(failures, audit.positives.total),
-            per_label(traffic.total - failures, audit.negatives.total),
+        positive = per_label(failures, audit.positives.total)
+        negative = per_label(traffic.total - failures, audit.negatives.total)
+        own = {"tp": positive, "fn": positive, "fp": negative, "tn": negative}
+    elif design == "random":
+        own = dict.fromkeys(CONFUSION, per_label(traffic.total, audit.total))
+    else:
+        own = dict.fromkeys(CONFUSION, np.ones(len(cells.frame)))
+    factors = {(cell, drawn): own[cell] for cell in CONFUSION for drawn in (True, False)}
+    if not cells.follows.any():
+        return factors
+    shared = _weights_of_driver(cells)
+    return {key: np.where(cells.follows, shared[key[1]], factor) for key, factor in factors.items()}
+
+
+def weighted_audit(cells: Cells, design: str, drawn_as: Cells | None = None) -> Audit:
+    """The labels of `cells`, with the weights that they have in `drawn_as`."""
+    if design == "weighted":
+        sums = ((cells[f"{c}_weight"], cells[f"{c}_weight_squared"]) for c in CONFUSION)
+        return Audit(*(Weights(*pair) for pair in sums))
+    if not cells.stratified_by and not cells.flagged_by:
+        # Every proportion is then taken among rows of one weight.
+        return cells.audit
+    factors = label_weights(drawn_as or cells, design)
+
+    def weighted(cell: str) -> Weights:
+        drawn = cells[f"{cell}_drawn_flagged"]
+        others = Weights.of_plain(cells[cell] - drawn).scaled(factors[cell, False])
+        return others + Weights.of_plain(drawn).scaled(factors[cell, True])
+
+    return Audit(*map(weighted, CONFUSION))
+
+
+def _weights_of_driver(cells: Cells) -> dict[bool, Floats]:
+    """The weights of the items that the `flagged_by` model flagged, and of all its others."""
+    strata = cells.across_models(cells.stratified_by)
+    flagged, labelled_flagged, rows, labelled = (
+        strata.sum_beside(counts * ~cells.follows)
+        for counts in (
+            cells["n_flagged"],
+            cells.audit.flagged.total,
+            cells["n_rows"],
+            cells["n_labelled"],
         )
-    return audit.scaled(per_label(traffic.total, audit.total))
+    )
+    classes = {
+        True: (flagged, labelled_flagged),
+        False: (rows - flagged, labelled - labelled_flagged),
+    }
+    # With one class unlabelled, no weights restore the stratum's mix: it counts as unaudited.
+    is_whole = np.all([(labels > 0) | (size == 0) for size, labels in classes.values()], axis=0)
+    return {drawn: np.nan_to_num(ratio(*counts)) * is_whole for drawn, counts in classes.items()}
 
 
 def _rough_prevalence(cells: Cells) -> Floats:

@@ -1,32 +1,43 @@
 """One scan that turns standard rows into cells on the driver."""
 
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
-from spec_metrics.counting.aggregates import cell_aggregates
+from spec_metrics.counting.aggregates import TALLIES, cell_aggregates
+from spec_metrics.counting.rows import Rows
 from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
-from spec_metrics.tables.counts import cell_keys
+from spec_metrics.tables.counts import CELL_COUNTS, WEIGHT_SUMS, cell_keys
 
 MOST_CELLS = 1_000_000
 
 
-def aggregate_cells(rows: DataFrame, settings: Settings) -> DataFrame:
-    aggregates = (column.alias(name) for name, column in cell_aggregates(settings).items())
-    return rows.groupBy(*cell_keys(settings.strata or ())).agg(*aggregates)
-
-
-def collect_cells(rows: DataFrame, settings: Settings) -> pd.DataFrame:
-    """Keys are trimmed here, where it is cheap, so two cells may come to share them."""
-    cells: pd.DataFrame = aggregate_cells(rows, settings).limit(MOST_CELLS + 1).toPandas()
+def collect_cells(rows: Rows) -> pd.DataFrame:
+    """Two cells may share their keys. With `failure_tags` they are also split by `tags`."""
+    settings, tallied = rows.settings, rows.tallied
+    keys = [F.col(key) for key in cell_keys(settings.strata or ())]
+    keys += [F.to_json("tags").alias("tags")] if "tags" in tallied.columns else []
+    aggregates = cell_aggregates(settings, tallied.columns)
+    grouped = tallied.groupBy(*keys).agg(*(sum_.alias(name) for name, sum_ in aggregates.items()))
+    cells: pd.DataFrame = grouped.limit(MOST_CELLS + 1).toPandas()
     if len(cells) > MOST_CELLS:
         raise _too_many_cells(cells, settings)
+    absent: dict[str, object] = dict.fromkeys([*CELL_COUNTS, *TALLIES], 0)
+    absent |= dict.fromkeys(WEIGHT_SUMS, 0.0) if settings.design == "weighted" else {}
+    absent |= {"tags": None} if settings.failure_tags else {}
+    cells = cells.assign(**{name: zero for name, zero in absent.items() if name not in cells})
+    return tidy_keys(cells, settings)
+
+
+def tidy_keys(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Keys are trimmed on the driver, where it is cheap. Empty text is missing."""
+    keys = {}
     for key in cell_keys(settings.strata or ())[1:]:
         codes, values = pd.factorize(cells[key])
         tidy = pd.Series([*(value.strip(SPACES) or None for value in values), None], dtype=object)
-        cells[key] = tidy.to_numpy()[codes]
-    return cells
+        keys[key] = tidy.to_numpy()[codes]
+    return cells.assign(**keys)
 
 
 def _too_many_cells(cells: pd.DataFrame, settings: Settings) -> InputError:

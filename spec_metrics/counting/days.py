@@ -7,7 +7,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spec_metrics.counting.outcomes import trimmed
+from spec_metrics.counting.outcomes import as_double, trimmed
 from spec_metrics.counting.schema import Field
 from spec_metrics.settings.window import Window
 
@@ -46,6 +46,15 @@ def in_window(field: Field, zone: str, window: Window) -> Column:
         value = field.column.cast("date") if is_bare else day_of(field, zone)
         low, high = F.lit(first), F.lit(after_last)
     return ((value >= low) & (value < high)) | value.isNull()
+
+
+def order_in_time(field: Field) -> Column:
+    """A number that sorts text holding numbers, dates or times. NULL if it holds none of them."""
+    text = trimmed(field.as_text())
+    iso = F.when(
+        text.rlike(_YEAR_FIRST), F.regexp_replace(text, r"^(\d{4})[/.](\d+)[/.]", "$1-$2-")
+    )
+    return F.coalesce(as_double(field), F.unix_micros(F.try_to_timestamp(iso)).cast("double"))
 
 
 def _midnight(day: dt.date, zone: str) -> int:

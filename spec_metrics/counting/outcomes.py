@@ -9,7 +9,14 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spec_metrics.counting.schema import Field
-from spec_metrics.settings.outcome import NUMBER, SPACES, Outcome, Threshold, Vocabulary
+from spec_metrics.settings.outcome import (
+    MISSING_WORDS,
+    NUMBER,
+    SPACES,
+    Outcome,
+    Threshold,
+    Vocabulary,
+)
 
 NEGATIVE, POSITIVE, MISSING, INVALID = 0, 1, 2, 3
 
@@ -25,18 +32,45 @@ def trimmed(text: Column) -> Column:
     return F.btrim(text, F.lit(SPACES))
 
 
-def outcome_state(field: Field, outcome: Outcome, model: Column) -> Column:
+def outcome_state(field: Field, outcome: Outcome, owner: Column) -> Column:
+    """`owner` is the model or the failure type, which may have a rule of its own."""
     rules = outcome.positive_when
     if rules is None:
         return _listed_state(field, outcome.vocabulary)
     if isinstance(rules, str):
         return _scored_state(field, Threshold.parse(rules), outcome.vocabulary)
-    # A model without a rule is refused once the models are known.
+    # A name without a rule is refused once the names are known.
     state = F.lit(MISSING)
     for name, rule in rules.items():
         scored = _scored_state(field, Threshold.parse(rule), outcome.vocabulary)
-        state = F.when(trimmed(model) == name, scored).otherwise(state)
+        state = F.when(trimmed(owner) == name, scored).otherwise(state)
     return state
+
+
+def is_flagged(verdict: Column, no_verdict: str) -> Column:
+    return verdict != NEGATIVE if no_verdict == "positive" else verdict == POSITIVE
+
+
+def tags_of(field: Field) -> Column:
+    """A sorted array of distinct texts, from an array, a JSON list or one value."""
+    if isinstance(field.type, T.ArrayType) and isinstance(
+        field.type.elementType, T.AtomicType | T.NullType
+    ):
+        tags = field.column.cast("array<string>")
+    else:
+        text = trimmed(field.as_text())
+        parsed = F.when(text.startswith("["), F.from_json(text, "array<string>"))
+        tags = F.coalesce(parsed, F.array(text))
+    present = F.filter(
+        F.transform(tags, trimmed), lambda t: ~F.lower(t).isin(*sorted(MISSING_WORDS))
+    )
+    return F.coalesce(F.sort_array(F.array_distinct(present)), F.array().cast("array<string>"))
+
+
+def as_double(field: Field) -> Column:
+    # By way of text, a FLOAT 0.7 stays 0.7.
+    number = as_number(field)
+    return (number.cast("string") if isinstance(field.type, T.FloatType) else number).cast("double")
 
 
 def as_number(field: Field) -> Column:

@@ -7,8 +7,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spec_metrics.errors import InputError, listed, shown, suggestion
+from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.outcome import SPACES
 from spec_metrics.spark_names import quoted
 
 
@@ -58,23 +58,31 @@ class Schema:
         return Field(setting, name, F.col(quoted(*path)), type_)
 
     def _matches(self, name: str) -> list[tuple[tuple[str, ...], T.DataType]]:
-        return [(p, t) for p, t in _paths(self.struct) if _folded(".".join(p)) == _folded(name)]
+        return [(p, t) for p, t in _paths(self.struct) if folded(".".join(p)) == folded(name)]
 
 
-def with_default_columns(settings: Settings, source: Schema) -> Settings:
+def with_default_columns(settings: Settings, source: Schema, audit: Schema | None) -> Settings:
     """The settings, with the columns that are used if present spelled out."""
-    update: dict[str, object] = {
-        key: key
-        for key in ("model", "failure_type")
-        if getattr(settings, key) is None and source.has(key) and key not in (settings.strata or ())
-    }
+    taken = {folded(name or "") for name in (*(settings.strata or ()), settings.failure_tags)}
+    update: dict[str, object] = {}
+    if not (settings.model or settings.prediction.columns or "model" in taken):
+        update["model"] = "model" if source.has("model") else None
     if settings.strata is None:
         update["strata"] = ("stratum",) if source.has("stratum") or settings.stratified_by else ()
+    kind = settings.failure_type or "failure_type"
+    is_present = source.has(kind) or bool(audit and audit.has(kind))
+    if settings.failure_type and not is_present:
+        source.find("failure_type", kind)
+    if is_present and (settings.failure_type or kind not in taken):
+        update["failure_type"] = kind
+        beside_labels = (audit or source).has(kind)
+        if settings.failure_tags or (settings.label.columns and beside_labels):
+            other = "failure_tags" if settings.failure_tags else "label.columns"
+            raise InputError(
+                f"`{other}` gives the failure types, but so does the column {shown(kind)}. "
+                f"Remove `{other}`, or drop that column."
+            )
     return settings.model_copy(update=update)
-
-
-def _folded(name: str) -> str:
-    return name.strip(SPACES).casefold()
 
 
 def _paths(struct: T.StructType) -> list[tuple[tuple[str, ...], T.DataType]]:

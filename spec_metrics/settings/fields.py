@@ -29,3 +29,8 @@ def one_or_many(value: Any) -> Any:
 
 Name = Annotated[str, StringConstraints(min_length=1)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(one_or_many)]
+
+
+def folded(name: str) -> str:
+    """A column's name as it is matched: in any letter case, and with any spacing."""
+    return " ".join(name.replace("\ufeff", " ").split()).casefold()

@@ -3,13 +3,13 @@
 import hashlib
 import json
 import os
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from spec_metrics.errors import listed, shown, suggestion
-from spec_metrics.settings.duplicates import OnDuplicate
+from spec_metrics.settings.duplicates import Latest, OnDuplicate
 from spec_metrics.settings.fields import (
     Confidence,
     Design,
@@ -18,6 +18,7 @@ from spec_metrics.settings.fields import (
     Names,
     PrevalenceInterval,
     Strict,
+    folded,
 )
 from spec_metrics.settings.gates import Gates
 from spec_metrics.settings.outcome import Outcome, Score
@@ -29,6 +30,7 @@ _COUNTING_KEYS = {
     "failure_type",
     "strata",
     "where",
+    "audit_where",
     "prediction",
     "label",
     "no_verdict",
@@ -45,6 +47,11 @@ _COUNTING_KEYS = {
 }
 
 
+def setting_for(role: str, key: str) -> str:
+    """The setting that says `key` of the source or of the audit."""
+    return key if role == "source" else f"{role}_{key}"
+
+
 class IntervalSettings(Strict):
     """What turns counts into estimates."""
 
@@ -52,6 +59,8 @@ class IntervalSettings(Strict):
     confidence: Confidence = 0.95
     interval: IntervalMethod = "wilson"
     prevalence_interval: PrevalenceInterval = "mover"
+    # The limits that compound intervals are built from. Gates, far out in the tails, use others.
+    part_interval: ClassVar[IntervalMethod] = "midp"
 
     @model_validator(mode="after")
     def _prevalence_interval_fits_design(self) -> Self:
@@ -77,6 +86,7 @@ class Settings(IntervalSettings):
     id: Names = ()
     on_duplicate: OnDuplicate = "error"
     where: Name | None = None
+    audit_where: Name | None = None
     prediction: Outcome = Outcome(column="prediction")
     label: Outcome = Outcome(column="label")
     score: Score | None = None
@@ -91,7 +101,9 @@ class Settings(IntervalSettings):
     date_order: Literal["day_first", "month_first"] | None = None
     decimal: Literal["point", "comma"] | None = None
     encoding: Name = "utf-8"
+    audit_encoding: Name = "utf-8"
     sheet: Name | None = None
+    audit_sheet: Name | None = None
 
     @field_validator("source", "audit", "output", mode="before")
     @classmethod
@@ -122,7 +134,7 @@ class Settings(IntervalSettings):
     def _name_the_score(cls, score: Any) -> Any:
         return {"column": score} if isinstance(score, str) else score
 
-    @field_validator("encoding")
+    @field_validator("encoding", "audit_encoding")
     @classmethod
     def _known_encoding(cls, encoding: str) -> str:
         try:
@@ -203,6 +215,16 @@ class Settings(IntervalSettings):
     def reported_periods(self) -> tuple[str, ...]:
         return self.periods or (("day",) if self.date else ("all",))
 
+    @property
+    def named_columns(self) -> set[str]:
+        """Every column that an input may be asked for, folded."""
+        rule = self.on_duplicate
+        names = [*self.id, *self.prediction.names, *self.label.names, *(self.strata or ["stratum"])]
+        names += [self.model or "model", self.failure_type or "failure_type", self.weight]
+        optional = [self.date, self.failure_tags, self.score.column if self.score else None]
+        optional += [rule.latest if isinstance(rule, Latest) else None]
+        return {folded(name) for name in (*names, *optional) if name}
+
     def as_json(self) -> str:
         return self.model_dump_json(exclude_none=True)
 
@@ -211,5 +233,4 @@ class Settings(IntervalSettings):
         # Defaults are left out so that a setting added later changes no stored fingerprint.
         definition = self.model_dump(mode="json", include=_COUNTING_KEYS, exclude_defaults=True)
         definition["weighted"] = self.design == "weighted"
-        definition["has_audit"] = self.audit is not None
         return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]

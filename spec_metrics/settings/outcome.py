@@ -11,7 +11,7 @@ from spec_metrics.settings.fields import Name, Names, Strict, one_or_many
 NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 SPACES = " \t\r\n\u00a0\ufeff"
 
-_MISSING_WORDS = frozenset({"", "nan", "na", "n/a", "null"})
+MISSING_WORDS = frozenset({"", "nan", "na", "n/a", "#n/a", "null"})
 _DEFAULT_POSITIVE = ("true", "yes", "1")
 _DEFAULT_NEGATIVE = ("false", "no", "0")
 
@@ -81,6 +81,13 @@ class Outcome(Strict):
             raise ValueError("give `column` or `columns`, but not both.")
         if len({name.casefold() for name in self.columns}) < len(self.columns):
             raise ValueError(f"`columns` is {listed(self.columns)}. List each column once.")
+        if self.columns and isinstance(self.positive_when, dict):
+            rules = self.positive_when
+            if unruled := [name for name in self.columns if name not in rules]:
+                raise ValueError(
+                    f"`positive_when` has rules for {listed(rules)}, but none for "
+                    f"{listed(unruled)}. Give each of `columns` one."
+                )
         has_lists = self.positive is not None or self.negative is not None
         if has_lists and self.positive_when is not None:
             raise ValueError("give `positive_when`, or `positive` and `negative`, but not both.")
@@ -99,11 +106,17 @@ class Outcome(Strict):
     def names(self) -> tuple[str, ...]:
         return (self.column,) if self.column else self.columns
 
+    def for_column(self, name: str) -> Self:
+        """How one of `names` is read."""
+        if not (self.columns and isinstance(self.positive_when, dict)):
+            return self
+        return self.model_copy(update={"positive_when": self.positive_when[name]})
+
     @property
     def vocabulary(self) -> Vocabulary:
         positive = _spellings(self.positive or _DEFAULT_POSITIVE)
         negative = _spellings(self.negative or _DEFAULT_NEGATIVE)
-        return Vocabulary(positive, negative, _MISSING_WORDS - positive - negative)
+        return Vocabulary(positive, negative, MISSING_WORDS - positive - negative)
 
     def describe_positive(self) -> str:
         name = self.column or "its column"

@@ -14,16 +14,18 @@ FORMAT_OF_ENDING = {
     ".pq": "parquet",
     ".csv": "csv",
     ".tsv": "csv",
+    ".txt": "csv",
+    ".xlsx": "xlsx",
     ".jsonl": "json",
     ".ndjson": "json",
     ".json": "json",
 }
-_COMPRESSED = (".gz", ".bz2")
+COMPRESSED = (".gz", ".bz2")
 
 
 def ending_of(path: str) -> str:
     name = PurePosixPath(unquote(path).lower())
-    return (name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix
+    return (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix
 
 
 def is_path(location: str) -> bool:

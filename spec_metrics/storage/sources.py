@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pyspark.sql import DataFrame, SparkSession
 
 from spec_metrics.errors import InputError, SetupError
+from spec_metrics.settings.job import Settings
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import catalog_name
 from spec_metrics.storage.files import read_files
@@ -24,6 +25,8 @@ class Input:
     location: str = "a DataFrame"
     delta_table: str | None = None
     version: int | None = None
+    # Whether the format has no types, so that every column is text.
+    is_text: bool = False
 
     def table_id(self) -> str | None:
         """Tells a table from one recreated in its place, whose versions start again."""
@@ -33,10 +36,12 @@ class Input:
         return detail.select("id").collect()[0][0]
 
 
-def open_input(spark: SparkSession, setting: str, location: str) -> Input:
+def open_input(spark: SparkSession, setting: str, settings: Settings) -> Input:
+    """`setting` is `source` or `audit`."""
+    location = getattr(settings, setting)
     with spark_errors(f"read `{setting}`, {location!r}", "Check the location and its files."):
         if is_path(location):
-            return _open_path(spark, setting, absolute(location))
+            return _open_path(spark, setting, absolute(location), settings)
         return _open_table(spark, setting, location)
 
 
@@ -52,7 +57,7 @@ def _open_table(spark: SparkSession, setting: str, location: str) -> Input:
     return Input(frame, location)
 
 
-def _open_path(spark: SparkSession, setting: str, path: str) -> Input:
+def _open_path(spark: SparkSession, setting: str, path: str, settings: Settings) -> Input:
     # Read as plain Parquet, a Delta table's folder would bring back its deleted rows.
     root = re.sub(r"(/[^/=]+=[^/]*)+$", "", path)
     if root != path and not has_delta_log(spark, path) and has_delta_log(spark, root):
@@ -70,4 +75,5 @@ def _open_path(spark: SparkSession, setting: str, path: str) -> Input:
             f"`{setting}` is the Delta table {path!r}, but this Spark session cannot read its "
             "history: start it with Delta's extension and catalog."
         )
-    return Input(read_files(spark, setting, path), path)
+    frame, is_text = read_files(spark, setting, path, settings)
+    return Input(frame, path, is_text=is_text)

@@ -5,6 +5,13 @@ from collections.abc import Sequence
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, SERIES, Column, Table, of_type
 
 CONFUSION = ("tp", "fn", "fp", "tn")
+TRAFFIC_COUNTS = ("n_rows", "n_flagged", "n_passed", "n_no_verdict", "n_invalid")
+
+# With `failure_tags`, the failure type of all types together.
+ANY_TYPE = "any"
+# The stratum of a reference set's labels, where it lacks the column.
+REFERENCE_SET = "(reference set)"
+MOST_FAILURE_TYPES = 200
 
 REPORTED_COUNTS = {
     "n_rows": "Rows of traffic, with or without a verdict.",
@@ -22,6 +29,10 @@ REPORTED_COUNTS = {
 CELL_COUNTS = REPORTED_COUNTS | {
     "n_passed": "Rows passed, after `no_verdict` is applied.",
     "n_invalid_labels": "Rows whose label is not recognised. They count as unlabelled.",
+    **{
+        f"{cell}_drawn_flagged": f"The {cell} rows whose item the `flagged_by` model flagged."
+        for cell in CONFUSION
+    },
 }
 WEIGHT_SUMS = {
     f"{cell}_{suffix}": f"Sum of the {what} of the {cell} rows. NULL unless weights are given."

@@ -1,0 +1,78 @@
+"""An audit that has its own verdicts, and so stands beside the traffic instead of joining it."""
+
+import pandas as pd
+
+from spec_metrics.counting.reading import Reader
+from spec_metrics.counting.rows import Rows, reference_rows
+from spec_metrics.errors import InputError, listed, shown
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.counts import REFERENCE_SET, TRAFFIC_COUNTS, cell_keys
+
+
+def read_reference(audit: Reader, window: Window, traffic: pd.DataFrame) -> tuple[Rows, list[str]]:
+    settings, warnings = audit.settings, []
+    is_curated = settings.design == "by_class"
+    # Failure rates among flags move with the prevalence, so they cannot serve other days.
+    needs_days = not is_curated and settings.reported_periods != ("all",)
+    if settings.date and needs_days and not audit.optional("date"):
+        raise _lacks("date", settings.date, settings)
+    absent = [name for name in settings.strata or () if not audit.schema.has(name)]
+    for name in absent:
+        if not is_curated or name in settings.stratified_by:
+            raise _lacks("strata", name, settings)
+    if absent:
+        warnings.append(
+            f"The audit has no column {listed(absent)}. Its labels stand under {REFERENCE_SET!r} "
+            "there, and correct only the rows that are not split by it."
+        )
+    model = _only_value(audit, "model", traffic)
+    kind = None if settings.label.columns else _only_value(audit, "failure_type", traffic)
+    return reference_rows(audit, window, model, kind), warnings
+
+
+def as_reference(labels: pd.DataFrame, traffic: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """The audit's cells with no traffic, under the traffic's keys."""
+    labels = spelled_as(labels, traffic, settings).assign(**dict.fromkeys(TRAFFIC_COUNTS, 0))
+    for key in ("model", "failure_type"):
+        in_audit, in_source = (sorted(set(cells[key]), key=str) for cells in (labels, traffic))
+        if in_audit and not set(in_audit) & set(in_source):
+            raise InputError(
+                f"`{key}`: the audit has {listed(in_audit, 5)} and the source "
+                f"{listed(in_source, 5)}, with none in common. Use the same names in both."
+            )
+    return labels
+
+
+def spelled_as(labels: pd.DataFrame, traffic: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Keys that differ from the traffic's only in letter case take its spelling."""
+    keys = {}
+    for key in cell_keys(settings.strata or ())[1:]:
+        known = set(traffic[key][traffic["n_rows"] > 0].dropna())
+        by_folded = {value.casefold(): value for value in sorted(known)}
+        others = set(labels[key].dropna()) - known
+        respelled = {value: by_folded.get(value.casefold(), value) for value in others}
+        values = [respelled.get(value, value) for value in labels[key]]
+        keys[key] = pd.Series(values, index=labels.index, dtype=object)
+    return labels.assign(**keys)
+
+
+def _only_value(audit: Reader, key: str, traffic: pd.DataFrame) -> str | None:
+    name = getattr(audit.settings, key)
+    if name is None or audit.schema.has(name):
+        return None
+    values = sorted(set(traffic[key]), key=str)
+    if len(values) > 1:
+        raise InputError(
+            f"`{key}` is {shown(name)}, with the values {listed(values, 5)}, but the audit has "
+            "verdicts of its own and no such column. Add it, or pick one value with `where`."
+        )
+    return values[0] or " "  # Trimmed to a missing value again.
+
+
+def _lacks(setting: str, name: str, settings: Settings) -> InputError:
+    return InputError(
+        f"`{setting}` names {shown(name)}, but the audit has no such column. It has its own "
+        f"{listed(settings.prediction.names, 3)}, so it is not joined to the source: add "
+        f"{shown(name)} to it, or take the verdicts out of it and set `id`."
+    )

@@ -1,0 +1,135 @@
+"""A sheet's dates and numbers, rewritten from local spellings to the one that Spark reads."""
+
+import datetime as dt
+import re
+import warnings
+from collections.abc import Callable
+
+import pandas as pd
+from dateutil import parser
+
+from spec_metrics.errors import shown
+from spec_metrics.settings.duplicates import Latest
+from spec_metrics.settings.fields import folded
+from spec_metrics.settings.job import Settings
+from spec_metrics.storage.sheets import Sheet
+
+_NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)(?!\d)")
+_YEAR_FIRST = re.compile(r"\d{4}[-/.]\d")
+_NAMES_MONTH = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
+# A number under each decimal mark, with the marks that then group its thousands.
+_GROUPING = {"point": ",' \u00a0\u202f", "comma": ".' \u00a0\u202f"}
+_NUMBERS = {
+    name: re.compile(
+        rf"[+-]?(?=.*\d)(?:[1-9]\d{{0,2}}(?:[{_GROUPING[name]}]\d{{3}})+|\d*)"
+        rf"(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
+    )
+    for name, mark in (("point", "."), ("comma", ","))
+}
+
+
+def respelled(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
+    settings = sheet.settings
+    respellers = dict.fromkeys(_number_columns(settings), _plain_numbers)
+    respellers |= dict.fromkeys(_date_columns(settings), _iso_dates)
+    if sheet.role == "audit":
+        keys = (*settings.id, settings.model or "model", settings.failure_type or "failure_type")
+        respellers = dict.fromkeys(map(folded, keys), _unguarded) | respellers
+    table = table.copy()
+    for position, name in enumerate(table.columns):
+        if respell := respellers.get(folded(name)):
+            column = table.iloc[:, position]
+            spellings = respell(list(column.dropna().unique()), name, sheet)
+            table.iloc[:, position] = [spellings.get(text, text) for text in column]
+    return table
+
+
+def _unguarded(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
+    """`sample` puts an apostrophe before a key that a spreadsheet would run or alter."""
+    return {text: text[1:] for text in texts if re.match(r"'[=+\-@'.0-9\t\r]", text)}
+
+
+def _date_columns(settings: Settings) -> set[str]:
+    rule = settings.on_duplicate
+    names = (settings.date, rule.latest if isinstance(rule, Latest) else None)
+    return {folded(name) for name in names if name}
+
+
+def _number_columns(settings: Settings) -> set[str]:
+    outcomes = [o for o in (settings.prediction, settings.label) if o.positive is None]
+    names = [name for outcome in outcomes for name in outcome.names]
+    names += [settings.weight] * (settings.design == "weighted")
+    return set(map(folded, names + ([settings.score.column] if settings.score else [])))
+
+
+def _plain_numbers(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
+    fitting = {name: set(filter(form.fullmatch, texts)) for name, form in _NUMBERS.items()}
+    only_point, only_comma = (
+        fitting["point"] - fitting["comma"],
+        fitting["comma"] - fitting["point"],
+    )
+    decimal = sheet.settings.decimal or ("comma" if only_comma and not only_point else "point")
+    either = sorted(text for text in fitting["point"] & fitting["comma"] if set(text) & set(".,"))
+    # With nothing to speak against it, a point is a decimal point.
+    doubtful = [text for text in either if only_comma or "," in text]
+    is_open = not sheet.settings.decimal and bool(only_point) == bool(only_comma)
+    if is_open and doubtful:
+        raise sheet.fault(
+            f"has {shown(doubtful[0])} in {shown(column)}, where the mark may be a decimal one "
+            "or group thousands. Set `decimal` to comma or point."
+        )
+    marks = {text: name for name in _NUMBERS for text in fitting[name]}
+    marks |= dict.fromkeys(fitting[decimal], decimal)
+    return {
+        text: re.sub(f"[{_GROUPING[name]}]", "", text).replace(",", ".")
+        for text, name in marks.items()
+    }
+
+
+def _iso_dates(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
+    day_first = _is_day_first(texts, column, sheet)
+    spelled = (t for t in texts if _NUMERIC_DATE.match(t) or _NAMES_MONTH.search(t))
+    isos = {text: _parsed(text, day_first) for text in spelled if not _YEAR_FIRST.match(text)}
+    return {text: iso for text, iso in isos.items() if iso}
+
+
+def _is_day_first(texts: list[str], column: str, sheet: Sheet) -> bool:
+    dates = [match for match in map(_NUMERIC_DATE.match, texts) if match]
+
+    def example(fits: Callable[[int, int], bool]) -> str | None:
+        return next((shown(m.string) for m in dates if fits(int(m[1]), int(m[3]))), None)
+
+    proofs = {
+        "day_first": example(lambda first, second: first > 12 >= second),
+        "month_first": example(lambda first, second: second > 12 >= first),
+    }
+    proven = [order for order, proof in proofs.items() if proof]
+    order = sheet.settings.date_order or (proven[0] if proven else None)
+    if contrary := [proofs[other] for other in proven if other != order]:
+        raise sheet.fault(
+            f"has {contrary[0]} in {shown(column)}, whose dates are otherwise {order}. Write "
+            "them all one way, or correct `date_order`."
+        )
+    # Nobody puts the month first with points.
+    is_open = order is None and any(match[2] != "." for match in dates)
+    if is_open and (doubtful := example(lambda first, second: first != second)):
+        raise sheet.fault(
+            f"has {doubtful} in {shown(column)}, which may be day first or month first. "
+            "Set `date_order` to day_first or month_first."
+        )
+    return order != "month_first"
+
+
+def _parsed(text: str, day_first: bool) -> str | None:
+    try:
+        with warnings.catch_warnings(action="error"):
+            # The parser fills gaps from a default, so two defaults show whether there were any.
+            one, other = (
+                parser.parse(
+                    text, default=dt.datetime(year, year % 10, year % 10), dayfirst=day_first
+                )
+                for year in (2001, 2003)
+            )
+    except (ValueError, OverflowError, Warning):
+        return None
+    return one.isoformat(sep=" ") if one == other else None
