@@ -42,8 +42,8 @@ def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]
         of_labels["n_bad_weights"] = (failure | non_failure) & ~usable
         for cell, condition in confusion.items():
             own = F.when(condition & usable, weight)
-            sums[f"{cell}_weight"] = _exact_sum(own * F.col("n_labels"))
-            sums[f"{cell}_weight_squared"] = _exact_sum(own * own * F.col("n_labels"))
+            sums[f"{cell}_weight"] = exact_sum(own * F.col("n_labels"))
+            sums[f"{cell}_weight_squared"] = exact_sum(own * own * F.col("n_labels"))
     for conditions, size in ((of_rows, "n_rows"), (of_labels, "n_labels")):
         sums |= {n: F.sum(F.when(c, F.col(size)).otherwise(0)) for n, c in conditions.items()}
 
@@ -55,7 +55,7 @@ def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]
     return sums
 
 
-def _exact_sum(value: Column) -> Column:
+def exact_sum(value: Column) -> Column:
     """A sum of doubles depends on the order of the rows, and one of decimals does not."""
     fraction = value % 1
     parts = ((value - fraction).cast("decimal(38,0)"), fraction.cast("decimal(38,26)"))
