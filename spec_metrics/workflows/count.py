@@ -1,6 +1,7 @@
 """From the inputs to daily cells, with what was refused or left out on the way."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -12,6 +13,7 @@ from spec_metrics.counting import faults, matching
 from spec_metrics.counting.cells import collect_cells, tidy_keys
 from spec_metrics.counting.reference import as_reference, read_reference, spelled_as
 from spec_metrics.counting.rows import Rows, is_reference_set, source_rows
+from spec_metrics.errors import InputError, SettingsError
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
@@ -47,39 +49,55 @@ class Counted:
         return spelled_as(tallies, self.daily, settings) if self.rows.role == "audit" else tallies
 
 
-def count(inputs: Inputs, window: Window, may_be_empty: bool = False) -> Counted:
-    settings, audit = inputs.settings, inputs.audit_reader
+@dataclass
+class _Remarks:
+    """The warnings of checks. Their refusals are raised, unless there is a list to keep them in."""
+
+    refusals: list[str] | None
+    warnings: list[str] = field(default_factory=list)
+
+    def of(self, check: Callable[..., list[str]], *arguments: object) -> None:
+        try:
+            self.warnings += check(*arguments)
+        except (InputError, SettingsError) as error:
+            if self.refusals is None:
+                raise
+            self.refusals.append(str(error))
+
+
+def count(
+    inputs: Inputs, window: Window, may_be_empty: bool = False, refusals: list[str] | None = None
+) -> Counted:
+    """Given a list of `refusals`, it adds faults in the values to that, and goes on."""
+    settings, audit, remarks = inputs.settings, inputs.audit_reader, _Remarks(refusals)
     log.info("Counting the rows of %s", inputs.source.location)
     with spark_errors(
         f"count the rows of {inputs.source.location}", "Check its files and `where`."
     ):
         rows = source_rows(inputs.source_reader, audit, window)
         found = collect_cells(rows)
-        cells, warnings = _dated(found, rows, bool(settings.date))
+        cells = _checked(found, rows, bool(settings.date), remarks)
         if cells.empty and not may_be_empty:
-            raise faults.no_rows(settings, window)
-        warnings += _checked(cells, rows) + matching.check_join(found, rows, window)
-        warnings += matching.check_driver(cells, rows)
+            raise InputError(refusals[0]) if refusals else faults.no_rows(settings, window)
+        remarks.of(matching.check_join, found, rows, window)
         n_undated = int(found["n_rows"].sum() - cells["n_rows"].sum())
-        closed = window
         if settings.date and len(cells):
-            closed = window.closed(cells["day"].min(), cells["day"].max())
+            window = window.closed(cells["day"].min(), cells["day"].max())
 
         is_timeless = False
         if audit and is_reference_set(audit) and len(cells):
             is_timeless = audit.optional("date") is None
-            rows, notes = read_reference(audit, closed, cells)
+            rows, notes = read_reference(audit, window, cells)
+            remarks.warnings += notes
             found = collect_cells(rows)
-            labels, undated = _dated(found, rows, not is_timeless)
-            warnings += notes + undated + _checked(labels, rows)
-            warnings += matching.check_driver(labels, rows)
+            labels = _checked(found, rows, not is_timeless, remarks)
             cells = pd.concat([cells, as_reference(labels, cells, settings)], ignore_index=True)
 
     daily, notes = _daily(cells, settings)
     return Counted(
         daily,
-        closed,
-        warnings=tuple(dict.fromkeys(warnings + notes)),
+        window,
+        warnings=tuple(dict.fromkeys(remarks.warnings + notes)),
         rows=rows,
         is_timeless=is_timeless,
         n_undated=n_undated,
@@ -88,20 +106,20 @@ def count(inputs: Inputs, window: Window, may_be_empty: bool = False) -> Counted
     )
 
 
-def _dated(cells: pd.DataFrame, rows: Rows, has_dates: bool) -> tuple[pd.DataFrame, list[str]]:
-    if not has_dates:
-        return cells, []
-    return cells[cells["day"].notna()], faults.check_dates(cells, rows)
-
-
-def _checked(cells: pd.DataFrame, rows: Rows) -> list[str]:
-    checks = (
+def _checked(cells: pd.DataFrame, rows: Rows, has_dates: bool, remarks: _Remarks) -> pd.DataFrame:
+    """The cells that belong to a day, if there are days."""
+    if has_dates:
+        remarks.of(faults.check_dates, cells, rows)
+        cells = cells[cells["day"].notna()]
+    for check in (
         faults.check_verdicts,
         faults.check_labels,
         matching.check_repeats,
         faults.check_weights,
-    )
-    return [warning for check in checks for warning in check(cells, rows)]
+        matching.check_driver,
+    ):
+        remarks.of(check, cells, rows)
+    return cells
 
 
 def _daily(cells: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
