@@ -1,8 +1,12 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+pytest.register_assert_rewrite("tests.support")
 
 settings.register_profile(
     "seeded",
@@ -35,3 +39,12 @@ def public_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SPEC_METRICS_DATA does not name the folder of the public data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    build = [sys.executable, "-m", "build", "--wheel", "--outdir", folder]
+    subprocess.run([*build, Path(__file__).parents[1]], check=True)
+    (built,) = folder.glob("*.whl")
+    return built

@@ -14,13 +14,13 @@ from spec_metrics.cli.summary import named_rows, print_job, print_legend, print_
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.formatting import Row, percent, with_limits
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.workflows.demo import N_REDRAWS, coverage_over_audits, run_demo
+from spec_metrics.workflows.demo import N_REDRAWS, SEED, coverage_over_audits, run_demo
 from spec_metrics.workflows.evaluation import Evaluation
 
 
 def demo(
     output: Annotated[Path, typer.Option(help="A new folder to work in.")] = Path("demo-output"),
-    seed: Annotated[int, typer.Option(min=0, help="Draws other traffic and labels.")] = 0,
+    seed: Annotated[int, typer.Option(min=0, help="Draws other traffic and labels.")] = SEED,
     format_: FormatOption = Format.TABLE,
 ) -> None:
     """Run the job on synthetic traffic, and show its estimates beside the known truth."""

@@ -14,8 +14,8 @@ from packaging.specifiers import SpecifierSet
 from spec_metrics.errors import SetupError
 
 _INSTALL_EXTRA = "install spec-metrics with its `spark` extra (in a clone: pip install '.[spark]')"
-# This release declares no upper bound, yet has no JAR for a later Spark.
-_UNDECLARED_BOUNDS = {"4.1.0": "<4.2"}
+# These releases declare no upper bound, yet have no JAR for a later Spark.
+_UNDECLARED_BOUNDS = {"4.0.0": "<4.1", "4.0.1": "<4.1", "4.1.0": "<4.2"}
 
 
 def require_pyspark() -> None:

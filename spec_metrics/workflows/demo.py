@@ -15,6 +15,8 @@ from spec_metrics.workflows.rates import from_counts
 
 log = logging.getLogger(__name__)
 
+# The first seed with the commonest outcome. `coverage_over_audits` does not depend on luck.
+SEED = 1
 N_REDRAWS = 1000
 
 _DAYS = [f"2026-01-{day:02}" for day in range(5, 19)]
@@ -48,7 +50,7 @@ label: {{column: label, positive: [fail], negative: [pass]}}
 """
 
 
-def run_demo(folder: Path, seed: int = 0) -> tuple[Evaluation, pd.DataFrame]:
+def run_demo(folder: Path, seed: int = SEED) -> tuple[Evaluation, pd.DataFrame]:
     """The result, and its rows for the whole window with `true_` rates beside the estimates."""
     folder = folder.expanduser().resolve()
     log.info("Generating synthetic traffic")
@@ -84,7 +86,7 @@ def synthetic_traffic(rng: np.random.Generator) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def coverage_over_audits(beside_truth: pd.DataFrame, seed: int = 0) -> float:
+def coverage_over_audits(beside_truth: pd.DataFrame, seed: int) -> float:
     """How often the languages' intervals hold the truth when the audit is drawn again and again.
 
     One audit says little about that: its intervals share labels, and so they miss together.

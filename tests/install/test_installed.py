@@ -1,0 +1,52 @@
+"""The package as users get it: by plain pip, with no constraints, outside the checkout."""
+
+import sys
+
+import pytest
+
+from tests.support import realmistake
+from tests.support.processes import ROOT, execute, settings_file, stored
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    """One for both ways to install, since pyspark is slow to unpack."""
+    folder = tmp_path_factory.mktemp("venv")
+    execute(sys.executable, "-m", "venv", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def command(request, venv, wheel):
+    origin = {"wheel": wheel.as_uri(), "git": f"git+{ROOT.as_uri()}"}[request.param]
+    pip = venv / "bin" / "pip"
+    execute(pip, "install", "--no-compile", f"spec-metrics[spark] @ {origin}", PYTHONPATH=None)
+
+    def installed(*arguments, cwd):
+        return execute(venv / "bin" / "spec-metrics", *arguments, cwd=cwd, PYTHONPATH=None)
+
+    yield installed
+    execute(pip, "uninstall", "--yes", "spec-metrics", PYTHONPATH=None)
+
+
+def run_realmistake(command, folder, public_data, **settings):
+    source = public_data / "realmistake" / "realmistake.csv"
+    job = settings_file(folder, source=source, output="./out", **realmistake.SETTINGS, **settings)
+    command("run", job, cwd=folder)
+    return stored(folder / "out")
+
+
+@pytest.mark.parametrize("command", ["wheel"], indirect=True)
+def test_the_demo_runs(command, tmp_path):
+    assert "holds the truth" in command("demo", cwd=tmp_path).stdout
+
+
+@pytest.mark.parametrize("command", ["wheel", "git"], indirect=True)
+def test_realmistake_gives_its_expected_rows(command, tmp_path, public_data):
+    realmistake.assert_expected_rows(run_realmistake(command, tmp_path, public_data), public_data)
+
+
+@pytest.mark.parametrize("command", ["git"], indirect=True)
+def test_realmistake_gives_its_authors_published_cells(command, tmp_path, public_data):
+    metrics = run_realmistake(command, tmp_path, public_data, no_verdict="negative")
+    realmistake.assert_published_cells(metrics, public_data)

@@ -1,0 +1,72 @@
+"""What Spark really executed for an evaluation, read from its own status store."""
+
+import re
+import uuid
+from collections import namedtuple
+
+import pytest
+from pyspark.sql import functions as F
+
+import spec_metrics as sm
+from tests.support.traffic import random_traffic
+
+Executed = namedtuple("Executed", "n_jobs n_scans operators")
+COSTLY = re.compile("Expand|Python|InPandas|InArrow")
+
+
+def _items(scala_sequence):
+    return [scala_sequence.apply(index) for index in range(scala_sequence.size())]
+
+
+def executed(spark, action):
+    context, store = spark.sparkContext, spark._jsparkSession.sharedState().statusStore()
+    group = str(uuid.uuid4())
+    context.setJobGroup(group, group)
+    try:
+        context._jsc.sc().listenerBus().waitUntilEmpty()
+        newest = max((run.executionId() for run in _items(store.executionsList())), default=-1)
+        action()
+        context._jsc.sc().listenerBus().waitUntilEmpty()
+    finally:
+        context._jsc.clearJobGroup()
+    operators = [
+        node.name()
+        for run in _items(store.executionsList())
+        if run.executionId() > newest and run.jobs().nonEmpty()
+        for node in _items(store.planGraph(run.executionId()).allNodes())
+    ]
+    n_scans = sum(name.startswith(("Scan parquet", "BatchScan parquet")) for name in operators)
+    return Executed(len(context.statusTracker().getJobIdsForGroup(group)), n_scans, operators)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    traffic = random_traffic(size=6000)
+    path = tmp_path_factory.mktemp("plan") / "verdicts.parquet"
+    traffic.assign(few=traffic["item"] % 2, many=traffic["item"] % 500).to_parquet(path)
+    return str(path)
+
+
+def test_the_store_shows_scans_expansion_and_udfs(spark, source):
+    rows = spark.read.parquet(source)
+    costly = (
+        rows.union(rows).cube(F.udf(lambda n: f"{n}", useArrow=False)("few"), "language").count()
+    )
+    seen = executed(spark, costly.collect)
+    assert seen.n_scans == 2
+    assert {COSTLY.search(name)[0] for name in seen.operators if COSTLY.search(name)} == {
+        "Expand",
+        "Python",
+    }
+
+
+def test_two_scans_at_most_and_as_many_jobs_for_any_number_of_groups(spark, source):
+    def evaluation(stratum):
+        settings = {"design": "by_flag", "id": "item", "date": "day", "periods": ["day", "all"]}
+        return lambda: sm.evaluate(source, spark=spark, strata=["language", stratum], **settings)
+
+    few, many = (executed(spark, evaluation(stratum)) for stratum in ("few", "many"))
+    assert few.n_jobs == many.n_jobs > 0
+    for seen in (few, many):
+        assert 1 <= seen.n_scans <= 2
+        assert not [name for name in seen.operators if COSTLY.search(name)]
