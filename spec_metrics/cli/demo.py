@@ -12,7 +12,7 @@ from spec_metrics.cli.layout import console, table
 from spec_metrics.cli.options import FormatOption
 from spec_metrics.cli.summary import named_rows, print_job, print_legend, print_output
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
-from spec_metrics.formatting import Row, percent, with_limits
+from spec_metrics.formatting import Row, percent, printable, with_limits
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.workflows.demo import N_REDRAWS, SEED, coverage_over_audits, run_demo
 from spec_metrics.workflows.evaluation import Evaluation
@@ -26,11 +26,13 @@ def demo(
     """Run the job on synthetic traffic, and show its estimates beside the known truth."""
     with clean_exit(), progress():
         result, beside_truth = run_demo(output, seed)
+        page = result.report(output.expanduser().resolve() / "report.html")
     if format_ is Format.TABLE:
         _print_demo(result, beside_truth, coverage_over_audits(beside_truth, seed))
     else:
         print_records(beside_truth, format_)
     print_warnings(result.warnings)
+    typer.echo(f"Report: {printable(page)}", err=format_ is not Format.TABLE)
 
 
 def _print_demo(result: Evaluation, beside_truth: pd.DataFrame, coverage: float) -> None:

@@ -11,7 +11,7 @@ from spec_metrics.errors import counted
 from spec_metrics.formatting import Row, percent, printable, with_limits
 from spec_metrics.settings.fields import DESIGNS
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.workflows.evaluation import Evaluation
 
@@ -66,6 +66,9 @@ def level_of(confidence: float) -> str:
 
 def print_job(out: Console, result: Evaluation) -> None:
     settings, counts = result.settings, result.counts
+    if settings.failure_tags:
+        # Each row is counted again under every type.
+        counts = counts[counts["failure_type"] == ANY_TYPE]
     design = f"{settings.design}: {DESIGNS[settings.design]}"
     if settings.flagged_by:
         design += f" (the flags of {settings.flagged_by})"

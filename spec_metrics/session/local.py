@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import logging
 import os
 import re
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -78,6 +79,8 @@ def start_local(extra_config: dict[str, str] | None = None) -> SparkSession:
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     config = _LOCAL_CONFIG | {"spark.driver.memory": _memory()}
+    if "SPARK_CONF_DIR" not in os.environ:
+        config["spark.sql.warehouse.dir"] = _scratch_warehouse()
     with _spark_log() as spark_log:
         jars = delta_jars(package, java, spark_log)
         config |= {"spark.jars": ",".join(jar.as_uri() for jar in jars)} | (extra_config or {})
@@ -90,6 +93,18 @@ def start_local(extra_config: dict[str, str] | None = None) -> SparkSession:
                 raise
             spark_log.seek(0)
             raise _why_not_started(error, spark_log.read()) from None
+
+
+def _scratch_warehouse() -> str:
+    """Spark would leave a `spark-warehouse` in the working folder, and fail where it cannot."""
+    folder = Path(tempfile.mkdtemp(prefix="spec-metrics-warehouse-"))
+
+    @atexit.register
+    def remove_unless_used() -> None:
+        with suppress(OSError):
+            folder.rmdir()
+
+    return str(folder)
 
 
 def _memory() -> str:

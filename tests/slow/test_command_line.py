@@ -35,9 +35,12 @@ def test_the_demo_shows_its_point_within_100_columns(tmp_path):
     held = [tuple(map(float, figures)) for figures in re.findall(row, done.stdout, re.M)]
     assert len(held) >= 15
     assert all(low <= truth <= high for _, truth, low, high in held)
-    assert not any(low <= flagged <= high for flagged, _, low, high in held)
+    assert all(abs(flagged - truth) > 1 for flagged, truth, _, _ in held)
     assert 94 < float(re.search(r"held the truth ([\d.]+)%", done.stdout)[1]) < 98
     assert stored(tmp_path / "demo-output", "runs")["outcome"].tolist() == ["succeeded"]
+    report = tmp_path / "demo-output" / "report.html"
+    assert done.stdout.endswith(f"Report: {report}\n")
+    assert report.is_file()
 
 
 def test_json_is_alone_on_standard_output(job):

@@ -51,7 +51,8 @@ def test_tables_are_plain_described_and_free_of_nan(first, name):
     assert table.protocol().min_reader_version == 1
     assert table.metadata().configuration["spec_metrics.format_version"] == "1"
     assert all(field.metadata["comment"] for field in table.schema().fields)
-    doubles = [column for column in table.to_pyarrow_table().columns if column.type == "double"]
+    columns = table.to_pyarrow_table(engine="datafusion").columns
+    doubles = [column for column in columns if column.type == "double"]
     assert not any(pc.any(pc.is_nan(column)).as_py() for column in doubles)
 
 

@@ -42,7 +42,7 @@ def settings_file(folder, **settings):
 
 def stored(output, table="metrics"):
     """A table as delta-rs reads it."""
-    return DeltaTable(str(Path(output, table))).to_pandas()
+    return DeltaTable(str(Path(output, table))).to_pandas(engine="datafusion")
 
 
 def free_port():
