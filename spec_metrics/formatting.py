@@ -1,6 +1,7 @@
 """Rates as text, the same in the terminal, in alerts and in the report."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -41,3 +42,10 @@ def with_limits(row: Row, rate: str) -> str:
 def printable(value: object) -> str:
     """Text that cannot move the cursor, start a line or reverse its neighbours."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def inert(value: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    is_number = is_formula and re.fullmatch(r"[+-][0-9.]+(?:[eE][+-]?[0-9]+)?", str(value))
+    return f"'{value}" if is_formula and not is_number else value
