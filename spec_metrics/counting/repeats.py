@@ -21,7 +21,6 @@ class _Vote(NamedTuple):
     """`winner` is NULL on a tie, and where no row has a say."""
 
     winner: Column
-    is_split: Column
     is_tied: Column
 
 
@@ -54,12 +53,9 @@ def settled(rows: DataFrame, settings: Settings, keys: Sequence[str]) -> DataFra
         newest = F.max(F.when(competes, F.col("latest"))).over(item)
         rows = rows.withColumn("has_say", competes & F.col("latest").eqNullSafe(newest))
     votes = {name: _vote(name, item, settings) for name in outcomes}
-    conflicts = [vote.is_split for vote in votes.values()]
-    for name in {"weight", "tags"}.intersection(rows.columns):
-        value = F.when(competes, F.col(name))
-        conflicts.append(
-            F.coalesce(F.min(value).over(item) != F.max(value).over(item), F.lit(False))
-        )
+    claims = [F.when(competes & (F.col(name) < MISSING), F.col(name)) for name in outcomes]
+    claims += [F.when(competes, F.col(name)) for name in ("weight", "tags") if name in rows.columns]
+    conflicts = (~F.min(c).over(item).eqNullSafe(F.max(c).over(item)) for c in claims)
     tallies = {f"{name}_winner": vote.winner for name, vote in votes.items()}
     tallies["is_conflict"] = reduce(operator.or_, conflicts)
     tallies["is_tied"] = reduce(operator.or_, (vote.is_tied for vote in votes.values()))
@@ -106,4 +102,4 @@ def _vote(outcome: str, item: WindowSpec, settings: Settings) -> _Vote:
         winner = F.when(positive > 0, POSITIVE).when(negative > 0, NEGATIVE)
         if settings.on_duplicate != "any_positive":
             winner = F.when(~is_split, winner)
-    return _Vote(winner, is_split, is_split & winner.isNull())
+    return _Vote(winner, is_split & winner.isNull())

@@ -25,7 +25,7 @@ class Table:
     values: tuple[Column, ...]
 
     def stratum_names(self, strata: Sequence[str]) -> list[str]:
-        taken = {TOTAL, *(column.name for column in self.keys + self.values)}
+        taken = {TOTAL, *(column.name.lower() for column in self.keys + self.values)}
         names = []
         for stratum in strata:
             name = re.sub(r"[ ,;{}()=\n\t]", "_", stratum)

@@ -45,6 +45,7 @@ def test_conflicts_follow_on_duplicate(evaluate, totals, shape, rule, failures, 
     result = evaluate(**inputs(shape), id="item", on_duplicate=setting)
     assert totals(result) == (failures, 0, others, 0)
     assert result.n_duplicated == 4
+    assert any("settled 2 conflicts" in warning for warning in result.warnings)
     assert any("1 item whose conflicting rows tie" in w for w in result.warnings) == (
         rule == "majority"
     )

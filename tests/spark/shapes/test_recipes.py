@@ -1,0 +1,49 @@
+import re
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+RECIPES = Path(__file__).parents[3] / "docs" / "recipes.md"
+FLAGS, FAILURES = [1, 1, 0, 0, 0], [1, 0, 1, 0, 0]
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """The same five items in every shape: one each of tp, fp and fn, and two tn."""
+    folder = tmp_path_factory.mktemp("recipes")
+    plain = pd.DataFrame({"prediction": FLAGS, "label": FAILURES})
+    words = plain.replace({1: "fail", 0: "pass"}).set_axis(["verdict", "human"], axis=1)
+    words = words.assign(item=range(5), check="facts", language="en")
+    pd.concat(words.assign(judge=name) for name in ("old", "new")).to_parquet(
+        folder / "verdicts.parquet"
+    )
+    labels = words[["item", "check", "human"]]
+    labels.to_excel(folder / "labels.xlsx", index=False)
+    votes = [
+        labels.assign(labelled_on="2026-02-01"),
+        labels.assign(human="pass", labelled_on="2026-01-31"),
+    ]
+    pd.concat(votes).to_csv(folder / "votes.csv", index=False)
+    good = 1 - plain
+    wide = {"Rouge 1": good["prediction"] / 2, "gpt-4.1": good["prediction"] + 2}
+    wide |= dict.fromkeys(["facts", "grammar"], good["label"])
+    pd.DataFrame(wide).to_csv(folder / "wide.csv", index=False)
+    tagged = plain.assign(categories=[["facts"] * failure for failure in FAILURES])
+    tagged.to_json(folder / "tagged.jsonl", orient="records", lines=True)
+    splits = [plain.assign(split="golden"), plain.assign(split="live", label=0)]
+    pd.concat(splits).to_csv(folder / "splits.csv", index=False)
+    return folder
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    re.findall(r"```yaml\n(.*?)```", RECIPES.read_text(encoding="utf-8"), re.DOTALL),
+    ids=lambda recipe: recipe.split()[1],
+)
+def test_a_recipe_reads_its_shape(evaluate, totals, files, monkeypatch, recipe):
+    monkeypatch.chdir(files)
+    result = evaluate(**yaml.safe_load(recipe))
+    assert set(totals(result, "model", "failure_type").values()) == {(1, 1, 1, 2)}
+    assert set(result.metrics["n_rows"]) == {5}
