@@ -1,5 +1,7 @@
 """Warnings about what the figures rest on, which no status carries."""
 
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,8 @@ from spec_metrics.tables.counts import stratum_keys
 
 # Up to this share of rows without a verdict moves a prevalence by less than most intervals' width.
 _NOTABLE_SHARE = 0.01
+# Weekends and holidays without labelling stay below this.
+_NOTABLE_BARE_SHARE = 0.5
 
 
 def cautions(daily: pd.DataFrame, settings: Settings) -> list[str]:
@@ -43,15 +47,18 @@ def _unlabelled_days(daily: pd.DataFrame, settings: Settings) -> str | None:
     if settings.reported_periods == ("day",) or settings.design == "by_class":
         return None
     days = daily[["n_rows", "n_labelled"]].groupby(daily["day"]).sum()
-    bare_rows = days["n_rows"][days["n_labelled"] == 0].sum()
-    if not bare_rows:
+    if len(days):
+        # Labels of the last days may yet arrive, and a change in their flags shows in the status.
+        days = days[days.index < days.index.max() - dt.timedelta(days=settings.late_label_days)]
+    bare_share = days["n_rows"][days["n_labelled"] == 0].sum() / max(days["n_rows"].sum(), 1)
+    if bare_share <= _NOTABLE_BARE_SHARE:
         return None
-    bare_share = bare_rows / days["n_rows"].sum()
     if np.power(1 - bare_share, days["n_labelled"].sum()) >= ALARM_LEVEL:
         return None
     return (
-        f"{bare_share:.0%} of the traffic lies on days without labels. A period of several days "
-        "assumes that a flag, and a pass, meant the same on those days as on the others."
+        f"{bare_share:.0%} of the traffic older than `late_label_days` lies on days without "
+        "labels. While their flag rate is like the other days', a period of several days "
+        "assumes that a flag, and a pass, meant the same on them."
     )
 
 

@@ -15,10 +15,12 @@ from spec_metrics.stats.interval import (
     difference,
     extreme_difference,
     ratio,
+    z_score,
 )
+from spec_metrics.stats.mixing import NO_ERRORS, Errors, Mix, errors_of_mix, with_errors
 from spec_metrics.stats.rogan_gladen import lang_reiczigel, rates_at_prevalence, rogan_gladen
 from spec_metrics.stats.verification import begg_greenes, post_stratified
-from spec_metrics.stats.weighting import share
+from spec_metrics.stats.weighting import Weights, share
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
 
 Texts = NDArray[np.object_]
@@ -93,16 +95,41 @@ class _Estimator:
     def direct(self, proportion: Proportion) -> Interval:
         return binomial_interval(proportion, self.settings.interval, self.settings.confidence)
 
-    def midp(self, proportion: Proportion) -> Interval:
-        return binomial_interval(proportion, "midp", self.settings.confidence)
+    def part(self, proportion: Proportion) -> Interval:
+        """A rate that goes into a compound interval."""
+        return binomial_interval(proportion, self.settings.part_interval, self.settings.confidence)
 
-    def direct_rates(self) -> dict[str, Interval]:
+    def direct_rates(
+        self, of_s: Errors = NO_ERRORS, of_f: Errors = NO_ERRORS
+    ) -> dict[str, Interval]:
         s, f = _flag_rates_by_class(self.evidence.audit)
         return {
-            "sensitivity": self.direct(s),
-            "false_positive_rate": self.direct(f),
-            "youden_j": difference(self.midp(s), self.midp(f)),
+            "sensitivity": with_errors(self.direct(s), of_s),
+            "false_positive_rate": with_errors(self.direct(f), of_f),
+            "youden_j": difference(
+                with_errors(self.part(s), of_s), with_errors(self.part(f), of_f)
+            ),
         }
+
+    def errors_of_weights(self, prevalence: Interval) -> tuple[Errors, Errors]:
+        """Under `by_class`, how far s and f may be off because the strata's weights are guesses."""
+        if not self.evidence.spans_cells.any():
+            return NO_ERRORS, NO_ERRORS
+        parts, confidence = self.evidence.parts, self.settings.confidence
+        s, f = _flag_rates_by_class(parts.audit)
+        own = rogan_gladen(
+            *(binomial_interval(x, "wilson", confidence) for x in (parts.traffic.flag_rate, s, f))
+        ).prevalence
+
+        def errors(rate: Proportion, labels: Weights, own: Interval, whole: Interval) -> Errors:
+            mix = Mix(parts.traffic.total, labels.total, own, parts.groups.sum_beside)
+            down, up = errors_of_mix(rate, mix, whole.low[parts.groups.ids], z_score(confidence))
+            return down[parts.groups.members], up[parts.groups.members]
+
+        return (
+            errors(s, parts.audit.positives, own, prevalence),
+            errors(f, parts.audit.negatives, own.complement(), prevalence.complement()),
+        )
 
     def share_outside(self, covered: Traffic) -> Floats:
         everything = self.evidence.traffic.total
@@ -112,7 +139,9 @@ class _Estimator:
         """Only the rates within each true class are known: Rogan-Gladen and Bayes give the rest."""
         evidence = self.evidence
         counts = (evidence.audited.flag_rate, *_flag_rates_by_class(evidence.sufficient_audit))
-        q, s, f = (self.midp(proportion) for proportion in counts)
+        q, s, f = (self.part(proportion) for proportion in counts)
+        of_s, of_f = self.errors_of_weights(rogan_gladen(q, s, f).prevalence)
+        s, f = with_errors(s, of_s), with_errors(f, of_f)
         correction = rogan_gladen(q, s, f)
         prevalence = correction.prevalence
         if self.settings.prevalence_interval == "lang_reiczigel":
@@ -124,7 +153,7 @@ class _Estimator:
         unaudited = self.share_outside(evidence.audited)
         return _Fit(
             rates={
-                **self.direct_rates(),
+                **self.direct_rates(of_s, of_f),
                 **rates_at_prevalence(prevalence, s, f),
                 "corrected_prevalence": prevalence.widened(unaudited),
             },
@@ -145,13 +174,13 @@ class _Estimator:
         """The failure rates among flagged and among passed rows are known, and so is the mix."""
         audit, sampled, audited = self.evidence.audit, self.evidence.sampled, self.evidence.audited
         if_flagged, if_passed = share(audit.tp, audit.fp), share(audit.fn, audit.tn)
-        a, b = self.midp(if_flagged), self.midp(if_passed)
+        a, b = self.part(if_flagged), self.part(if_passed)
         # A verdict with no label at all stays in the mix, where it leaves the estimate undefined.
         covered = Traffic(
             np.where(a.undefined, sampled.flagged, audited.flagged),
             np.where(b.undefined, sampled.passed, audited.passed),
         )
-        q = self.midp(covered.flag_rate)
+        q = self.part(covered.flag_rate)
         prevalence = post_stratified(q, a, b)
         audit_only = np.zeros(q.value.shape, dtype=bool)
         if self.settings.design == "random":
@@ -200,7 +229,7 @@ class _Estimator:
         # A stratum labelled on one verdict only tilts the estimate, so the limits must also
         # allow for any rate among its other rows.
         allowing = begg_greenes(
-            self.midp(sampled.flag_rate),
+            self.part(sampled.flag_rate),
             if_flagged.widened(1 - ratio(audited.flagged, sampled.flagged)),
             if_passed.widened(1 - ratio(audited.passed, sampled.passed)),
         )

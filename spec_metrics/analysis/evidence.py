@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from spec_metrics.analysis.grouping import Grouping
 from spec_metrics.stats.binomial import Proportion
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.weighting import Weights
@@ -87,6 +88,15 @@ def _less(whole: Weights, part: Weights) -> Weights:
 
 
 @dataclass(frozen=True)
+class Parts:
+    """The audited traffic and the labels of each sampling stratum of each group."""
+
+    traffic: Traffic
+    audit: Audit
+    groups: Grouping
+
+
+@dataclass(frozen=True)
 class Evidence:
     traffic: Traffic
     # The traffic of the strata that have any label, and of the sampling cells that have enough.
@@ -96,6 +106,7 @@ class Evidence:
     audit: Audit
     sufficient_audit: Audit
     spans_cells: Mask
+    parts: Parts
 
     @classmethod
     def of_parts(
@@ -103,7 +114,7 @@ class Evidence:
         traffic: Traffic,
         audit: Audit,
         design: str,
-        add_up: Callable[[Floats], Floats],
+        groups: Grouping,
         follows: Mask | None = None,
     ) -> Evidence:
         """Groups from their parts, each part being the group's rows in one sampling stratum.
@@ -119,11 +130,13 @@ class Evidence:
             weighs_all = sampled & (follows is not None and follows)
             labelled = (audit.flagged.total > 0, audit.passed.total > 0)
             audited = traffic.only(*(has_labels | weighs_all for has_labels in labelled))
+        add_up, sufficient_audit = groups.sum, audit.scaled(sufficient.astype(float))
         return cls(
             traffic=traffic.summed(add_up),
             sampled=traffic.only(sampled, sampled).summed(add_up),
             audited=audited.summed(add_up),
             audit=audit.summed(add_up),
-            sufficient_audit=audit.scaled(sufficient.astype(float)).summed(add_up),
+            sufficient_audit=sufficient_audit.summed(add_up),
             spans_cells=add_up(sufficient.astype(float)) > 1,
+            parts=Parts(audited, sufficient_audit, groups),
         )

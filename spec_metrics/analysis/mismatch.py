@@ -80,7 +80,9 @@ class Draw(NamedTuple):
 
     def p_value(self, pool: Grouping | None = None) -> Floats:
         expected = np.nan_to_num(self.labels * ratio(self.rows_in_part, self.rows))
-        sums = [*self, expected] if pool is None else [pool.sum(x) for x in (*self, expected)]
+        # Labels without traffic, as a stand-alone audit may have, say nothing about the draw.
+        sums = [*self.only(self.rows > 0), expected]
+        sums = sums if pool is None else [pool.sum(x) for x in sums]
         labels_in_part, rows_in_part, labels, rows, expected = sums
         # The rows left unlabelled are as much a random draw, and the sharper test when fewer.
         left = rows - labels

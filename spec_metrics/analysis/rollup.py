@@ -1,18 +1,67 @@
 """The cells of one kind of period, rolled up to every level."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cells import Cells
 from spec_metrics.analysis.estimates import Estimates, estimate
 from spec_metrics.analysis.evidence import Audit, Evidence
+from spec_metrics.analysis.grouping import Grouping
 from spec_metrics.analysis.mismatch import Mismatch, Suspects, find_mismatches
 from spec_metrics.analysis.tags import of_one_type, with_all_failures, with_every_type
+from spec_metrics.analysis.unlabelled_days import (
+    allowing_for_change,
+    flag_rate_differs,
+    of_labelled_days,
+)
 from spec_metrics.analysis.weights import weighted_audit
 from spec_metrics.settings.job import Settings
+from spec_metrics.stats.interval import Mask
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE, REPORTED_COUNTS, stratum_keys
 from spec_metrics.tables.metrics import METRICS
+
+
+@dataclass(frozen=True)
+class _Weighed:
+    """Cells with their weighted labels.
+
+    With `failure_tags`, `drawn_as` has all the failures in each type's cell, and `audits` has,
+    after all the labels, each type's failures against the rest.
+    """
+
+    cells: Cells
+    drawn_as: Cells
+    audits: list[Audit]
+    settings: Settings
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, settings: Settings) -> Self:
+        own = Cells.of(frame, settings)
+        cells = Cells.of(with_all_failures(frame), settings) if settings.failure_tags else own
+        audits = [weighted_audit(cells, settings.design)]
+        if settings.failure_tags:
+            audits.append(audits[0].of_one_type(weighted_audit(own, settings.design, cells)))
+        return cls(own, cells, audits, settings)
+
+    def estimates(self, groups: Grouping, level: tuple[str, ...], spoiled: Mask) -> Estimates:
+        cells, design = self.cells, self.settings.design
+        parts = cells.split(groups, tuple(n for n in cells.stratified_by if n not in level))
+        traffic, follows = cells.traffic.summed(parts.sum), cells.follows[parts.members]
+
+        def estimated(audit: Audit) -> Estimates:
+            labels = audit.summed(parts.sum)
+            evidence = Evidence.of_parts(traffic, labels, design, groups.of(parts), follows)
+            return estimate(evidence, spoiled, self.settings)
+
+        estimates = estimated(self.audits[0])
+        if not self.settings.failure_tags:
+            return estimates
+        is_type = cells.frame["failure_type"].to_numpy()[groups.members] != ANY_TYPE
+        return of_one_type(estimated(self.audits[1]), estimates, is_type, design)
 
 
 def roll_up(
@@ -24,18 +73,17 @@ def roll_up(
     """
     if settings.failure_tags:
         frame = with_every_type(frame, "period_start", settings)
-    own = Cells.of(frame, settings)
-    cells = Cells.of(with_all_failures(frame), settings) if settings.failure_tags else own
-    audits = [weighted_audit(cells, settings.design)]
-    if settings.failure_tags:
-        audits.append(audits[0].of_one_type(weighted_audit(own, settings.design, cells)))
+    whole = _Weighed.of(frame, settings)
+    fewer_days = of_labelled_days(whole.cells)
+    labelled = whole if fewer_days is None else _Weighed.of(fewer_days, settings)
+    cells = labelled.drawn_as
     mismatches = find_mismatches(cells, settings.design, cells.totals)
     suspects.note(cells, mismatches)
     # A skew too slight to show in one period is only warned of: a status must not depend on
     # which other periods the run happened to cover.
     if pool_periods and len(cells.judges.members) < len(cells.totals.members):
         suspects.note(cells, find_mismatches(cells, settings.design, cells.judges))
-    frames = [_level(own, audits, mismatches, level, settings) for level in levels(cells.strata)]
+    frames = [_level(whole, labelled, mismatches, level) for level in levels(cells.strata)]
     return pd.concat(frames, ignore_index=True)
 
 
@@ -44,34 +92,28 @@ def levels(strata: tuple[str, ...]) -> list[tuple[str, ...]]:
 
 
 def _level(
-    cells: Cells,
-    audits: list[Audit],
-    mismatches: list[Mismatch],
-    level: tuple[str, ...],
-    settings: Settings,
+    whole: _Weighed, labelled: _Weighed, mismatches: list[Mismatch], level: tuple[str, ...]
 ) -> pd.DataFrame:
-    """`audits`: all the labels and, with `failure_tags`, each type's failures against the rest."""
-    groups = cells.split(cells.totals, level)
-    parts = cells.split(groups, tuple(name for name in cells.stratified_by if name not in level))
+    """`labelled` has the same cells as `whole`, without the days that have no labels."""
+    groups = whole.cells.split(whole.cells.totals, level)
     spoiled = np.zeros(len(groups.members), dtype=bool)
     for mismatch in mismatches:
         spoiled |= mismatch.spoils(groups, level)
-
-    def estimated(audit: Audit) -> Estimates:
-        evidence = Evidence.of_parts(
-            cells.traffic.summed(parts.sum),
-            audit.summed(parts.sum),
-            settings.design,
-            groups.of(parts).sum,
-            cells.follows[parts.members],
+    estimates = whole.estimates(groups, level, spoiled)
+    if labelled is not whole:
+        traffic = (
+            whole.cells.traffic.summed(groups.sum),
+            labelled.cells.traffic.summed(groups.sum),
         )
-        return estimate(evidence, spoiled, settings)
+        if flag_rate_differs(*traffic).any():
+            of_fewer = labelled.estimates(groups, level, spoiled)
+            estimates = allowing_for_change(estimates, of_fewer, traffic, whole.settings.confidence)
+    return _as_frame(whole.cells, groups, level, estimates)
 
-    estimates = estimated(audits[0])
-    if settings.failure_tags:
-        is_type = cells.frame["failure_type"].to_numpy()[groups.members] != ANY_TYPE
-        estimates = of_one_type(estimated(audits[1]), estimates, is_type, settings.design)
 
+def _as_frame(
+    cells: Cells, groups: Grouping, level: tuple[str, ...], estimates: Estimates
+) -> pd.DataFrame:
     def key(name: str) -> np.ndarray:
         return cells.frame[name].to_numpy()[groups.members]
 

@@ -10,6 +10,8 @@ from spec_metrics.tables.counts import CONFUSION
 
 # How many labels' worth of pull the pooled rates have on one stratum's.
 _PRIOR_LABELS = 30
+# Labels of a stratum without traffic still give its own rates, and count for nothing beside others.
+_NO_ROWS = 1e-12
 
 
 Factors = dict[tuple[str, bool], Floats]
@@ -24,7 +26,7 @@ def label_weights(cells: Cells, design: str) -> Factors:
 
     def per_label(rows: Floats, labels: Floats) -> Floats:
         in_stratum = cells.sampling_strata.sum_beside
-        return np.nan_to_num(ratio(in_stratum(rows), in_stratum(labels)))
+        return np.nan_to_num(ratio(np.maximum(in_stratum(rows), _NO_ROWS), in_stratum(labels)))
 
     if design == "by_flag":
         flagged = per_label(traffic.flagged, audit.flagged.total)

@@ -19,7 +19,7 @@ class Correction(NamedTuple):
 def rogan_gladen(q: Interval, s: Interval, f: Interval) -> Correction:
     """(q - f) / (s - f), with limits that carry the uncertainty of all three rates."""
     youden_j = s.value - f.value
-    unclipped = ratio(q.value - f.value, np.where(youden_j > 0, youden_j, 0))
+    unclipped = ratio(q.value - f.value, youden_j)
     excess = np.clip(q.value - f.value, 0, np.maximum(youden_j, 0))
     low = lowest_ratio(excess, youden_j, q.below, s.above, f.above)
     high = 1 - lowest_ratio(youden_j - excess, youden_j, q.above, f.below, s.below)
@@ -27,7 +27,7 @@ def rogan_gladen(q: Interval, s: Interval, f: Interval) -> Correction:
     too_few_flags = f.value - q.value > norm(q.above, f.below)
     too_many_flags = q.value - s.value > norm(q.below, s.above)
     return Correction(
-        prevalence.unknown_where(np.isnan(unclipped)),
+        prevalence.unknown_where(np.isnan(unclipped) | (youden_j < 0)),
         unclipped,
         uninformative=youden_j <= 0,
         inconsistent=too_few_flags | too_many_flags,

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from spec_metrics.analysis.estimates import estimate
 from spec_metrics.analysis.evidence import Audit, Evidence, Traffic
+from spec_metrics.analysis.grouping import Grouping
 from spec_metrics.analysis.mismatch import ALARM_LEVEL, Draw
 from spec_metrics.errors import SettingsError
 from spec_metrics.settings.job import IntervalSettings
@@ -106,8 +107,9 @@ def from_counts(
     mismatch = np.zeros(flagged.shape, dtype=bool)
     if has_traffic and design == "random":
         draw = Draw(audit.flagged.total, traffic.flagged, audit.total, traffic.total)
-        mismatch = (traffic.total > 0) & (draw.p_value() < ALARM_LEVEL)
-    evidence = Evidence.of_parts(traffic, audit, settings.design, add_up=lambda part: part)
+        mismatch = draw.p_value() < ALARM_LEVEL
+    each = np.arange(len(flagged))
+    evidence = Evidence.of_parts(traffic, audit, settings.design, Grouping(each, each))
     estimates = estimate(evidence, mismatch, settings)
 
     def shaped(values: np.ndarray) -> Any:

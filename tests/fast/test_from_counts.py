@@ -159,3 +159,9 @@ def test_rates_need_no_spark():
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     )
     assert done.stdout.strip() == "set()"
+
+
+def test_a_judge_worse_than_chance_has_an_unclipped_value_but_no_estimate():
+    rates = sm.from_counts(20, 80, 40, 60, n_rows=1000, n_flagged=350, design="by_class")
+    assert rates.corrected_prevalence_unclipped == approx((0.35 - 0.4) / (0.2 - 0.4))
+    assert rates.corrected_prevalence == approx((np.nan, 0, 1), nan_ok=True)

@@ -187,3 +187,40 @@ def test_by_flag_a_stratum_labelled_on_one_verdict_may_hide_any_number_of_misses
         assert row.sensitivity_low < caught / failures < row.sensitivity_high
         assert row.corrected_prevalence_low < failures / 100_000 < row.corrected_prevalence_high
     assert (row.unaudited_share, row.rates_status) == (approx(0.05), "partly_audited")
+
+
+def test_by_class_the_limits_allow_for_failures_spread_otherwise_than_guessed():
+    # Both flag rates equal the false-positive rate, so the few failures may all be in either.
+    traffic = {"n_flagged": 10_000, "n_passed": 90_000, "fp": 100, "tn": 900}
+    english, german = (
+        {"language": "en", "tp": 900, "fn": 100},
+        {"language": "de", "tp": 500, "fn": 500},
+    )
+    row = total([traffic | english, traffic | german], "by_class")
+    assert row.sensitivity == approx(0.7)
+    assert row.sensitivity_low < 0.5 and row.sensitivity_high > 0.9
+    assert row.specificity_high - row.specificity_low < 0.03
+
+
+@pytest.mark.parametrize("design", ["random", "by_class"])
+def test_labels_of_a_stratum_without_traffic_give_its_rates_and_no_others(design):
+    cells = [ENGLISH | ENGLISH_AUDIT, {"language": "de", "tp": 1, "fn": 9, "fp": 5, "tn": 5}]
+    metrics, _ = metrics_of(cells, design=design, strata="language", stratified_by="language")
+    found = dict(zip(metrics.language, metrics.sensitivity, strict=True))
+    assert found == approx({None: 0.8, "en": 0.8, "de": 0.1})
+    assert set(metrics.rates_status) == {"ok"}
+
+
+def test_a_follower_takes_the_weights_of_the_model_whose_flags_drew_the_labels():
+    # Of the leader's 1,000 flags 100 are labelled, and of its 9,000 passes 100: weights 10 and 90.
+    leader = {"n_flagged": 1_000, "n_passed": 9_000, "tp": 60, "fp": 40, "fn": 2, "tn": 98}
+    follower = {"n_flagged": 1_040, "n_passed": 8_960, "tp": 51, "fp": 15, "fn": 11, "tn": 123}
+    drawn = {"tp": 50, "fp": 10, "fn": 10, "tn": 30}
+    follower |= {f"{name}_drawn_flagged": count for name, count in drawn.items()}
+    leader |= {"tp_drawn_flagged": 60, "fp_drawn_flagged": 40}
+    cells = [leader | {"model": "leader"}, follower | {"model": "follower"}]
+    metrics, warnings = metrics_of(cells, design="by_flag", flagged_by="leader")
+    row = metrics.set_index("model").loc["follower"]
+    caught, missed = 1_040 * 590 / (590 + 550), 8_960 * 190 / (190 + 8_670)
+    assert row.corrected_prevalence == approx((caught + missed) / 10_000)
+    assert (row.sensitivity, warnings) == (approx(caught / (caught + missed)), [])
