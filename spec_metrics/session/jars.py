@@ -9,6 +9,7 @@ from typing import IO
 from xml.sax.saxutils import quoteattr
 
 from spec_metrics.errors import SetupError
+from spec_metrics.session.preflight import require_java, require_spark_home
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ _IVY_MODULE = """\
 <dependency org="{0}" name="{1}" rev="{2}" conf="default"/>{excludes}</dependencies></ivy-module>"""
 
 
-def delta_jars(package: str, java: str, log_file: IO[str] | None = None) -> list[Path]:
+def delta_jars(package: str, log_file: IO[str] | None = None) -> list[Path]:
     """The JARs of the Maven `package` and of what it needs. A fetch prints to `log_file`."""
     if named := os.environ.get(JARS_VARIABLE):
         return _jars_in(Path(named), package, f"{JARS_VARIABLE} is {named!r}, which")
@@ -41,7 +42,7 @@ def delta_jars(package: str, java: str, log_file: IO[str] | None = None) -> list
     if not any(folder.glob("*.jar")):
         log.info("Fetching Delta's JARs, once, into %s", folder)
         try:
-            _fetch(package, folder, java, log_file)
+            _fetch(package, folder, log_file)
         except OSError as error:
             raise SetupError(
                 f"Cannot keep Delta's JARs in {str(folder)!r} ({error.strerror}): set "
@@ -50,12 +51,21 @@ def delta_jars(package: str, java: str, log_file: IO[str] | None = None) -> list
     return _jars_in(folder, package, f"The folder {str(folder)!r}")
 
 
-def _fetch(package: str, folder: Path, java: str, log_file: IO[str] | None) -> None:
+def _fetch(package: str, folder: Path, log_file: IO[str] | None) -> None:
     """Ivy's cache is not safe to share, so each process has its own, and one rename publishes."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".fetching-") as scratch:
         _write_ivy_files(package, Path(scratch))
-        command = [java, "-jar", _ivy_jar(), "-settings", "ivysettings.xml", "-cache", "cache"]
+        ivy = next(require_spark_home().glob("jars/ivy-*.jar"))
+        command = [
+            require_java(),
+            "-jar",
+            str(ivy),
+            "-settings",
+            "ivysettings.xml",
+            "-cache",
+            "cache",
+        ]
         command += ["-retrieve", "jars/[organisation]_[artifact]-[revision](-[classifier]).[ext]"]
         output = log_file or subprocess.DEVNULL
         if subprocess.run(command, cwd=scratch, stdout=output, stderr=output).returncode:
@@ -75,18 +85,6 @@ def _write_ivy_files(package: str, scratch: Path) -> None:
     module = _IVY_MODULE.format(*package.split(":"), excludes=excludes)
     (scratch / "ivysettings.xml").write_text(settings, encoding="utf-8")
     (scratch / "ivy.xml").write_text(module, encoding="utf-8")
-
-
-def _ivy_jar() -> str:
-    import pyspark
-
-    home = Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent)
-    for jar in home.resolve().glob("jars/ivy-*.jar"):
-        return str(jar)
-    raise SetupError(
-        f"Spark's own JARs are not in {str(home / 'jars')!r}: unset SPARK_HOME, or point it at "
-        f"Spark {pyspark.__version__}."
-    )
 
 
 def _unreachable(package: str) -> SetupError:

@@ -15,7 +15,12 @@ from typing import IO, TYPE_CHECKING
 
 from spec_metrics.errors import SettingsError, SetupError
 from spec_metrics.session.jars import delta_jars
-from spec_metrics.session.preflight import delta_package, require_java, require_pyspark
+from spec_metrics.session.preflight import (
+    delta_package,
+    require_java,
+    require_pyspark,
+    require_spark_home,
+)
 from spec_metrics.spark_errors import gist, is_spark_error, spark_errors
 from spec_metrics.spark_names import is_folder
 
@@ -37,13 +42,20 @@ _LOCAL_CONFIG = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
     "spark.sql.execution.arrow.pyspark.enabled": "true",
+    # Noting where in Python each column was made takes a quarter of a small job.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.shuffle.partitions": str(os.cpu_count() or 2),
     "spark.databricks.delta.snapshotPartitions": "1",
 }
+# Without the optimising compiler a small job takes half the CPU time, and a long scan three times.
+_BRIEF_CONFIG = {
+    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+}
 
 
-def get_session(given: SparkSession | None = None) -> SparkSession:
+def get_session(given: SparkSession | None = None, *, brief: bool = False) -> SparkSession:
+    """`brief` is for a process that will scan no large table."""
     if given is not None:
         return given
     require_pyspark()
@@ -52,10 +64,9 @@ def get_session(given: SparkSession | None = None) -> SparkSession:
     with spark_errors("connect to Spark"):
         if any(name in os.environ for name in _PLATFORM_VARIABLES):
             return SparkSession.builder.getOrCreate()
-    try:
+    with suppress(RuntimeError):
         return SparkSession.active()
-    except RuntimeError:
-        return start_local()
+    return start_local(_BRIEF_CONFIG if brief else None)
 
 
 def refuse_vanishing_output(output: str | None) -> None:
@@ -74,15 +85,16 @@ def refuse_vanishing_output(output: str | None) -> None:
 def start_local(extra_config: dict[str, str] | None = None) -> SparkSession:
     import pyspark
 
+    require_spark_home()
     package = delta_package(pyspark.__version__)
-    java = require_java()
+    require_java()
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     config = _LOCAL_CONFIG | {"spark.driver.memory": _memory()}
     if "SPARK_CONF_DIR" not in os.environ:
         config["spark.sql.warehouse.dir"] = _scratch_warehouse()
     with _spark_log() as spark_log:
-        jars = delta_jars(package, java, spark_log)
+        jars = delta_jars(package, spark_log)
         config |= {"spark.jars": ",".join(jar.as_uri() for jar in jars)} | (extra_config or {})
         log.info("Starting Spark")
         try:

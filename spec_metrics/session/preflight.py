@@ -23,6 +23,27 @@ def require_pyspark() -> None:
         raise SetupError(f"This needs Spark, and pyspark is not installed: {_INSTALL_EXTRA}.")
 
 
+def require_spark_home() -> Path:
+    """The folder of Spark's own scripts and JARs."""
+    import pyspark
+
+    named = os.environ.get("SPARK_HOME")
+    home = Path(named or Path(pyspark.__file__).parent).resolve()
+    # A vendor's build adds a suffix to the version.
+    line = ".".join(pyspark.__version__.split(".")[:2])
+    if any(home.glob(f"jars/spark-core_*-{line}.*.jar")):
+        return home
+    if named:
+        raise SetupError(
+            f"SPARK_HOME is {named!r}, which holds no Spark {line} to match pyspark: unset it, "
+            "to use the Spark that pyspark brings."
+        )
+    raise SetupError(
+        "This pyspark is only a client of Spark Connect: set SPARK_REMOTE to a server, "
+        "such as sc://localhost:15002."
+    )
+
+
 def delta_package(spark_version: str) -> str:
     """The Maven coordinates of the installed delta-spark's JAR for this Spark."""
     try:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.errors import OutputError
+from spec_metrics.session.local import get_session
 from spec_metrics.workflows.api import run
 from spec_metrics.workflows.evaluation import Evaluation
 from spec_metrics.workflows.rates import from_counts
@@ -53,6 +54,8 @@ label: {{column: label, positive: [fail], negative: [pass]}}
 def run_demo(folder: Path, seed: int = SEED) -> tuple[Evaluation, pd.DataFrame]:
     """The result, and its rows for the whole window with `true_` rates beside the estimates."""
     folder = folder.expanduser().resolve()
+    _refuse_foreign(folder)
+    spark = get_session(brief=True)
     log.info("Generating synthetic traffic")
     traffic = synthetic_traffic(np.random.default_rng(seed))
     try:
@@ -61,7 +64,7 @@ def run_demo(folder: Path, seed: int = SEED) -> tuple[Evaluation, pd.DataFrame]:
         raise OutputError(
             f"`--output` is {str(folder)!r}: {error.strerror}. Name a folder to write to."
         ) from None
-    result = run(settings_file)
+    result = run(settings_file, spark=spark)
     whole = result.metrics[result.metrics["period"] == "all"]
     return result, whole.merge(_truth(traffic), on=["model", "failure_type", "language"])
 
@@ -109,16 +112,19 @@ def coverage_over_audits(beside_truth: pd.DataFrame, seed: int) -> float:
     return float(np.mean((low <= truth) & (truth <= high)))
 
 
-def _lay_out(folder: Path, traffic: pd.DataFrame) -> Path:
-    settings_file, source = folder / _SETTINGS_FILE, folder / "traffic"
-    folder.mkdir(parents=True, exist_ok=True)
-    first_line = _SETTINGS.splitlines()[0].encode()
+def _refuse_foreign(folder: Path) -> None:
+    settings_file, first_line = folder / _SETTINGS_FILE, _SETTINGS.splitlines()[0].encode()
     is_demo = settings_file.is_file() and settings_file.read_bytes().startswith(first_line)
-    if not is_demo and any(folder.iterdir()):
+    if not is_demo and any(folder.glob("*")):
         raise OutputError(
             f"`--output` is {str(folder)!r}, which holds files that the demo did not write. "
             "Name a new or empty folder."
         )
+
+
+def _lay_out(folder: Path, traffic: pd.DataFrame) -> Path:
+    settings_file, source = folder / _SETTINGS_FILE, folder / "traffic"
+    folder.mkdir(parents=True, exist_ok=True)
     quote = {"source": source, "output": folder}
     paths = {key: "'" + str(path).replace("'", "''") + "'" for key, path in quote.items()}
     settings_file.write_text(_SETTINGS.format(**paths), encoding="utf-8")

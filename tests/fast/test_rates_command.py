@@ -9,13 +9,16 @@ import pytest
 from typer.testing import CliRunner
 
 from spec_metrics.cli.main import app
+from tests.support.processes import ROOT
 
 AUDIT = "--tp 40 --fn 10 --fp 57 --tn 893"
 TRAFFIC = "--n-rows 10000 --n-flagged 970 --design by_class"
 
 
 def rates(arguments):
-    return CliRunner().invoke(app, f"rates {arguments}", catch_exceptions=False)
+    return CliRunner(env={"COLUMNS": "100"}).invoke(
+        app, f"rates {arguments}", catch_exceptions=False
+    )
 
 
 def test_the_table_has_each_rate_with_its_interval():
@@ -61,3 +64,9 @@ def test_bad_input_exits_with_2_and_prints_no_result(arguments, complaint):
     assert (result.exit_code, result.stdout) == (2, "")
     assert result.stderr.startswith("Error: ")
     assert complaint in result.stderr
+
+
+def test_the_manual_shows_what_is_printed():
+    manual = (ROOT / "docs" / "command-line.md").read_text()
+    arguments, shown = re.search(r"\$ spec-metrics rates (.*?)\n(.*?)```", manual, re.S).groups()
+    assert rates(arguments).stdout.split() == shown.split()

@@ -118,10 +118,10 @@ def test_a_jar_folder_may_hold_other_releases(tmp_path, monkeypatch):
     for name in ours + others:
         (tmp_path / name).touch()
     monkeypatch.setenv("SPEC_METRICS_JARS", str(tmp_path))
-    assert [jar.name for jar in delta_jars(PACKAGE, "java")] == ours
+    assert [jar.name for jar in delta_jars(PACKAGE)] == ours
 
     (tmp_path / ours[1]).unlink()
-    message = refusal(delta_jars, PACKAGE, "java")
+    message = refusal(delta_jars, PACKAGE)
     assert f"SPEC_METRICS_JARS is '{tmp_path}', which has no delta-storage-4.4.1.jar" in message
 
 
@@ -129,12 +129,16 @@ def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.delenv("SPEC_METRICS_JARS", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
-    assert "set XDG_CACHE_HOME" in refusal(delta_jars, PACKAGE, "java")
+    assert "set XDG_CACHE_HOME" in refusal(delta_jars, PACKAGE)
 
 
 @pytest.mark.parametrize(
     ("variable", "value"),
-    [("SPEC_METRICS_MEMORY", "8"), ("SPEC_METRICS_SPARK_LOG", "/no/such/folder/spark.log")],
+    [
+        ("SPARK_HOME", "/opt/removed-spark"),
+        ("SPEC_METRICS_MEMORY", "8"),
+        ("SPEC_METRICS_SPARK_LOG", "/no/such/folder/spark.log"),
+    ],
 )
 def test_a_wrong_variable_is_named(install_java, monkeypatch, variable, value):
     install_java('openjdk version "17.0.15"')

@@ -8,7 +8,6 @@ import pytest
 
 import spec_metrics as sm
 from spec_metrics.session.jars import delta_jars
-from spec_metrics.session.preflight import require_java
 
 PACKAGE = "io.delta:delta-spark_2.13:9.9"
 JARS = {"io.delta_delta-spark_2.13-9.9.jar", "io.delta_delta-storage-9.9.jar"}
@@ -52,7 +51,7 @@ def mirror(tmp_path, monkeypatch):
 
 
 def fetch(_=None):
-    return {jar.name for jar in delta_jars(PACKAGE, require_java())}
+    return {jar.name for jar in delta_jars(PACKAGE)}
 
 
 def test_racing_fetches_both_succeed_and_later_starts_need_no_network(mirror, tmp_path):
