@@ -11,30 +11,36 @@ from spec_metrics.errors import (
 )
 from spec_metrics.settings.job import Settings
 from spec_metrics.version import __version__
-from spec_metrics.workflows.api import evaluate, run
+from spec_metrics.workflows.api import check, compare, evaluate, run, sample
+from spec_metrics.workflows.decisions import Comparison, Sample
 from spec_metrics.workflows.evaluation import Evaluation
 from spec_metrics.workflows.planning import plan
 from spec_metrics.workflows.rates import Estimate, Rates, from_counts, precision_at
 from spec_metrics.workflows.scores import sensitivity_score, specificity_score
 
 __all__ = [
+    "Comparison",
     "EngineError",
     "Estimate",
     "Evaluation",
     "InputError",
     "OutputError",
     "Rates",
+    "Sample",
     "Settings",
     "SettingsError",
     "SetupError",
     "SpecMetricsError",
     "SpecMetricsWarning",
     "__version__",
+    "check",
+    "compare",
     "evaluate",
     "from_counts",
     "plan",
     "precision_at",
     "run",
+    "sample",
     "sensitivity_score",
     "specificity_score",
 ]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.errors import InputError, SettingsError, listed
+from spec_metrics.formatting import Row
 from spec_metrics.settings.decisions import PlanGoal
 from spec_metrics.stats.sample_size import Forecast
 from spec_metrics.tables.columns import TOTAL
@@ -72,9 +73,9 @@ def _best_totals(metrics: pd.DataFrame) -> pd.DataFrame:
     return ranked.drop_duplicates(keys, keep="last").sort_values(keys)
 
 
-def _measured(total: dict[str, float], column: str) -> float:
+def _measured(total: Row, column: str) -> float:
     rate = total[column]
-    if pd.isna(rate) or total["prevalence_status"] in _UNTRUSTED:  # type: ignore[comparison-overlap]
+    if pd.isna(rate) or total["prevalence_status"] in _UNTRUSTED:
         return np.nan
     if 0 < rate < 1:
         return rate

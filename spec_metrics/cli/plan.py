@@ -1,5 +1,85 @@
 """`spec-metrics plan`."""
 
+from pathlib import Path
+from typing import Annotated
 
-def plan() -> None:
-    raise NotImplementedError
+import pandas as pd
+import typer
+from rich.console import Console
+
+import spec_metrics as sm
+from spec_metrics.analysis.planning import DESIGNS, RATES, STATUSES
+from spec_metrics.cli.formats import Format, print_records
+from spec_metrics.cli.layout import console, facts, status, table
+from spec_metrics.cli.options import FormatOption, OutputOption, settings_from
+from spec_metrics.cli.terminal import clean_exit, progress
+from spec_metrics.formatting import Row, digits, percent, printable
+
+
+def plan(
+    config: Annotated[
+        Path | None, typer.Argument(help="A job whose stored results give the rates.")
+    ] = None,
+    half_width: Annotated[
+        float | None, typer.Option(help="The margin wanted: 0.01 is one point either way.")
+    ] = None,
+    budget: Annotated[int | None, typer.Option(help="The labels that you can afford.")] = None,
+    metric: Annotated[
+        str, typer.Option(help="What to narrow: prevalence, sensitivity or specificity.")
+    ] = "prevalence",
+    prevalence: Annotated[float | None, typer.Option(help="A guess, such as 0.05.")] = None,
+    sensitivity: Annotated[float | None, typer.Option(help="A guess, such as 0.8.")] = None,
+    specificity: Annotated[float | None, typer.Option(help="A guess, such as 0.94.")] = None,
+    n_rows: Annotated[int | None, typer.Option(help="Rows of traffic, if they are few.")] = None,
+    confidence: Annotated[float | None, typer.Option(help="The level of the intervals.")] = None,
+    output: OutputOption = None,
+    format_: FormatOption = Format.TABLE,
+) -> None:
+    """The labels needed for a margin of error under each design, or what a budget buys."""
+    with clean_exit(), progress():
+        plans = sm.plan(
+            settings_from(config, output=output) if config else None,
+            prevalence=prevalence,
+            sensitivity=sensitivity,
+            specificity=specificity,
+            half_width=half_width,
+            budget=budget,
+            metric=metric,
+            n_rows=n_rows,
+            confidence=confidence,
+        )
+    if format_ is not Format.TABLE:
+        print_records(plans, format_)
+        return
+    goal = f"{metric} within {digits(half_width)} points" if half_width else f"{budget:,} labels"
+    out, rows = console(), plans.to_dict("records")
+    for first in range(0, len(rows), len(DESIGNS)):
+        _print_plan(out, rows[first : first + len(DESIGNS)], goal)
+    legend = [(name, meaning) for name, meaning in STATUSES.items() if name in set(plans["status"])]
+    out.print(facts([*legend, ("Margins", "expected half-widths, in points, if the rates hold")]))
+
+
+def _print_plan(out: Console, rows: list[Row], goal: str) -> None:
+    first = rows[0]
+    judge = printable(f"{first['model']} / {first['failure_type']}: ") if "model" in first else ""
+    rates = ", ".join(f"{rate} {percent(first[rate])}" for rate in RATES)
+    headings = ["Labels", *(rate.capitalize() for rate in RATES)]
+    grid = table(f"{judge}{goal}\nat {rates}", "Design", headings, ["Spend them on"])
+    for row in rows:
+        if row["status"] != "ok":
+            grid.add_row(row["design"], *[""] * len(headings), status(row["status"]))
+            continue
+        widths = (row[f"{rate}_half_width"] for rate in RATES)
+        margins = ("" if pd.isna(width) else f"±{digits(width)}" for width in widths)
+        grid.add_row(row["design"], f"{row['n_labels']:,}", *margins, _spending(row))
+    out.print(grid, "")
+
+
+def _spending(row: Row) -> str:
+    if row["design"] == "by_flag":
+        return (
+            f"{row['n_flagged']:,} flagged ({row['flagged_share']:.0%}), {row['n_passed']:,} passed"
+        )
+    if row["design"] == "by_class":
+        return f"{row['n_positives']:,} known failures, {row['n_negatives']:,} others"
+    return "random rows"

@@ -1,5 +1,96 @@
 """`spec-metrics sample`."""
 
+from pathlib import Path
+from typing import Annotated
 
-def sample() -> None:
-    raise NotImplementedError
+import pandas as pd
+import typer
+
+import spec_metrics as sm
+from spec_metrics.cli.formats import Format, print_records
+from spec_metrics.cli.layout import console, facts, table
+from spec_metrics.cli.options import (
+    AuditOption,
+    ConfigFile,
+    FormatOption,
+    OutputOption,
+    SourceOption,
+    day_option,
+    settings_from,
+)
+from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
+from spec_metrics.errors import SettingsError, counted, listed
+from spec_metrics.formatting import Row, printable
+from spec_metrics.tables.audit_queue import CELLS
+from spec_metrics.workflows.decisions import Sample
+
+_MOST_ROWS = 40
+_VERDICTS = {True: "flagged", False: "passed", None: "any"}
+
+
+def sample(
+    config: ConfigFile,
+    budget: Annotated[int, typer.Option(help="How many rows to draw.")],
+    file: Annotated[Path | None, typer.Option(help="A new CSV file for the labellers.")] = None,
+    show: Annotated[
+        list[str] | None, typer.Option(help="A column that labellers need to read. Repeatable.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed draws the same rows.")] = 0,
+    flagged_share: Annotated[
+        float | None, typer.Option(help="The budget's share for flagged rows, as `plan` gives it.")
+    ] = None,
+    min_per_cell: Annotated[int, typer.Option(help="The least for a stratum and verdict.")] = 5,
+    start: Annotated[str | None, day_option("The first day to draw from.")] = None,
+    end: Annotated[str | None, day_option("The last day to draw from.")] = None,
+    source: SourceOption = None,
+    audit: AuditOption = None,
+    output: OutputOption = None,
+    format_: FormatOption = Format.TABLE,
+) -> None:
+    """Draw the next rows to label, into audit_queue and a CSV file for the labellers."""
+    with clean_exit(), progress():
+        settings = settings_from(config, source=source, audit=audit, output=output)
+        if format_ is Format.TABLE and not (file or settings.output):
+            raise SettingsError("The draw would go nowhere. Give `--file`, or set `output`.")
+        result = sm.sample(
+            settings,
+            budget,
+            seed=seed,
+            flagged_share=flagged_share,
+            min_per_cell=min_per_cell,
+            file=file,
+            show=show or (),
+            start=start,
+            end=end,
+        )
+    if format_ is Format.TABLE:
+        print_sample(result)
+    else:
+        print_records(result.queue, format_)
+    print_warnings(result.warnings)
+
+
+def print_sample(result: Sample) -> None:
+    out, settings, cells = console(), result.settings, result.cells
+    title = f"Drew {counted(len(result.queue), 'row')} under design {settings.design}"
+    grid = table(title, "", ["Rows", "Labelled", "Drawn", "Weight"], ["Verdict"])
+    strata = [name for name in CELLS.stratum_names(settings.strata or ()) if name in cells]
+    for row in cells.head(_MOST_ROWS).to_dict("records"):
+        counts = (f"{row[name]:,}" for name in ("n_rows", "n_labelled", "n_drawn"))
+        weight = "" if pd.isna(row["weight"]) else f"{row['weight']:,.1f}"
+        grid.add_row(_name(row, strata), *counts, weight, _VERDICTS[row["is_flagged"]])
+    notes = [("Cells", f"{_MOST_ROWS} of {len(cells):,} shown")] * (len(cells) > _MOST_ROWS)
+    if settings.output:
+        notes += [("Queue", f"the Delta table `audit_queue` in {settings.output}")]
+    if result.file:
+        notes += [("File", str(result.file))]
+        fill = f"fill in {listed(settings.label.names)} from the top, as far as time allows"
+        notes += [("Next", f"{fill}, then run with --audit {result.file}")]
+    out.print(grid, "")
+    out.print(facts(notes))
+
+
+def _name(row: Row, strata: list[str]) -> str:
+    series = " / ".join(row[key] for key in ("model", "failure_type") if not pd.isna(row[key]))
+    split = (f"{name}={'(missing)' if pd.isna(row[name]) else row[name][:60]}" for name in strata)
+    return printable(", ".join(filter(None, [series, *split])) or "all")

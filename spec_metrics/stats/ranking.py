@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from spec_metrics.stats.interval import Floats, ratio
+from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.stats.weighting import Weights
 
 Positions = NDArray[np.intp]
@@ -36,7 +36,7 @@ class Ranking:
     def negatives(self) -> Weights:
         return self.fp + self.tn
 
-    def sum(self, values: Floats) -> Floats:
+    def sum(self, values: Floats | Mask) -> Floats:
         return np.bincount(self.group, values, minlength=self.n_groups).astype(float)
 
     def running(self, values: Floats) -> Floats:

@@ -7,6 +7,7 @@ TALLY_VALUES = (
     Column("score", "double", "The score. NULL if the rows have none."),
     Column("is_failure", "boolean", "The rows' label."),
     Column("is_flagged", "boolean", "The rows' verdict, after `no_verdict` is applied."),
+    Column("drawn_flagged", "boolean", "Whether the `flagged_by` model flagged their items."),
     Column("n_labelled", "bigint", "Labelled rows with this score, label and verdict."),
     Column("weight", "double", "Sum of their weights. NULL unless weights are given."),
     Column("weight_squared", "double", "Sum of their squared weights."),
@@ -14,3 +15,5 @@ TALLY_VALUES = (
 )
 
 SCORE_COUNTS = Table("score_counts", COUNTS.keys, (*TALLY_VALUES, FINGERPRINT, RUN_ID))
+# With `cell_keys`, what tells one tally from another.
+TALLY_KEYS = ("is_failure", "is_flagged", "drawn_flagged", "score")

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import os
 import warnings
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from spec_metrics.errors import SettingsError, SpecMetricsWarning
-from spec_metrics.session.local import get_session
-from spec_metrics.settings.loading import Config, load_settings
+from spec_metrics.analysis.queue import refuse_unfit
+from spec_metrics.errors import SettingsError, SpecMetricsWarning, shown
+from spec_metrics.session.local import get_session, refuse_vanishing_output
+from spec_metrics.settings.decisions import Draw
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.loading import Config, load_settings, validated
 from spec_metrics.settings.window import Day, Window
+from spec_metrics.storage.labelling_file import labelling_path
 from spec_metrics.workflows.arguments import Data, session_for, settings_and_frames
+from spec_metrics.workflows.decisions import Comparison, Sample
 from spec_metrics.workflows.evaluation import Evaluation
 
 if TYPE_CHECKING:
+    import pandas as pd
     from pyspark.sql import SparkSession
+
+Result = TypeVar("Result", Evaluation, Comparison, Sample)
 
 
 def evaluate(
@@ -59,6 +69,8 @@ def run(
     if job.output is None:
         raise SettingsError("`output` is missing. Set it to a folder, such as './results'.")
     window = Window.of(job, date, start, end)
+    if spark is None:
+        refuse_vanishing_output(job.output)
     spark = get_session(spark)
 
     from spec_metrics.workflows.job import run_job
@@ -66,7 +78,112 @@ def run(
     return _warned(run_job(spark, job, job.source, job.output, window))
 
 
-def _warned(result: Evaluation) -> Evaluation:
+def check(
+    config: Config,
+    *,
+    spark: SparkSession | None = None,
+    start: Day = None,
+    end: Day = None,
+    source: Data | None = None,
+    audit: Data | None = None,
+    **overrides: Any,
+) -> pd.DataFrame:
+    """How the inputs are read and what is wrong with them, one finding a row. Writes nothing."""
+    job, frames = settings_and_frames(
+        load_settings(config, **overrides), source=source, audit=audit
+    )
+    window = Window.of(job, start=start, end=end)
+    spark = session_for(frames, spark)
+
+    from spec_metrics.workflows.check import check_inputs
+    from spec_metrics.workflows.inputs import open_inputs
+
+    return check_inputs(open_inputs(spark, job, **frames), window)
+
+
+def compare(
+    source: Data | Config,
+    first: str,
+    second: str,
+    *,
+    audit: Data | None = None,
+    spark: SparkSession | None = None,
+    start: Day = None,
+    end: Day = None,
+    **settings: Any,
+) -> Comparison:
+    """Two models on the items that both judged: paired differences, a verdict, disagreements.
+
+    `source` is as for `evaluate`, or a job's settings. `id` and `design` are required.
+    """
+    job, frames = _job(source, audit, settings)
+    first, second = str(first), str(second)
+    if first == second:
+        raise SettingsError(f"`first` and `second` are both {shown(first)}. Name two models.")
+    if not job.id:
+        raise SettingsError(
+            "`id` is missing, and the two models' verdicts cannot be paired without it. "
+            "Set it to the columns that name an item."
+        )
+    if job.design == "by_flag" and not job.flagged_by:
+        raise SettingsError(
+            "`flagged_by` is missing, but `design` is 'by_flag'. "
+            "Set it to the model whose flags decided what was labelled."
+        )
+    window = Window.of(job, start=start, end=end)
+    spark = session_for(frames, spark)
+
+    from spec_metrics.workflows.comparing import compare_models
+    from spec_metrics.workflows.inputs import open_inputs
+
+    return _warned(compare_models(open_inputs(spark, job, **frames), window, first, second))
+
+
+def sample(
+    source: Data | Config,
+    budget: int,
+    *,
+    seed: int = 0,
+    flagged_share: float | None = None,
+    min_per_cell: int = 5,
+    file: str | os.PathLike[str] | None = None,
+    show: str | Sequence[str] = (),
+    audit: Data | None = None,
+    spark: SparkSession | None = None,
+    start: Day = None,
+    end: Day = None,
+    **settings: Any,
+) -> Sample:
+    """Draws `budget` unlabelled rows as `design` says, so that the same settings read the labels.
+
+    `source` is as for `evaluate`, or a job's settings. With an `output` the draw is added to
+    `audit_queue`. `file` is a CSV for the labellers, with the source's columns `show`.
+    """
+    job, frames = _job(source, audit, settings)
+    shares = {"flagged_share": flagged_share, "min_per_cell": min_per_cell}
+    draw = validated(Draw, {"budget": budget, "seed": seed, "show": show} | shares)
+    refuse_unfit(job, draw)
+    path = None if file is None else labelling_path(os.fspath(file))
+    window = Window.of(job, start=start, end=end)
+    if spark is None:
+        refuse_vanishing_output(job.output)
+    spark = session_for(frames, spark)
+
+    from spec_metrics.workflows.sampling import draw_sample
+
+    return _warned(draw_sample(spark, job, frames, window, draw, path))
+
+
+def _job(
+    source: Any, audit: Data | None, settings: dict[str, Any]
+) -> tuple[Settings, dict[str, Any]]:
+    is_file = isinstance(source, str | os.PathLike) and str(source).endswith((".yaml", ".yml"))
+    if is_file or isinstance(source, Mapping | Settings):
+        return settings_and_frames(load_settings(source, **settings), audit=audit)
+    return settings_and_frames(settings, source=source, audit=audit)
+
+
+def _warned(result: Result) -> Result:
     for warning in result.warnings:
         warnings.warn(warning, SpecMetricsWarning, stacklevel=3)
     return result

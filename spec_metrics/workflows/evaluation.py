@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from spec_metrics.analysis.curves import Curves
+from spec_metrics.errors import SettingsError
+from spec_metrics.settings.decisions import ThresholdGoal
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.loading import validated
+from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.window import Window
+from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import METRICS
 
 if TYPE_CHECKING:
@@ -20,7 +27,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """`metrics` and `counts` are pandas frames with the columns of those tables."""
+    """`metrics`, `counts` and `roc` are pandas frames with the columns of those tables.
+
+    `record` is what `runs` records of the inputs: their locations and Delta versions.
+    """
 
     metrics: pd.DataFrame
     counts: pd.DataFrame = field(repr=False)
@@ -32,6 +42,43 @@ class Evaluation:
     n_unmatched: int = field(repr=False)
     run_id: str
     spark: SparkSession = field(repr=False)
+    roc: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    curves: Curves | None = field(default=None, repr=False)
+    record: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def best_threshold(
+        self,
+        *,
+        min_sensitivity: float | None = None,
+        min_specificity: float | None = None,
+        on: str = "estimate",
+        false_flag_cost: float | None = None,
+        miss_cost: float | None = None,
+        prevalence: float | None = None,
+        stratum_by: str | None = TOTAL,
+    ) -> pd.DataFrame:
+        """The best threshold of each group, by Youden's J unless limits or costs are given.
+
+        Limits hold `on` the estimate or on its `lower_bound`. Costs are weighed at the group's
+        corrected prevalence, or at `prevalence`. Every labelled score is tried, not only those
+        in `roc`, so the winner looks better on this audit than it will on new rows.
+        """
+        floors = {"min_sensitivity": min_sensitivity, "min_specificity": min_specificity, "on": on}
+        costs = {"false_flag_cost": false_flag_cost, "miss_cost": miss_cost}
+        goal = validated(ThresholdGoal, floors | costs | {"prevalence": prevalence})
+        return self._scored().best(self.metrics, stratum_by, goal)
+
+    def full_roc(self, stratum_by: str | None = TOTAL) -> pd.DataFrame:
+        """`roc` without thinning, for one level or, with None, for all of them."""
+        return self._scored().whole(self.metrics, stratum_by)
+
+    def _scored(self) -> Curves:
+        if self.curves is None or not has_scores(self.settings):
+            raise SettingsError(
+                "There are no scores to choose a threshold on. Read the prediction with "
+                "`positive_when`, or set `score` to a column and its direction."
+            )
+        return self.curves
 
     def to_spark(self) -> DataFrame:
         """`metrics` as a Spark DataFrame, with NULL for what is undefined."""
@@ -45,11 +92,11 @@ class Evaluation:
 
         return plot(self, chart, **options)
 
-    def report(self, path: str | os.PathLike[str]) -> Path:
+    def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
         """Writes the report as one self-contained HTML file."""
         from spec_metrics.workflows.reporting import write_report
 
-        return write_report(self, path)
+        return write_report(self, path, **options)
 
     def _repr_html_(self) -> str:
         from spec_metrics.workflows.reporting import scorecard

@@ -1,15 +1,29 @@
 """`plan`: how many labels are needed, or what a budget buys."""
 
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 import pandas as pd
 
 from spec_metrics.analysis.planning import plan_from_guesses, plan_from_metrics
+from spec_metrics.errors import SettingsError, shown
+from spec_metrics.session.local import get_session
 from spec_metrics.settings.decisions import PlanGoal
-from spec_metrics.settings.loading import validated
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.loading import Config, load_settings, validated
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.metrics import METRICS
 from spec_metrics.workflows.evaluation import Evaluation
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 
 def plan(
-    results: Evaluation | pd.DataFrame | None = None,
+    results: Evaluation | pd.DataFrame | Config | None = None,
     *,
     prevalence: float | None = None,
     sensitivity: float | None = None,
@@ -19,14 +33,37 @@ def plan(
     metric: str = "prevalence",
     n_rows: int | None = None,
     confidence: float | None = None,
+    spark: SparkSession | None = None,
 ) -> pd.DataFrame:
     """A row for each design: the labels that give `metric` a `half_width`, or a `budget`'s worth.
 
-    The judge's rates are guessed, or taken from `results`: an evaluation, or rows of `metrics`.
+    The judge's rates are guessed, or come from `results`: an evaluation, rows of `metrics`, or
+    the settings of a job that has stored some. Only the last needs Spark.
     """
     given = {"prevalence": prevalence, "sensitivity": sensitivity, "specificity": specificity}
     asked = {"half_width": half_width, "budget": budget, "metric": metric, "n_rows": n_rows}
     goal = validated(PlanGoal, given | asked | {"confidence": confidence})
     if results is None:
         return plan_from_guesses(goal)
-    return plan_from_metrics(results.metrics if isinstance(results, Evaluation) else results, goal)
+    if isinstance(results, pd.DataFrame):
+        return plan_from_metrics(results, goal)
+    if isinstance(results, Evaluation):
+        metrics, settings = results.metrics, results.settings
+    else:
+        metrics, settings = _stored(results, spark)
+    as_the_job = {"confidence": confidence or settings.confidence, "interval": settings.interval}
+    return plan_from_metrics(metrics, goal.model_copy(update=as_the_job))
+
+
+def _stored(config: Config, spark: SparkSession | None) -> tuple[pd.DataFrame, Settings]:
+    if not isinstance(config, str | os.PathLike | Mapping | Settings):
+        raise SettingsError(
+            f"`results` is {shown(config)}. Give an evaluation, a pandas frame of metrics or a "
+            "job's settings, and guesses by name, as in `prevalence=0.05`."
+        )
+    settings = load_settings(config)
+    spark = get_session(spark)
+
+    from spec_metrics.workflows.stored import open_stored
+
+    return open_stored(spark, settings).read(METRICS, f"stratum_by = '{TOTAL}'"), settings

@@ -1,0 +1,52 @@
+"""The CSV file that goes to the labellers."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import pandas as pd
+
+from spec_metrics.errors import OutputError, SettingsError
+from spec_metrics.formatting import inert
+
+# Keys that a spreadsheet would run, or save back changed: 007, 16 digits, 1e5, 1.50, 3-4, 12:30.
+_FRAGILE = re.compile(
+    r"[=+\-@'\t\r].*|0\d+|\d{12,}|\d*\.\d*|[\d.]+[eE][+-]?\d+|\d+(?:[-/:,. T]\d+)+|\d+%", re.DOTALL
+)
+
+
+def labelling_path(file: str) -> Path:
+    path = Path(file).expanduser()
+    if path.suffix.lower() != ".csv" or "://" in file:
+        raise SettingsError(f"`file` is {file!r}. Name a file on this machine that ends in '.csv'.")
+    return path
+
+
+def labelling_csv(sheet: pd.DataFrame, keys: Collection[str]) -> bytes:
+    """An apostrophe keeps a value text. In `keys`, reading the file as `audit` drops it again."""
+    safe = pd.DataFrame({n: sheet[n].map(_kept_as_text if n in keys else inert) for n in sheet})
+    text = safe.rename(columns=inert).to_csv(index=False, lineterminator="\r\n")
+    # Without the byte order mark, Excel does not take the file for UTF-8.
+    return text.encode("utf-8-sig")
+
+
+def refuse_to_replace(path: Path, content: bytes) -> None:
+    if path.exists() and not (path.is_file() and path.read_bytes() == content):
+        raise OutputError(
+            f"`file` is {str(path)!r}, which exists and may hold labels. It was left untouched. "
+            "Name another file."
+        )
+
+
+def write_labelling_file(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise OutputError(
+            f"`file` is {str(path)!r}, which cannot be written: {error.strerror}. Name another."
+        ) from None
+
+
+def _kept_as_text(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and _FRAGILE.fullmatch(value) else value

@@ -1,0 +1,167 @@
+"""Drawing the next audit, and writing its queue and its file."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+from spec_metrics.analysis import queue
+from spec_metrics.analysis.allocation import allocate
+from spec_metrics.counting.drawing import Pool
+from spec_metrics.counting.ids import id_keys
+from spec_metrics.counting.reading import unknown_driver
+from spec_metrics.counting.rows import is_reference_set
+from spec_metrics.errors import InputError, counted, listed
+from spec_metrics.settings.decisions import Draw
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.outcome import Outcome
+from spec_metrics.settings.window import Window
+from spec_metrics.spark_errors import spark_errors
+from spec_metrics.spark_names import catalog_name
+from spec_metrics.storage import labelling_file
+from spec_metrics.storage.locations import absolute, files_under, is_path
+from spec_metrics.storage.output import Output
+from spec_metrics.tables.audit_queue import AUDIT_QUEUE
+from spec_metrics.tables.items import with_ids
+from spec_metrics.workflows.count import Counted, count
+from spec_metrics.workflows.decisions import Sample
+from spec_metrics.workflows.inputs import Inputs, open_inputs
+
+log = logging.getLogger(__name__)
+
+_NO_LABEL = "spec_metrics_no_label"
+
+
+def draw_sample(
+    spark: SparkSession,
+    asked: Settings,
+    frames: dict[str, Any],
+    window: Window,
+    draw: Draw,
+    file: Path | None,
+) -> Sample:
+    inputs, warnings = _opened(spark, asked, frames)
+    settings = inputs.settings
+    queue.refuse_telling_columns(settings, draw.show)
+    for name in draw.show:
+        inputs.source_reader.schema.find("show", name)
+    traffic = count(inputs if _has_earlier_labels(inputs) else _unlabelled(inputs), window)
+    models = sorted(traffic.daily["model"].unique(), key=str)
+    if settings.flagged_by and settings.flagged_by not in models:
+        raise unknown_driver(settings.flagged_by, [model for model in models if model])
+
+    log.info("Drawing %s", counted(draw.budget, "row"))
+    pool = Pool(traffic.rows.each, settings, draw.seed)
+    with spark_errors(f"draw from {inputs.source.location}"):
+        cells = _with_quotas(queue.with_series(pool.cells(), models, settings), draw, settings)
+        drawn = pool.drawn(cells)
+        context = pd.DataFrame(index=drawn.index)
+        if draw.show:
+            context = pool.shown(inputs.source_reader, window, drawn, draw.show)
+    cells = queue.with_weights(cells, drawn)
+    drawn = queue.with_series(drawn, models, settings)
+    drawn["weight"] = drawn["cell"].map(cells.set_index("cell")["weight"])
+
+    keys = _join_keys(drawn, pool, inputs, models)
+    warnings += _left_out(traffic, settings)
+    warnings += queue.draw_cautions(cells, drawn, traffic.daily, draw, settings)
+    result = Sample(
+        queue=queue.queue_frame(drawn, id_keys(settings.id), draw.seed, settings),
+        cells=queue.cells_frame(cells, settings),
+        sheet=queue.sheet_frame(keys, context, drawn["weight"], settings),
+        file=file,
+        warnings=tuple(warnings),
+        settings=settings.model_copy(update={"audit": asked.audit}),
+    )
+    _write(spark, result, list(keys))
+    return result
+
+
+def _opened(
+    spark: SparkSession, settings: Settings, frames: dict[str, Any]
+) -> tuple[Inputs, list[str]]:
+    """Before the first audit, `audit` names the place where its labels will go."""
+    warnings = []
+    if settings.audit and not _exists(spark, settings.audit):
+        warnings.append(
+            f"`audit`, {settings.audit!r}, holds nothing yet: no row counts as labelled."
+        )
+        settings = settings.model_copy(update={"audit": None})
+    if settings.audit is None and "audit" not in frames:
+        settings = settings.model_copy(update={"audit_where": None})
+    return open_inputs(spark, settings, **frames), warnings
+
+
+def _exists(spark: SparkSession, location: str) -> bool:
+    with spark_errors(f"look for `audit`, {location!r}"):
+        if is_path(location):
+            return bool(files_under(spark, absolute(location)))
+        return spark.catalog.tableExists(catalog_name("audit", location))
+
+
+def _has_earlier_labels(inputs: Inputs) -> bool:
+    """Labels that the new ones will join. Given weights hold for one draw, so it starts afresh."""
+    if inputs.settings.design == "weighted":
+        return False
+    if inputs.audit_reader:
+        return not is_reference_set(inputs.audit_reader)
+    return all(inputs.source_reader.schema.has(name) for name in inputs.settings.label.names)
+
+
+def _unlabelled(inputs: Inputs) -> Inputs:
+    """The source with an empty label, so that its verdicts are checked as in a run."""
+    frame = inputs.source.frame.withColumn(_NO_LABEL, F.lit(None).cast("boolean"))
+    unread = dict.fromkeys(("audit", "failure_tags", "flagged_by"))
+    plain = {"label": Outcome(column=_NO_LABEL), "design": "random", "on_duplicate": "error"}
+    settings = inputs.settings.model_copy(update=unread | plain)
+    return Inputs(replace(inputs.source, frame=frame), None, settings)
+
+
+def _with_quotas(cells: pd.DataFrame, draw: Draw, settings: Settings) -> pd.DataFrame:
+    cells = cells.assign(n_available=cells["n_rows"] - cells["n_labelled"])
+    if cells.empty:
+        raise InputError(
+            f"No row has both a verdict in {listed(settings.prediction.names, 3)} and an id in "
+            f"{listed(settings.id)}, so none can be drawn. Check `prediction` and `id`."
+        )
+    if not cells["n_available"].any():
+        raise InputError("Every row with a verdict is labelled already, so none can be drawn.")
+    return cells.assign(n_drawn=allocate(cells, draw))
+
+
+def _join_keys(drawn: pd.DataFrame, pool: Pool, inputs: Inputs, models: list[str]) -> pd.DataFrame:
+    """Under the source's names. A lone model is named only if the earlier labels name it too."""
+    settings, audit = inputs.settings, inputs.audit_reader
+    names = dict(zip(settings.id, id_keys(settings.id), strict=True))
+    for key in pool.unit_keys:
+        if key != "model" or models[1:] or (audit and audit.optional("model")):
+            names.setdefault(getattr(settings, key), key)
+    return pd.DataFrame({name: drawn[key] for name, key in names.items()})
+
+
+def _left_out(traffic: Counted, settings: Settings) -> list[str]:
+    counts = {
+        "with no readable date": traffic.n_undated,
+        "whose verdict is not recognised": traffic.daily["n_invalid"].sum()
+        * (settings.no_verdict == "exclude"),
+    }
+    return [f"Not drawn from: {counted(n, 'row')} {why}." for why, n in counts.items() if n]
+
+
+def _write(spark: SparkSession, result: Sample, keys: list[str]) -> None:
+    settings, file = result.settings, result.file
+    content = labelling_file.labelling_csv(result.sheet, keys) if file else b""
+    if file:
+        labelling_file.refuse_to_replace(file, content)
+    if settings.output:
+        log.info("Writing audit_queue")
+        table, output = with_ids(AUDIT_QUEUE, settings.id), Output(spark, settings.output)
+        output.claim([table], inputs=[at for at in (settings.source, settings.audit) if at])
+        same_draw = f"draw_id = '{result.queue['draw_id'].iloc[0]}'"
+        output.write(table, result.queue, settings.strata or (), same_draw)
+    if file:
+        labelling_file.write_labelling_file(file, content)
