@@ -10,9 +10,9 @@ from spec_metrics.analysis.rollup import roll_up
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.stats.binomial import Proportion, binomial_interval
-from spec_metrics.stats.interval import Interval
+from spec_metrics.stats.interval import Floats, Interval
 from spec_metrics.stats.rogan_gladen import rogan_gladen
-from spec_metrics.tables.counts import cell_keys
+from spec_metrics.tables.counts import ANY_TYPE, cell_keys
 from spec_metrics.tables.metrics import METRICS
 
 
@@ -27,7 +27,7 @@ def with_provisional(rates: pd.DataFrame, daily: pd.DataFrame, settings: Setting
     waiting = (rates["rates_status"] == "no_labels") & rates["flag_rate"].notna()
     if settings.failure_tags:
         # One verdict serves all types, so the flags cannot say which type has grown.
-        waiting &= rates["failure_type"] == "any"
+        waiting &= rates["failure_type"] == ANY_TYPE
     recent = _recent_rates(rates[waiting], daily, settings)
     if recent is None:
         return rates
@@ -47,7 +47,7 @@ def _recent_rates(
     cells = period_cells(_audited_days(daily, settings), cell_keys(strata)[1:], spans)
     if cells.empty:
         return None
-    as_parts = settings.model_copy(update={"interval": "midp"})
+    as_parts = settings.model_copy(update={"interval": settings.part_interval})
     recent = roll_up(cells, as_parts, Suspects(), False)
     recent["period_start"] = recent["period_end"].map(
         {span.end: day for span, day in zip(spans, starts, strict=True)}
@@ -64,8 +64,15 @@ def _audited_days(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     Labels are weighted up to the traffic beside them. A surge of failures on days that still
     await theirs would pass for a surge of false flags.
     """
-    keys = ["day", "model"] if settings.failure_tags else ["day", "model", "failure_type"]
-    of_day = Grouping.by(*(codes_of(daily[key]) for key in keys)).sum_beside
+    keys = ["day"]
+    keys += [] if settings.flagged_by else ["model"]
+    keys += [] if settings.failure_tags else ["failure_type"]
+    days = Grouping.by(*(codes_of(daily[key]) for key in keys))
+    drove_sampling = daily["model"] == settings.flagged_by if settings.flagged_by else True
+
+    def of_day(counts: pd.Series) -> Floats:
+        return days.sum_beside(counts * drove_sampling)
+
     flagged, passed = of_day(daily["tp"] + daily["fp"]), of_day(daily["fn"] + daily["tn"])
     audited = flagged + passed > 0
     if settings.design == "by_flag":
@@ -80,7 +87,7 @@ def _corrected(own: pd.DataFrame, recent: pd.DataFrame, settings: Settings) -> d
 
     left_out = own["n_no_verdict"] if settings.no_verdict == "exclude" else 0
     flags = Proportion(own["n_flagged"].to_numpy(float), (own["n_rows"] - left_out).to_numpy(float))
-    q = binomial_interval(flags, "midp", settings.confidence)
+    q = binomial_interval(flags, settings.part_interval, settings.confidence)
     correction = rogan_gladen(q, carried("sensitivity"), carried("false_positive_rate"))
     prevalence = correction.prevalence.widened(recent["unaudited_share"].to_numpy(float))
     graver = {

@@ -1,5 +1,84 @@
 """`spec-metrics gate`."""
 
+from typing import Annotated
 
-def gate() -> None:
-    raise NotImplementedError
+import pandas as pd
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from spec_metrics.cli.formats import Format, print_records
+from spec_metrics.cli.layout import console, table
+from spec_metrics.cli.options import (
+    ConfigFile,
+    FormatOption,
+    OutputOption,
+    day_option,
+    settings_from,
+)
+from spec_metrics.cli.terminal import clean_exit, progress
+from spec_metrics.errors import counted
+from spec_metrics.formatting import printable
+from spec_metrics.session.local import refuse_vanishing_output
+from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
+from spec_metrics.workflows.gate import GateResult
+from spec_metrics.workflows.gate import gate as judge
+
+EXIT_GATE_FAILED = 3
+_MOST_FAILURES, _MOST_WARNINGS = 20, 5
+
+
+def gate(
+    config: ConfigFile,
+    date: Annotated[str | None, day_option("The day to judge; the latest by default.")] = None,
+    output: OutputOption = None,
+    format_: FormatOption = Format.TABLE,
+) -> None:
+    """Hold the stored metrics to the gates, and write the alerts table. Exits with 3 on failure."""
+    with clean_exit(), progress():
+        settings = settings_from(config, output=output)
+        refuse_vanishing_output(settings.output)
+        result = judge(settings, date=date)
+    if format_ is Format.TABLE:
+        print_outcome(result)
+    else:
+        print_records(result.alerts, format_)
+    if not result.passed:
+        raise typer.Exit(EXIT_GATE_FAILED)
+
+
+def print_outcome(result: GateResult) -> None:
+    out, alerts = console(), result.alerts
+    tally = table("", "gate", [FAIL, INCONCLUSIVE, PASS], [])
+    for name, outcomes in alerts.groupby("gate", sort=False)["outcome"]:
+        numbers = (f"{(outcomes == outcome).sum():,}" for outcome in (FAIL, INCONCLUSIVE, PASS))
+        tally.add_row(printable(name), *numbers)
+    out.print(tally, "")
+    failures = alerts[alerts["fails_gate"]]
+    doubts = alerts[~alerts["fails_gate"] & (alerts["outcome"] == INCONCLUSIVE)]
+    for rows, most, style in (
+        (failures, _MOST_FAILURES, "red"),
+        (doubts, _MOST_WARNINGS, "yellow"),
+    ):
+        if len(rows):
+            out.print(_sentences(rows, most, style), "")
+    day = alerts["gate_date"].iloc[0]
+    of_all = f"of {counted(len(alerts), 'check')}" + (f" for {day}" if day else "")
+    if not result.passed:
+        out.print(Text(f"Failed: {len(failures):,} {of_all}.", "bold red"))
+    elif len(doubts):
+        out.print(Text(f"No gate failed; inconclusive: {len(doubts):,} {of_all}.", "bold yellow"))
+    else:
+        out.print(Text(f"Passed: {len(alerts):,} {of_all}.", "bold green"))
+
+
+def _sentences(alerts: pd.DataFrame, most: int, style: str) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(style=style, no_wrap=True)
+    grid.add_column(overflow="fold")
+    distinct = alerts[["outcome", "message"]].drop_duplicates()
+    for outcome, message in distinct.head(most).itertuples(index=False):
+        grid.add_row(outcome, message)
+    if len(distinct) > most:
+        grid.add_row("", f"and {len(distinct) - most:,} more in the table `alerts`")
+    return grid

@@ -4,6 +4,8 @@ import datetime as dt
 from collections.abc import Iterable
 from typing import NamedTuple
 
+Days = set[dt.date]
+
 
 def shifted(day: dt.date, n_days: int) -> dt.date:
     return day + dt.timedelta(days=n_days)
@@ -15,7 +17,7 @@ class Span(NamedTuple):
     start: dt.date
     end: dt.date
 
-    def days(self) -> set[dt.date]:
+    def days(self) -> Days:
         return set(
             map(dt.date.fromordinal, range(self.start.toordinal(), self.end.toordinal() + 1))
         )
@@ -46,8 +48,8 @@ def days_as_text(days: Iterable[dt.date], most: int | None = None) -> str:
     return ", ".join(map(str, spans[:most])) + more
 
 
-def days_from_text(text: str | None) -> set[dt.date]:
-    days: set[dt.date] = set()
+def days_from_text(text: str | None) -> Days:
+    days: Days = set()
     for part in text.split(", ") if text else ():
         ends = [dt.date.fromisoformat(end) for end in part.split(" to ")]
         days |= Span(ends[0], ends[-1]).days()

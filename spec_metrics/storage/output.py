@@ -1,15 +1,17 @@
 """The job's Delta tables: checking that they are ours, and writing to them."""
 
+import uuid
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 import pandas as pd
 from pyspark.errors import AnalysisException
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
-from spec_metrics.errors import OutputError
+from spec_metrics.errors import OutputError, SpecMetricsError
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import catalog_name, is_folder, quoted
+from spec_metrics.storage.commits import Head, Overtaken, has_landed, head_of, is_conflict, retried
 from spec_metrics.storage.frames import to_pandas, to_spark
 from spec_metrics.storage.locations import absolute, delta_name, files_under, is_path
 from spec_metrics.tables.columns import FORMAT_PROPERTY, FORMAT_VERSION, Table
@@ -19,6 +21,8 @@ _PROPERTIES = {
     # Databricks may switch these on for new tables, and then other readers cannot open them.
     "delta.enableDeletionVectors": "false",
     "delta.checkpointPolicy": "classic",
+    # Each commit leaves a transaction id behind, which matters only to the runs beside it.
+    "delta.setTransactionRetentionDuration": "interval 30 days",
 }
 _ROWS_A_FILE = 500_000
 
@@ -30,6 +34,7 @@ class Output:
         self.spark = spark
         self.is_folder = is_folder(location)
         self.location = absolute(location) if self.is_folder else location
+        self._ours: set[str] = set()
 
     def name_of(self, table: Table) -> str:
         if self.is_folder:
@@ -48,11 +53,14 @@ class Output:
 
     def exists(self, table: Table) -> bool:
         """Whether our table is there. Anything else in its place is an error."""
-        name = self.name_of(table)
-        properties = self._properties(name)
-        path = f"{self.location}/{table.name}"
-        if properties is None and not (self.is_folder and files_under(self.spark, path)):
-            return False
+        if table.name in self._ours:
+            return True
+        properties = self._properties(self.name_of(table))
+        if properties is None:
+            if not (self.is_folder and self._is_occupied(f"{self.location}/{table.name}")):
+                return False
+            # Another run may have created the table just now.
+            properties = self._properties(self.name_of(table))
         version = (properties or {}).get(FORMAT_PROPERTY)
         if version is None:
             raise OutputError(
@@ -65,7 +73,12 @@ class Output:
                 f"{version}; this spec-metrics knows up to {FORMAT_VERSION}. It was left "
                 "untouched. Upgrade spec-metrics."
             )
+        self._ours.add(table.name)
         return True
+
+    def head(self, table: Table) -> Head:
+        with self._errors(f"read `{table.name}` from"):
+            return head_of(self.spark, self.name_of(table)) if self.exists(table) else Head()
 
     def read(self, table: Table, where: str = "true", strata: Sequence[str] = ()) -> pd.DataFrame:
         """The rows that meet `where`, with the table's columns. There are none without a table."""
@@ -83,23 +96,70 @@ class Output:
         replacing: str | None = None,
     ) -> None:
         """Adds the rows and drops those that match `replacing`, in one commit."""
-        with self._errors(f"write `{table.name}` to"):
-            rows = to_spark(self.spark, frame, table.columns(strata))
-            rows = rows.coalesce(1 + len(frame) // _ROWS_A_FILE)
-            if not self.exists(table):
-                self._create_schema()
-                creator = rows.writeTo(self.name_of(table)).using("delta")
-                for key, value in _PROPERTIES.items():
-                    creator = creator.tableProperty(key, value)
-                creator.create()
-                return
-            writer = rows.write.format("delta").mode("append").option("mergeSchema", "true")
-            if replacing is not None:
-                writer = writer.mode("overwrite").option("replaceWhere", replacing)
-            if self.is_folder:
-                writer.save(f"{self.location}/{table.name}")
-            else:
-                writer.saveAsTable(self.name_of(table))
+
+        def attempt() -> None:
+            with self._errors("use"):
+                head = None if self.exists(table) else Head()
+            self.commit(table, frame, strata, replacing, head, str(uuid.uuid4()))
+
+        retried(attempt)
+
+    def commit(
+        self,
+        table: Table,
+        frame: pd.DataFrame,
+        strata: Sequence[str],
+        replacing: str | None,
+        after: Head | None,
+        note: str,
+    ) -> None:
+        """One attempt to write. It raises Overtaken if a run has written since `after`."""
+        name = self.name_of(table)
+        options = {} if after is None else after.next_commit(note)
+        try:
+            with self._errors(f"write `{table.name}` to"):
+                rows = to_spark(self.spark, frame, table.columns(strata))
+                rows = rows.coalesce(1 + len(frame) // _ROWS_A_FILE)
+                if after is None or after.version is not None:
+                    self._change(table, rows, replacing, options)
+                elif not self.exists(table):
+                    self._create(table, rows, options)
+                if after is None or has_landed(self.spark, name, note):
+                    return
+        except SpecMetricsError as error:
+            if not is_conflict(error):
+                raise
+        raise Overtaken(f"Another run wrote to `{table.name}` in {self.location!r} first.")
+
+    def compact(self, table: Table) -> None:
+        with self._errors(f"compact `{table.name}` in"):
+            self.spark.sql(f"OPTIMIZE {self.name_of(table)}").collect()
+
+    def _create(self, table: Table, rows: DataFrame, options: dict[str, str]) -> None:
+        self._create_schema()
+        creator = rows.writeTo(self.name_of(table)).using("delta").options(**options)
+        for key, value in _PROPERTIES.items():
+            creator = creator.tableProperty(key, value)
+        # `create` refuses the files of a creation that was killed. The options see to it that
+        # a table which another run has just created is not replaced.
+        creator.createOrReplace()
+
+    def _change(
+        self, table: Table, rows: DataFrame, replacing: str | None, options: dict[str, str]
+    ) -> None:
+        writer = rows.write.format("delta").mode("append").options(mergeSchema="true", **options)
+        if replacing is not None:
+            writer = writer.mode("overwrite").option("replaceWhere", replacing)
+        if self.is_folder:
+            writer.save(f"{self.location}/{table.name}")
+        else:
+            writer.saveAsTable(self.name_of(table))
+
+    def _is_occupied(self, path: str) -> bool:
+        """Files beside a log that is there but empty are from a creation that never committed."""
+        has_files = bool(files_under(self.spark, path))
+        log = files_under(self.spark, f"{path}/_delta_log")
+        return has_files if log is None else bool(log)
 
     def _errors(self, verb: str) -> AbstractContextManager[None]:
         fix = "Name a folder with a slash, such as './results', or a catalog schema."

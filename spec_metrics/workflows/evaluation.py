@@ -17,7 +17,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import validated
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.columns import TOTAL, Table
 from spec_metrics.tables.metrics import METRICS
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ class Evaluation:
     roc: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     curves: Curves | None = field(default=None, repr=False)
     record: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # The cells behind `metrics`. Its periods may reach beyond the days of `counts`.
+    _cells: Mapping[Table, pd.DataFrame] = field(default_factory=dict, repr=False)
 
     def best_threshold(
         self,

@@ -1,91 +1,147 @@
-"""The main job: measure the source, and replace the window in the Delta tables."""
+"""The main job: measure the source, and restate the window in the Delta tables."""
 
 import datetime as dt
 import logging
+import uuid
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import pandas as pd
 from pyspark.sql import SparkSession
 
+from spec_metrics.analysis.history import History
 from spec_metrics.errors import InputError, SpecMetricsError, listed
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.spans import days_as_text, days_from_text
 from spec_metrics.settings.window import Window
-from spec_metrics.spark_errors import spark_errors
+from spec_metrics.storage.commits import retried
+from spec_metrics.storage.conditions import in_periods, on_days_or_undated
 from spec_metrics.storage.output import Output
-from spec_metrics.storage.sources import Input
+from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.runs import RUNS
-from spec_metrics.version import __version__
+from spec_metrics.workflows.cells import as_stored, daily_tables
 from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.gather import Gathered, Past, gather
 from spec_metrics.workflows.inputs import open_inputs
-from spec_metrics.workflows.measure import measure
+from spec_metrics.workflows.measure import analyse
+from spec_metrics.workflows.records import left_behind, record_of
+from spec_metrics.workflows.stored import output_of, succeeded_runs
 
 log = logging.getLogger(__name__)
 
+# Every run reads `runs` and adds a file to it.
+_RUNS_BETWEEN_COMPACTIONS = 20
+
 
 def run_job(
-    spark: SparkSession, settings: Settings, source_at: str, output_at: str, asked: Window
+    spark: SparkSession, settings: Settings, *window: Any, source: Any = None, audit: Any = None
 ) -> Evaluation:
-    started_at = dt.datetime.now(dt.UTC)
-    inputs = open_inputs(spark, settings)
-    source = inputs.source
-    output = Output(spark, output_at)
-    output.claim([COUNTS, METRICS, RUNS], inputs=[source_at])
-    result = measure(inputs, asked)
+    """A DataFrame given as `source` or `audit` stands in for the location in the settings."""
+    run = _Run(output_of(spark, settings), settings, window[-1], {"source": source, "audit": audit})
+    try:
+        result = retried(run.attempt)
+    except SpecMetricsError as error:
+        if run.record:
+            with suppress(SpecMetricsError):
+                run.finish("failed", str(error))
+        raise
+    # A commit covers one table, so the run is recorded only once the others hold its rows.
+    log.info("Recording the run")
+    run.finish("succeeded")
+    return replace(result, record=run.record)
+
+
+class _Note(NamedTuple):
+    """Left on each commit, so that the next run can finish the days of one that was killed."""
+
+    run_id: str
+    attempt: str
+    days: str
+
+    def __str__(self) -> str:
+        return "; ".join(self)
+
+
+@dataclass
+class _Run:
+    output: Output
+    settings: Settings
+    asked: Window
+    frames: dict[str, Any]
+    run_id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    started_at: dt.datetime = field(default_factory=lambda: dt.datetime.now(dt.UTC))
+    n_attempts: int = 0
+    n_earlier_runs: int = 0
+    # Filled in once writing begins.
+    record: dict[str, object] = field(default_factory=dict)
+
+    def attempt(self) -> Evaluation:
+        self.n_attempts += 1
+        output, settings = self.output, self.settings
+        tables = [*daily_tables(settings), *_period_tables(settings)]
+        output.claim([*tables, RUNS], [at for at in (settings.source, settings.audit) if at])
+        # The order matters. A run that committed before this line pinned its inputs before we do,
+        # and one that commits after it makes us start again: so no older version replaces a newer.
+        heads = {table: output.head(table) for table in tables}
+        inputs = open_inputs(output.spark, settings, **self.frames)
+
+        runs = succeeded_runs(output)
+        self.n_earlier_runs = len(runs)
+        history = History.of(runs, inputs.settings.fingerprint())
+        if (note := heads[COUNTS].note) and settings.date:
+            last = _Note(*note.split("; "))
+            if last.run_id not in history.final_through:
+                history.unfinished = days_from_text(last.days)
+
+        gathered = gather(inputs, history.continued(self.asked, settings), Past(output, history))
+        result = analyse(inputs, gathered, self.run_id)
+        _refuse_no_verdicts(result)
+        outdated = left_behind(result, gathered, history, runs, is_open=self.asked.end is None)
+        result = replace(result, warnings=(*result.warnings, *outdated))
+        self.record = record_of(result, gathered, inputs, history)
+
+        days = days_as_text(gathered.restatement.days)
+        note = str(_Note(self.run_id, f"attempt {self.n_attempts}", days))
+        for table, rows, replacing in _changes(result, gathered):
+            log.info("Writing %s", table.name)
+            output.commit(table, rows, result.settings.strata or (), replacing, heads[table], note)
+        return result
+
+    def finish(self, outcome: str, error: str | None = None) -> None:
+        times = {"started_at": self.started_at, "finished_at": dt.datetime.now(dt.UTC)}
+        self.record |= times | {"outcome": outcome, "error": error}
+        known = {name: value for name, value in self.record.items() if value is not None}
+        self.output.write(RUNS, pd.DataFrame([known]))
+        if (self.n_earlier_runs + 1) % _RUNS_BETWEEN_COMPACTIONS == 0:
+            # Only speed depends on it.
+            with suppress(SpecMetricsError):
+                self.output.compact(RUNS)
+
+
+def _period_tables(settings: Settings) -> list[Table]:
+    return [METRICS]
+
+
+def _changes(result: Evaluation, gathered: Gathered) -> list[tuple[Table, pd.DataFrame, str]]:
+    """Each table with its new rows and those that they replace. `counts` comes first."""
+    settings, restatement = result.settings, gathered.restatement
+    days = on_days_or_undated(gathered.counted)
+    periods = in_periods(restatement.periods, restatement.days)
+    return [
+        *(
+            (table, as_stored(table, cells, settings, result.run_id), days)
+            for table, cells in gathered.fresh.items()
+        ),
+        *((table, getattr(result, table.name), periods) for table in _period_tables(settings)),
+    ]
+
+
+def _refuse_no_verdicts(result: Evaluation) -> None:
     if not (result.counts["n_flagged"] + result.counts["n_passed"]).any():
         raise InputError(
-            f"`prediction` is {listed(settings.prediction.names)}, which is empty in every row. "
-            "Name the column that holds the verdicts. Nothing was changed."
+            f"`prediction` is {listed(result.settings.prediction.names)}, which is empty in every "
+            "row. Name the column that holds the verdicts. Nothing was changed."
         )
-    record = _record(result, source) | {"started_at": started_at}
-
-    # A commit covers one table, so the run is recorded only once the others hold its rows.
-    try:
-        for table, frame, first, last in (
-            (COUNTS, result.counts, "day", "day"),
-            (METRICS, result.metrics, "period_start", "period_end"),
-        ):
-            log.info("Writing %s", table.name)
-            replacing = _rows_within(result.window, asked.is_everything, first, last)
-            output.write(table, frame, result.settings.strata or (), replacing)
-    except SpecMetricsError as error:
-        with suppress(SpecMetricsError):
-            _finish(output, record | {"outcome": "failed", "error": str(error)})
-        raise
-    log.info("Recording the run")
-    _finish(output, record | {"outcome": "succeeded"})
-    return result
-
-
-def _rows_within(window: Window, with_undated: bool, first: str, last: str) -> str:
-    undated = f"{first} IS NULL"
-    if window.is_everything:
-        return undated
-    dated = f"{first} >= DATE '{window.start}' AND {last} <= DATE '{window.end}'"
-    return f"{undated} OR ({dated})" if with_undated else dated
-
-
-def _record(result: Evaluation, source: Input) -> dict[str, object]:
-    with spark_errors(f"describe {source.location}"):
-        table_id = source.table_id()
-    totals = ("n_rows", "n_labelled", "n_no_verdict", "n_invalid", "n_invalid_labels")
-    return {
-        "run_id": result.run_id,
-        "window_start": result.window.start,
-        "window_end": result.window.end,
-        "warnings": "\n".join(result.warnings) or None,
-        "package_version": __version__,
-        "settings": result.settings.as_json(),
-        "fingerprint": result.settings.fingerprint(),
-        "source": source.location,
-        "source_table_id": table_id,
-        "source_version": source.version,
-        "n_undated": result.n_undated,
-        **{name: int(result.counts[name].sum()) for name in totals},
-    }
-
-
-def _finish(output: Output, record: dict[str, object]) -> None:
-    known = {name: value for name, value in record.items() if value is not None}
-    output.write(RUNS, pd.DataFrame([known | {"finished_at": dt.datetime.now(dt.UTC)}]))

@@ -2,30 +2,55 @@
 
 import logging
 import uuid
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import pandas as pd
 
 from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.analysis.periods import Spans
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import COUNTS, stratum_keys
-from spec_metrics.workflows.count import count
+from spec_metrics.tables.columns import Table
+from spec_metrics.tables.counts import COUNTS
+from spec_metrics.workflows.cells import as_stored
 from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.gather import Gathered, Past, gather
 from spec_metrics.workflows.inputs import Inputs
+from spec_metrics.workflows.records import described
 
 log = logging.getLogger(__name__)
 
 
+class Derived(NamedTuple):
+    metrics: pd.DataFrame
+    warnings: list[str]
+
+
+def rates_from(
+    cells: Mapping[Table, pd.DataFrame],
+    settings: Settings,
+    window: Window,
+    run_id: str,
+    spans: Spans,
+) -> Derived:
+    """The per-period tables, from the daily ones."""
+    return Derived(*build_metrics(cells[COUNTS], settings, window, run_id, spans))
+
+
 def measure(inputs: Inputs, window: Window) -> Evaluation:
-    settings = inputs.settings
-    counted = count(inputs, window)
-    log.info("Estimating from %s cells", f"{len(counted.daily):,}")
-    run_id = str(uuid.uuid4())
-    metrics, mismatches = build_metrics(counted.daily, settings, counted.window, run_id)
+    """What a first run over the window would store."""
+    return analyse(inputs, gather(inputs, window, Past()), str(uuid.uuid4()))
+
+
+def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
+    settings, counted = inputs.settings, gathered.first.counted
+    log.info("Estimating from %s cells", f"{len(gathered.cells[COUNTS]):,}")
+    derived = rates_from(gathered.cells, settings, counted.window, run_id, gathered.spans)
     return Evaluation(
-        metrics=metrics,
-        counts=_as_stored(counted.daily, settings, run_id),
-        warnings=(*mismatches, *counted.warnings),
+        metrics=derived.metrics,
+        counts=as_stored(COUNTS, counted.daily, settings, run_id),
+        warnings=(*derived.warnings, *gathered.warnings),
         settings=settings,
         window=counted.window,
         n_undated=counted.n_undated,
@@ -33,11 +58,6 @@ def measure(inputs: Inputs, window: Window) -> Evaluation:
         n_unmatched=counted.n_unmatched,
         run_id=run_id,
         spark=inputs.source.frame.sparkSession,
+        record=described(inputs),
+        _cells=gathered.cells,
     )
-
-
-def _as_stored(daily: pd.DataFrame, settings: Settings, run_id: str) -> pd.DataFrame:
-    strata = settings.strata or ()
-    names = dict(zip(stratum_keys(strata), COUNTS.stratum_names(strata), strict=True))
-    counts = daily.rename(columns=names).assign(fingerprint=settings.fingerprint(), run_id=run_id)
-    return counts.reindex(columns=[column.name for column in COUNTS.columns(strata)])

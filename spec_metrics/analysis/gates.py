@@ -1,0 +1,122 @@
+"""Whether each group passes a gate, fails it, or cannot be told."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.settings.fields import IntervalMethod
+from spec_metrics.settings.gates import GATED_COUNTS, Gate
+from spec_metrics.settings.job import Settings
+from spec_metrics.stats.discoveries import discoveries
+from spec_metrics.stats.interval import Interval, Mask
+from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.metrics import METRICS
+
+# Under these the interval itself is not to be trusted.
+_UNSOUND = ("design_mismatch", "inconsistent")
+_FROM_PREVALENCE = ("precision", "npv", "accuracy")
+
+
+class OutOfStep(Exception):
+    """The cells do not give the figures that are being judged."""
+
+
+class _Cautious(Settings):
+    """Mid-p and Wilson limits raise too many alarms far out in the tails."""
+
+    part_interval: ClassVar[IntervalMethod] = "exact"
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The rows of `metrics` for one period, and a way to derive them under other settings."""
+
+    rows: pd.DataFrame
+    settings: Settings
+    derive: Callable[[Settings], pd.DataFrame]
+
+    @property
+    def strata(self) -> list[str]:
+        return METRICS.stratum_names(self.settings.strata or ())
+
+    def covered_by(self, gate: Gate) -> pd.DataFrame:
+        wanted = {"model": gate.model, "failure_type": gate.failure_type}
+        if gate.stratum_by:
+            wanted["stratum_by"] = self._level_named(gate.stratum_by)
+        rows = self.rows
+        for column, value in wanted.items():
+            rows = rows if value is None else rows[rows[column] == value]
+        return rows
+
+    def _level_named(self, text: str) -> str:
+        """Takes the strata in any order, by the source's names or the table's."""
+        asked = {part.strip().casefold() for part in text.split(",")}
+        names = zip(self.settings.strata or (), self.strata, strict=True)
+        found = [stored for name, stored in names if asked & {name.casefold(), stored.casefold()}]
+        if asked == {TOTAL}:
+            return TOTAL
+        return ",".join(found) if len(found) == len(asked) else text
+
+    def cautious(self, rows: pd.DataFrame, metric: str, alpha: float) -> Interval:
+        """The intervals of `rows` at the level 1 - alpha, from Clopper-Pearson limits."""
+        changes: dict[str, Any] = {
+            "confidence": 1 - alpha,
+            "interval": "exact",
+            "prevalence_interval": "mover",
+        }
+        derived = self.derive(_Cautious.model_construct(**dict(self.settings) | changes))
+        keys = ["model", "failure_type", "stratum_by", *self.strata]
+        same = rows[keys].merge(derived, on=keys, how="left")
+        for column in ("n_rows", "n_labelled", metric):
+            if not np.allclose(same[column], rows[column], rtol=1e-9, atol=0, equal_nan=True):
+                raise OutOfStep
+        return interval_of(same, metric)
+
+
+def interval_of(rows: pd.DataFrame, metric: str) -> Interval:
+    ends = ("", "", "") if metric in GATED_COUNTS else ("", "_low", "_high")
+    return Interval(*(rows[metric + end].to_numpy(float) for end in ends))
+
+
+def status_of(rows: pd.DataFrame, metric: str, settings: Settings) -> pd.Series:
+    """The status that speaks for the metric."""
+    if metric in (*GATED_COUNTS, "flag_rate"):
+        return pd.Series("ok", index=rows.index)
+    is_derived = settings.design == "by_class" and metric in _FROM_PREVALENCE
+    if is_derived:
+        return rows["prevalence_status"].where(rows["rates_status"] != "no_labels", "no_labels")
+    return rows["prevalence_status" if metric == "corrected_prevalence" else "rates_status"]
+
+
+def judged(gate: Gate, figures: Figures) -> pd.DataFrame:
+    """The rows that the gate covers, with `outcome`, and `seems_past` if past taken alone."""
+    levels = [
+        _judged_level(gate, rows, figures)
+        for _, rows in figures.covered_by(gate).groupby("stratum_by", sort=False)
+    ]
+    return pd.concat(levels) if levels else figures.rows[:0]
+
+
+def _judged_level(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFrame:
+    interval = interval_of(rows, gate.metric)
+    is_sound = ~status_of(rows, gate.metric, figures.settings).isin(_UNSOUND).to_numpy()
+    fails = seems_past = _is_past(gate, interval) & is_sound
+
+    def is_past_at(alpha: float) -> Mask:
+        is_past = np.zeros_like(seems_past)
+        is_past[seems_past] = _is_past(gate, figures.cautious(rows[seems_past], gate.metric, alpha))
+        return is_past
+
+    if gate.metric not in GATED_COUNTS:
+        fails = discoveries(is_past_at, seems_past, 1 - figures.settings.confidence)
+    is_inside = interval.high <= gate.limit if gate.at_least is None else interval.low >= gate.limit
+    outcome = np.select([fails, is_inside & is_sound], [FAIL, PASS], INCONCLUSIVE)
+    return rows.assign(outcome=outcome, seems_past=seems_past)
+
+
+def _is_past(gate: Gate, interval: Interval) -> Mask:
+    return interval.low > gate.limit if gate.at_least is None else interval.high < gate.limit

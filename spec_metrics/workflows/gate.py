@@ -1,0 +1,97 @@
+"""The gate: judge the stored metrics, and keep the outcome in `alerts`."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from spec_metrics.errors import SettingsError, SpecMetricsError, counted, listed, shown
+from spec_metrics.session.local import get_session
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.loading import Config, load_settings
+from spec_metrics.settings.window import Day, Window
+from spec_metrics.tables.alerts import ALERTS
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+log = logging.getLogger(__name__)
+
+_MOST_MESSAGES = 10
+
+
+class GateFailed(SpecMetricsError):
+    """The stored results fail a gate."""
+
+
+@dataclass(frozen=True, eq=False)
+class GateResult:
+    """`alerts` has the columns of that table: a row for each gate and group, the worst first."""
+
+    alerts: pd.DataFrame
+
+    @property
+    def passed(self) -> bool:
+        return not self.alerts["fails_gate"].any()
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def raise_if_failed(self) -> None:
+        """Raises GateFailed, whose text has the worst alerts."""
+        failed = self.alerts["message"][self.alerts["fails_gate"]]
+        if len(failed):
+            heading = f"{len(failed):,} of {counted(len(self.alerts), 'check')} failed:"
+            raise GateFailed("\n".join([heading, *failed.unique()[:_MOST_MESSAGES]]))
+
+
+def gate(
+    config: Config, *, spark: SparkSession | None = None, date: Day = None, **overrides: Any
+) -> GateResult:
+    """Holds the stored metrics to the `gates` of a YAML file or mapping, and writes `alerts`.
+
+    It judges the periods that hold `date`, or else the last day with traffic. A failed gate raises
+    nothing until `raise_if_failed` is called. Other keywords override the settings.
+    """
+    settings = load_settings(config, **overrides)
+    _refuse_unfit(settings)
+    day = Window.of(settings, date).end
+    spark = get_session(spark)
+
+    from spec_metrics.workflows.alerts import missing_alerts, stored_alerts
+    from spec_metrics.workflows.stored import Stored, output_of, settings_of, succeeded_runs
+
+    output = output_of(spark, settings)
+    output.claim([ALERTS], inputs=[])
+    log.info("Reading the stored results")
+    runs = succeeded_runs(output)
+    if runs.empty:
+        # The location may be mistyped, so nothing is created there.
+        reason = f"There is no stored result: {output.location!r} holds no finished run."
+        return GateResult(missing_alerts(settings, day, reason))
+    stored = Stored(output, runs, settings_of(runs.iloc[-1]))
+    alerts = stored_alerts(stored, settings, day)
+    log.info("Writing alerts")
+    day = alerts["gate_date"].iloc[0]
+    replacing = f"gate_date = DATE '{day}'" if day else "gate_date IS NULL"
+    output.write(ALERTS, alerts, stored.settings.strata or (), replacing)
+    return GateResult(alerts)
+
+
+def _refuse_unfit(settings: Settings) -> None:
+    if not settings.gates:
+        raise SettingsError(
+            "`gates` is missing, so there is nothing to judge. Add one, such as "
+            "`gates: [{metric: sensitivity, at_least: 0.8}]`."
+        )
+    if settings.output is None:
+        raise SettingsError("`output` is missing. Set it to where the job writes its tables.")
+    for period in (gate.period for gate in settings.gates):
+        if period and period not in settings.reported_periods:
+            raise SettingsError(
+                f"A gate's `period` is {shown(period)}, but `periods` has only "
+                f"{listed(settings.reported_periods)}. Add it there."
+            )

@@ -1,0 +1,69 @@
+import json
+
+import pytest
+import yaml
+from deltalake import DeltaTable
+from typer.testing import CliRunner
+
+import spec_metrics as sm
+from spec_metrics.cli.main import app
+from spec_metrics.workflows.gate import GateFailed, gate
+from tests.nightly_cases import day, save, stored
+
+MONTHLY = {"period": "month", "stratum_by": "total"}
+PASSING = {"metric": "specificity", "at_least": 0.7, **MONTHLY}
+FAILING = {"metric": "sensitivity", "at_least": 0.97, **MONTHLY}
+
+
+def command(tmp_path, settings, *arguments):
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(settings))
+    return CliRunner().invoke(app, ["gate", str(tmp_path / "job.yaml"), *arguments])
+
+
+def test_the_exit_code_and_the_alerts_follow_the_latest_verdict(nights, tmp_path):
+    provisional = {"metric": "corrected_prevalence", "at_most": 0.01, "period": "day"}
+    failed = command(tmp_path, nights.settings | {"gates": [PASSING, FAILING, provisional]})
+    print(failed.stdout)
+    assert failed.exit_code == 3
+    assert "below the minimum of 97%" in " ".join(failed.stdout.split())
+    alerts = stored(nights.settings, "alerts").query("stratum_by == 'total'")
+    assert set(alerts["gate_date"]) == {day(30)}
+    assert alerts.groupby("metric")["outcome"].agg(list).to_dict() == {
+        "specificity": ["pass", "pass"],
+        "sensitivity": ["fail", "fail"],
+        "corrected_prevalence": ["fail", "fail"],
+    }
+
+    passed = command(tmp_path, nights.settings | {"gates": [PASSING]}, "--format", "json")
+    assert passed.exit_code == 0
+    assert [alert["outcome"] for alert in json.loads(passed.stdout)] == ["pass", "pass"]
+    assert list(stored(nights.settings, "alerts")["outcome"]) == ["pass", "pass"]
+
+
+@pytest.mark.parametrize(("number", "why"), [(12, "it had no traffic"), (31, "no finished run")])
+def test_a_day_without_a_result_fails_though_its_month_passes(spark, nights, number, why):
+    result = gate(nights.settings, spark=spark, date=day(number), gates=[PASSING])
+    assert not result.passed
+    with pytest.raises(GateFailed, match=f"no stored result for {day(number)}: {why}"):
+        result.raise_if_failed()
+
+
+def test_a_mistyped_output_fails_and_is_not_created(spark, nights, tmp_path):
+    result = gate(nights.settings, spark=spark, output=tmp_path / "typo", gates=[PASSING])
+    assert list(result.alerts["outcome"]) == ["fail"]
+    assert not (tmp_path / "typo").exists()
+
+
+def test_a_vanished_model_fails(spark, nights):
+    save(nights.rows.query("number < 30 or model == 'new'"), nights.settings["source"])
+    sm.run(nights.settings, spark=spark, date=day(30))
+    alerts = gate(nights.settings, spark=spark, gates=[PASSING]).alerts
+    assert list(alerts["outcome"]) == ["fail", "pass", "pass"]
+    assert alerts["message"][0].startswith("old / label has vanished")
+
+
+def test_figures_that_the_counts_no_longer_give_are_not_judged(spark, nights):
+    DeltaTable(f"{nights.settings['output']}/counts").delete(f"day = '{day(20)}'")
+    alerts = gate(nights.settings, spark=spark, gates=[FAILING]).alerts
+    assert list(alerts["outcome"]) == ["fail"]
+    assert "do not match the stored counts" in alerts["message"][0]
