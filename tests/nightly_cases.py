@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
-from deltalake import DeltaTable, write_deltalake
+import pyarrow as pa
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
 from spec_metrics.tables.counts import CELL_COUNTS
 
@@ -50,7 +51,7 @@ def as_of(rows, night):
 
 
 def save(rows, path, **options):
-    write_deltalake(path, rows, mode="overwrite", **options)
+    write_deltalake(path, rows.reset_index(drop=True), mode="overwrite", **options)
     return str(path)
 
 
@@ -65,8 +66,11 @@ def job(folder, **more):
     } | more
 
 
-def stored(settings, table):
-    return DeltaTable(f"{settings['output']}/{table}").to_pandas()
+def stored(settings, table, version=None):
+    delta = DeltaTable(f"{settings['output']}/{table}", version=version)
+    return pa.table(
+        QueryBuilder().register("t", delta).execute("SELECT * FROM t").read_all()
+    ).to_pandas()
 
 
 def assert_same_metrics(found, expected, strata=("language",), but=("run_id", "is_final")):

@@ -14,6 +14,7 @@ from spec_metrics.stats.discoveries import discoveries
 from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
 from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.counts import REPORTED_COUNTS
 from spec_metrics.tables.metrics import METRICS
 
 # Under these the interval itself is not to be trusted.
@@ -71,9 +72,9 @@ class Figures:
         derived = self.derive(_Cautious.model_construct(**dict(self.settings) | changes))
         keys = ["model", "failure_type", "stratum_by", *self.strata]
         same = rows[keys].merge(derived, on=keys, how="left")
-        for column in ("n_rows", "n_labelled", metric):
-            if not np.allclose(same[column], rows[column], rtol=1e-9, atol=0, equal_nan=True):
-                raise OutOfStep
+        counts = list(REPORTED_COUNTS)
+        if (same[counts].to_numpy() != rows[counts].to_numpy()).any():
+            raise OutOfStep
         return interval_of(same, metric)
 
 

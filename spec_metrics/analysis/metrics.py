@@ -7,6 +7,7 @@ from spec_metrics.analysis.calibration import with_provisional
 from spec_metrics.analysis.mismatch import Suspects
 from spec_metrics.analysis.periods import Spans, period_cells, reported_spans
 from spec_metrics.analysis.rollup import roll_up
+from spec_metrics.analysis.unlabelled_days import with_unlabelled_days
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.periods import trailing_days
 from spec_metrics.settings.window import Window
@@ -19,10 +20,11 @@ def build_metrics(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The frame and its warnings, for `spans` or else for every period that `daily` touches."""
     strata = settings.strata or ()
+    marked = with_unlabelled_days(daily, settings)
     frames = []
     suspects = Suspects()
     for period, of_period in (spans or reported_spans(daily, settings, window)).items():
-        cells = period_cells(daily, cell_keys(strata)[1:], of_period)
+        cells = period_cells(marked, cell_keys(strata)[1:], of_period)
         rates = roll_up(cells, settings, suspects, _are_disjoint(period, daily))
         frames.append(with_provisional(rates, daily, settings).assign(period=period))
 

@@ -19,10 +19,9 @@ from spec_metrics.cli.options import (
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.errors import counted
 from spec_metrics.formatting import printable
-from spec_metrics.session.local import refuse_vanishing_output
+from spec_metrics.session.local import get_session, refuse_vanishing_output
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
-from spec_metrics.workflows.gate import GateResult
-from spec_metrics.workflows.gate import gate as judge
+from spec_metrics.workflows.gate import GateResult, day_to_judge, judge
 
 EXIT_GATE_FAILED = 3
 _MOST_FAILURES, _MOST_WARNINGS = 20, 5
@@ -38,7 +37,8 @@ def gate(
     with clean_exit(), progress():
         settings = settings_from(config, output=output)
         refuse_vanishing_output(settings.output)
-        result = judge(settings, date=date)
+        day = day_to_judge(settings, date)
+        result = judge(get_session(brief=True), settings, day)
     if format_ is Format.TABLE:
         print_outcome(result)
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import logging
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -57,10 +58,11 @@ def gate(
     nothing until `raise_if_failed` is called. Other keywords override the settings.
     """
     settings = load_settings(config, **overrides)
-    _refuse_unfit(settings)
-    day = Window.of(settings, date).end
-    spark = get_session(spark)
+    day = day_to_judge(settings, date)
+    return judge(get_session(spark), settings, day)
 
+
+def judge(spark: SparkSession, settings: Settings, day: dt.date | None) -> GateResult:
     from spec_metrics.workflows.alerts import missing_alerts, stored_alerts
     from spec_metrics.workflows.stored import Stored, output_of, settings_of, succeeded_runs
 
@@ -81,7 +83,8 @@ def gate(
     return GateResult(alerts)
 
 
-def _refuse_unfit(settings: Settings) -> None:
+def day_to_judge(settings: Settings, date: Day) -> dt.date | None:
+    """Refuses what can be refused before Spark starts."""
     if not settings.gates:
         raise SettingsError(
             "`gates` is missing, so there is nothing to judge. Add one, such as "
@@ -95,3 +98,4 @@ def _refuse_unfit(settings: Settings) -> None:
                 f"A gate's `period` is {shown(period)}, but `periods` has only "
                 f"{listed(settings.reported_periods)}. Add it there."
             )
+    return Window.of(settings, date).end

@@ -44,7 +44,7 @@ def test_a_run_on_older_labels_never_replaces_one_on_newer(spark, tmp_path):
     assert list(runs["audit_version"]) == [1, 1]
     assert set(runs["audit_table_id"]) == {DeltaTable(settings["audit"]).metadata().id}
     for version in range(DeltaTable(f"{settings['output']}/metrics").version() + 1):
-        metrics = DeltaTable(f"{settings['output']}/metrics", version=version).to_pandas()
+        metrics = stored(settings, "metrics", version)
         assert metrics.query("stratum_by == 'total'")["n_labelled"].sum() == len(labels_of(9))
 
 

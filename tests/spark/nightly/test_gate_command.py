@@ -21,9 +21,8 @@ def command(tmp_path, settings, *arguments):
 
 
 def test_the_exit_code_and_the_alerts_follow_the_latest_verdict(nights, tmp_path):
-    provisional = {"metric": "corrected_prevalence", "at_most": 0.01, "period": "day"}
+    provisional = {"metric": "corrected_prevalence", "at_least": 0.6, "period": "day"}
     failed = command(tmp_path, nights.settings | {"gates": [PASSING, FAILING, provisional]})
-    print(failed.stdout)
     assert failed.exit_code == 3
     assert "below the minimum of 97%" in " ".join(failed.stdout.split())
     alerts = stored(nights.settings, "alerts").query("stratum_by == 'total'")
