@@ -14,6 +14,7 @@ from spec_metrics.version import __version__
 from spec_metrics.workflows.api import check, compare, evaluate, run, sample
 from spec_metrics.workflows.decisions import Comparison, Sample
 from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.gate import GateFailed, GateResult, gate
 from spec_metrics.workflows.planning import plan
 from spec_metrics.workflows.rates import Estimate, Rates, from_counts, precision_at
 from spec_metrics.workflows.scores import sensitivity_score, specificity_score
@@ -23,6 +24,8 @@ __all__ = [
     "EngineError",
     "Estimate",
     "Evaluation",
+    "GateFailed",
+    "GateResult",
     "InputError",
     "OutputError",
     "Rates",
@@ -37,6 +40,7 @@ __all__ = [
     "compare",
     "evaluate",
     "from_counts",
+    "gate",
     "plan",
     "precision_at",
     "run",

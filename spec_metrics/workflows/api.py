@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from spec_metrics.analysis.queue import refuse_unfit
 from spec_metrics.errors import SettingsError, SpecMetricsWarning, shown
-from spec_metrics.session.local import get_session, refuse_vanishing_output
+from spec_metrics.session.local import refuse_vanishing_output
 from spec_metrics.settings.decisions import Draw
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import Config, load_settings, validated
@@ -56,6 +56,8 @@ def run(
     date: Day = None,
     start: Day = None,
     end: Day = None,
+    source: Data | None = None,
+    audit: Data | None = None,
     **overrides: Any,
 ) -> Evaluation:
     """Runs the job of a YAML file or mapping, and replaces its window in the Delta tables.
@@ -63,19 +65,19 @@ def run(
     The window is `start` to `end`, or `date` and the `late_label_days` before it, or else every
     day in the source. Other keywords override the settings.
     """
-    job = load_settings(config, **overrides)
-    if job.source is None:
-        raise SettingsError("`source` is missing. Set it to the table or path of the verdicts.")
+    job, frames = settings_and_frames(
+        load_settings(config, **overrides), source=source, audit=audit
+    )
     if job.output is None:
         raise SettingsError("`output` is missing. Set it to a folder, such as './results'.")
     window = Window.of(job, date, start, end)
     if spark is None:
         refuse_vanishing_output(job.output)
-    spark = get_session(spark)
+    spark = session_for(frames, spark)
 
     from spec_metrics.workflows.job import run_job
 
-    return _warned(run_job(spark, job, job.source, job.output, window))
+    return _warned(run_job(spark, job, window, **frames))
 
 
 def check(

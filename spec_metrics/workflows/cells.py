@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import pandas as pd
 
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.output import Output
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS, stratum_keys
+from spec_metrics.tables.score_counts import SCORE_COUNTS
 from spec_metrics.workflows.count import Counted, count
+from spec_metrics.workflows.count_scores import count_scores
 from spec_metrics.workflows.inputs import Inputs
 
 
@@ -23,12 +26,16 @@ class Scan:
 
 
 def daily_tables(settings: Settings) -> list[Table]:
-    return [COUNTS]
+    return [COUNTS, SCORE_COUNTS] if has_scores(settings) else [COUNTS]
 
 
 def scan(inputs: Inputs, window: Window, may_be_empty: bool = False) -> Scan:
     counted = count(inputs, window, may_be_empty)
-    return Scan(counted, {COUNTS: counted.daily}, counted.warnings)
+    cells, warnings = {COUNTS: counted.daily}, counted.warnings
+    if has_scores(inputs.settings):
+        cells[SCORE_COUNTS], notes = count_scores(counted, inputs.settings)
+        warnings += tuple(notes)
+    return Scan(counted, cells, warnings)
 
 
 def stacked(first: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from pyspark.sql import SparkSession
 from spec_metrics.analysis.history import History
 from spec_metrics.errors import InputError, SpecMetricsError, listed
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.spans import days_as_text, days_from_text
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.commits import retried
@@ -21,6 +22,7 @@ from spec_metrics.storage.output import Output
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
 from spec_metrics.workflows.cells import as_stored, daily_tables
 from spec_metrics.workflows.evaluation import Evaluation
@@ -28,7 +30,7 @@ from spec_metrics.workflows.gather import Gathered, Past, gather
 from spec_metrics.workflows.inputs import open_inputs
 from spec_metrics.workflows.measure import analyse
 from spec_metrics.workflows.records import left_behind, record_of
-from spec_metrics.workflows.stored import output_of, succeeded_runs
+from spec_metrics.workflows.stored import output_of, settings_of, succeeded_runs
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +39,10 @@ _RUNS_BETWEEN_COMPACTIONS = 20
 
 
 def run_job(
-    spark: SparkSession, settings: Settings, *window: Any, source: Any = None, audit: Any = None
+    spark: SparkSession, settings: Settings, asked: Window, source: Any = None, audit: Any = None
 ) -> Evaluation:
     """A DataFrame given as `source` or `audit` stands in for the location in the settings."""
-    run = _Run(output_of(spark, settings), settings, window[-1], {"source": source, "audit": audit})
+    run = _Run(output_of(spark, settings), settings, asked, {"source": source, "audit": audit})
     try:
         result = retried(run.attempt)
     except SpecMetricsError as error:
@@ -108,6 +110,8 @@ class _Run:
         for table, rows, replacing in _changes(result, gathered):
             log.info("Writing %s", table.name)
             output.commit(table, rows, result.settings.strata or (), replacing, heads[table], note)
+        if _has_old_curves(runs, result):
+            output.write(ROC, result.roc, result.settings.strata or (), _restated(gathered))
         return result
 
     def finish(self, outcome: str, error: str | None = None) -> None:
@@ -122,14 +126,25 @@ class _Run:
 
 
 def _period_tables(settings: Settings) -> list[Table]:
-    return [METRICS]
+    return [METRICS, ROC] if has_scores(settings) else [METRICS]
+
+
+def _has_old_curves(runs: pd.DataFrame, result: Evaluation) -> bool:
+    """Whether scores have been switched off since a run that reached this window."""
+    if has_scores(result.settings):
+        return False
+    start = result.window.start
+    reaching = runs[
+        runs["window_end"].map(lambda end: not (start and end) or end >= start).astype(bool)
+    ]
+    distinct = reaching.drop_duplicates("fingerprint")
+    return any(has_scores(settings_of(run)) for _, run in distinct.iterrows())
 
 
 def _changes(result: Evaluation, gathered: Gathered) -> list[tuple[Table, pd.DataFrame, str]]:
     """Each table with its new rows and those that they replace. `counts` comes first."""
-    settings, restatement = result.settings, gathered.restatement
-    days = on_days_or_undated(gathered.counted)
-    periods = in_periods(restatement.periods, restatement.days)
+    settings = result.settings
+    days, periods = on_days_or_undated(gathered.counted), _restated(gathered)
     return [
         *(
             (table, as_stored(table, cells, settings, result.run_id), days)
@@ -137,6 +152,10 @@ def _changes(result: Evaluation, gathered: Gathered) -> list[tuple[Table, pd.Dat
         ),
         *((table, getattr(result, table.name), periods) for table in _period_tables(settings)),
     ]
+
+
+def _restated(gathered: Gathered) -> str:
+    return in_periods(gathered.restatement.periods, gathered.restatement.days)
 
 
 def _refuse_no_verdicts(result: Evaluation) -> None:

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from spec_metrics.analysis.curves import Curves
 from spec_metrics.analysis.metrics import build_metrics
 from spec_metrics.analysis.periods import Spans
+from spec_metrics.analysis.tallies import no_tallies
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.score_counts import SCORE_COUNTS
 from spec_metrics.workflows.cells import as_stored
 from spec_metrics.workflows.evaluation import Evaluation
 from spec_metrics.workflows.gather import Gathered, Past, gather
@@ -24,6 +27,8 @@ log = logging.getLogger(__name__)
 
 class Derived(NamedTuple):
     metrics: pd.DataFrame
+    roc: pd.DataFrame
+    curves: Curves
     warnings: list[str]
 
 
@@ -35,7 +40,9 @@ def rates_from(
     spans: Spans,
 ) -> Derived:
     """The per-period tables, from the daily ones."""
-    return Derived(*build_metrics(cells[COUNTS], settings, window, run_id, spans))
+    metrics, warnings = build_metrics(cells[COUNTS], settings, window, run_id, spans)
+    curves = Curves(cells[COUNTS], cells.get(SCORE_COUNTS, no_tallies(settings)), settings)
+    return Derived(*curves.add_to(metrics), curves, warnings)
 
 
 def measure(inputs: Inputs, window: Window) -> Evaluation:
@@ -58,6 +65,8 @@ def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
         n_unmatched=counted.n_unmatched,
         run_id=run_id,
         spark=inputs.source.frame.sparkSession,
+        roc=derived.roc,
+        curves=derived.curves,
         record=described(inputs),
         _cells=gathered.cells,
     )

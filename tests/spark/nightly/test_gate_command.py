@@ -7,7 +7,6 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
-from spec_metrics.workflows.gate import GateFailed, gate
 from tests.nightly_cases import day, save, stored
 
 MONTHLY = {"period": "month", "stratum_by": "total"}
@@ -41,14 +40,14 @@ def test_the_exit_code_and_the_alerts_follow_the_latest_verdict(nights, tmp_path
 
 @pytest.mark.parametrize(("number", "why"), [(12, "it had no traffic"), (31, "no finished run")])
 def test_a_day_without_a_result_fails_though_its_month_passes(spark, nights, number, why):
-    result = gate(nights.settings, spark=spark, date=day(number), gates=[PASSING])
+    result = sm.gate(nights.settings, spark=spark, date=day(number), gates=[PASSING])
     assert not result.passed
-    with pytest.raises(GateFailed, match=f"no stored result for {day(number)}: {why}"):
+    with pytest.raises(sm.GateFailed, match=f"no stored result for {day(number)}: {why}"):
         result.raise_if_failed()
 
 
 def test_a_mistyped_output_fails_and_is_not_created(spark, nights, tmp_path):
-    result = gate(nights.settings, spark=spark, output=tmp_path / "typo", gates=[PASSING])
+    result = sm.gate(nights.settings, spark=spark, output=tmp_path / "typo", gates=[PASSING])
     assert list(result.alerts["outcome"]) == ["fail"]
     assert not (tmp_path / "typo").exists()
 
@@ -56,13 +55,13 @@ def test_a_mistyped_output_fails_and_is_not_created(spark, nights, tmp_path):
 def test_a_vanished_model_fails(spark, nights):
     save(nights.rows.query("number < 30 or model == 'new'"), nights.settings["source"])
     sm.run(nights.settings, spark=spark, date=day(30))
-    alerts = gate(nights.settings, spark=spark, gates=[PASSING]).alerts
+    alerts = sm.gate(nights.settings, spark=spark, gates=[PASSING]).alerts
     assert list(alerts["outcome"]) == ["fail", "pass", "pass"]
     assert alerts["message"][0].startswith("old / label has vanished")
 
 
 def test_figures_that_the_counts_no_longer_give_are_not_judged(spark, nights):
     DeltaTable(f"{nights.settings['output']}/counts").delete(f"day = '{day(20)}'")
-    alerts = gate(nights.settings, spark=spark, gates=[FAILING]).alerts
+    alerts = sm.gate(nights.settings, spark=spark, gates=[FAILING]).alerts
     assert list(alerts["outcome"]) == ["fail"]
     assert "do not match the stored counts" in alerts["message"][0]
