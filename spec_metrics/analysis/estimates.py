@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from spec_metrics.analysis.evidence import Audit, Evidence, Traffic
+from spec_metrics.analysis.allowances import errors_of_unseen, errors_of_weights
+from spec_metrics.analysis.evidence import Evidence, Traffic
 from spec_metrics.settings.job import IntervalSettings
 from spec_metrics.stats.binomial import Proportion, binomial_interval
 from spec_metrics.stats.interval import (
@@ -15,12 +16,11 @@ from spec_metrics.stats.interval import (
     difference,
     extreme_difference,
     ratio,
-    z_score,
 )
-from spec_metrics.stats.mixing import NO_ERRORS, Errors, Mix, errors_of_mix, with_errors
+from spec_metrics.stats.mixing import NO_ERRORS, Errors, with_errors
 from spec_metrics.stats.rogan_gladen import lang_reiczigel, rates_at_prevalence, rogan_gladen
 from spec_metrics.stats.verification import begg_greenes, post_stratified
-from spec_metrics.stats.weighting import Weights, share
+from spec_metrics.stats.weighting import share
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
 
 Texts = NDArray[np.object_]
@@ -102,7 +102,7 @@ class _Estimator:
     def direct_rates(
         self, of_s: Errors = NO_ERRORS, of_f: Errors = NO_ERRORS
     ) -> dict[str, Interval]:
-        s, f = _flag_rates_by_class(self.evidence.audit)
+        s, f = self.evidence.audit.flag_rates
         return {
             "sensitivity": with_errors(self.direct(s), of_s),
             "false_positive_rate": with_errors(self.direct(f), of_f),
@@ -111,26 +111,6 @@ class _Estimator:
             ),
         }
 
-    def errors_of_weights(self, prevalence: Interval) -> tuple[Errors, Errors]:
-        """Under `by_class`, how far s and f may be off because the strata's weights are guesses."""
-        if not self.evidence.spans_cells.any():
-            return NO_ERRORS, NO_ERRORS
-        parts, confidence = self.evidence.parts, self.settings.confidence
-        s, f = _flag_rates_by_class(parts.audit)
-        own = rogan_gladen(
-            *(binomial_interval(x, "wilson", confidence) for x in (parts.traffic.flag_rate, s, f))
-        ).prevalence
-
-        def errors(rate: Proportion, labels: Weights, own: Interval, whole: Interval) -> Errors:
-            mix = Mix(parts.traffic.total, labels.total, own, parts.groups.sum_beside)
-            down, up = errors_of_mix(rate, mix, whole.low[parts.groups.ids], z_score(confidence))
-            return down[parts.groups.members], up[parts.groups.members]
-
-        return (
-            errors(s, parts.audit.positives, own, prevalence),
-            errors(f, parts.audit.negatives, own.complement(), prevalence.complement()),
-        )
-
     def share_outside(self, covered: Traffic) -> Floats:
         everything = self.evidence.traffic.total
         return ratio(everything - covered.total, everything)
@@ -138,9 +118,11 @@ class _Estimator:
     def by_class(self) -> _Fit:
         """Only the rates within each true class are known: Rogan-Gladen and Bayes give the rest."""
         evidence = self.evidence
-        counts = (evidence.audited.flag_rate, *_flag_rates_by_class(evidence.sufficient_audit))
+        counts = (evidence.audited.flag_rate, *evidence.sufficient_audit.flag_rates)
         q, s, f = (self.part(proportion) for proportion in counts)
-        of_s, of_f = self.errors_of_weights(rogan_gladen(q, s, f).prevalence)
+        of_s, of_f = errors_of_weights(
+            evidence, rogan_gladen(q, s, f).prevalence, self.settings.confidence
+        )
         s, f = with_errors(s, of_s), with_errors(f, of_f)
         correction = rogan_gladen(q, s, f)
         prevalence = correction.prevalence
@@ -174,7 +156,8 @@ class _Estimator:
         """The failure rates among flagged and among passed rows are known, and so is the mix."""
         audit, sampled, audited = self.evidence.audit, self.evidence.sampled, self.evidence.audited
         if_flagged, if_passed = share(audit.tp, audit.fp), share(audit.fn, audit.tn)
-        a, b = self.part(if_flagged), self.part(if_passed)
+        of_a, of_b = errors_of_unseen(self.evidence, if_flagged.value, if_passed.value)
+        a, b = with_errors(self.part(if_flagged), of_a), with_errors(self.part(if_passed), of_b)
         # A verdict with no label at all stays in the mix, where it leaves the estimate undefined.
         covered = Traffic(
             np.where(a.undefined, sampled.flagged, audited.flagged),
@@ -196,8 +179,8 @@ class _Estimator:
         return _Fit(
             rates={
                 **rates,
-                "precision": self.direct(if_flagged),
-                "npv": self.direct(if_passed).complement(),
+                "precision": with_errors(self.direct(if_flagged), of_a),
+                "npv": with_errors(self.direct(if_passed), of_b).complement(),
                 "corrected_prevalence": prevalence.widened(self.share_outside(covered)),
             },
             unclipped=prevalence.value,
@@ -234,7 +217,3 @@ class _Estimator:
             if_passed.widened(1 - ratio(audited.passed, sampled.passed)),
         )
         return rate.unless(lopsided, rate.covering(allowing))
-
-
-def _flag_rates_by_class(audit: Audit) -> tuple[Proportion, Proportion]:
-    return share(audit.tp, audit.fn), share(audit.fp, audit.tn)

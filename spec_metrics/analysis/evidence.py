@@ -10,7 +10,7 @@ import numpy as np
 from spec_metrics.analysis.grouping import Grouping
 from spec_metrics.stats.binomial import Proportion
 from spec_metrics.stats.interval import Floats, Mask
-from spec_metrics.stats.weighting import Weights
+from spec_metrics.stats.weighting import Weights, share
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,11 @@ class Audit:
     def total(self) -> Floats:
         return (self.flagged + self.passed).total
 
+    @property
+    def flag_rates(self) -> tuple[Proportion, Proportion]:
+        """Among the failures, and among the others."""
+        return share(self.tp, self.fn), share(self.fp, self.tn)
+
     def scaled(self, factor: Floats) -> Audit:
         return self._each(lambda weights: weights.scaled(factor))
 
@@ -107,6 +112,8 @@ class Evidence:
     sufficient_audit: Audit
     spans_cells: Mask
     parts: Parts
+    # By confusion cell, the most rows that may be of a kind that the labels happened to miss.
+    unseen: dict[str, Floats] | None = None
 
     @classmethod
     def of_parts(

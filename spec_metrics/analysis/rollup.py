@@ -1,6 +1,6 @@
 """The cells of one kind of period, rolled up to every level."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from spec_metrics.analysis.cells import Cells
 from spec_metrics.analysis.estimates import Estimates, estimate
 from spec_metrics.analysis.evidence import Audit, Evidence
+from spec_metrics.analysis.followers import unseen_rows
 from spec_metrics.analysis.grouping import Grouping
 from spec_metrics.analysis.mismatch import Mismatch, Suspects, find_mismatches
 from spec_metrics.analysis.tags import of_one_type, with_all_failures, with_every_type
@@ -52,16 +53,20 @@ class _Weighed:
         parts = cells.split(groups, tuple(n for n in cells.stratified_by if n not in level))
         traffic, follows = cells.traffic.summed(parts.sum), cells.follows[parts.members]
 
-        def estimated(audit: Audit) -> Estimates:
+        def estimated(audit: Audit, own: Cells) -> Estimates:
             labels = audit.summed(parts.sum)
             evidence = Evidence.of_parts(traffic, labels, design, groups.of(parts), follows)
+            if follows.any():
+                confidence = self.settings.confidence
+                unseen = unseen_rows(own, self.drawn_as, labels, parts, groups, confidence)
+                evidence = replace(evidence, unseen=unseen)
             return estimate(evidence, spoiled, self.settings)
 
-        estimates = estimated(self.audits[0])
+        estimates = estimated(self.audits[0], self.drawn_as)
         if not self.settings.failure_tags:
             return estimates
         is_type = cells.frame["failure_type"].to_numpy()[groups.members] != ANY_TYPE
-        return of_one_type(estimated(self.audits[1]), estimates, is_type, design)
+        return of_one_type(estimated(self.audits[1], cells), estimates, is_type, design)
 
 
 def roll_up(

@@ -4,6 +4,7 @@ import numpy as np
 
 from spec_metrics.analysis.cells import Cells
 from spec_metrics.analysis.evidence import Audit
+from spec_metrics.analysis.followers import weights_of_driver
 from spec_metrics.stats.interval import Floats, ratio
 from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.counts import CONFUSION
@@ -44,7 +45,7 @@ def label_weights(cells: Cells, design: str) -> Factors:
     factors = {(cell, drawn): own[cell] for cell in CONFUSION for drawn in (True, False)}
     if not cells.follows.any():
         return factors
-    shared = _weights_of_driver(cells)
+    shared = weights_of_driver(cells)
     return {key: np.where(cells.follows, shared[key[1]], factor) for key, factor in factors.items()}
 
 
@@ -64,27 +65,6 @@ def weighted_audit(cells: Cells, design: str, drawn_as: Cells | None = None) -> 
         return others + Weights.of_plain(drawn).scaled(factors[cell, True])
 
     return Audit(*map(weighted, CONFUSION))
-
-
-def _weights_of_driver(cells: Cells) -> dict[bool, Floats]:
-    """The weights of the items that the `flagged_by` model flagged, and of all its others."""
-    strata = cells.across_models(cells.stratified_by)
-    flagged, labelled_flagged, rows, labelled = (
-        strata.sum_beside(counts * ~cells.follows)
-        for counts in (
-            cells["n_flagged"],
-            cells.audit.flagged.total,
-            cells["n_rows"],
-            cells["n_labelled"],
-        )
-    )
-    classes = {
-        True: (flagged, labelled_flagged),
-        False: (rows - flagged, labelled - labelled_flagged),
-    }
-    # With one class unlabelled, no weights restore the stratum's mix: it counts as unaudited.
-    is_whole = np.all([(labels > 0) | (size == 0) for size, labels in classes.values()], axis=0)
-    return {drawn: np.nan_to_num(ratio(*counts)) * is_whole for drawn, counts in classes.items()}
 
 
 def _rough_prevalence(cells: Cells) -> Floats:

@@ -224,3 +224,17 @@ def test_a_follower_takes_the_weights_of_the_model_whose_flags_drew_the_labels()
     caught, missed = 1_040 * 590 / (590 + 550), 8_960 * 190 / (190 + 8_670)
     assert row.corrected_prevalence == approx((caught + missed) / 10_000)
     assert (row.sensitivity, warnings) == (approx(caught / (caught + missed)), [])
+
+
+def test_a_followers_limits_allow_for_flags_that_no_label_happened_to_reach():
+    # A third of the follower's flags are on items that the leader passed, one label to 1,980.
+    audit = {"tp": 100, "tn": 100, "tp_drawn_flagged": 100}
+    leader = {"model": "leader", "n_flagged": 2_000, "n_passed": 198_000}
+    follower = {"model": "follower", "n_flagged": 3_000, "n_passed": 197_000}
+    metrics, _ = metrics_of(
+        [leader | audit, follower | audit], design="by_flag", flagged_by="leader"
+    )
+    rows = metrics.set_index("model")
+    assert rows.precision_low["follower"] < 2 / 3 and rows.precision_low["leader"] > 0.96
+    assert rows.corrected_prevalence_low["follower"] < 0.01
+    assert rows.specificity_low["follower"] < 197 / 198
