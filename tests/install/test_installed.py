@@ -18,7 +18,9 @@ def venv(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def command(request, venv, wheel):
-    origin = {"wheel": wheel.as_uri(), "git": f"git+{ROOT.as_uri()}"}[request.param]
+    # Before version 24, pip takes no URL without a host.
+    repository = ROOT.as_uri().replace("file://", "git+file://localhost")
+    origin = {"wheel": wheel.as_uri(), "git": repository}[request.param]
     pip = venv / "bin" / "pip"
     execute(pip, "install", "--no-compile", f"spec-metrics[spark] @ {origin}", PYTHONPATH=None)
 
