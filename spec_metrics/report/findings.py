@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+import numpy as np
 import pandas as pd
 
 from spec_metrics.report.judges import Standing
@@ -14,8 +15,8 @@ from spec_metrics.tables.alerts import INCONCLUSIVE
 
 MOST_LISTED = 40
 _LINE = 90
-# With an interval of J wider than this, an estimate at chance says little about the judge.
-_TELLING_WIDTH = 0.6
+# With fewer labels of a class, a sound judge falls to chance in some of many strata by luck.
+_TELLING_LABELS = 20
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Finding:
 
 
 def findings(view: View) -> list[Finding]:
-    checks = (_failed_run, _gates, _chance, _misfits, _vanished, _labels, _warnings)
+    checks = (_failed_run, _gates, _chance, _misfits, _blind_spots, _vanished, _labels, _warnings)
     found = [finding for check in checks for finding in check(view)]
     return sorted(found, key=lambda finding: not finding.grave)
 
@@ -95,13 +96,14 @@ def _gates(view: View) -> Iterator[Finding]:
     )
 
 
-def _chance(view: View) -> Iterator[Finding]:
-    def totals(standing: Standing) -> pd.DataFrame:
-        return pd.DataFrame([judge.row for judge in view.judges if judge.standing is standing])
+def _totals(view: View, standing: Standing) -> pd.DataFrame:
+    return pd.DataFrame([judge.row for judge in view.judges if judge.standing is standing])
 
+
+def _chance(view: View) -> Iterator[Finding]:
     yield from _about_rows(
         view,
-        totals(Standing.UNINFORMATIVE),
+        _totals(view, Standing.UNINFORMATIVE),
         True,
         "judge carries no information",
         "judges carry no information",
@@ -109,16 +111,19 @@ def _chance(view: View) -> Iterator[Finding]:
     )
     yield from _about_rows(
         view,
-        totals(Standing.DOUBTFUL),
+        _totals(view, Standing.DOUBTFUL),
         False,
         "judge may be guessing",
         "judges may be guessing",
-        "The labels do not show it to beat chance."
-        if len(totals(Standing.DOUBTFUL)) == 1
-        else "The labels do not show them to beat chance.",
+        "The labels do not show these flags to beat chance.",
     )
-    strata, useful = view.strata, totals(Standing.INFORMATIVE)
-    is_telling = strata["youden_j_high"] - strata["youden_j_low"] < _TELLING_WIDTH
+
+
+def _blind_spots(view: View) -> Iterator[Finding]:
+    strata, useful = view.strata, _totals(view, Standing.INFORMATIVE)
+    is_telling = (
+        np.minimum(strata["tp"] + strata["fn"], strata["fp"] + strata["tn"]) >= _TELLING_LABELS
+    )
     blind = strata[(strata["youden_j"] <= 0) & is_telling & ~_is_misfit(strata)]
     if len(useful) and len(blind):
         yield from _about_rows(

@@ -18,7 +18,6 @@ from spec_metrics.stats.rogan_gladen import bayes_precision
 
 _FIRST: dict[str, Any] = {"color": BLUE, "marker": "o", "linestyle": "-"}
 _SECOND: dict[str, Any] = {"color": ORANGE, "marker": "D", "linestyle": (0, (3, 1.5))}
-_MOST_MARKERS = 31
 
 
 def trend(axes: Axes, view: View, judge: Judge) -> None:
@@ -92,7 +91,7 @@ def precision_caption(view: View, judge: Judge) -> str:
 
 
 def _marker_size(rows: pd.DataFrame) -> float:
-    return 4.0 if len(rows) <= _MOST_MARKERS else 1.8
+    return float(np.clip(70 / len(rows), 1.6, 4))
 
 
 def _line(axes: Axes, rows: pd.DataFrame, rate: str, look: dict[str, Any], label: str) -> None:
