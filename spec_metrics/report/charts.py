@@ -144,7 +144,7 @@ def _grid(view: View, which: str) -> Chart:
     judges = view.detailed(able)
     across = 2 if len(judges) == 4 else min(len(judges), 3)
     down = math.ceil(len(judges) / across)
-    figure = Chart(figsize=(max(3.9 * across, 6.4), 2.7 * down + 1), layout="constrained")
+    figure = Chart(figsize=(max(3.8 * across, 7.6), 2.7 * down + 1), layout="constrained")
     for position, judge in enumerate(judges, start=1):
         axes = figure.add_subplot(down, across, position)
         panel.draw(axes, view, judge)
@@ -158,14 +158,20 @@ def _grid(view: View, which: str) -> Chart:
 
 
 def _finished(figure: Chart, view: View, title: str, n_shown: int, n_judges: int) -> Chart:
+    if len(view.types) == 1:
+        title += f" ({name(view.types[0].name, 24)})"
+    title, look = literal(title)
     if n_shown < n_judges:
         title += f"\n{n_shown} of {n_judges:,} judges; choose others with model= or failure_type="
-    figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11)
+    figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11, **look)
     keys = {
         label: handle
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
     if keys:
-        figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, labelcolor=MUTED)
+        abreast = int(figure.get_figwidth() // 2.1)
+        figure.legend(
+            keys.values(), keys, loc="outside lower center", ncols=abreast, labelcolor=MUTED
+        )
     return figure

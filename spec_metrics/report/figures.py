@@ -30,6 +30,8 @@ _STYLE: dict[Any, Any] = {
     "axes.titlelocation": "left",
     "axes.axisbelow": True,
     "axes.unicode_minus": False,
+    "figure.constrained_layout.h_pad": 0.08,
+    "figure.constrained_layout.w_pad": 0.1,
     "grid.color": RULE,
     "xtick.color": MUTED,
     "ytick.color": MUTED,

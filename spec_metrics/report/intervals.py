@@ -24,7 +24,7 @@ class Line(NamedTuple):
 def interval_chart(view: View, lines: list[Line], rates: tuple[str, ...]) -> Chart:
     labels = [literal(line.label) for line in lines]
     label_width = 0.085 * max(len(text) for text, _ in labels)
-    size = (label_width + 2.5 + 3.2 * len(rates), 1.5 + 0.4 * len(lines))
+    size = (max(label_width, 2) + 2.5 + 3.2 * len(rates), 1.5 + 0.4 * len(lines))
     figure = Chart(figsize=size, layout="constrained")
     columns = figure.subplots(1, len(rates), squeeze=False)[0]
     for axes, rate in zip(columns, rates, strict=True):

@@ -72,7 +72,7 @@ def precision(axes: Axes, view: View, judge: Judge) -> None:
 
 def confusion(axes: Axes, view: View, judge: Judge) -> None:
     counts = np.array([[judge.row[cell] for cell in pair] for pair in (("tp", "fn"), ("fp", "tn"))])
-    axes.imshow(np.eye(2), cmap="Blues", vmin=0, vmax=5, aspect="auto")
+    axes.imshow(np.eye(2), cmap="Blues", vmin=0, vmax=5, aspect=0.55)
     words = (("caught", "missed"), ("false flags", "rightly passed"))
     for (down, across), count in np.ndenumerate(counts):
         axes.text(across, down, f"{count:,}\n{words[down][across]}", ha="center", va="center")

@@ -5,11 +5,11 @@ from __future__ import annotations
 import logging
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from spec_metrics.errors import OutputError, SettingsError
+from spec_metrics.errors import OutputError, SettingsError, listed, shown, suggestion
 from spec_metrics.report import charts, page
 from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.window import Day, as_day
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_OPTIONS = ("model", "failure_type", "period", "date")
+
 
 def selection(
     *,
@@ -29,7 +31,13 @@ def selection(
     failure_type: str | None = None,
     period: str | None = None,
     date: Day = None,
+    **unknown: Any,
 ) -> Selection:
+    for option in unknown:
+        raise SettingsError(
+            f"{shown(option)} is not an option. Use {listed(_OPTIONS)}; the chart 'strata' also "
+            f"takes 'stratum_by' and 'top'.{suggestion(option, _OPTIONS)}"
+        )
     return Selection(model, failure_type, period, as_day("date", date))
 
 
@@ -39,13 +47,13 @@ def plot(
     *,
     stratum_by: str | None = None,
     top: int = 8,
-    **choices: str | None,
+    **choices: Any,
 ) -> Figure:
     view = View(_results(result), selection(**choices))
     return charts.chart(view, chart, stratum_by, top)
 
 
-def write_report(result: Evaluation, path: str | os.PathLike[str], **choices: str | None) -> Path:
+def write_report(result: Evaluation, path: str | os.PathLike[str], **choices: Any) -> Path:
     file, chosen = report_file(path), selection(**choices)
     return write_page(View(_results(result), chosen), file)
 

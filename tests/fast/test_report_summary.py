@@ -1,0 +1,114 @@
+"""The first screen: what needs action, how many failures there are, and which judge is best."""
+
+import pytest
+
+from tests.report_cases import cell, day, evaluation, unlabelled
+from tests.report_pages import Page
+
+
+def card(cells, **settings):
+    return Page(evaluation(cells, **settings)._repr_html_())
+
+
+def test_the_textbook_case():
+    page = card([cell()], design="by_class")
+    rates = {e.get("data-rate"): "".join(e.itertext()) for e in page.all("*[@data-rate]")}
+    assert rates["flag_rate"] == "9.7%"
+    assert rates["corrected_prevalence"] == "5.0% 2.7–7.3"
+    assert rates["sensitivity"] == "80.0% 67.0–88.8"
+    assert rates["specificity"] == "94.0% 92.3–95.3"
+    assert rates["accuracy"].startswith("93.3%")
+    assert rates["pass_all"] == "95.0%"
+    assert page.texts("td[@data-count]") == ["40", "10", "57", "893"]
+    assert page.answer("failures") == ["500"]
+    assert "41.2% of its flags are real" in page.text("article")
+    assert "Nothing needs action" in page.section("action")
+
+
+def test_rare_failures_keep_their_digits():
+    page = card([cell(tp=9, fn=3, fp=2, tn=999_986, times=1)])
+    assert page.answer("prevalence") == ["0.0012%"]
+    assert page.text("*[@data-rate='specificity']").startswith("99.9998%")
+
+
+def test_failures_are_counted_among_the_rows_with_a_verdict():
+    page = card([cell(n_rows=14_000, n_no_verdict=4_000)])
+    assert "About 500 of 10,000" in page.text("article")
+
+
+def test_a_lucky_judge_with_few_labels_is_not_the_best():
+    page = card([cell(2, 0, 0, 3, times=2000, model="lucky"), cell(model="proven")])
+    assert page.answer("judge") == ["proven"]
+    assert page.rows("judges") == ["proven", "lucky"]
+
+
+@pytest.mark.parametrize(("caught", "is_close"), [(38, True), (10, False)])
+def test_a_close_second_is_named(caught, is_close):
+    page = card([cell(model="a"), cell(caught, 50 - caught, model="b")])
+    assert page.answer("judge") == ["a"]
+    assert ("Too close to call against b" in page.text("article")) is is_close
+
+
+def test_a_judge_that_passes_everything_is_called_out_despite_its_accuracy():
+    page = card([cell(0, 50, 0, 950, model="lazy")])
+    assert "1 judge carries no information: lazy." in page.section("action")
+    assert page.text("*[@data-rate='accuracy']").startswith("95.0%")
+    assert "Do not rely on its flags" in page.text("article")
+
+
+def test_no_judge_is_best_when_none_beats_chance():
+    page = card([cell(6, 44, 95, 855, model="a"), cell(4, 46, 95, 855, model="b")])
+    assert page.answer("judge") == ["None"]
+    assert "1 judge may be guessing: a." in page.section("action")
+    assert "1 judge carries no information: b." in page.section("action")
+
+
+def test_an_audit_that_does_not_fit_gives_no_headline():
+    oversampled = cell(160, 2, 40, 198, n_flagged=970, n_passed=9030, n_rows=10_000)
+    page = card([oversampled])
+    assert "1 audit does not fit the traffic" in page.section("action")
+    assert page.answer("prevalence") == ["Unknown"]
+
+    page = card([oversampled, cell(20, 30, model="sound")])
+    assert page.answer("judge") == ["sound"]
+    assert page.answer("prevalence") == ["5.0%"]
+
+
+def test_a_reference_set_that_cannot_give_the_flag_rate_is_called_out():
+    page = card([cell(n_flagged=10, n_passed=9990)], design="by_class")
+    assert "cannot give the flag rate" in page.section("action")
+    assert page.answer("prevalence") == ["Unknown"]
+
+
+def test_groups_that_need_labels_are_named_once():
+    cells = [cell(site="a"), unlabelled(5, 40, site="b")]
+    cells += [unlabelled(model="new", site=site) for site in "ab"]
+    action = card(cells, strata=["site"], stratified_by=["site"]).section("action")
+    assert "2 groups need labels: new, judge (site: b)." in action
+
+
+def test_a_blind_spot_needs_the_labels_to_show_it():
+    cells = [cell(400, 100, 570, 8930, site="a"), cell(1, 29, 57, 893, site="b")]
+    action = card([*cells, cell(0, 3, 5, 90, site="c")], strata=["site"]).section("action")
+    assert "1 stratum is a blind spot: judge (site: b)." in action
+
+
+def test_a_judge_that_stopped_is_noticed():
+    cells = [cell(day=day(1)), cell(day=day(2)), cell(day=day(1), model="gone")]
+    assert "1 judge has no rows in this period: gone." in card(cells).section("action")
+
+
+def test_judges_of_other_traffic_or_other_labels_are_not_passed_off_as_agreeing():
+    other_rows = card([cell(model="a"), cell(20, 30, times=3, model="b")])
+    assert "saw different rows. This figure is for those of a." in other_rows.text("article")
+    other_labels = card([cell(model="a"), cell(100, 200, 50, 650, model="b")])
+    assert "clearly different figure" in other_labels.text("article")
+
+
+def test_many_judges_and_types_are_cut_and_counted():
+    judges = card([cell(10 + n, 40 - n, model=f"m{n:02}") for n in range(30)])
+    assert judges.rows("judges") == [f"m{n:02}" for n in [*range(29, 17, -1), *range(11, -1, -1)]]
+    assert "6 more judges" in judges.section("judges")
+    types = card([cell(40 + n, failure_type=f"t{n:02}") for n in range(14)])
+    assert types.texts("h3") == [f"t{n:02}" for n in range(2, 14)]
+    assert "12 commonest of 14" in types.section("judges")
