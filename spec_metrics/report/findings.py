@@ -55,6 +55,8 @@ def _about_rows(
     """One finding for all of `rows`, if there are any. It names totals and large strata first."""
     if rows.empty:
         return
+    if view.settings.failure_tags:
+        rows = _without_echoes(view, rows)
     largest = rows.sort_values("n_rows", ascending=False, kind="stable").head(MOST_LISTED)
     groups = [
         view.title(row, 40) + (f" ({stratum})" if (stratum := stratum_name(row, 30)) else "")
@@ -62,6 +64,14 @@ def _about_rows(
     ]
     lead = _count(len(rows), one, many) + ":"
     yield Finding(grave, lead, advice, groups, n_more=len(rows) - len(groups))
+
+
+def _without_echoes(view: View, rows: pd.DataFrame) -> pd.DataFrame:
+    """What is said of all types together is not said again of each tag."""
+    places = [(row["model"], stratum_name(row)) for row in rows.to_dict("records")]
+    is_tag = [view.is_tag(failure_type) for failure_type in rows["failure_type"]]
+    said = {place for place, tag in zip(places, is_tag, strict=True) if not tag}
+    return rows.loc[[not (tag and p in said) for p, tag in zip(places, is_tag, strict=True)]]
 
 
 def _quoting(messages: list[str], grave: bool, one: str, many: str) -> Iterator[Finding]:

@@ -34,9 +34,9 @@ def worst_strata(strata: pd.DataFrame, most: int) -> Worst:
 
 def why_undefined(row: Row, rate: str) -> str:
     positives, negatives = row["tp"] + row["fn"], row["fp"] + row["tn"]
-    needs_traffic = rate in ("flag_rate", "corrected_prevalence")
+    needs_traffic = rate in ("corrected_prevalence", "accuracy")
     if needs_traffic and row["prevalence_status"] == "no_traffic":
-        return "no verdicts"
+        return "no verdicts" if row["n_rows"] else "no traffic"
     if positives + negatives == 0:
         return "no labels"
     # Rogan-Gladen needs both true classes; the other methods need both verdicts instead.
@@ -47,6 +47,8 @@ def why_undefined(row: Row, rate: str) -> str:
         return "no labelled non-failures"
     if row["prevalence_status"] == "uninformative_judge":
         return "judge no better than chance"
+    if needs_both and rate == "corrected_prevalence":
+        return "this design cannot split it by type"
     if row["tp"] + row["fp"] == 0:
         return "no flagged row labelled"
     if row["fn"] + row["tn"] == 0:

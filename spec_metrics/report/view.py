@@ -15,9 +15,9 @@ from spec_metrics.report.periods import Period, headline_period, trend_rows
 from spec_metrics.report.text import name
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.counts import ANY_TYPE
 
 MOST_DETAILED_JUDGES = 12
-_ALL_TAGS = "any"
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +148,7 @@ class View:
 
     def is_tag(self, failure_type: str) -> bool:
         """Whether the type is one of several that share a single verdict."""
-        return self.settings.failure_tags is not None and failure_type != _ALL_TAGS
+        return self.settings.failure_tags is not None and failure_type != ANY_TYPE
 
     def n_judged(self, row: Row) -> int:
         """The rows that the flag rate and the prevalence are shares of."""

@@ -41,7 +41,7 @@ def test_strata_are_worst_first_and_an_undefined_rate_has_its_reason(page_of):
     cells += [cell(0, 0, 1, 19, site="clean"), unlabelled(2, 20, site="bare")]
     page = page_of(evaluation(cells, strata=["site"]))
     rows = {row.get("data-stratum"): text_of(row) for row in page.all("tr[@data-stratum]")}
-    assert list(rows)[0] == "site: bad"
+    assert next(iter(rows)) == "site: bad"
     assert "30.0% 19.1–43.8 15 of 50" in rows["site: bad"]
     assert "undefined no labelled failures" in rows["site: clean"]
     assert rows["site: bare"].count("no labels") == 3

@@ -72,7 +72,9 @@ def test_the_trend_is_of_one_kind_and_ends_at_the_date():
     assert list(trend_rows(stored, None, day(3))["period_end"]) == [day(1), day(2), day(3)]
     assert list(trend_rows(stored, "week", day(3))["period_end"]) == [day(1), day(8)]
     assert trend_rows(totals(["month", "all"]), None, None).empty
-    assert list(trend_rows(totals(["day"], range(1, 101)), None, None)["period_end"])[0] == day(11)
+    assert next(iter(trend_rows(totals(["day"], range(1, 101)), None, None)["period_end"])) == day(
+        11
+    )
 
 
 def test_a_period_or_date_that_is_not_there_is_refused():

@@ -112,3 +112,19 @@ def test_many_judges_and_types_are_cut_and_counted():
     types = card([cell(40 + n, failure_type=f"t{n:02}") for n in range(14)])
     assert types.texts("h3") == [f"t{n:02}" for n in range(2, 14)]
     assert "12 commonest of 14" in types.section("judges")
+
+
+def test_a_tag_gets_no_figure_that_belongs_to_all_types():
+    cells = [
+        cell(failure_type="any"),
+        cell(failure_type="any", model="lazy", tp=0, fn=50, fp=0, tn=950),
+    ]
+    cells += [
+        whole | {"failure_type": "typo", "tp": whole["tp"] // 4, "fn": whole["fn"] // 5}
+        for whole in cells
+    ]
+    page = card(cells, failure_tags="tags")
+    assert page.answer("prevalence") == ["5.0%", "1.2%"]
+    assert page.texts("*[@data-rate='pass_all']") == ["95.0%", "95.0%"]
+    assert ["of its flags are real" in text for text in page.texts("article")] == [True, False]
+    assert "1 judge carries no information: lazy · any." in page.section("action")
