@@ -14,7 +14,7 @@ import spec_metrics as sm
 from spec_metrics.workflows.demo import run_demo
 from tests.report_cases import HOSTILE_NAMES, cell, evaluation, hostile, nightly
 
-WIDTHS = (1280, 830, 390, 320)
+WIDTHS = (1280, 910, 390, 320)
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -113,7 +113,7 @@ def assert_rounded(text, rates):
 
 
 def assert_equal_to_table(page, output, strata):
-    table = pd.DataFrame(DeltaTable(output / "metrics").to_pyarrow_table().to_pylist())
+    table = DeltaTable(output / "metrics").to_pyarrow_dataset().to_table().to_pandas()
     stored = {}
     for row in table[table["period"] == "all"].to_dict("records"):
         split = [name for name in strata if name in row["stratum_by"].split(",")]
