@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 
-import pandas as pd
 import pytest
 from deltalake import DeltaTable
 from playwright.sync_api import sync_playwright
