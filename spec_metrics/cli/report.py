@@ -30,7 +30,7 @@ def report(
         refuse_vanishing_output(settings.output)
         file = report_file(html)
         chosen = selection(model=model, failure_type=failure_type, period=period, date=date)
-        spark = get_session()
+        spark = get_session(brief=True)
 
         from spec_metrics.workflows.stored_report import report_stored
 

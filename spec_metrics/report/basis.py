@@ -108,6 +108,8 @@ def _left_out(view: View) -> list[str]:
         lines.append(f"{view.title(row)}: {row['n_no_verdict']:,} of {row['n_rows']:,}{invalid}.")
     if len(rows) > _MOST_JUDGES:
         lines.append(f"And fewer for {counted(len(rows) - _MOST_JUDGES, 'more judge')}.")
+    if view.results.run.get("outcome") == "unfinished":
+        lines.append("The run has not recorded what else it left out.")
     for column, (noun, fate) in _LEFT_OUT.items():
         if number := _known(view.results.run, column):
             lines.append(f"In the run, {counted(number, noun)} {fate}.")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.report.judges import Standing
-from spec_metrics.report.periods import day_name
+from spec_metrics.report.periods import Period, day_name
 from spec_metrics.report.text import name, stratum_name
 from spec_metrics.report.view import View
 from spec_metrics.tables.alerts import INCONCLUSIVE
@@ -40,7 +40,17 @@ class Finding:
 
 
 def findings(view: View) -> list[Finding]:
-    checks = (_failed_run, _gates, _chance, _misfits, _blind_spots, _vanished, _labels, _warnings)
+    checks = (
+        _failed_run,
+        _gates,
+        _chance,
+        _misfits,
+        _blind_spots,
+        _lately,
+        _vanished,
+        _labels,
+        _warnings,
+    )
     found = [finding for check in checks for finding in check(view)]
     return sorted(found, key=lambda finding: not finding.grave)
 
@@ -176,6 +186,31 @@ def _misfits(view: View) -> Iterator[Finding]:
             "audit does not fit the traffic",
             "audits do not fit the traffic",
             what_to_do,
+        )
+
+
+def _lately(view: View) -> Iterator[Finding]:
+    """Trouble after the headline period, or in so small a part of it that it does not show."""
+    last = view.last_totals
+    if last.empty or view.period.end is None:
+        return
+    when = Period(*last[["period", "period_start", "period_end"]].iloc[0])
+    already = {(j.model, j.failure_type) for j in view.judges if j.standing is Standing.MISFIT}
+    is_new = [key not in already for key in zip(last["model"], last["failure_type"], strict=True)]
+    yield from _about_rows(
+        view,
+        last[_is_misfit(last) & is_new],
+        True,
+        f"audit does not fit the traffic of {when}",
+        f"audits do not fit the traffic of {when}",
+        "The judge, the traffic or the drawing of labels may have changed. Label recent rows.",
+    )
+    unlabelled = view.trend[view.trend["period_start"] > view.period.end]
+    if view.selection.date is None and unlabelled["is_final"].any():
+        yield Finding(
+            False,
+            "Labels are overdue.",
+            f"No row after {day_name(view.period.end)} has one, so these figures are old.",
         )
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import NullLocator
 
 from spec_metrics.formatting import percent
 from spec_metrics.report.figures import BLUE, INK, ORANGE, mark, percent_axis, say_instead
-from spec_metrics.report.judges import MISFITS, Judge, prevalence_scale
+from spec_metrics.report.judges import MISFITS, Judge, Standing, prevalence_scale
 from spec_metrics.report.strata import why_undefined
 from spec_metrics.report.text import axis_percent
 from spec_metrics.report.view import View
@@ -44,6 +44,8 @@ def rates_trend(axes: Axes, view: View, judge: Judge) -> None:
 
 def precision(axes: Axes, view: View, judge: Judge) -> None:
     row = judge.row
+    if judge.standing is Standing.MISFIT:
+        return say_instead(axes, "Not drawn: the rates are in doubt")
     for rate in ("sensitivity", "specificity"):
         if pd.isna(row[rate]):
             return say_instead(axes, f"Undefined: {why_undefined(row, rate)}")
@@ -84,7 +86,7 @@ def confusion(axes: Axes, view: View, judge: Judge) -> None:
 
 def precision_caption(view: View, judge: Judge) -> str:
     row = judge.row
-    if pd.isna(row["precision"]):
+    if pd.isna(row["precision"]) or pd.isna(row["youden_j"]):
         return ""
     at = f" at {percent(row['corrected_prevalence'])} prevalence" * judge.gives_prevalence
     return f"{percent(row['precision'])} of flags are real{at}"

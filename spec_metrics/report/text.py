@@ -38,7 +38,7 @@ def stratum_name(row: Row, longest: int = 80) -> str:
 
 def about(number: float) -> str:
     """An estimated count, without digits that it cannot vouch for."""
-    unit = 1 if number < 1000 else 10 ** (math.floor(math.log10(number)) - 1)
+    unit = 1 if number < 100 else 10 ** (math.floor(math.log10(number)) - 1)
     return f"{round(number / unit) * unit:,}"
 
 

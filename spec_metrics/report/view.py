@@ -89,6 +89,17 @@ class View:
         return trend_rows(self.history, self.selection.period, self.selection.date)
 
     @cached_property
+    def last_totals(self) -> pd.DataFrame:
+        """The trend's last period, if the headline's would hide it or ends before it."""
+        if self.trend.empty:
+            return self.trend
+        last = self.trend[self.trend["period_end"] == self.trend["period_end"].max()]
+        is_later = (last["period_start"] > self.period.start) & (
+            last["period_end"] >= self.period.end
+        )
+        return last[is_later]
+
+    @cached_property
     def roc(self) -> pd.DataFrame:
         """The curves of the judges' totals."""
         roc = self.results.roc
@@ -128,12 +139,8 @@ class View:
         return [judge for judge in judges if judge in kept]
 
     def latest(self, judge: Judge) -> Row | None:
-        """The trend's last point, where the headline period would hide it or ends before it."""
-        rows = judge.rows_of(self.trend).tail(1).to_dict("records")
-        if not rows or not Judge(rows[0], False).gives_prevalence:
-            return None
-        start, end = rows[0]["period_start"], rows[0]["period_end"]
-        return rows[0] if start > self.period.start and end >= self.period.end else None
+        rows = judge.rows_of(self.last_totals).to_dict("records")
+        return rows[0] if rows and Judge(rows[0], False).gives_prevalence else None
 
     @property
     def is_weighted(self) -> bool:

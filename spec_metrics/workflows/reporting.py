@@ -7,12 +7,11 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from spec_metrics.errors import OutputError, SettingsError, listed, shown, suggestion
 from spec_metrics.report import charts, page
 from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.window import Day, as_day
+from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.version import __version__
 
 if TYPE_CHECKING:
@@ -91,19 +90,23 @@ def write_page(view: View, file: Path) -> Path:
 
 
 def _results(result: Evaluation) -> Results:
+    counts = result.counts
+    if result.settings.failure_tags:
+        counts = counts[counts["failure_type"] == ANY_TYPE]
     run = {
         "run_id": result.run_id,
         "package_version": __version__,
         "n_undated": result.n_undated,
         "n_duplicated": result.n_duplicated,
         "n_unmatched": result.n_unmatched,
-        "n_invalid_labels": result.counts["n_invalid_labels"].sum(),
+        "n_invalid_labels": counts["n_invalid_labels"].sum(),
+        **result.record,
     }
     return Results(
         result.settings,
         result.metrics,
         run,
         last_day=result.window.end,
-        roc=getattr(result, "roc", pd.DataFrame()),
+        roc=result.roc,
         warnings=result.warnings,
     )

@@ -1,13 +1,15 @@
 """The report of a job's stored tables. Only one period's strata and curves reach the driver."""
 
+import datetime as dt
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 from pyspark.sql import SparkSession
 
 from spec_metrics.formatting import Row
-from spec_metrics.report.periods import Period, headline_period
+from spec_metrics.report.periods import Period, headline_period, trend_rows
 from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
@@ -15,7 +17,7 @@ from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
 from spec_metrics.workflows.reporting import write_page
-from spec_metrics.workflows.stored import Stored, open_stored
+from spec_metrics.workflows.stored import Stored, open_stored, settings_of
 
 log = logging.getLogger(__name__)
 
@@ -23,26 +25,53 @@ _IS_TOTAL = f"stratum_by = '{TOTAL}'"
 
 
 def report_stored(spark: SparkSession, settings: Settings, file: Path, chosen: Selection) -> Path:
-    """`settings` give the output and the gates. The rest are those that the last run recorded."""
+    """`settings` give the output and the gates. The rest are those that the runs recorded."""
     log.info("Reading the stored results")
     stored = open_stored(spark, settings)
     totals = chosen.totals_of(stored.read(METRICS, _IS_TOTAL))
     period = headline_period(totals, chosen.period, chosen.date)
-    # The totals are read again with the strata, so that both are of one version of the table.
-    metrics = stored.read(METRICS, f"{_IS_TOTAL} OR ({_is_of(period)})")
-    headline = period.rows_of(metrics)
-    run = _run_behind(headline, stored)
-    has_scores = headline["auc"].notna().any()
+    run = _run_behind(period.rows_of(totals), stored)
+    as_run = replace(stored, settings=settings_of(run)) if "settings" in run else stored
+    metrics = _metrics(as_run, period)
+    has_scores = period.rows_of(metrics)["auc"].notna().any()
     results = Results(
-        stored.settings,
+        as_run.settings,
         metrics,
         run,
-        last_day=max(stored.runs["window_end"].dropna(), default=None),
-        roc=stored.read(ROC, f"{_IS_TOTAL} AND {_is_of(period)}") if has_scores else pd.DataFrame(),
-        warnings=tuple((run.get("warnings") or "").splitlines()),
+        last_day=_last_day(stored),
+        roc=as_run.read(ROC, f"{_IS_TOTAL} AND {_is_of(period)}") if has_scores else pd.DataFrame(),
+        warnings=(
+            *(run.get("warnings") or "").splitlines(),
+            *_redefinitions(trend_rows(totals, chosen.period, chosen.date), stored),
+        ),
         failed_run=_failed_since(stored),
     )
     return write_page(View(results, chosen, period), file)
+
+
+def _metrics(stored: Stored, period: Period) -> pd.DataFrame:
+    """The totals are read again with the strata, so that both are of one version of the table."""
+    metrics = stored.read(METRICS, f"{_IS_TOTAL} OR ({_is_of(period)})")
+    # A run that has not finished may have added a stratum that no record names yet.
+    levels = [
+        level for level in metrics["stratum_by"].unique() if {*level.split(",")} <= {*metrics}
+    ]
+    return metrics[metrics["stratum_by"].isin([TOTAL, *levels])]
+
+
+def _last_day(stored: Stored) -> dt.date | None:
+    return max(stored.runs["window_end"].dropna(), default=None)
+
+
+def _redefinitions(trend: pd.DataFrame, stored: Stored) -> list[str]:
+    fingerprints = trend["run_id"].map(stored.runs.set_index("run_id")["fingerprint"]).dropna()
+    if fingerprints.nunique() < 2:
+        return []
+    last_old = trend["period_end"][fingerprints.index[fingerprints != fingerprints.iloc[-1]]].max()
+    return [
+        f"The trend up to {last_old} was counted under other settings, so a step there may not be "
+        "real. Run the job again over those days."
+    ]
 
 
 def _is_of(period: Period) -> str:

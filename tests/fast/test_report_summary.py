@@ -128,3 +128,27 @@ def test_a_tag_gets_no_figure_that_belongs_to_all_types():
     assert page.texts("*[@data-rate='pass_all']") == ["95.0%", "95.0%"]
     assert ["of its flags are real" in text for text in page.texts("article")] == [True, False]
     assert "1 judge carries no information: lazy · any." in page.section("action")
+
+
+def test_a_sample_without_failures_does_not_claim_that_there_are_none():
+    page = card([cell(0, 0, 0, 1000)])
+    # No failure in 1,000 labels: the mid-p limit is 1 - 0.05 ** (1 / 1000), or 0.30%.
+    assert "Up to 0.30% of rows fail From none to about 30 of 10,000" in page.text("article")
+
+
+def test_a_count_is_exact_only_when_every_row_is_labelled():
+    assert "649 of 900, all labelled" in card([cell(357, 292, 32, 219, times=1)]).text("article")
+    assert "About 1,300 of 1,800" in card([cell(357, 292, 32, 219, times=2)]).text("article")
+
+
+def test_a_last_day_that_the_judges_rates_cannot_explain_is_not_lost_in_the_window():
+    cells = [cell(day=day(n)) for n in range(1, 8)] + [unlabelled(0, 500, day=day(8))]
+    page = card(cells, today=day(9), periods=["day", "28d"], calibration_days=7)
+    assert "1 audit does not fit the traffic of 8 March 2026" in page.section("action")
+
+
+@pytest.mark.parametrize(("today", "is_overdue"), [(4, False), (20, True)])
+def test_labels_that_stopped_are_noticed(today, is_overdue):
+    cells = [cell(day=day(1)), unlabelled(day=day(2)), unlabelled(day=day(3))]
+    action = card(cells, today=day(today)).section("action")
+    assert ("Labels are overdue. No row after 1 March 2026" in action) is is_overdue
