@@ -1,7 +1,6 @@
 """Evaluations for the report's tests, made from synthetic rows without Spark."""
 
 import datetime as dt
-from dataclasses import MISSING, fields
 
 import numpy as np
 import pandas as pd
@@ -60,11 +59,19 @@ def evaluation(cells, today=dt.date(2027, 1, 1), **settings):
     window = Window(min(days, default=None), max(days, default=None), today)
     metrics, warnings = build_metrics(daily, job, window, "run-1")
     stored = dict(zip(names.values(), COUNTS.stratum_names(job.strata), strict=True))
-    required = [f for f in fields(Evaluation) if f.default is f.default_factory is MISSING]
-    given = {"metrics": metrics, "counts": daily.rename(columns=stored), "warnings": (*warnings,)}
-    given |= {"settings": job, "window": window, "run_id": "run-1"}
-    given |= {"n_undated": 0, "n_duplicated": 0, "n_unmatched": 0}
-    return Evaluation(**{field.name: None for field in required} | given)
+    return Evaluation(
+        metrics=metrics,
+        counts=daily.rename(columns=stored),
+        warnings=tuple(warnings),
+        settings=job,
+        window=window,
+        n_undated=0,
+        n_duplicated=0,
+        n_unmatched=0,
+        run_id="run-1",
+        spark=None,
+        _cells={COUNTS: daily},
+    )
 
 
 def drawn(rng, size, n_labels, prevalence, sensitivity, specificity, **keys):

@@ -107,13 +107,11 @@ def _gates(view: View) -> Iterator[Finding]:
         return
     fails = alerts["fails_gate"].astype(bool)
     undecided = ~fails & (alerts["outcome"] == INCONCLUSIVE)
-    yield from _quoting(list(alerts["message"][fails]), True, "gate failure", "gate failures")
-    yield from _quoting(
-        list(alerts["message"][undecided]),
-        False,
-        "gate check is inconclusive",
-        "gate checks are inconclusive",
-    )
+    day = alerts["gate_date"].iloc[0]
+    when = f" on {day_name(day)}" if pd.notna(day) else ""
+    failures, doubts = list(alerts["message"][fails]), list(alerts["message"][undecided])
+    yield from _quoting(failures, True, f"gate failure{when}", f"gate failures{when}")
+    yield from _quoting(doubts, False, f"inconclusive gate{when}", f"inconclusive gates{when}")
 
 
 def _totals(view: View, standing: Standing) -> pd.DataFrame:
@@ -199,7 +197,7 @@ def _lately(view: View) -> Iterator[Finding]:
     is_new = [key not in already for key in zip(last["model"], last["failure_type"], strict=True)]
     yield from _about_rows(
         view,
-        last[_is_misfit(last) & is_new],
+        last[_is_misfit(last) & np.array(is_new)],
         True,
         f"audit does not fit the traffic of {when}",
         f"audits do not fit the traffic of {when}",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,11 +55,11 @@ def plot(
 
 def write_report(result: Evaluation, path: str | os.PathLike[str], **choices: Any) -> Path:
     file, chosen = report_file(path), selection(**choices)
-    return write_page(View(_results(result), chosen), file)
+    return write_page(View(_with_alerts(result), chosen), file)
 
 
 def scorecard(result: Evaluation) -> str:
-    return page.scorecard(View(_results(result), Selection()))
+    return page.scorecard(View(_with_alerts(result), Selection()))
 
 
 def report_file(path: str | os.PathLike[str]) -> Path:
@@ -87,6 +88,14 @@ def write_page(view: View, file: Path) -> Path:
             f"The report's path is {str(file)!r}: {error.strerror}. Name a file to write."
         ) from None
     return file
+
+
+def _with_alerts(result: Evaluation) -> Results:
+    if not result.settings.gates:
+        return _results(result)
+    from spec_metrics.workflows.alerts import alerts_of
+
+    return replace(_results(result), alerts=alerts_of(result))
 
 
 def _results(result: Evaluation) -> Results:

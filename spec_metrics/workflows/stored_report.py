@@ -16,6 +16,7 @@ from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
+from spec_metrics.workflows.alerts import stored_alerts
 from spec_metrics.workflows.reporting import write_page
 from spec_metrics.workflows.stored import Stored, open_stored, settings_of
 
@@ -40,6 +41,7 @@ def report_stored(spark: SparkSession, settings: Settings, file: Path, chosen: S
         run,
         last_day=_last_day(stored),
         roc=as_run.read(ROC, f"{_IS_TOTAL} AND {_is_of(period)}") if has_scores else pd.DataFrame(),
+        alerts=stored_alerts(stored, settings, chosen.date) if settings.gates else pd.DataFrame(),
         warnings=(
             *(run.get("warnings") or "").splitlines(),
             *_redefinitions(trend_rows(totals, chosen.period, chosen.date), stored),

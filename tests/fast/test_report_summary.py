@@ -152,3 +152,13 @@ def test_labels_that_stopped_are_noticed(today, is_overdue):
     cells = [cell(day=day(1)), unlabelled(day=day(2)), unlabelled(day=day(3))]
     action = card(cells, today=day(today)).section("action")
     assert ("Labels are overdue. No row after 1 March 2026" in action) is is_overdue
+
+
+@pytest.mark.parametrize(
+    ("at_least", "expected"),
+    [(0.5, "every gate passes"), (0.8, "1 inconclusive gate."), (0.95, "1 gate failure.")],
+)
+def test_gates_are_reported_by_their_outcome(at_least, expected):
+    page = card([cell()], gates=[{"metric": "sensitivity", "at_least": at_least}])
+    assert expected in page.section("action")
+    assert ("It fails a gate" in page.text("article")) is (at_least == 0.95)

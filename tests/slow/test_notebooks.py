@@ -27,7 +27,7 @@ assert 0.28 < plan.n_labels["by_flag"] / plan.n_labels["no_judge"] < 0.39
 assert "prediction" not in audit.sheet
 assert beside_truth.truth.between(beside_truth.low, beside_truth.high).all()
 assert list(beside_truth["plain counts"] > beside_truth.truth) == [True, True, False]
-assert list(wrong.metrics.rates_status) == ["design_mismatch"]
+assert wrong.rates_status == "design_mismatch"
 """,
     "3-thresholds-and-comparison": """
 assert (careful.specificity_low >= 0.95).all()

@@ -65,7 +65,7 @@ def test_the_stored_report_is_that_of_the_run(job, rows, tmp_path):
     assert [i.get("src") for i in stored.all("img")] == [i.get("src") for i in direct.all("img")]
 
     assert stored.answer("failures") == [str(rows["label"].sum())]
-    assert "1 gate failure" in stored.section("action")
+    assert "1 gate failure on 3 March 2026" in stored.section("action")
     assert "Fails a gate" in stored.section("judges")
     assert f"AUC {roc_auc_score(rows['label'], rows['score']):.3f}" in stored.section("flags")
     assert "In use: score >= 0.5" in stored.section("flags")
