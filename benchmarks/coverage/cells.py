@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from spec_metrics.analysis.curves import Curves
 from spec_metrics.analysis.merging import merge_cells
 from spec_metrics.analysis.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
@@ -14,7 +15,9 @@ from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION, cell_keys, stratu
 Counts = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 
 
-def metrics_of(counts: Counts, **keywords: Any) -> tuple[pd.DataFrame, list[str]]:
+def metrics_of(
+    counts: Counts, tallies: pd.DataFrame | None = None, **keywords: Any
+) -> tuple[pd.DataFrame, list[str]]:
     """The frame and its warnings. Strata go by their own names, and counts left out are 0."""
     settings = load_settings({"strata": [], **keywords})
     strata = settings.strata or ()
@@ -30,4 +33,8 @@ def metrics_of(counts: Counts, **keywords: Any) -> tuple[pd.DataFrame, list[str]
     window = Window.of(settings)
     if settings.date:
         window = window.closed(cells["day"].min(), cells["day"].max())
-    return build_metrics(merge_cells(cells, cell_keys(strata)), settings, window, "synthetic")
+    daily = merge_cells(cells, cell_keys(strata))
+    metrics, warnings = build_metrics(daily, settings, window, "synthetic")
+    if tallies is not None:
+        metrics, _ = Curves(daily, tallies, settings).add_to(metrics)
+    return metrics, warnings

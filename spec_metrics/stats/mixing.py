@@ -48,7 +48,8 @@ def errors_of_mix(own: Proportion, mix: Mix, least_share: Floats, z: float) -> E
     least = np.minimum(total(mix.assumed), least_share * total(mix.rows))
 
     def error(moved: Floats) -> Floats:
-        return np.fmin(ratio(np.sqrt(real_part * total((moved * gap) ** 2)), least), most)
+        # The guesses of all strata lean the same way, so their errors add up rather than cancel.
+        return np.fmin(ratio(np.sqrt(real_part) * total(moved * np.abs(gap)), least), most)
 
     return error(np.where(gap > 0, fewer, more)), error(np.where(gap > 0, more, fewer))
 

@@ -1,0 +1,60 @@
+"""The studies' results as Markdown tables."""
+
+import pandas as pd
+from scipy.stats import binom
+
+from benchmarks.coverage.studies import MAIN_RATES
+
+SINGLE_TARGET, ROLL_UP_TARGET = 0.93, 0.90
+
+
+def under_target(results: pd.DataFrame) -> pd.Series:
+    """Settings whose coverage is below the target by more than simulation error (p < 0.01)."""
+    target = (results["strata"] > 1).map({True: ROLL_UP_TARGET, False: SINGLE_TARGET})
+    held = (results["coverage"] * results["draws"]).round()
+    return pd.Series(binom.cdf(held, results["draws"], target) < 0.01, index=results.index)
+
+
+def summarised(study: str, results: pd.DataFrame) -> str:
+    if study == "false_alarms":
+        return _markdown(results.groupby(["design", "strata"]).sum())
+    if study == "power":
+        caught = results.pivot_table("caught", "fault", "labels", sort=False)
+        return _markdown(caught.map("{:.0%}".format))
+    if study == "real":
+        is_guessed = (results["design"] == "by_class") & (results["strata"] > 1)
+        results = results.assign(
+            audits=is_guessed.map({True: "by_class roll-ups", False: "others"})
+        )
+    if study == "peers":
+        is_real = results.reindex(columns=["data_set"])["data_set"].notna()
+        results = results.assign(strata=1, audits=is_real.map({True: "real", False: "synthetic"}))
+        return _coverage(results, ["audits", "design", "tool"])
+    order = {rate: position for position, rate in enumerate(MAIN_RATES)}
+    results = results.sort_values("rate", key=lambda r: r.map(order), kind="stable")
+    keys = {
+        "direct_intervals": ["interval"],
+        "real": ["rate", "audits"],
+        "unlabelled_days": ["rise"],
+    }
+    return _coverage(results, keys.get(study, ["rate", "design"]))
+
+
+def _coverage(results: pd.DataFrame, keys: list[str]) -> str:
+    groups = results.assign(under=under_target(results)).groupby(keys, sort=False)
+    table = {
+        "mean": groups["coverage"].mean().map("{:.1%}".format),
+        "worst": groups["coverage"].min().map("{:.1%}".format),
+        "under target": groups["under"].agg(lambda under: f"{under.sum()} of {len(under)}"),
+        "width": groups["width"].mean().map("{:.3f}".format),
+        "no estimate": groups["no_estimate"].mean().map("{:.1%}".format),
+        "zero width": groups["zero_width"].mean().map(lambda x: f"{x:.1%}" if x else "none"),
+    }
+    return _markdown(pd.DataFrame(table))
+
+
+def _markdown(table: pd.DataFrame) -> str:
+    rule = ["---"] * table.index.nlevels + ["--:"] * len(table.columns)
+    table = table.reset_index()
+    lines = [table.columns, rule, *table.itertuples(index=False)]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)

@@ -1,0 +1,71 @@
+"""A slice of the coverage study. The truth comes from the process that made the audits."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.coverage.audits import Plan
+from benchmarks.coverage.real import real_worlds
+from benchmarks.coverage.studies import DESIGNS, MAIN_RATES, OTHER_RATES, trial
+from benchmarks.coverage.worlds import following, synthetic
+
+# With 2,000 draws a coverage of 95% is measured to about half a point.
+DRAWS = 2000
+
+
+def coverage(world, plan, rates=MAIN_RATES, draws=DRAWS, **settings):
+    results = pd.DataFrame(trial(world, plan, draws, np.random.default_rng(3), rates, **settings))
+    assert not results.zero_width.any()
+    return results.set_index("rate").coverage
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize(
+    ("prevalence", "judge", "rows"), [(0.2, "fair", 10**6), (0.4, "strong", 3000)]
+)
+def test_with_ample_labels_intervals_are_neither_too_narrow_nor_too_wide(
+    design, prevalence, judge, rows
+):
+    """In the small traffic, the flag rate's own error is most of the prevalence's."""
+    held = coverage(
+        synthetic(prevalence, judge), Plan(design, 1500, rows), MAIN_RATES + OTHER_RATES
+    )
+    assert held.min() > 0.93
+    assert held[list(MAIN_RATES)].max() < (0.985 if design == "weighted" else 0.97)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_rare_failures_and_few_labels(design):
+    # Wilson's limits are known to fall short on one or two failures; docs/coverage.md says so.
+    assert coverage(synthetic(0.01, "fair"), Plan(design, 100), interval="midp").min() > 0.925
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_a_roll_up_over_uneven_strata(design):
+    held = coverage(synthetic(0.2, "fair", strata=20), Plan(design, 3000), draws=500)
+    assert held.min() > 0.92
+
+
+def test_a_roll_up_by_class_of_a_weak_judge():
+    world = synthetic(0.002, "weak", strata=5, layout=1)
+    assert coverage(world, Plan("by_class", 1000), draws=500).min() > 0.9
+
+
+def test_a_model_labelled_on_anothers_flags():
+    world = following(synthetic(0.05, "near-perfect"), "strong")
+    assert coverage(world, Plan("by_flag", 3000)).min() > 0.93
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_auc(design):
+    held = coverage(synthetic(0.2, "weak", bands=10), Plan(design, 1000), ("auc",), draws=1000)
+    assert 0.93 < held["auc"] < 0.995
+
+
+def test_audits_redrawn_from_real_labels(public_data):
+    worlds = {judge: world for _, judge, world in real_worlds(public_data)}
+    # The data sets' own confusion counts.
+    assert worlds["FactCC"].truth()["sensitivity"] == pytest.approx(903 / (903 + 533))
+    world = worlds["gpt4_label, unsafe compliance"]
+    assert world.truth()["sensitivity"] == pytest.approx(84 / 125)
+    assert coverage(world, Plan("by_flag", 400), draws=1000).min() > 0.92
