@@ -1,0 +1,1 @@
+"""What the product costs beside a bare count, and beside other ways to the same counts."""

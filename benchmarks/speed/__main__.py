@@ -1,0 +1,42 @@
+"""python -m benchmarks.speed FOLDER [PART ...]"""
+
+import argparse
+import logging
+import warnings
+from pathlib import Path
+
+from benchmarks.speed.growth import groups, history, rows
+from benchmarks.speed.process import process
+from benchmarks.speed.scans import peers, scans
+from benchmarks.speed.traffic import Bench
+from spec_metrics.session.local import start_local
+
+PARTS = {part.__name__: part for part in (scans, peers, rows, groups, history, process)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Prints the speed figures as a Markdown table.")
+    parser.add_argument("folder", type=Path, help="where the synthetic tables are kept (2 GB)")
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rows", type=int, default=20_000_000)
+    parser.add_argument("--repeats", type=int, default=9)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+
+    logger = logging.getLogger("benchmarks")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    warnings.simplefilter("ignore")
+    folder = arguments.folder.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    bench = Bench(start_local(), folder, arguments.seed, arguments.rows, arguments.repeats)
+    print("| Measure | Median | Against | Median | Ratio | Target |\n|---|--:|---|--:|--:|---|")
+    for part in arguments.parts:
+        for figure in PARTS[part](bench):
+            print(figure, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""How the cost grows with rows, with groups and with history."""
+
+import shutil
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import spec_metrics as sm
+from benchmarks.speed.timing import Figure, Task, medians, peak_mebibytes
+from benchmarks.speed.traffic import JOB, LAST_DAY, Bench
+from spec_metrics.analysis.merging import merge_cells
+from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.settings.loading import load_settings
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION, cell_keys
+
+
+def rows(bench: Bench) -> Iterator[Figure]:
+    tables = {f"{n:,} rows": bench.table(n) for n in (bench.rows, 10 * bench.rows)}
+    tasks = {n: partial(sm.evaluate, t, spark=bench.spark, **JOB) for n, t in tables.items()}
+    seconds = medians(tasks, bench.repeats, warm_ups=1)
+    peaks = {name: peak_mebibytes(task) for name, task in tasks.items()}
+    small, large = tables
+    yield Figure(large, seconds[large], small, seconds[small], "at most 10")
+    yield Figure(f"{large}, Python's peak", peaks[large], small, peaks[small], "about 1", "MiB")
+
+
+def groups(bench: Bench) -> Iterator[Figure]:
+    bare = partial(bench.bare_count, bench.table(bench.rows, with_text=True))
+    small, large = "100,000 groups, cells to metrics", "1,000,000 groups"
+    tasks = {small: _analysis(100_000, bench.seed), large: _analysis(1_000_000, bench.seed)}
+    medians({"bare count": bare}, repeats=1, warm_ups=3)
+    seconds = medians({"bare count": bare, **tasks}, bench.repeats)
+    yield Figure(small, seconds[small], "bare count", seconds["bare count"], "at most 1")
+    yield Figure(f"{small}, peak", peak_mebibytes(tasks[small]), "1 GiB", 1024, "at most 1", "MiB")
+    yield Figure(large, seconds[large], "100,000 groups", seconds[small], "at most 12")
+
+
+def history(bench: Bench) -> Iterator[Figure]:
+    tasks: dict[str, Task] = {}
+    for days in (30, 300):
+        output = bench.folder / f"nightly-{days}"
+        shutil.rmtree(output, ignore_errors=True)
+        source = bench.table(bench.rows // 300 * days, days)
+        job = {**JOB, "source": source, "output": output, "date": "day", "periods": ["day", "week"]}
+        sm.run(job, spark=bench.spark)
+        tasks[f"{days} days"] = partial(sm.run, job, spark=bench.spark, date=LAST_DAY)
+    seconds = medians(tasks, bench.repeats, warm_ups=1)
+    yield Figure(
+        "nightly run, 300 days", seconds["300 days"], "30 days", seconds["30 days"], "at most 1.2"
+    )
+
+
+def _analysis(n_groups: int, seed: int) -> Task:
+    """Groups of 20 to 2,000 rows, with up to 100 labels each, in one stratum column."""
+    rng = np.random.default_rng(seed)
+    n_rows = rng.integers(20, 2001, n_groups)
+    labels = rng.multinomial(rng.binomial(n_rows, 0.05), [0.04, 0.01, 0.057, 0.893])
+    flagged = labels[:, 0] + labels[:, 2] + rng.binomial(n_rows - labels.sum(axis=1), 0.097)
+    position = np.arange(n_groups)
+    cells = pd.DataFrame(
+        {
+            "day": None,
+            "model": [f"model-{i}" for i in position % 5],
+            "failure_type": [f"type-{i}" for i in position // 5 % 4],
+            "stratum_0": [f"customer-{i}" for i in position // 20],
+            **dict.fromkeys(CELL_COUNTS, 0),
+            **dict(zip(CONFUSION, labels.T, strict=True)),
+            "n_rows": n_rows,
+            "n_flagged": flagged,
+            "n_passed": n_rows - flagged,
+            "n_labelled": labels.sum(axis=1),
+        }
+    ).sample(frac=1, random_state=seed)
+    settings = load_settings({"design": "random", "strata": ["customer"]})
+    keys = cell_keys(["customer"])
+    return lambda: build_metrics(merge_cells(cells, keys), settings, Window.of(settings), "")

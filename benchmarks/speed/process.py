@@ -1,0 +1,66 @@
+"""A small run as a whole process, beside a script that only starts Spark and writes."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from benchmarks.speed.timing import Figure, Task, medians
+from benchmarks.speed.traffic import JOB, Bench
+
+_BARE_SCRIPT = """
+import datetime, sys
+from pyspark.sql import SparkSession
+
+output, jars, is_first = sys.argv[1], sys.argv[2], sys.argv[3] == "first"
+spark = SparkSession.builder.master("local[*]").config(map={
+    "spark.jars": jars,
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+    "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+}).getOrCreate()
+for name in ("counts", "metrics", "runs"):
+    writer = spark.sql("SELECT DATE '2026-11-30' AS day, 1 AS n").write.format("delta")
+    if not is_first:
+        writer = writer.mode("overwrite").option("replaceWhere", "day >= DATE '2026-11-01'")
+    writer.save(f"{output}/{name}")
+"""
+
+
+def process(bench: Bench) -> Iterator[Figure]:
+    ours, bare, config = (bench.folder / name for name in ("small", "bare", "small.yaml"))
+    job = {**JOB, "strata": ["language"], "source": bench.table(30_000, days=3), "date": "day"}
+    config.write_text(yaml.safe_dump(job | {"output": str(ours)}), encoding="utf-8")
+    run = [sys.executable, "-m", "spec_metrics", "run", str(config)]
+    script = [
+        sys.executable,
+        "-c",
+        _BARE_SCRIPT,
+        str(bare),
+        str(bench.spark.conf.get("spark.jars")),
+    ]
+    tasks = {
+        "first run": _started(run, clearing=ours),
+        "bare script, creating": _started([*script, "first"], clearing=bare),
+        "rerun": _started(run),
+        "bare script, replacing": _started([*script, "again"]),
+    }
+    seconds = medians(tasks, max(bench.repeats // 3, 1))
+    for name, base in (("first run", "bare script, creating"), ("rerun", "bare script, replacing")):
+        yield Figure(
+            f"small {name}, whole process", seconds[name], base, seconds[base], "at most 1.5"
+        )
+
+
+def _started(command: list[str], clearing: Path | None = None) -> Task:
+    def task() -> None:
+        if clearing:
+            shutil.rmtree(clearing, ignore_errors=True)
+        subprocess.run(command, check=True, capture_output=True)
+
+    return task

@@ -1,0 +1,70 @@
+"""Synthetic verdicts in 1,000 groups, the same for a seed, written once as Delta."""
+
+import datetime as dt
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+
+log = logging.getLogger(__name__)
+
+KEYS = {"model": 5, "failure_type": 4, "language": 10, "product": 5}
+JOB = {"design": "random", "strata": ["language", "product"]}
+LAST_DAY = dt.date(2026, 11, 30)
+LABELLED_SHARE = 0.005
+
+
+@dataclass(frozen=True)
+class Bench:
+    spark: SparkSession
+    folder: Path
+    seed: int
+    rows: int
+    repeats: int
+
+    def table(self, rows: int, days: int = 30, with_text: bool = False) -> str:
+        path = self.folder / f"traffic-{self.seed}-{rows}-{days}{'-text' * with_text}"
+        if not (path / "_delta_log").exists():
+            log.info("Writing %s", path)
+            frame = self._verdicts(rows, days)
+            frame = frame if with_text else frame.drop("item", "verdict", "human")
+            frame.write.format("delta").partitionBy("day").save(str(path))
+        return str(path)
+
+    def audit_of(self, table: str) -> str:
+        path = f"{table}-audit"
+        if not Path(path, "_delta_log").exists():
+            labels = self.read(table).where("label IS NOT NULL").select("item", "label")
+            labels.coalesce(1).write.format("delta").save(path)
+        return path
+
+    def read(self, table: str) -> DataFrame:
+        return self.spark.read.format("delta").load(table)
+
+    def bare_count(self, table: str) -> object:
+        return self.read(table).groupBy(*KEYS).count().toPandas()
+
+    def _verdicts(self, rows: int, days: int) -> DataFrame:
+        """5% failures, for a judge of sensitivity 0.80 and specificity 0.94. One file a day."""
+
+        def draw(name: str, size: int = 1_000_000) -> str:
+            return f"pmod(xxhash64({self.seed}, '{name}', id), {size})"
+
+        items = self.spark.range(rows, numPartitions=days).selectExpr(
+            "id",
+            f"date_sub(DATE '{LAST_DAY}', spark_partition_id()) AS day",
+            f"{draw('truth')} < 50000 AS truth",
+        )
+        outcomes = items.selectExpr(
+            f"concat('item-', hex(xxhash64({self.seed}, id))) AS item",
+            "day",
+            *(f"concat('{key}-', {draw(key, size)}) AS {key}" for key, size in KEYS.items()),
+            f"{draw('flag')} < if(truth, 800000, 60000) AS prediction",
+            f"if({draw('audit')} < {LABELLED_SHARE * 1e6:.0f}, truth, NULL) AS label",
+        )
+        return outcomes.selectExpr(
+            "*",
+            "if(prediction, 'fail', 'pass') AS verdict",
+            "CASE WHEN label THEN 'fail' WHEN NOT label THEN 'pass' END AS human",
+        )
