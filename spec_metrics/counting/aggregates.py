@@ -3,7 +3,7 @@
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.outcomes import INVALID, MISSING, NEGATIVE, POSITIVE, is_flagged
+from spec_metrics.counting.outcomes import INVALID, MISSING, NEGATIVE, POSITIVE
 from spec_metrics.settings.job import Settings
 
 LEAST_WEIGHT, GREATEST_WEIGHT = 1e-9, 1e12
@@ -12,47 +12,61 @@ TALLIES = ("n_matched", "n_duplicated", "n_conflicts", "n_ties", "n_undrawn")
 
 
 def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]:
-    """Besides a cell's columns, the `TALLIES`, and the faults that stop a run: `n_bad_*`."""
-    verdict, label = F.col("verdict"), F.col("label")
-    no_verdict = verdict >= MISSING
-    flagged = is_flagged(verdict, settings.no_verdict)
-    passed = ~flagged if settings.no_verdict == "negative" else verdict == NEGATIVE
-    failure, non_failure = label == POSITIVE, label == NEGATIVE
+    """Besides a cell's columns, the `TALLIES`, and the faults that stop a run: `n_bad_*`.
+
+    They are SQL because only SQL has FILTER, which costs least on the rows that it rejects.
+    """
+    no_verdict = f"verdict >= {MISSING}"
+    flagged = (
+        f"verdict != {NEGATIVE}" if settings.no_verdict == "positive" else f"verdict = {POSITIVE}"
+    )
+    passed = (
+        f"verdict != {POSITIVE}" if settings.no_verdict == "negative" else f"verdict = {NEGATIVE}"
+    )
+    failure, non_failure = f"label = {POSITIVE}", f"label = {NEGATIVE}"
     confusion = {
-        "tp": failure & flagged,
-        "fn": failure & passed,
-        "fp": non_failure & flagged,
-        "tn": non_failure & passed,
+        "tp": f"{failure} AND {flagged}",
+        "fn": f"{failure} AND {passed}",
+        "fp": f"{non_failure} AND {flagged}",
+        "tn": f"{non_failure} AND {passed}",
     }
-    of_rows = {"n_flagged": flagged, "n_no_verdict": no_verdict, "n_invalid": verdict == INVALID}
+    of_rows = {
+        "n_rows": "true",
+        "n_flagged": flagged,
+        "n_no_verdict": no_verdict,
+        "n_invalid": f"verdict = {INVALID}",
+    }
     of_labels = confusion | {
-        "n_no_verdict_positives": failure & no_verdict,
-        "n_no_verdict_negatives": non_failure & no_verdict,
-        "n_invalid_labels": label == INVALID,
+        "n_no_verdict_positives": f"{failure} AND {no_verdict}",
+        "n_no_verdict_negatives": f"{non_failure} AND {no_verdict}",
+        "n_invalid_labels": f"label = {INVALID}",
     }
     if settings.date:
-        of_rows["n_bad_dates"] = F.col("has_bad_date")
+        of_rows["n_bad_dates"] = "has_bad_date"
     if "drawn_flagged" in columns:
-        drawn = F.col("drawn_flagged")
-        of_labels |= {f"{cell}_drawn_flagged": its & drawn for cell, its in confusion.items()}
-    sums = {name: F.sum(name) for name in ("n_rows", *TALLIES) if name in columns}
+        of_labels |= {f"{n}_drawn_flagged": f"{c} AND drawn_flagged" for n, c in confusion.items()}
+    sums = {name: F.sum(name) for name in TALLIES if name in columns}
     if "weight" in columns:
-        weight = F.col("weight")
-        usable = F.coalesce(weight.between(LEAST_WEIGHT, GREATEST_WEIGHT), F.lit(False))
-        of_labels["n_bad_weights"] = (failure | non_failure) & ~usable
+        usable = f"coalesce(weight BETWEEN {LEAST_WEIGHT:e} AND {GREATEST_WEIGHT:e}, false)"
+        of_labels["n_bad_weights"] = f"label < {MISSING} AND NOT {usable}"
         for cell, condition in confusion.items():
-            own = F.when(condition & usable, weight)
-            sums[f"{cell}_weight"] = exact_sum(own * F.col("n_labels"))
-            sums[f"{cell}_weight_squared"] = exact_sum(own * own * F.col("n_labels"))
-    for conditions, size in ((of_rows, "n_rows"), (of_labels, "n_labels")):
-        sums |= {n: F.sum(F.when(c, F.col(size)).otherwise(0)) for n, c in conditions.items()}
+            for suffix, value in (("weight", "weight"), ("weight_squared", "weight * weight")):
+                own = F.expr(f"if({condition} AND {usable}, {value} * n_labels, NULL)")
+                sums[f"{cell}_{suffix}"] = exact_sum(own)
 
-    sums["n_passed"] = sums["n_rows"] - sums["n_flagged"]
-    sums["n_labelled"] = sums["tp"] + sums["fn"] + sums["fp"] + sums["tn"]
-    if settings.no_verdict == "exclude":
-        sums["n_passed"] -= sums["n_no_verdict"]
-        sums["n_labelled"] += sums["n_no_verdict_positives"] + sums["n_no_verdict_negatives"]
-    return sums
+    def tally(size: str, condition: str) -> str:
+        if "n_duplicated" not in columns:  # Each row stands for itself.
+            return f"count(1) FILTER (WHERE {condition})"
+        return f"coalesce(sum({size}) FILTER (WHERE {condition}), 0)"
+
+    counts = {name: tally("n_rows", condition) for name, condition in of_rows.items()}
+    counts |= {name: tally("n_labels", condition) for name, condition in of_labels.items()}
+    excluded = settings.no_verdict == "exclude"
+    not_passed = ["n_flagged", *["n_no_verdict"] * excluded]
+    labelled = [*confusion, *["n_no_verdict_positives", "n_no_verdict_negatives"] * excluded]
+    counts["n_passed"] = " - ".join(counts[name] for name in ("n_rows", *not_passed))
+    counts["n_labelled"] = " + ".join(counts[name] for name in labelled)
+    return sums | {name: F.expr(sql) for name, sql in counts.items()}
 
 
 def exact_sum(value: Column) -> Column:

@@ -3,7 +3,8 @@
 import datetime as dt
 import re
 import warnings
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 
 import pandas as pd
 from dateutil import parser
@@ -27,21 +28,34 @@ _NUMBERS = {
     for name, mark in (("point", "."), ("comma", ","))
 }
 
+# From a column's values, commonest first, to those that change and what they become.
+Respell = Callable[[list[str], str, Sheet], dict[str, str]]
+
 
 def respelled(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
     settings = sheet.settings
-    respellers = dict.fromkeys(_number_columns(settings), _plain_numbers)
-    respellers |= dict.fromkeys(_date_columns(settings), _iso_dates)
-    if sheet.role == "audit":
-        keys = (*settings.id, settings.model or "model", settings.failure_type or "failure_type")
-        respellers = dict.fromkeys(map(folded, keys), _unguarded) | respellers
+    series = (settings.model or "model", settings.failure_type or "failure_type")
+    steps: list[tuple[Iterable[str], Respell]] = [
+        ((*settings.id, *series) if sheet.role == "audit" else (), _unguarded),
+        ((*series, *(settings.strata or ["stratum"])), _in_one_case),
+        (_date_columns(settings), _iso_dates),
+        (_number_columns(settings), _plain_numbers),
+    ]
     table = table.copy()
-    for position, name in enumerate(table.columns):
-        if respell := respellers.get(folded(name)):
-            column = table.iloc[:, position]
-            spellings = respell(list(column.dropna().unique()), name, sheet)
-            table.iloc[:, position] = [spellings.get(text, text) for text in column]
+    for names, respell in steps:
+        wanted = set(map(folded, names))
+        for position, name in enumerate(table.columns):
+            if folded(name) in wanted:
+                column = table.iloc[:, position]
+                texts = [text for text, _ in Counter(column.dropna()).most_common()]
+                spellings = respell(texts, name, sheet)
+                table.iloc[:, position] = [spellings.get(text, text) for text in column]
     return table
+
+
+def _in_one_case(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
+    commonest = {text.casefold(): text for text in reversed(texts)}
+    return {text: commonest[text.casefold()] for text in texts}
 
 
 def _unguarded(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
@@ -49,17 +63,17 @@ def _unguarded(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
     return {text: text[1:] for text in texts if re.match(r"'[=+\-@'.0-9\t\r]", text)}
 
 
-def _date_columns(settings: Settings) -> set[str]:
+def _date_columns(settings: Settings) -> list[str]:
     rule = settings.on_duplicate
     names = (settings.date, rule.latest if isinstance(rule, Latest) else None)
-    return {folded(name) for name in names if name}
+    return [name for name in names if name]
 
 
-def _number_columns(settings: Settings) -> set[str]:
+def _number_columns(settings: Settings) -> list[str]:
     outcomes = [o for o in (settings.prediction, settings.label) if o.positive is None]
     names = [name for outcome in outcomes for name in outcome.names]
     names += [settings.weight] * (settings.design == "weighted")
-    return set(map(folded, names + ([settings.score.column] if settings.score else [])))
+    return names + ([settings.score.column] if settings.score else [])
 
 
 def _plain_numbers(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:

@@ -122,3 +122,8 @@ def test_a_broken_file_is_refused_with_its_cause(content, name, cause):
 
 def test_an_incomplete_date_is_not_filled_in():
     assert read(dated("3 April", "April 2026"))[0][1] == "3 April"
+
+
+def test_a_stratum_takes_its_commonest_spelling_and_an_id_keeps_its_own():
+    rows = read("item,stratum\na,EN\nA,en\nb,en\n")
+    assert rows == [["a", "en"], ["A", "en"], ["b", "en"]]
