@@ -3,19 +3,23 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: demo test test-fast test-install lint
+# Each worker runs a Spark of its own.
+WORKERS ?= 2
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
+
+.PHONY: demo test test-fast test-slow test-install test-platforms lint
 
 demo: $(INSTALLED)
 	@$(BIN)/spec-metrics demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest tests/fast tests/spark
+	$(PYTEST) tests/spark tests/fast
 
 test-fast: $(INSTALLED)
 	$(BIN)/pytest tests/fast
 
-test-install: $(INSTALLED)
-	$(BIN)/pytest tests/install
+test-slow test-install test-platforms: test-%: $(INSTALLED)
+	$(PYTEST) tests/$*
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
