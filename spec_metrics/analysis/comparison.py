@@ -91,7 +91,8 @@ def _with_each_tag(pairs: pd.DataFrame) -> pd.DataFrame:
     tags = [set(json.loads(text)) for text in pairs["tags"]]
     copies = (
         pairs.assign(
-            failure_type=kind, is_positive=pairs["is_positive"] & [kind in t for t in tags]
+            failure_type=kind,
+            is_positive=pairs["is_positive"] & np.array([kind in t for t in tags]),
         )
         for kind in sorted(set().union(*tags))
     )

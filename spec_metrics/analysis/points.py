@@ -34,7 +34,7 @@ class Ranked:
 
     def auc(self) -> Interval:
         confidence = self.settings.confidence
-        if not self._favours_flags:
+        if not self._needs_limits_in_use:
             return auc_interval(self._ranking, confidence)
         s, f = self._in_use("sensitivity"), self._in_use("false_positive_rate")
         return auc_interval_by_verdict(self._ranking, s, f, confidence)
@@ -55,8 +55,10 @@ class Ranked:
         )
 
     @property
-    def _favours_flags(self) -> bool:
-        return self.settings.design in ("by_flag", "weighted")
+    def _needs_limits_in_use(self) -> bool:
+        """Whether the limits in `metrics` allow for errors that the labelled rows do not show."""
+        pools_guesses = self.settings.design == "by_class" and bool(self.settings.stratified_by)
+        return self.settings.design in ("by_flag", "weighted") or pools_guesses
 
     @cached_property
     def _ranking(self) -> Ranking:
@@ -114,7 +116,7 @@ class Ranked:
             rows_split = split(self._ranking, rows, steps)
             return rows_split.rate(self.settings.interval, self.settings.confidence)
 
-        if not self._favours_flags:
+        if not self._needs_limits_in_use:
             return among(flagged + passed)
         # A stricter threshold than the one in use flags no passed row, and a looser one every
         # flagged row: that much needs no labels.

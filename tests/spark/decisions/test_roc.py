@@ -1,13 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from deltalake import DeltaTable
 from sklearn.metrics import roc_auc_score
 
 import spec_metrics as sm
 from spec_metrics.analysis import tallies
 from tests.decision_cases import SCORED, assert_curve_is, audited, scored_traffic
 from tests.spark.test_executed_plan import COSTLY, executed
+from tests.support.processes import stored
 
 
 def test_frank(spark, public_data):
@@ -159,6 +159,6 @@ def test_a_week_is_restated_from_stored_tallies(spark, tmp_path):
     # Were the earlier days read again, their scores would now say nothing.
     rows.assign(score=rows["score"].where(rows["day"] == "2026-03-04", 0)).to_parquet(source)
     sm.run(job, spark=spark, date="2026-03-04")
-    metrics, roc = (DeltaTable(tmp_path / "out" / name).to_pandas() for name in ("metrics", "roc"))
+    metrics, roc = (stored(tmp_path / "out", name) for name in ("metrics", "roc"))
     assert list(metrics["auc"]) == pytest.approx([roc_auc_score(rows["label"], rows["score"])])
     assert_curve_is(roc.sort_values("point"), rows["label"], rows["score"])

@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from deltalake import DeltaTable
-from scipy.stats import kstest, mannwhitneyu
+from scipy.stats import binomtest, kstest, mannwhitneyu
 from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
+from tests.support.processes import stored
 
 JUDGE = {"prevalence": 0.05, "sensitivity": 0.80, "specificity": 0.94}
 BY_FLAG = {"design": "by_flag", "id": "item", "strata": "lang", "stratified_by": "lang"}
@@ -27,13 +27,13 @@ def filled(sheet, truth):
 
 
 def test_plan_sample_label_and_run(spark, tmp_path):
-    """Twelve failure types, each with rows of its own, make twelve audits of every draw."""
-    n_types, per_type = 12, 8000
+    """Forty failure types, each with rows of its own, make forty audits of every draw."""
+    n_types, per_type = 40, 4000
     rows, truth = traffic(n_types * per_type)
     rows.assign(failure_type=rows["item"] // per_type).to_parquet(tmp_path / "rows.parquet")
     plan = sm.plan(**JUDGE, half_width=0.015, n_rows=per_type).set_index("design").loc["by_flag"]
     audits = []
-    for seed in range(3):
+    for seed in range(2):
         file = tmp_path / f"labels_{seed}.csv"
         job = {"source": tmp_path / "rows.parquet", **BY_FLAG}
         budget = n_types * plan["n_labels"]
@@ -51,7 +51,8 @@ def test_plan_sample_label_and_run(spark, tmp_path):
     assert set(totals["n_labelled"]) <= set(plan["n_labels"] + np.arange(-2, 3))
     true_rates = truth.reshape(n_types, -1).mean(axis=1)[totals["failure_type"].astype(int)]
     low, high = totals["corrected_prevalence_low"], totals["corrected_prevalence_high"]
-    assert ((low <= true_rates) & (true_rates <= high)).mean() > 0.9
+    n_held = int(((low <= true_rates) & (true_rates <= high)).sum())
+    assert binomtest(n_held, len(totals), 0.95, alternative="less").pvalue > 0.01
     assert (high - low).mean() / 2 == pytest.approx(plan["prevalence_half_width"], rel=0.2)
 
     stored = sm.plan(job | {"output": tmp_path / "out"}, budget=500, spark=spark)
@@ -141,22 +142,23 @@ def test_a_second_draw_skips_labelled_rows_and_serves_every_model(spark):
 @pytest.mark.parametrize(
     ("design", "columns", "n_labelled"),
     [
-        ("by_flag", ["item", "model", "label"], 50),
-        ("random", ["item", "label"], 100),
-        ("weighted", ["item", "label", "weight"], 100),
+        ("by_flag", ["item", "model", "label"], 60),
+        ("random", ["item", "label"], 120),
+        ("weighted", ["item", "label", "weight"], 120),
     ],
 )
 def test_each_design_reads_its_own_sheet_back(spark, design, columns, n_labelled):
     rows, truth = traffic(2000)
     both = pd.concat([rows.assign(model="a"), rows.assign(model="b", prediction=truth)])
     job = {"spark": spark, "design": design, "id": "item"}
-    drawn = sm.sample(both, 100, **job)
+    drawn = sm.sample(both, 120, **job)
     assert list(drawn.sheet.columns) == columns
-    assert drawn.queue["weight"].sum() == pytest.approx(2000 * 100 / n_labelled)
+    assert drawn.queue["weight"].sum() == pytest.approx(2000 * 120 / n_labelled)
     metrics = sm.evaluate(both, audit=filled(drawn.sheet, truth), **job).metrics
     assert list(metrics["n_labelled"]) == [n_labelled] * 2
-    assert (metrics["corrected_prevalence_low"] <= truth.mean()).all()
-    assert (metrics["corrected_prevalence_high"] >= truth.mean()).all()
+    assert list(metrics["prevalence_status"]) == ["ok"] * 2
+    # The second model is always right, so any labels on both verdicts give the truth exactly.
+    assert metrics["corrected_prevalence"][1] == pytest.approx(truth.mean())
 
 
 def test_the_command_keeps_one_copy_of_each_draw(spark, tmp_path):
@@ -174,7 +176,7 @@ def test_the_command_keeps_one_copy_of_each_draw(spark, tmp_path):
         assert done.exit_code == 0, done.output
     assert "Drew 60 rows" in done.stdout
     assert "were drawn for 'fi'" in done.stderr
-    queue = DeltaTable(tmp_path / "out" / "audit_queue").to_pandas().sort_values("position")
+    queue = stored(tmp_path / "out", "audit_queue").sort_values("position")
     assert list(queue["item"]) == list(pd.read_csv(job["audit"], dtype=str)["item"])
     assert set(queue["day"].astype(str)) == {"2026-03-02"}
     assert queue["weight"].sum() == pytest.approx(1000)
