@@ -3,6 +3,7 @@ import datetime as dt
 import pandas as pd
 import pytest
 from deltalake import DeltaTable
+from sklearn.metrics import roc_auc_score
 
 import spec_metrics as sm
 from tests.nightly_cases import as_of, assert_same_metrics, day, job, save, stored, traffic
@@ -161,3 +162,20 @@ def test_weeks_are_whole_and_follow_the_timezone_setting_alone(spark, zone, ansi
         dt.date(2026, 3, 29): 167,
         dt.date(2026, 4, 5): 168,
     }
+
+
+def test_curves_of_long_periods_come_from_stored_tallies_and_go_with_the_scores(spark, tmp_path):
+    rows = as_of(traffic(range(1, 7), 100), 9)
+    rows["score"] = (rows["prediction"] + rows["item"] % 7 / 7) / 2
+    plain = job(tmp_path, periods=["5d"], late_label_days=0, strata=[])
+    scored = plain | {"prediction": {"column": "score", "positive_when": ">= 0.5"}}
+    save(rows, plain["source"])
+    sm.run(scored, spark=spark, end=day(5))
+    sm.run(scored, spark=spark, date=day(6))
+    row = stored(scored, "metrics").set_index(["period_end", "model"]).loc[day(6), "new"]
+    labelled = rows.query("number > 1 and model == 'new'").dropna(subset="label")
+    assert row["auc"] == pytest.approx(roc_auc_score(labelled["label"] * 1, labelled["score"]))
+    assert set(stored(scored, "roc")["period_end"]) == {day(n) for n in range(1, 7)}
+
+    sm.run(plain, spark=spark, date=day(6))
+    assert set(stored(plain, "roc")["period_end"]) == {day(n) for n in range(1, 6)}

@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.settings.loading import load_settings
+from spec_metrics.settings.window import Window
+from tests.nightly_cases import cell, day
+
+TEXTBOOK = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}
+# 15% failures, at sensitivity 0.80 and specificity 0.94.
+TRIPLED = {"n_flagged": 1710}
+
+
+def metrics_of(cells, **more):
+    given = {"design": "random", "date": "d", "strata": [], "calibration_days": 7} | more
+    window = Window(day(1), day(20), day(21))
+    return build_metrics(pd.DataFrame(cells), load_settings(given), window, "r")[0]
+
+
+def last_row(cells, **more):
+    return metrics_of(cells, **more).iloc[-1]
+
+
+@pytest.mark.parametrize("design", ["random", "by_flag", "by_class"])
+def test_an_unlabelled_day_is_corrected_with_the_recent_rates(design):
+    row = last_row([cell(1, **TEXTBOOK), cell(2, **TRIPLED)], design=design)
+    assert row["corrected_prevalence"] == pytest.approx(0.15)
+    assert (row["prevalence_status"], row["prevalence_method"]) == ("provisional", "rogan_gladen")
+    assert row["rates_status"] == "no_labels"
+    assert np.isnan(row["sensitivity"])
+
+
+def test_earlier_unlabelled_days_of_a_surge_do_not_bend_the_rates():
+    surge = [cell(number, **TRIPLED) for number in (2, 3, 4)]
+    row = last_row([cell(1, **TEXTBOOK), *surge], design="by_flag")
+    assert row["corrected_prevalence"] == pytest.approx(0.15)
+
+
+def test_a_day_with_labels_on_its_flagged_rows_only_does_not_bend_them_either():
+    cells = [cell(1, **TEXTBOOK), cell(2, tp=70, fp=30, **TRIPLED), cell(3, **TRIPLED)]
+    assert last_row(cells, design="by_flag")["corrected_prevalence"] == pytest.approx(0.15)
+
+
+def test_rows_without_a_verdict_stay_out_of_the_flag_rate():
+    row = last_row([cell(1, **TEXTBOOK), cell(2, n_rows=15_000, n_no_verdict=5_000, **TRIPLED)])
+    assert row["corrected_prevalence"] == pytest.approx(0.15)
+
+
+@pytest.mark.parametrize(
+    ("cells", "status"),
+    [
+        ([cell(1, **TEXTBOOK), cell(8)], "provisional"),
+        ([cell(1, **TEXTBOOK), cell(9)], "not_estimable"),
+        ([cell(1, "other", **TEXTBOOK), cell(2)], "not_estimable"),
+        ([cell(1, fp=97, tn=903), cell(2)], "not_estimable"),
+        ([cell(1, tp=2, fn=48, fp=95, tn=855), cell(2)], "uninformative_judge"),
+        ([cell(1, **TEXTBOOK), cell(2, n_flagged=200)], "inconsistent"),
+        ([cell(1, tp=80, fp=120, fn=2, tn=198), cell(2)], "design_mismatch"),
+        ([cell(1, **TEXTBOOK), cell(2, **TEXTBOOK)], "ok"),
+    ],
+)
+def test_status(cells, status):
+    assert last_row(cells)["prevalence_status"] == status
+
+
+def test_each_stratum_uses_its_own_rates():
+    perfect = {"tp": 97, "tn": 903}
+    cells = [cell(1, stratum_0="a", **TEXTBOOK), cell(1, stratum_0=None, **perfect)]
+    cells += [cell(2, stratum_0=name, **TRIPLED) for name in ("a", None)]
+    rows = metrics_of(cells, strata=["s"]).query("stratum_by == 's'")
+    assert list(rows["corrected_prevalence"][2:]) == pytest.approx([0.15, 0.171])
+
+
+def test_a_tag_gets_no_provisional_share_of_the_flags():
+    cells = [
+        cell(1, failure_type="any", **TEXTBOOK),
+        cell(1, failure_type="x", **TEXTBOOK | {"tp": 9}),
+    ]
+    rows = metrics_of([*cells, cell(2, failure_type="any")], failure_tags="tags")
+    assert list(rows["prevalence_status"][2:]) == ["provisional", "not_estimable"]
+
+
+@pytest.mark.parametrize("design", ["random", "by_flag"])
+def test_the_interval_holds_the_new_truth_when_failures_triple(design):
+    """Each of 1,000 judges has a labelled week at 4% failures, then two bare days at 12%."""
+    rng = np.random.default_rng(0)
+    cells = []
+    for number in range(1, 10):
+        rate = 0.04 if number <= 7 else 0.12
+        chances = [rate * 0.8, (1 - rate) * 0.06, rate * 0.2, (1 - rate) * 0.94]
+        tp, fp, fn, tn = rng.multinomial(20_000, chances, 1000).T
+        flagged = (
+            np.full(1000, 50) if design == "by_flag" else rng.binomial(200, (tp + fp) / 20_000)
+        )
+        flagged, passed = flagged * (number <= 7), (200 - flagged) * (number <= 7)
+        hits, misses = rng.hypergeometric(tp, fp, flagged), rng.hypergeometric(fn, tn, passed)
+        audit = {"tp": hits, "fp": flagged - hits, "fn": misses, "tn": passed - misses}
+        cells.append(
+            pd.DataFrame(cell(number, range(1000), n_rows=20_000, n_flagged=tp + fp, **audit))
+        )
+    metrics = metrics_of(pd.concat(cells, ignore_index=True), design=design)
+    rows = metrics[metrics["period_end"] == day(9)]
+    low, high = rows["corrected_prevalence_low"], rows["corrected_prevalence_high"]
+    assert set(rows["prevalence_status"]) == {"provisional"}
+    assert ((low <= 0.12) & (high >= 0.12)).mean() >= 0.94
+    assert (low > 0.04).mean() >= 0.99

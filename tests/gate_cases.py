@@ -1,0 +1,41 @@
+"""Gates on daily cells, without Spark."""
+
+import pandas as pd
+
+from spec_metrics.analysis.alerts import build_alerts
+from spec_metrics.analysis.gates import Figures, judged
+from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.settings.loading import load_settings
+from spec_metrics.settings.window import Window
+from tests.nightly_cases import cell
+
+TEXTBOOK = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}
+AT_LEAST_80 = {"metric": "sensitivity", "at_least": 0.8}
+
+
+def job(gate, **more):
+    return load_settings({"design": "by_class", "date": "d", "strata": [], "gates": gate} | more)
+
+
+def figures_of(daily, settings):
+    last = daily["day"].max()
+    period = settings.reported_periods[0]
+
+    def derive(under):
+        metrics = build_metrics(daily, under, Window(last, last, last), "r")[0]
+        return metrics[metrics["period_end"] == metrics["period_end"].max()]
+
+    return {period: Figures(derive(settings), settings, derive)}
+
+
+def alerts_for(cells, gate, **more):
+    settings, daily = job(gate, **more), pd.DataFrame(cells)
+    results = figures_of(daily, settings)
+    return build_alerts(settings.gates, daily["day"].max(), results, daily, settings)
+
+
+def outcomes_of(hits, positives):
+    """Judges with these true positives, held to a sensitivity of 0.8."""
+    daily = pd.DataFrame(cell(1, range(len(hits)), tp=hits, fn=positives - hits, fp=6, tn=94))
+    settings = job(AT_LEAST_80)
+    return judged(settings.gates[0], figures_of(daily, settings)["day"])["outcome"].to_numpy()

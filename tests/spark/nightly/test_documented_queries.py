@@ -1,0 +1,48 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.nightly_cases import day, stored
+
+PAGE = (Path(__file__).parents[3] / "docs/tables.md").read_text()
+
+
+@pytest.fixture
+def query(spark, month_of_nights):
+    def run(heading):
+        sql = re.search(rf"### {heading}\n.*?```sql\n(.*?)```", PAGE, re.DOTALL)[1]
+        table = f"delta.`{month_of_nights.settings['output']}/metrics`"
+        return spark.sql(re.sub(r"\bmetrics\b", table, sql)).toPandas()
+
+    return run
+
+
+def test_a_trend(query, month_of_nights):
+    expected = month_of_nights.rows.groupby(["model", "judged_on"])["prediction"].mean()
+    trend = query("A trend")
+    assert list(zip(trend["model"], trend["day"], strict=True)) == list(expected.index)
+    assert list(trend["flag_rate"]) == pytest.approx(list(expected))
+
+
+def test_the_worst_strata(query, month_of_nights):
+    failures = month_of_nights.rows.dropna(subset="label").query("number >= 18 and label")
+    expected = failures.groupby(["model", "language"], dropna=False)["prediction"].mean()
+    worst = query("The worst strata")
+    assert sorted(worst["sensitivity"]) == pytest.approx(sorted(expected))
+    assert worst["sensitivity_high"].is_monotonic_increasing
+
+
+def test_what_a_run_restated(query, month_of_nights):
+    """Version 4 is night 30, which found the labels that night 23 still waited for."""
+    days = query("What a run restated").query("period == 'day'")
+    assert set(days["period_end"]) == {day(21), day(22), day(23)}
+    last = days[days["period_end"] == day(23)]
+    assert set(zip(last["old_status"], last["new_status"], strict=True)) == {("provisional", "ok")}
+    assert last["more_labels"].sum() == month_of_nights.rows.query("number == 23")["label"].count()
+
+
+@pytest.mark.parametrize("table", ["metrics", "runs"])
+def test_every_stored_column_is_described(month_of_nights, table):
+    columns = stored(month_of_nights.settings, table).columns
+    assert {c for c in columns if f"`{re.sub('_low$|_high$', '', c)}`" not in PAGE} == set()
