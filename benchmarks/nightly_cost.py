@@ -21,7 +21,7 @@ import spec_metrics as sm
 from spec_metrics.session.local import start_local
 
 FIRST_NIGHT = dt.date(2026, 1, 1)
-WARM_UP_NIGHTS = 2
+WARM_UP_NIGHTS = 1
 DAILY = {"periods": ["day"]}
 FULL = {"periods": ["day", "week", "28d"], "calibration_days": 14}
 
