@@ -66,7 +66,7 @@ PANELS = {
         panels.precision_caption,
     ),
     "roc": Panel(
-        "Failures caught against good rows flagged",
+        "The ROC curve",
         curves.roc,
         curves.with_curves,
         _NEEDS_SCORES,
@@ -98,9 +98,11 @@ def panel_image(view: View, which: str, judge: Judge, width: float) -> str:
     panel, picture = PANELS[which], io.BytesIO()
     with house_style(for_page=True):
         figure = Chart(figsize=(width, PANEL_HEIGHT))
+        axes = figure.add_subplot()
+        panel.draw(axes, view, judge)
         # Fixed margins, since a layout engine would double the time that a page takes.
-        left, right, bottom = 0.6 / width, 0.32 / width, 0.13 if panel.over_time else 0.21
-        panel.draw(figure.add_axes((left, bottom, 1 - left - right, 0.96 - bottom)), view, judge)
+        left, bottom = 0.8 if axes.get_ylabel() else 0.6, 0.21 if axes.get_xlabel() else 0.13
+        figure.subplots_adjust(left / width, bottom, 1 - 0.32 / width, 0.96)
         figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
 

@@ -24,6 +24,7 @@ def roc(axes: Axes, view: View, judge: Judge) -> None:
     axes.plot(line["false_positive_rate"], line["sensitivity"], color=BLUE, label="every threshold")
     mark(axes, in_use["false_positive_rate"], in_use["sensitivity"], "in use")
     axes.set(xlim=(-0.01, 1), xlabel="good rows flagged", xticks=np.linspace(0, 1, 5))
+    axes.set_ylabel("failures caught")
     axes.xaxis.set_major_formatter(FuncFormatter(axis_percent))
     percent_axis(axes, 1)
 
@@ -43,7 +44,7 @@ def thresholds(axes: Axes, view: View, judge: Judge) -> None:
         axes.axvline(in_use["threshold"], color=INK, linewidth=0.8, linestyle=":")
         for rate in ("sensitivity", "specificity"):
             mark(axes, in_use["threshold"], in_use[rate], "in use")
-    axes.xaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.6g}"))
     axes.set_xlabel(f"flag when score {line['positive_when'].iloc[0].split()[0]} threshold")
     percent_axis(axes, 1)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from spec_metrics import InputError, SettingsError
 from spec_metrics.report.figures import literal
+from tests.decision_cases import evaluated, scored_traffic
 from tests.report_cases import HOSTILE_NAMES, cell, day, evaluation, hostile, unlabelled
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -105,3 +106,26 @@ def test_a_character_that_no_font_has_is_written_as_its_code():
 def test_a_chart_that_cannot_be_drawn_says_why(chart, options, error, message):
     with pytest.raises(error, match=message):
         evaluation([cell()]).plot(chart, **options)
+
+
+def test_thresholds_of_a_score_that_is_low_for_failures():
+    rows = scored_traffic(500)
+    rule = {"column": "score", "positive_when": "<= -1.5"}
+    figure = evaluated(rows.assign(score=-rows["score"]), prediction=rule).plot("thresholds")
+    assert figure.axes[0].get_xlabel() == "flag when score <= threshold"
+    cutoffs, sensitivity = drawn(figure, "sensitivity")[0].T
+    failures = -rows["score"][rows["truth"]]
+    assert sensitivity == pytest.approx([(failures <= cutoff).mean() for cutoff in cutoffs])
+    assert drawn(figure, "in use")[0][0] == pytest.approx([-1.5, (failures <= -1.5).mean()])
+
+
+def test_a_verdict_that_is_not_the_scores_is_marked_off_the_curve():
+    rows = scored_traffic(500)
+    rows["flag"] = rows["item"] % 2 == 0
+    score = {"column": "score", "higher_is": "positive"}
+    result = evaluated(rows, prediction="flag", score=score)
+    figure = result.plot("roc")
+    assert (np.diff(drawn(figure, "every threshold")[0], axis=0) >= 0).all()
+    in_use = [rows["flag"][rows["truth"] == is_failure].mean() for is_failure in (False, True)]
+    assert drawn(figure, "in use")[0][0] == pytest.approx(in_use)
+    assert drawn(result.plot("thresholds"), "in use") == []

@@ -7,6 +7,8 @@ import pytest
 
 from spec_metrics import SettingsError
 from spec_metrics.report.periods import Period, headline_period, trend_rows
+from spec_metrics.workflows.stored import Stored
+from spec_metrics.workflows.stored_report import _redefinitions
 from tests.report_cases import cell, day, evaluation, unlabelled
 from tests.report_pages import Page
 
@@ -92,3 +94,14 @@ def test_a_period_or_date_that_is_not_there_is_refused():
 )
 def test_a_period_in_words(first, last, text):
     assert str(Period("all", day(first), day(last))) == text
+
+
+def test_a_trend_across_a_change_of_settings_is_warned_of():
+    trend = totals(["day"], days=range(1, 5)).assign(run_id=["a", "b", "c", "unfinished"])
+
+    def warnings(*fingerprints):
+        runs = pd.DataFrame({"run_id": ["a", "b", "c"], "fingerprint": fingerprints})
+        return _redefinitions(trend, Stored(None, runs, None))
+
+    assert warnings("same", "same", "same") == []
+    assert "up to 2026-03-02 was counted under other settings" in warnings("old", "old", "new")[0]

@@ -1,10 +1,15 @@
 """`spec-metrics report` on real Delta tables, and the charts that need scores."""
 
+import datetime as dt
+import re
+import shutil
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import yaml
-from deltalake import write_deltalake
+from deltalake import DeltaTable, write_deltalake
 from sklearn.metrics import roc_auc_score, roc_curve
 from typer.testing import CliRunner
 
@@ -73,13 +78,21 @@ def test_the_stored_report_is_that_of_the_run(job, rows, tmp_path):
         assert "Delta version 1" in page.section("basis")
 
 
-def test_one_day_of_the_stored_results(job, rows, tmp_path):
-    done = command(job[0] | {"gates": []}, tmp_path, "--period", "day", "--date", "2026-03-02")
+def test_one_day_of_the_stored_results_after_a_failed_run(job, rows, tmp_path):
+    output = shutil.copytree(job[0]["output"], tmp_path / "results")
+    runs = DeltaTable(output / "runs").to_pyarrow_dataset().to_table()
+    failed = runs.to_pylist()[-1] | {"run_id": "later", "outcome": "failed", "error": "Disk full."}
+    failed["finished_at"] += dt.timedelta(minutes=1)
+    write_deltalake(output / "runs", pa.Table.from_pylist([failed], runs.schema), mode="append")
+
+    settings = job[0] | {"gates": [], "output": str(output)}
+    done = command(settings, tmp_path, "--period", "day", "--date", "2026-03-02")
     assert done.exit_code == 0, done.output
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert page.text("*[@data-period]") == "2 March 2026"
     assert page.answer("failures") == [str(rows["label"][400:800].sum())]
-    assert "no gates are set" in page.section("action")
+    assert re.search("The last run failed on .* Disk full", page.section("action"))
+    assert "gate" not in page.section("action")
 
 
 def test_an_output_without_results_is_an_error(job, tmp_path):
