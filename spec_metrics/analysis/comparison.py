@@ -25,6 +25,8 @@ def judged_by_both(pairs: pd.DataFrame) -> pd.Series:
 
 def pair_cautions(pairs: pd.DataFrame) -> list[str]:
     both, warnings = judged_by_both(pairs), []
+    if n_without_id := pairs["n_without_id"].sum():
+        warnings.append(f"Left out: {counted(n_without_id, 'row')} with no id to pair it by.")
     if n_lone := pairs["n_items"][~both].sum():
         warnings.append(
             f"Left out: {counted(n_lone, 'item')} on which one of the two models has no verdict, "

@@ -130,6 +130,6 @@ def _disagreements(result: Comparison, file: Path | None) -> str:
     if ids.empty:
         return "on no item"
     some = ", ".join(" / ".join(map(str, key)) for key in ids.head(_MOST_EXAMPLES).to_numpy())
-    where = f"They are in {file}" if file else "--disagreements FILE lists them"
+    where = f"they are in {file}" if file else "--disagreements FILE lists them"
     is_cut = len(result.disagreements) >= MOST_DISAGREEMENTS
-    return f"on {'at least ' * is_cut}{counted(len(ids), 'item')}, such as {some}. {where}."
+    return f"on {'at least ' * is_cut}{counted(len(ids), 'item')}, such as {some}; {where}"

@@ -85,7 +85,10 @@ def print_sample(result: Sample) -> None:
     if result.file:
         notes += [("File", str(result.file))]
         fill = f"fill in {listed(settings.label.names)} from the top, as far as time allows"
-        notes += [("Next", f"{fill}, then run with --audit {result.file}")]
+        use = f"run with --audit {result.file}"
+        if settings.audit:
+            use = f"run, with the labels in `audit`, {settings.audit}"
+        notes += [("Next", f"{fill}; then {use}")]
     out.print(grid, "")
     out.print(facts(notes))
 

@@ -42,29 +42,35 @@ class Pool:
         keys = (key for key, name in zip(stratum_keys(strata), strata, strict=True) if name in own)
         return [*self.unit_keys, *keys, "is_flagged"]
 
-    def cells(self) -> pd.DataFrame:
+    def cells(self) -> tuple[pd.DataFrame, int]:
+        """The cells, and the number of rows that are in none for want of an id."""
         label = F.col("label")
         sums = {
             "n_rows": F.count(F.lit(1)),
+            "n_delivered": F.sum("n_delivered"),
             "n_labelled": F.count(label),
             "n_failures": F.count(F.when(label == POSITIVE, 1)),
         }
-        cells = self._units.groupBy("cell", *self.cell_keys)
+        cells = self._units.groupBy("cell", *self.cell_keys, has_id(self.settings).alias("has_id"))
         found: pd.DataFrame = cells.agg(*(c.alias(n) for n, c in sums.items())).toPandas()
-        return found.sort_values("cell", ignore_index=True)
+        with_id = found["has_id"].to_numpy(dtype=bool)
+        n_without = int(found["n_delivered"][~with_id].sum())
+        return found[with_id].sort_values("cell", ignore_index=True), n_without
 
     def drawn(self, cells: pd.DataFrame) -> pd.DataFrame:
         """Each cell's `n_drawn` unlabelled units with the lowest hashes, shuffled."""
         quota = cells["n_drawn"]
+        # An earlier draw with this seed has taken the very lowest hashes.
+        reach = quota + cells["n_labelled"]
         # Spark sends only hashes so low that a cell falls short less than once in 10^12 draws.
-        cutoff = (quota + 8 * np.sqrt(quota) + 30) / cells["n_available"]
+        cutoff = (reach + 8 * np.sqrt(reach) + 30) / cells["n_rows"]
         wanted = pd.DataFrame({"cell": cells["cell"], "cutoff": cutoff})[quota > 0]
         cutoffs = self.rows.sparkSession.createDataFrame(wanted, "cell string, cutoff double")
         chance = F.shiftrightunsigned(self._hash("draw"), 11) / 2.0**53
         # The first filter is on ids alone, so Spark applies it before it groups the rows.
-        units = self._units.filter(chance < float(wanted["cutoff"].max()))
+        units = self._units.filter(has_id(self.settings) & (chance < float(wanted["cutoff"].max())))
         units = units.filter(F.col("label").isNull()).join(F.broadcast(cutoffs), "cell")
-        units = units.filter(chance < F.col("cutoff")).drop("cutoff", "label")
+        units = units.filter(chance < F.col("cutoff")).drop("cutoff", "label", "n_delivered")
         place = self._hash("place", *self.unit_keys)
         found: pd.DataFrame = units.withColumns({"chance": chance, "place": place}).toPandas()
         keys = [*id_keys(self.settings.id), "cell"]
@@ -94,7 +100,7 @@ class Pool:
     def _units(self) -> DataFrame:
         settings, strata = self.settings, stratum_keys(self.settings.strata or ())
         ids = id_keys(settings.id)
-        rows = self.rows.filter(has_id(settings))
+        rows = self.rows
         if settings.date:
             rows = rows.filter(F.col("day").isNotNull())
         rows = rows.withColumns(
@@ -109,9 +115,10 @@ class Pool:
             F.max((verdict < MISSING) | F.lit(settings.no_verdict != "exclude")).alias("is_judged"),
             F.max(F.when(label < MISSING, label)).alias("label"),
             F.min(F.struct("day", *strata)).alias("first"),
+            F.count(F.lit(1)).alias("n_delivered"),
         )
         units = units.filter(F.col("is_judged") & F.col("is_flagged").isNotNull())
-        units = units.select(*ids, *self.unit_keys, "is_flagged", "label", "first.*")
+        units = units.select(*ids, *self.unit_keys, "is_flagged", "label", "n_delivered", "first.*")
         return units.withColumn("cell", F.to_json(F.struct(*self.cell_keys)))
 
     def _hash(self, purpose: str, *more: str) -> Column:

@@ -37,6 +37,7 @@ def paired_items(rows: Rows, first: str, second: str, dated_only: bool) -> DataF
         "drawn_flagged": F.coalesce(verdict_of(models[-1]), F.lit(False)),
         "is_failure": _if_agreed(label == POSITIVE),
         "has_conflict": F.coalesce(F.min(label) != F.max(label), F.lit(False)),
+        "n_delivered": F.count(F.when(label.isNull(), 1)),
         "strata": F.min(F.struct(*strata, F.lit(0).alias("unused"))),
     }
     if "weight" in both.columns:
@@ -54,7 +55,10 @@ def collect_pairs(items: DataFrame, settings: Settings) -> pd.DataFrame:
     keys = [F.col(key) for key in ("failure_type", *stratum_keys(settings.strata or ()))]
     keys += [F.coalesce(F.col(name).cast("int"), F.lit(-1)).alias(name) for name in states]
     keys += [F.to_json("tags").alias("tags")] if "tags" in items.columns else []
-    sums = [F.count(F.lit(1)).alias("n_items")]
+    sums = [
+        F.count(F.when(has_id(settings), 1)).alias("n_items"),
+        F.sum(F.when(~has_id(settings), F.col("n_delivered")).otherwise(0)).alias("n_without_id"),
+    ]
     if "weight" in items.columns:
         weight = F.col("weight")
         sums += [exact_sum(weight).alias("weight"), exact_sum(weight * weight).alias("squares")]
@@ -84,11 +88,11 @@ def _of_models(rows: DataFrame, models: list[str], settings: Settings, dated: bo
     if settings.no_verdict == "exclude":
         flag = F.when(verdict < MISSING, flag)
     texts = ("model", "failure_type", *stratum_keys(settings.strata or ()))
-    rows = rows.filter(has_id(settings) & (F.col("day").isNotNull() | F.lit(not dated)))
+    rows = rows.filter(F.col("day").isNotNull() | F.lit(not dated))
     return rows.select(
         *id_keys(settings.id),
         *(F.when(trimmed(F.col(key)) != "", trimmed(F.col(key))).alias(key) for key in texts),
-        flag.alias("flag"),
+        F.when(has_id(settings), flag).alias("flag"),
         *(name for name in ("label", "weight", "tags") if name in rows.columns),
     ).filter(F.col("model").isin(models))
 

@@ -57,7 +57,8 @@ def draw_sample(
     log.info("Drawing %s", counted(draw.budget, "row"))
     pool = Pool(traffic.rows.each, settings, draw.seed)
     with spark_errors(f"draw from {inputs.source.location}"):
-        cells = _with_quotas(queue.with_series(pool.cells(), models, settings), draw, settings)
+        cells, n_without_id = pool.cells()
+        cells = _with_quotas(queue.with_series(cells, models, settings), draw, settings)
         drawn = pool.drawn(cells)
         context = pd.DataFrame(index=drawn.index)
         if draw.show:
@@ -67,7 +68,7 @@ def draw_sample(
     drawn["weight"] = drawn["cell"].map(cells.set_index("cell")["weight"])
 
     keys = _join_keys(drawn, pool, inputs, models)
-    warnings += _left_out(traffic, settings)
+    warnings += _left_out(traffic, n_without_id, settings)
     warnings += queue.draw_cautions(cells, drawn, traffic.daily, draw, settings)
     result = Sample(
         queue=queue.queue_frame(drawn, id_keys(settings.id), draw.seed, settings),
@@ -143,13 +144,17 @@ def _join_keys(drawn: pd.DataFrame, pool: Pool, inputs: Inputs, models: list[str
     return pd.DataFrame({name: drawn[key] for name, key in names.items()})
 
 
-def _left_out(traffic: Counted, settings: Settings) -> list[str]:
+def _left_out(traffic: Counted, n_without_id: int, settings: Settings) -> list[str]:
+    daily = traffic.daily
+    if not settings.failure_type:
+        # Types that share one verdict each have a copy of its row.
+        daily = daily[daily["failure_type"] == daily["failure_type"].iloc[0]]
     counts = {
-        "with no readable date": traffic.n_undated,
-        "whose verdict is not recognised": traffic.daily["n_invalid"].sum()
-        * (settings.no_verdict == "exclude"),
+        "id": n_without_id,
+        "readable date": traffic.n_undated,
+        "verdict": daily["n_no_verdict"].sum() if settings.no_verdict == "exclude" else 0,
     }
-    return [f"Not drawn from: {counted(n, 'row')} {why}." for why, n in counts.items() if n]
+    return [f"Left out: {counted(n, 'row')} with no {what}." for what, n in counts.items() if n]
 
 
 def _write(spark: SparkSession, result: Sample, keys: list[str]) -> None:

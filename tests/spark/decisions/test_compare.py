@@ -40,7 +40,8 @@ def test_only_items_that_both_judged_count_and_each_once(spark, wide):
     rows = long(wide, "label")
     rows = rows[(rows["model"] == "new") | (rows["item"] >= 100)]
     third = rows[:500].assign(model="third", prediction=True)
-    rows = pd.concat([rows, rows[-300:], third])
+    nameless = rows[::500].assign(item=np.nan)
+    rows = pd.concat([rows, rows[-300:], third, nameless])
     result = sm.compare(rows, "new", "old", spark=spark, id="item", design="random", strata="lang")
     both = wide[100:]
     parts = (both, both[both["lang"] == "de"], both[both["lang"] == "en"])
@@ -49,10 +50,12 @@ def test_only_items_that_both_judged_count_and_each_once(spark, wide):
         assert row["n_items"] == len(part)
         assert row["verdict"] == "better"
     differing = both[both["new"] != both["old"]]
-    assert list(result.disagreements["item"]) == list(differing["item"])
+    disagreements = result.disagreements.astype({"item": int}).sort_values("item")
+    assert list(disagreements["item"]) == list(differing["item"])
     right = np.where(differing["new"] == differing["truth"], "first", "second")
-    assert list(result.disagreements["correct"]) == list(right)
+    assert list(disagreements["correct"]) == list(right)
     assert any("Left out: 100 items" in warning for warning in result.warnings)
+    assert any("Left out: 12 rows with no id" in warning for warning in result.warnings)
     assert result.summary().startswith("label: new is better than old. In points: sensitivity +")
 
 

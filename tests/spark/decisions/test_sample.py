@@ -106,8 +106,10 @@ def test_awkward_ids_come_back_from_a_partly_filled_file(spark, tmp_path):
     rows = rows.assign(prediction=rows.index % 2 == 0, text="=A1\n" + rows["the id"])
     job = {"spark": spark, "design": "by_flag", "id": ["the id", "part"]}
     file = tmp_path / "labels.csv"
-    drawn = sm.sample(rows, 30, file=file, show="text", **job)
-    assert "Only 24 rows could be drawn" in drawn.warnings[0]
+    nameless = rows[:3].assign(**{"the id": " "})
+    drawn = sm.sample(pd.concat([rows, nameless]), 30, file=file, show="text", **job)
+    assert drawn.warnings[0] == "Left out: 3 rows with no id."
+    assert "Only 24 rows could be drawn" in drawn.warnings[1]
     assert list(drawn.sheet["text"]) == list("=A1\n" + drawn.sheet["the id"])
     sheet = pd.read_csv(file, dtype=str)
     assert list(sheet.columns) == ["the id", "part", "failure_type", "text", "label"]
@@ -129,14 +131,14 @@ def test_a_second_draw_skips_labelled_rows_and_serves_every_model(spark):
     wide = rows.rename(columns={"prediction": "a"}).assign(b=truth)
     job = {"spark": spark, "prediction": ["a", "b"], "flagged_by": "a", "id": "item"}
     job |= {"design": "by_flag", "strata": "lang"}
-    first = filled(sm.sample(wide, 100, **job).sheet, truth)
+    first = filled(sm.sample(wide, 800, **job).sheet, truth)
     second = sm.sample(wide, 100, audit=first, **job)
     assert not set(first["item"]) & set(second.queue["item"])
     assert set(second.queue["model"]) == {"a"}
-    assert second.cells["n_labelled"].sum() == 100
+    assert second.cells["n_labelled"].sum() == 800
     audit = pd.concat([first, filled(second.sheet, truth)])
     totals = sm.evaluate(wide, audit=audit, **job).metrics.query("stratum_by == 'total'")
-    assert list(totals["n_labelled"]) == [200, 200]
+    assert list(totals["n_labelled"]) == [900, 900]
 
 
 @pytest.mark.parametrize(
