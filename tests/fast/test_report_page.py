@@ -124,3 +124,14 @@ def test_a_wrong_path_is_refused_and_nothing_is_overwritten(tmp_path):
     with pytest.raises(OutputError, match="Name a file to write"):
         result.report(settings / "report.html")
     assert settings.read_text() == "design: random"
+
+
+def test_one_flag_for_several_tags_has_one_precision_chart(page_of):
+    cells = [cell(failure_type="any", site="a"), cell(10, 2, failure_type="a typo", site="a")]
+    result = evaluation(cells, design="by_class", failure_tags="tags", strata=["site"])
+    page = page_of(result)
+    assert page.texts("article//h3") == ["any", "a typo"]
+    assert page.answer("prevalence") == ["5.0%", "Unknown"]
+    assert "this design cannot split it by type" in page.section("judges")
+    assert page.texts("figcaption/b") == ["judge · any"]
+    assert not page_of(result, failure_type="a typo").all("img")
