@@ -2,6 +2,7 @@
 
 import logging
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,9 +21,11 @@ _NO_DELTA = re.compile(
     r"find the data source: delta|DELTA_CONFIGURE_SPARK_SESSION|ClassNotFound.*[dD]elta"
     r"|Cannot find catalog plugin class"
 )
-_EXCEPTION_PREFIX = re.compile(
-    r"^.*?(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error|Throwable)(?::|\))\s*(?!Job aborted)"
-)
+# Greedy, since a failed job's message nests its task's, each behind the name of a Java class.
+_EXCEPTION_PREFIX = re.compile(r"^.*(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error|Throwable)[:)]\s*")
+_EMPTY_WRAPPER = "Exception thrown in awaitResult"
+# PySpark repeats an error from Arrow's path in a warning, stack trace and all.
+_ARROW_WARNING = "(toPandas|createDataFrame) attempted Arrow optimization"
 
 
 class SparkFailure(EngineError):
@@ -42,7 +45,8 @@ def gist(text: str) -> str:
     lines = [line.strip() for line in text.splitlines()]
     lines = [line for line in lines if line and not line.startswith("An error occurred while call")]
     causes = [line for line in lines if line.startswith("Caused by:")]
-    messages = (_EXCEPTION_PREFIX.sub("", line) for line in lines[:1] + causes[-1:])
+    messages = (_EXCEPTION_PREFIX.sub("", line[:2000]) for line in lines[:1] + causes[-1:])
+    messages = (m for m in messages if not (causes and m.startswith(_EMPTY_WRAPPER)))
     cleaned = (re.sub(r"\s*SQLSTATE: \w+.*|; line \d+ pos \d+.*", "", m)[:400] for m in messages)
     return " ".join(m.rstrip(".;: ") + "." for m in dict.fromkeys(cleaned) if m)
 
@@ -57,7 +61,9 @@ def spark_errors(
     for logger in loggers:
         logger.disabled = True
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", _ARROW_WARNING)
+            yield
     except Exception as error:
         if not is_spark_error(error):
             raise
@@ -86,6 +92,11 @@ def _translated(
         return SetupError(
             f"Cannot {doing}: this Spark session has no Delta Lake; start it with Delta's package, "
             "extension and catalog, or let spec-metrics start its own."
+        )
+    if isinstance(error, ImportError):
+        return SetupError(
+            f"Cannot {doing}: {gist(text)} For Spark Connect, install 'pyspark[connect]' or "
+            "pyspark-client."
         )
     if "OutOfMemoryError" in text:
         return EngineError(

@@ -35,7 +35,7 @@ def clean_exit() -> Iterator[None]:
     except SpecMetricsError as error:
         _say("Error", "bold red", str(error))
         code = EXIT_FAILURE if isinstance(error, EngineError) else EXIT_BAD_INPUT
-        raise typer.Exit(code) from None
+        raise typer.Exit(code) from error
 
 
 class _Steps(logging.Handler):

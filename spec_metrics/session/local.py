@@ -63,6 +63,7 @@ def get_session(given: SparkSession | None = None, *, brief: bool = False) -> Sp
 
     with spark_errors("connect to Spark"):
         if any(name in os.environ for name in _PLATFORM_VARIABLES):
+            log.info("Connecting to Spark")
             return SparkSession.builder.getOrCreate()
     with suppress(RuntimeError):
         return SparkSession.active()

@@ -1,0 +1,109 @@
+# The nightly job as a Databricks bundle, on serverless compute. See docs/deploying.md.
+bundle:
+  name: spec-metrics
+
+# The whole project is uploaded, so that the tasks find their settings file.
+sync:
+  paths: [..]
+
+artifacts:
+  wheel:
+    type: whl
+    path: ..
+    build: python -m pip wheel --no-deps --wheel-dir dist .
+
+variables:
+  settings:
+    description: The settings file, from the project's root.
+    default: conf/nightly.yaml
+  catalog:
+    description: The Unity Catalog catalog that holds the inputs and the results.
+    default: prod
+  report:
+    description: The page to write, in a volume that exists.
+    default: /Volumes/${var.catalog}/eval_metrics/reports/judges.html
+
+targets:
+  dev:
+    mode: development
+    default: true
+  prod:
+    mode: production
+    workspace:
+      root_path: /Workspace/Users/${workspace.current_user.userName}/.bundle/spec-metrics/prod
+
+resources:
+  jobs:
+    spec_metrics:
+      name: spec-metrics
+      schedule:
+        # After midnight in the settings' `timezone`, once the day's verdicts have landed.
+        quartz_cron_expression: 0 0 2 * * ?
+        timezone_id: UTC
+      max_concurrent_runs: 1
+      queue:
+        enabled: true
+      parameters:
+        # YYYY-MM-DD. Empty means the day before the trigger.
+        - name: date
+          default: ""
+
+      environments:
+        - environment_key: spec_metrics
+          spec:
+            environment_version: "4"
+            dependencies: [../dist/*.whl]
+
+      tasks:
+        - task_key: run
+          environment_key: spec_metrics
+          max_retries: 2
+          min_retry_interval_millis: 600000
+          python_wheel_task:
+            package_name: spec_metrics
+            entry_point: spec-metrics-task
+            parameters:
+              - run
+              - ${workspace.file_path}/${var.settings}
+              - --source=${var.catalog}.eval.verdicts
+              - --audit=${var.catalog}.eval.human_labels
+              - --output=${var.catalog}.eval_metrics
+              - --date={{job.parameters.date}}
+              - --triggered-at={{job.trigger.time.iso_datetime}}
+
+        - task_key: gate
+          depends_on: [{task_key: run}]
+          environment_key: spec_metrics
+          # A failed gate would fail again. Serverless retries unless told not to.
+          max_retries: 0
+          disable_auto_optimization: true
+          python_wheel_task:
+            package_name: spec_metrics
+            entry_point: spec-metrics-task
+            parameters:
+              - gate
+              - ${workspace.file_path}/${var.settings}
+              - --output=${var.catalog}.eval_metrics
+              - --date={{job.parameters.date}}
+              - --triggered-at={{job.trigger.time.iso_datetime}}
+
+        # The report is needed most when the gate has failed.
+        - task_key: report
+          depends_on: [{task_key: run}, {task_key: gate}]
+          run_if: AT_LEAST_ONE_SUCCESS
+          environment_key: spec_metrics
+          python_wheel_task:
+            package_name: spec_metrics
+            entry_point: spec-metrics-task
+            parameters:
+              - report
+              - ${workspace.file_path}/${var.settings}
+              - --output=${var.catalog}.eval_metrics
+              - --html=${var.report}
+              - --date={{job.parameters.date}}
+              - --triggered-at={{job.trigger.time.iso_datetime}}
+
+        # A job fails only if one of its last tasks does, and the report would hide the gate.
+        - task_key: gates_passed
+          depends_on: [{task_key: gate}]
+          condition_task: {op: EQUAL_TO, left: "1", right: "1"}

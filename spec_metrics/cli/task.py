@@ -1,0 +1,61 @@
+"""`spec-metrics-task`: the command line for a Databricks wheel task.
+
+Such a task can fail on any exit, even with 0, and ignores a returned code. So this never exits: it
+returns or raises.
+"""
+
+import datetime as dt
+import sys
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import typer
+
+from spec_metrics.cli.gate import EXIT_GATE_FAILED
+from spec_metrics.cli.main import app
+from spec_metrics.errors import SettingsError, shown
+from spec_metrics.settings.loading import load_settings
+from spec_metrics.workflows.gate import GateFailed
+
+_TRIGGER = "--triggered-at="
+
+
+def main() -> None:
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("spec-metrics-task", _arguments(sys.argv[1:])) as context:
+            command.invoke(context)
+    except typer.Exit as exit_:
+        if exit_.exit_code == EXIT_GATE_FAILED:
+            raise GateFailed("A gate failed. The task's output says which, and why.") from None
+        if exit_.exit_code:
+            raise (exit_.__cause__ or exit_) from None
+
+
+def _arguments(given: list[str]) -> list[str]:
+    """A job's parameters can be empty but not absent, so `--name=` counts as not given."""
+    arguments = [a for a in given if not (a.startswith("--") and a.partition("=")[1:] == ("=", ""))]
+    triggers = [a for a in arguments if a.startswith(_TRIGGER)]
+    arguments = [a for a in arguments if a not in triggers]
+    has_days = any(a.partition("=")[0] in ("--date", "--start", "--end") for a in arguments)
+    if not triggers or has_days:
+        return arguments
+    if len(arguments) < 2 or arguments[1].startswith("-"):
+        raise SettingsError(
+            "`--triggered-at` needs the command and its settings file to come first."
+        )
+    zone = load_settings(Path(arguments[1])).timezone
+    return [*arguments, f"--date={_day_before(triggers[-1].removeprefix(_TRIGGER), zone)}"]
+
+
+def _day_before(moment: str, zone: str) -> dt.date:
+    """From the trigger, not the clock, so that a retry after midnight keeps its day."""
+    try:
+        instant = dt.datetime.fromisoformat(moment)
+    except ValueError:
+        raise SettingsError(
+            f"`--triggered-at` is {shown(moment)}. Give a time such as 2026-12-25T02:00:00Z, "
+            "which Databricks puts in place of {{job.trigger.time.iso_datetime}}."
+        ) from None
+    local = instant.replace(tzinfo=instant.tzinfo or dt.UTC).astimezone(ZoneInfo(zone))
+    return local.date() - dt.timedelta(days=1)

@@ -1,0 +1,126 @@
+"""Everything that uses Spark, as a script that needs only the package: `workload.py INPUTS WORK`.
+
+It leaves its results in WORK/results.json, where they are compared with those of local mode.
+"""
+
+import json
+import sys
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+import spec_metrics as sm
+from spec_metrics.session.local import get_session
+from spec_metrics.settings.loading import load_settings
+
+SETTINGS = Path(__file__).parents[2] / "conf" / "nightly.yaml"
+DAY = "2026-03-04"
+SCHEMA = "workload_results"
+# Each is both a piece of the workload and a test on every platform.
+RESULTS = [
+    *("evaluate", "evaluate_roc", "evaluate_to_spark", "evaluate_pandas"),
+    *("run", "gate", "compare", "disagreements", "sample", "check"),
+]
+MISTAKES = {
+    "misspelled_column": ({"strata": ["langauge"]}, "InputError", "Did you mean 'language'"),
+    "unknown_column_in_where": ({"where": "langauge = 'de'"}, "SettingsError", "langauge"),
+    "bad_syntax_in_where": ({"where": "language = = 'de'"}, "SettingsError", "`where`"),
+    "missing_table": ({"source": "no_such.verdicts"}, "InputError", "no_such.verdicts"),
+    "missing_path": ({"source": "{inputs}/absent"}, "InputError", "does not exist"),
+    "broken_file": ({"source": "{inputs}/broken.parquet"}, "InputError", "broken.parquet"),
+    "foreign_output": ({"output": "{inputs}/foreign"}, "OutputError", "left untouched"),
+}
+
+
+def records(frame):
+    kept = frame.drop(columns=["run_id", "checked_at", "drawn_at"], errors="ignore").astype(object)
+    rows = kept.where(kept.notna(), None).to_dict("records")
+    return json.loads(json.dumps(rows, default=str))
+
+
+def collected(frame):
+    return pd.DataFrame([row.asDict() for row in frame.collect()])
+
+
+def evaluations(spark, inputs):
+    job = {
+        "model": "judge",
+        "failure_type": "check",
+        "strata": ["language"],
+        "prediction": {"column": "p_fail", "positive_when": ">= 0.5"},
+        "label": {"column": "human", "positive": ["fail"], "negative": ["pass"]},
+        "spark": spark,
+    }
+    dated = {"date": "judged_at", "timezone": "Asia/Tokyo", "periods": ["day", "week"]}
+    joined = {"audit": inputs / "human_labels.csv", "id": ["item_id"]}
+    result = sm.evaluate(inputs / "verdicts", design="by_flag", **job, **dated, **joined)
+    rows = pd.read_parquet(inputs / "joined.parquet")
+    weighted = rows.assign(weight=1.0 + rows["item_id"] % 7)
+    return {
+        "evaluate": result.metrics,
+        "evaluate_roc": result.roc,
+        "evaluate_to_spark": collected(result.to_spark()),
+        "evaluate_pandas": sm.evaluate(weighted, design="weighted", **job, **dated).metrics,
+    }
+
+
+def job_on_paths(inputs, **changes):
+    paths = {"source": inputs / "verdicts", "audit": inputs / "human_labels"}
+    return load_settings(SETTINGS, **paths | changes)
+
+
+def decisions(spark, inputs, work):
+    job = job_on_paths(inputs)
+    comparison = sm.compare(job, "new", "old", design="random", spark=spark)
+    sm.sample(job, 240, seed=7, show=["product"], output=work / "queue", spark=spark)
+    return {
+        "compare": comparison.differences,
+        "disagreements": comparison.disagreements,
+        "sample": collected(spark.read.format("delta").load(f"{work}/queue/audit_queue")),
+        "check": sm.check(job, spark=spark),
+    }
+
+
+def night_on_paths(spark, inputs, work):
+    job = job_on_paths(inputs, output=work / "results")
+    metrics = sm.run(job, date=DAY, spark=spark).metrics
+    return {"run": metrics, "gate": sm.gate(job, date=DAY, spark=spark).alerts}
+
+
+def nights_in_a_catalog(spark, inputs):
+    """The second night replaces rows of the first, and so ends as one night alone does."""
+    spark.sql("CREATE SCHEMA workload")
+    spark.sql(f"CREATE TABLE workload.verdicts USING delta LOCATION '{inputs / 'verdicts'}'")
+    job = job_on_paths(inputs, source="workload.verdicts", output=SCHEMA)
+    for day in ("2026-03-03", DAY):
+        sm.run(job, date=day, spark=spark)
+    return records(collected(spark.table(f"{SCHEMA}.metrics")))
+
+
+def refusals(spark, inputs, work):
+    job = {"source": inputs / "verdicts", "audit": inputs / "human_labels", "stratified_by": []}
+    found = {}
+    for name, (mistake, _, _) in MISTAKES.items():
+        given = {
+            k: v.format(inputs=inputs) if isinstance(v, str) else v for k, v in mistake.items()
+        }
+        try:
+            sm.run(SETTINGS, spark=spark, **job | {"output": work / "unused"} | given)
+        except Exception as error:
+            found[name] = [type(error).__name__, str(error)]
+    return found
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", sm.SpecMetricsWarning)
+    inputs, work = map(Path, sys.argv[1:])
+    spark = get_session()
+    frames = evaluations(spark, inputs) | decisions(spark, inputs, work)
+    frames |= night_on_paths(spark, inputs, work)
+    results = {name: records(frame) for name, frame in frames.items()}
+    results |= refusals(spark, inputs, work)
+    results["run_in_a_catalog"] = nights_in_a_catalog(spark, inputs)
+    results["output"] = str(work / "results")
+    results["session"] = [type(spark).__module__, spark.version]
+    (work / "results.json").write_text(json.dumps(results))
