@@ -3,10 +3,12 @@
 Usage: python benchmarks/nightly_cost.py [NIGHTS]
 
 The bare script counts the same days, replaces them in two tiny Delta tables and appends to a third.
-All take turns in one session, so the ratios hold up on a busy machine. The traffic is synthetic.
+All take turns in one session, and are timed by the CPU that Python and the JVM use, so the ratios
+hold up on a busy machine. The traffic is synthetic.
 """
 
 import datetime as dt
+import os
 import statistics
 import sys
 import tempfile
@@ -14,6 +16,7 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from pyspark.sql import SparkSession
 
@@ -46,6 +49,13 @@ def bare_script(spark: SparkSession, source: str, folder: str, date: dt.date) ->
     cells.write.format("delta").mode("append").save(f"{folder}/runs")
 
 
+def cpu_seconds(spark: SparkSession) -> float:
+    """Linux only."""
+    stat = Path(f"/proc/{spark.sparkContext._gateway.proc.pid}/stat").read_text()
+    user, system = stat.rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK") + time.process_time()
+
+
 def main(nights: int) -> None:
     warnings.simplefilter("ignore", sm.SpecMetricsWarning)
     spark, nights = start_local(), nights + WARM_UP_NIGHTS
@@ -64,9 +74,9 @@ def main(nights: int) -> None:
         seconds: dict[str, list[float]] = {name: [] for name in jobs}
         for night in range(nights):
             for name, job in jobs.items():
-                began = time.perf_counter()
+                began = cpu_seconds(spark)
                 job(date=FIRST_NIGHT + dt.timedelta(days=night))
-                seconds[name].append(time.perf_counter() - began)
+                seconds[name].append(cpu_seconds(spark) - began)
     bare = statistics.median(seconds["bare script"][WARM_UP_NIGHTS:])
     for name, times in seconds.items():
         median = statistics.median(times[WARM_UP_NIGHTS:])

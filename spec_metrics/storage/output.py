@@ -21,6 +21,8 @@ _PROPERTIES = {
     # Databricks may switch these on for new tables, and then other readers cannot open them.
     "delta.enableDeletionVectors": "false",
     "delta.checkpointPolicy": "classic",
+    # Files are skipped by their keys, which come first. Statistics of the rest only slow writes.
+    "delta.dataSkippingNumIndexedCols": "6",
     # Each commit leaves a transaction id behind, which matters only to the runs beside it.
     "delta.setTransactionRetentionDuration": "interval 30 days",
 }
