@@ -3,10 +3,10 @@
 from spec_metrics.tables.columns import Column, Table, of_type, with_limits
 
 COMPARED_RATES = ("sensitivity", "specificity")
+_AHEAD = "the {} is clearly higher on one rate, not clearly lower on the other, and ahead in sum"
 VERDICTS = {
-    "better": "the first is clearly higher on one rate, not clearly lower on the other, and ahead "
-    "on their sum",
-    "worse": "the same holds for the second",
+    "better": _AHEAD.format("first"),
+    "worse": _AHEAD.format("second"),
     "trade_off": "each is clearly higher on one rate",
     "cannot_tell": "the labels do not settle it",
 }
