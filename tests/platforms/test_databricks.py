@@ -73,7 +73,11 @@ def test_the_tasks_return_or_raise_and_leave_the_session_running(
     def table(name):
         return workload.collected(spark.table(f"eval_metrics.{name}"))
 
-    settings_before = spark.conf.getAll
+    def session_settings():
+        # Delta itself notes each commit there.
+        return {k: v for k, v in spark.conf.getAll.items() if "lastCommitVersion" not in k}
+
+    settings_before = session_settings()
     assert [run_task(key) for key in ("run", "gate", "report")] == [None] * 3
     assert_same(table("metrics"), local_night["run"])
     assert_same(table("alerts"), local_night["gate"])
@@ -87,7 +91,7 @@ def test_the_tasks_return_or_raise_and_leave_the_session_running(
     run_task("gate", "2026-03-03T17:00:00.000Z", settings=settings_file(tmp_path, **in_tokyo))
     days = set(table("alerts")["gate_date"].astype(str))
     assert days == {"2026-03-03", "2026-03-04", "2026-03-09"}
-    assert spark.conf.getAll == settings_before
+    assert session_settings() == settings_before
 
 
 @pytest.mark.parametrize(
