@@ -1,0 +1,40 @@
+import re
+import shlex
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from spec_metrics.cli.main import app
+from tests.support.processes import stored
+from tests.support.readme import blocks
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch, spark):
+    """Half of the 200 flags are failures, and 2% of the 1,800 passes: 6.8% in all."""
+    rows = [(0.9, "fail")] * 50 + [(0.8, "pass")] * 50 + [(0.9, None)] * 100
+    rows += [(0.3, "fail")] * 2 + [(0.1, "pass")] * 98 + [(0.1, None)] * 1700
+    verdicts = pd.DataFrame(rows, columns=["p_fail", "human"]).assign(judge="j", language="en")
+    verdicts.to_csv(tmp_path / "verdicts.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_the_commands_run_on_the_settings(folder):
+    (settings,) = blocks("yaml")
+    (folder / "job.yaml").write_text(settings)
+    commands = re.findall(r"^spec-metrics (.*)", "".join(blocks("sh")), re.MULTILINE)
+    for command in commands:
+        result = CliRunner().invoke(app, shlex.split(command, comments=True))
+        assert result.exit_code == 0, result.output
+    assert list(stored(folder / "results")["corrected_prevalence"]) == pytest.approx([0.068] * 2)
+    assert "6.8%" in (folder / "judges.html").read_text(encoding="utf-8")
+
+
+def test_the_python_example_prints_what_it_says(folder, capsys):
+    (code,) = blocks("python")
+    names = {}
+    exec(code, names)
+    assert names["result"].metrics["corrected_prevalence"].item() == pytest.approx(0.068)
+    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*  # (.*)", code)
