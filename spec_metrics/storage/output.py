@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 
 import pandas as pd
 from pyspark.errors import AnalysisException
@@ -193,7 +193,11 @@ class Output:
 
     def _refuse_unfit_schema(self) -> None:
         name = catalog_name("output", self.location)
-        if not self.spark.catalog.databaseExists(name) and self._properties(name) is not None:
+        is_table = False
+        # `catalog.schema` is not even a valid name for a table.
+        with suppress(AnalysisException):
+            is_table = self._properties(name) is not None
+        if is_table and not self.spark.catalog.databaseExists(name):
             raise OutputError(
                 f"`output` is {self.location!r}, which is a table. It was left untouched. "
                 "Name a schema to hold the job's tables."
