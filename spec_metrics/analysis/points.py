@@ -15,6 +15,7 @@ from spec_metrics.stats.ranking import Ranking
 from spec_metrics.stats.roc import rate_by_verdict, split, thinned
 from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import CURVE_RATES
 
 _LIMITS = ("", "_low", "_high")
@@ -37,7 +38,13 @@ class Ranked:
         if not self._needs_limits_in_use:
             return auc_interval(self._ranking, confidence)
         s, f = self._in_use("sensitivity"), self._in_use("false_positive_rate")
-        return auc_interval_by_verdict(self._ranking, s, f, confidence)
+        auc = auc_interval_by_verdict(self._ranking, s, f, confidence)
+        if self.settings.design != "by_class":
+            return auc
+        # Pooled AUC turns on each stratum's share of the failures, which is only a guess. What
+        # remains certain is that a curve through (f, s) encloses one rectangle and avoids another.
+        corners = Interval(auc.value, s.low * (1 - f.high), 1 - (1 - s.high) * f.low)
+        return auc.unless(self._pools_sampling_strata, auc.covering(corners))
 
     def points(self, most: int | None) -> pd.DataFrame:
         """The value columns of `roc`, and in `row` the index of each point's row of metrics."""
@@ -59,6 +66,13 @@ class Ranked:
         """Whether the limits in `metrics` allow for errors that the labelled rows do not show."""
         pools_guesses = self.settings.design == "by_class" and bool(self.settings.stratified_by)
         return self.settings.design in ("by_flag", "weighted") or pools_guesses
+
+    @property
+    def _pools_sampling_strata(self) -> Mask:
+        strata = self.settings.strata or ()
+        stored = dict(zip(strata, METRICS.stratum_names(strata), strict=True))
+        sampled_by = {stored[name] for name in self.settings.stratified_by}
+        return np.array([not sampled_by <= {*by.split(",")} for by in self.rows["stratum_by"]])
 
     @cached_property
     def _ranking(self) -> Ranking:
