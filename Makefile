@@ -7,7 +7,7 @@ INSTALLED := $(VENV)/.installed
 WORKERS ?= 2
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
 
-.PHONY: demo test test-fast test-slow test-install test-platforms lint
+.PHONY: demo test test-fast test-slow test-install test-platforms test-others lint
 
 demo: $(INSTALLED)
 	@$(BIN)/spec-metrics demo
@@ -20,6 +20,10 @@ test-fast: $(INSTALLED)
 
 test-slow test-install test-platforms: test-%: $(INSTALLED)
 	$(PYTEST) tests/$*
+
+# All that `test` leaves out, in one session, so that neither worker waits for the other.
+test-others: $(INSTALLED)
+	$(PYTEST) --no-loadscope-reorder tests/platforms tests/install tests/slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -2,9 +2,9 @@ import math
 
 import pandas as pd
 import pytest
-from deltalake import DeltaTable
 
 import spec_metrics as sm
+from tests.support.processes import stored as stored_table
 
 
 def only_row(result):
@@ -64,6 +64,6 @@ def test_stratum_values_are_stored_and_replaced_as_text(spark, tmp_path):
     for label in (1, 0):
         source.assign(label=label).to_parquet(job["source"])
         sm.run(job, design="random", spark=spark)
-    stored = DeltaTable(tmp_path / "out" / "metrics").to_pandas().query("stratum_by == 'stratum'")
+    stored = stored_table(tmp_path / "out").query("stratum_by == 'stratum'")
     assert sorted(stored["stratum"]) == sorted(values)
     assert set(stored["fp"]) == {1}
