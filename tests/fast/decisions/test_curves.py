@@ -204,3 +204,16 @@ def test_intervals_hold_when_audits_favour_flags_and_often_see_no_miss():
 def test_bins_share_out_the_room_for_tallies(n_cells, per_outcome, bins):
     daily = pd.DataFrame(per_outcome, range(n_cells), ["tp", "fn", "fp", "tn"])
     assert tallies.bins_needed(daily, load_settings({"design": "random"})) == bins
+
+
+def test_auc_pooled_over_strata_sampled_by_class_allows_for_their_unknown_mix():
+    """Failures gather where all scores are high, which a judge of no use within strata hides."""
+    rng = np.random.default_rng(0)
+    lang = np.repeat(["de", "en"], 10_000)
+    truth = rng.random(len(lang)) < np.where(lang == "de", 0.9, 0.2)
+    score = np.round(rng.normal(np.where(lang == "de", 0.0, -3.0)), 1)
+    rows = pd.DataFrame({"lang": lang, "score": score, "flag": score >= 1.5, "label": truth * 1.0})
+    audit = audited(rows.assign(truth=truth), 500, ["truth", "lang"])
+    metrics = evaluated(audit, design="by_class", strata=["lang"], stratified_by=["lang"]).metrics
+    assert metrics["auc_low"][0] < roc_auc_score(truth, score) < metrics["auc_high"][0]
+    assert (metrics["auc_high"] - metrics["auc_low"])[1:].max() < 0.15
