@@ -5,7 +5,7 @@ INSTALLED := $(VENV)/.installed
 
 # Each worker runs a Spark of its own.
 WORKERS ?= 2
-PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadfile
+PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 .PHONY: demo test test-fast test-slow test-install test-platforms test-others lint
 
@@ -23,7 +23,7 @@ test-slow test-install test-platforms: test-%: $(INSTALLED)
 
 # All that `test` leaves out, in one session, so that neither worker waits for the other.
 test-others: $(INSTALLED)
-	$(PYTEST) --no-loadscope-reorder tests/platforms tests/install tests/slow
+	$(PYTEST) tests/platforms tests/install tests/slow
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

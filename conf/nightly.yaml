@@ -12,7 +12,7 @@ stratified_by: [language]
 model: judge
 failure_type: check
 strata: [language, product]
-prediction: {column: p_fail, positive_when: ">= 0.5"}
+prediction: {column: verdict, positive: [fail], negative: [pass]}
 label: {column: human, positive: [fail], negative: [pass]}
 
 date: judged_at

@@ -19,7 +19,26 @@ settings.load_profile("seeded")
 
 # Test runs are short, and the optimising compiler would cost them more than it saves.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
-os.environ.setdefault("SPARK_SUBMIT_OPTS", QUICK_JVM)
+# On so few rows, generating code and noting call sites take longer than the queries. The tests of
+# the installed package, and those on Spark 3.5, run with Spark's defaults.
+FEW_ROWS = (
+    "-Dspark.sql.codegen.factoryMode=NO_CODEGEN -Dspark.python.sql.dataFrameDebugging.enabled=false"
+)
+os.environ.setdefault("SPARK_SUBMIT_OPTS", f"{QUICK_JVM} {FEW_ROWS}")
+
+# Files that share costly fixtures go to one worker. Any other file is a group of its own.
+SHARING = {
+    "nightly": ("tests/spark/nightly",),
+    "workloads": ("tests/platforms/test_connect.py", "tests/platforms/test_oldest_versions.py"),
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        group = next((name for name, paths in SHARING.items() if file.startswith(paths)), file)
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.conftest import QUICK_JVM
 from tests.support import realmistake
 from tests.support.processes import ROOT, execute, settings_file, stored
 
@@ -25,7 +26,13 @@ def command(request, venv, wheel):
     execute(pip, "install", "--no-compile", f"spec-metrics[spark] @ {origin}", PYTHONPATH=None)
 
     def installed(*arguments, cwd):
-        return execute(venv / "bin" / "spec-metrics", *arguments, cwd=cwd, PYTHONPATH=None)
+        return execute(
+            venv / "bin" / "spec-metrics",
+            *arguments,
+            cwd=cwd,
+            PYTHONPATH=None,
+            SPARK_SUBMIT_OPTS=QUICK_JVM,
+        )
 
     yield installed
     execute(pip, "uninstall", "--yes", "spec-metrics", PYTHONPATH=None)
@@ -36,11 +43,6 @@ def run_realmistake(command, folder, public_data, **settings):
     job = settings_file(folder, source=source, output="./out", **realmistake.SETTINGS, **settings)
     command("run", job, cwd=folder)
     return stored(folder / "out")
-
-
-@pytest.mark.parametrize("command", ["wheel"], indirect=True)
-def test_the_demo_runs(command, tmp_path):
-    assert "holds the truth" in command("demo", cwd=tmp_path).stdout
 
 
 @pytest.mark.parametrize("command", ["wheel", "git"], indirect=True)

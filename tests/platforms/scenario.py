@@ -35,6 +35,8 @@ def write_inputs(folder):
         [items.assign(judge=j, p_fail=p) for j, p in scores.items()], ignore_index=True
     )
     rows.loc[rows["item_id"] % 499 == 0, "p_fail"] = np.nan
+    rows["verdict"] = np.where(rows["p_fail"] >= 0.5, "fail", "pass")
+    rows["verdict"] = rows["verdict"].where(rows["p_fail"].notna(), None)
     labels = rows.loc[rows["item_id"] % 4 == 0, ["item_id", "judge", "check", "human"]]
     write_deltalake(folder / "verdicts", rows.drop(columns="human"), partition_by=["product"])
     write_deltalake(folder / "human_labels", labels.reset_index(drop=True))

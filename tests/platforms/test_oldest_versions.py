@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from tests.conftest import QUICK_JVM
 from tests.platforms import workload
 from tests.platforms.scenario import assert_clear, assert_same
 from tests.support.processes import ROOT, execute, stored
@@ -22,7 +23,7 @@ def oldest(new_environment, wheel):
 
 @pytest.fixture(scope="module")
 def results(oldest, run_workload):
-    return run_workload(oldest / "python")
+    return run_workload(oldest / "python", SPARK_SUBMIT_OPTS=QUICK_JVM)
 
 
 def test_the_versions_were_the_oldest(results):

@@ -17,6 +17,7 @@ from spec_metrics.settings.loading import load_settings
 SETTINGS = Path(__file__).parents[2] / "conf" / "nightly.yaml"
 DAY = "2026-03-04"
 SCHEMA = "workload_results"
+SCORES = {"column": "p_fail", "positive_when": ">= 0.5"}
 # Each is both a piece of the workload and a test on every platform.
 RESULTS = [
     *("evaluate", "evaluate_roc", "evaluate_to_spark", "evaluate_pandas"),
@@ -48,7 +49,7 @@ def evaluations(spark, inputs):
         "model": "judge",
         "failure_type": "check",
         "strata": ["language"],
-        "prediction": {"column": "p_fail", "positive_when": ">= 0.5"},
+        "prediction": SCORES,
         "label": {"column": "human", "positive": ["fail"], "negative": ["pass"]},
         "spark": spark,
     }
@@ -56,12 +57,14 @@ def evaluations(spark, inputs):
     joined = {"audit": inputs / "human_labels.csv", "id": ["item_id"]}
     result = sm.evaluate(inputs / "verdicts", design="by_flag", **job, **dated, **joined)
     rows = pd.read_parquet(inputs / "joined.parquet")
-    weighted = rows.assign(weight=1.0 + rows["item_id"] % 7)
+    weighted = rows.assign(weight=1.0 + rows["item_id"] % 7, flag=rows["p_fail"] >= 0.5)
     return {
         "evaluate": result.metrics,
         "evaluate_roc": result.roc,
         "evaluate_to_spark": collected(result.to_spark()),
-        "evaluate_pandas": sm.evaluate(weighted, design="weighted", **job, **dated).metrics,
+        "evaluate_pandas": sm.evaluate(
+            weighted, design="weighted", **job | {"prediction": "flag"}, **dated
+        ).metrics,
     }
 
 
@@ -93,8 +96,9 @@ def nights_in_a_catalog(spark, inputs):
     spark.sql("CREATE SCHEMA workload")
     spark.sql(f"CREATE TABLE workload.verdicts USING delta LOCATION '{inputs / 'verdicts'}'")
     job = job_on_paths(inputs, source="workload.verdicts", output=SCHEMA)
-    for day in ("2026-03-03", DAY):
-        sm.run(job, date=day, spark=spark)
+    sm.run(job, date="2026-03-03", prediction=SCORES, spark=spark)
+    assert spark.table(f"{SCHEMA}.roc").count() > 0
+    sm.run(job, date=DAY, spark=spark)
     return records(collected(spark.table(f"{SCHEMA}.metrics")))
 
 
