@@ -16,7 +16,8 @@ from spec_metrics.counting.labels import LabelTable
 from spec_metrics.counting.outcomes import MISSING, is_flagged, trimmed
 from spec_metrics.counting.reading import Part, Reader
 from spec_metrics.counting.repeats import collapsed, has_id, settled
-from spec_metrics.errors import InputError, SettingsError, shown
+from spec_metrics.errors import InputError, SettingsError, listed, shown
+from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES, REFERENCE_SET
@@ -79,6 +80,11 @@ def source_rows(source: Reader, audit: Reader | None, window: Window) -> Rows:
     settings = source.settings
     _refuse_driver_without_id(settings)
     if audit is None:
+        if both := _named_as_labels(settings):
+            raise SettingsError(
+                f"`prediction` and `label` both name {listed(both)}, so the judge would be scored "
+                "against itself. Name the column of people's labels, or their table in `audit`."
+            )
         item = _item(source) | source.weight() | source.latest()
         each = source.select(window, [item], source.verdicts(), source.labels())
         return Rows("source", each, settings)
@@ -92,7 +98,14 @@ def source_rows(source: Reader, audit: Reader | None, window: Window) -> Rows:
 
 
 def is_reference_set(audit: Reader) -> bool:
-    return any(audit.schema.has(name) for name in audit.settings.prediction.names)
+    """Whether the audit has verdicts. A label column named like the prediction's holds none."""
+    names = set(audit.settings.prediction.names) - set(_named_as_labels(audit.settings))
+    return any(map(audit.schema.has, names))
+
+
+def _named_as_labels(settings: Settings) -> list[str]:
+    labels = set(map(folded, settings.label.names))
+    return [name for name in settings.prediction.names if folded(name) in labels]
 
 
 def reference_rows(audit: Reader, window: Window, model: str | None, kind: str | None) -> Rows:

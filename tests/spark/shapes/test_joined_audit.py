@@ -80,6 +80,14 @@ def test_an_audit_needs_an_id_and_readable_labels(evaluate):
         evaluate(TWO_JUDGES, audit, id="item")
 
 
+def test_a_judge_is_never_scored_against_its_own_column(evaluate, totals):
+    source, same = {"item": [1, 2], "bad": [1, 0]}, {"prediction": "bad", "label": "Bad"}
+    audit = {"item": [1, 2], "bad": [0, 1]}
+    assert totals(evaluate(source, audit, id="item", **same)) == (0, 1, 1, 0)
+    with pytest.raises(sm.SettingsError, match="both name 'bad'"):
+        evaluate(source, **same)
+
+
 def test_weights_come_from_the_audit(evaluate):
     source = {"item": [1, 2, 3, 4], "prediction": [1, 1, 0, 0]}
     audit = {"item": [1, 2, 3, 4], "label": [1, 0, 1, None], "weight": [1, 3, 2, None]}
