@@ -11,8 +11,8 @@ from spec_metrics.settings.gates import GATED_COUNTS, GATED_RATES
 from spec_metrics.stats.discoveries import discoveries
 from spec_metrics.tables.counts import REPORTED_COUNTS
 from spec_metrics.tables.metrics import RATES
-from tests.gate_cases import AT_LEAST_80, TEXTBOOK, alerts_for, outcomes_of
-from tests.nightly_cases import cell
+from tests.support.gate_cases import AT_LEAST_80, TEXTBOOK, alerts_for, outcomes_of
+from tests.support.nightly_cases import cell
 
 
 def test_the_adjusted_p_values_of_r():

@@ -15,7 +15,7 @@ from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.periods import span_of
 from spec_metrics.settings.spans import Span, days_as_text, days_from_text
 from spec_metrics.settings.window import Window
-from tests.nightly_cases import cell, day
+from tests.support.nightly_cases import cell, day
 
 
 def job(**more):

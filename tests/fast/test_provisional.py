@@ -5,7 +5,7 @@ import pytest
 from spec_metrics.analysis.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from tests.nightly_cases import cell, day
+from tests.support.nightly_cases import cell, day
 
 TEXTBOOK = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}
 # 15% failures, at sensitivity 0.80 and specificity 0.94.

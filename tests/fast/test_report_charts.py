@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from spec_metrics import InputError, SettingsError
 from spec_metrics.report.figures import literal
-from tests.decision_cases import evaluated, scored_traffic
-from tests.report_cases import HOSTILE_NAMES, cell, day, evaluation, hostile, unlabelled
+from tests.support.decision_cases import evaluated, scored_traffic
+from tests.support.report_cases import HOSTILE_NAMES, cell, day, evaluation, hostile, unlabelled
 
 pytestmark = pytest.mark.filterwarnings("error")
 

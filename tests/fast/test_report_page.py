@@ -9,8 +9,16 @@ from xml.etree import ElementTree
 import pytest
 
 from spec_metrics import OutputError, SettingsError
-from tests.report_cases import HOSTILE_NAMES, cell, day, evaluation, hostile, large, unlabelled
-from tests.report_pages import Page, text_of
+from tests.support.report_cases import (
+    HOSTILE_NAMES,
+    cell,
+    day,
+    evaluation,
+    hostile,
+    large,
+    unlabelled,
+)
+from tests.support.report_pages import Page, text_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -9,8 +9,8 @@ from spec_metrics import SettingsError
 from spec_metrics.report.periods import Period, headline_period, trend_rows
 from spec_metrics.workflows.stored import Stored
 from spec_metrics.workflows.stored_report import _redefinitions
-from tests.report_cases import cell, day, evaluation, unlabelled
-from tests.report_pages import Page
+from tests.support.report_cases import cell, day, evaluation, unlabelled
+from tests.support.report_pages import Page
 
 
 def totals(periods, days=range(1, 11)):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.report_cases import cell, day, evaluation, unlabelled
-from tests.report_pages import Page
+from tests.support.report_cases import cell, day, evaluation, unlabelled
+from tests.support.report_pages import Page
 
 
 def card(cells, **settings):

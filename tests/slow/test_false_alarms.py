@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.gate_cases import outcomes_of
+from tests.support.gate_cases import outcomes_of
 
 
 def test_5000_groups_at_the_limit_raise_an_alarm_in_at_most_5_percent_of_runs():

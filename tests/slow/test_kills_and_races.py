@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import spec_metrics as sm
-from tests.nightly_cases import as_of, assert_same_metrics, day, job, save, stored, traffic
+from tests.support.nightly_cases import as_of, assert_same_metrics, day, job, save, stored, traffic
 
 ROWS = traffic(range(1, 12), 200)
 
@@ -16,7 +16,7 @@ ROWS = traffic(range(1, 12), 200)
 DRIVER = """
 import json, os, signal, sys
 import spec_metrics as sm
-from tests.nightly_cases import at_step
+from tests.support.nightly_cases import at_step
 
 settings, window, step, is_fatal = json.loads(sys.argv[1])
 

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 import spec_metrics as sm
 from spec_metrics.workflows.demo import run_demo
-from tests.report_cases import HOSTILE_NAMES, cell, evaluation, hostile, nightly
+from tests.support.report_cases import HOSTILE_NAMES, cell, evaluation, hostile, nightly
 
 WIDTHS = (1280, 910, 390, 320)
 QUIET = [

@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
-from tests.report_pages import Page
+from tests.support.report_pages import Page
 
 
 @pytest.fixture(scope="module")

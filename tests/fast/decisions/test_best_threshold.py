@@ -5,7 +5,7 @@ from sklearn.metrics import roc_curve
 from statsmodels.stats.proportion import proportion_confint
 
 import spec_metrics as sm
-from tests.decision_cases import audited, evaluated, scored_traffic
+from tests.support.decision_cases import audited, evaluated, scored_traffic
 
 ROWS = scored_traffic(1500, decimals=4)
 F, S, THRESHOLDS = roc_curve(ROWS["label"], ROWS["score"], drop_intermediate=False)

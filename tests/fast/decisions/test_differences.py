@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binom
 
 from spec_metrics.stats.paired import mcnemar_midp
-from tests.decision_cases import compared
+from tests.support.decision_cases import compared
 
 CASES = json.loads((Path(__file__).parents[1] / "reference_values.json").read_text())
 VERDICTS = [(1, 1), (1, 0), (0, 1), (0, 0)]

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
-from tests.decision_cases import evaluated, scored_traffic
+from tests.support.decision_cases import evaluated, scored_traffic
 
 JUDGE = {"prevalence": 0.05, "sensitivity": 0.80, "specificity": 0.94}
 TRAFFIC = {"n_rows": 1_000_000, "n_flagged": 97_000}

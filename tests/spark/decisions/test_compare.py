@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
-from tests.decision_cases import audited, scored_traffic
+from tests.support.decision_cases import audited, scored_traffic
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 import spec_metrics as sm
-from tests.nightly_cases import as_of, day, job, save, traffic
+from tests.support.nightly_cases import as_of, day, job, save, traffic
 
 # The nights between these are caught up by the next one.
 NIGHTS = (4, 5, 15, 23, 30)

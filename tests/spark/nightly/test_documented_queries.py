@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.nightly_cases import day, stored
+from tests.support.nightly_cases import day, stored
 
 PAGE = (Path(__file__).parents[3] / "docs/tables.md").read_text()
 

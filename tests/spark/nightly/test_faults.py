@@ -7,7 +7,7 @@ import spec_metrics as sm
 from spec_metrics.storage.output import Output
 from spec_metrics.tables.runs import RUNS
 from spec_metrics.workflows import job as job_module
-from tests.nightly_cases import as_of, at_step, day, job, save, stored, traffic
+from tests.support.nightly_cases import as_of, at_step, day, job, save, stored, traffic
 
 ROWS = traffic(range(1, 4), 100)
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
-from tests.nightly_cases import day, save, stored
+from tests.support.nightly_cases import day, save, stored
 
 MONTHLY = {"period": "month", "stratum_by": "total"}
 PASSING = {"metric": "specificity", "at_least": 0.7, **MONTHLY}

@@ -6,7 +6,7 @@ from deltalake import DeltaTable
 from sklearn.metrics import roc_auc_score
 
 import spec_metrics as sm
-from tests.nightly_cases import as_of, assert_same_metrics, day, job, save, stored, traffic
+from tests.support.nightly_cases import as_of, assert_same_metrics, day, job, save, stored, traffic
 
 
 def in_one_go(spark, settings, **more):

@@ -1,7 +1,7 @@
 """What a night reads, by the figures that Spark keeps for its own SQL page."""
 
 import spec_metrics as sm
-from tests.nightly_cases import as_of, day, job, save, traffic
+from tests.support.nightly_cases import as_of, day, job, save, traffic
 
 
 def each(sequence):

@@ -7,7 +7,7 @@ from spec_metrics.analysis.gates import Figures, judged
 from spec_metrics.analysis.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from tests.nightly_cases import cell
+from tests.support.nightly_cases import cell
 
 TEXTBOOK = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}
 AT_LEAST_80 = {"metric": "sensitivity", "at_least": 0.8}
