@@ -15,7 +15,9 @@ from numpy.random import Generator
 
 from benchmarks.coverage import alarms, studies
 from benchmarks.coverage.chart import draw_chart
+from benchmarks.coverage.comparisons import comparisons
 from benchmarks.coverage.real import real_audits
+from benchmarks.coverage.roc_points import roc_points
 from benchmarks.coverage.summary import summarised
 from benchmarks.coverage.trials import Result
 
@@ -24,6 +26,8 @@ _STUDIES = {
     "direct_intervals": studies.direct_intervals,
     "roll_ups": studies.roll_ups,
     "auc": studies.areas,
+    "roc_points": roc_points,
+    "comparisons": comparisons,
     "followers": studies.followers,
     "failure_tags": studies.tagged,
     "provisional": studies.provisional,

@@ -1,7 +1,7 @@
 """From count cells to the metrics frame, as a run does after Spark has counted."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -15,10 +15,19 @@ from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION, cell_keys, stratu
 Counts = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 
 
-def metrics_of(
-    counts: Counts, tallies: pd.DataFrame | None = None, **keywords: Any
-) -> tuple[pd.DataFrame, list[str]]:
-    """The frame and its warnings. Strata go by their own names, and counts left out are 0."""
+class Frames(NamedTuple):
+    metrics: pd.DataFrame
+    roc: pd.DataFrame
+    warnings: list[str]
+
+
+def metrics_of(counts: Counts, **keywords: Any) -> tuple[pd.DataFrame, list[str]]:
+    frames = frames_of(counts, None, **keywords)
+    return frames.metrics, frames.warnings
+
+
+def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> Frames:
+    """Strata go by their own names, and counts left out are 0."""
     settings = load_settings({"strata": [], **keywords})
     strata = settings.strata or ()
     cells = pd.DataFrame(counts).rename(
@@ -35,6 +44,6 @@ def metrics_of(
         window = window.closed(cells["day"].min(), cells["day"].max())
     daily = merge_cells(cells, cell_keys(strata))
     metrics, warnings = build_metrics(daily, settings, window, "synthetic")
-    if tallies is not None:
-        metrics, _ = Curves(daily, tallies, settings).add_to(metrics)
-    return metrics, warnings
+    if tallies is None:
+        return Frames(metrics, pd.DataFrame(), warnings)
+    return Frames(*Curves(daily, tallies, settings).add_to(metrics), warnings)

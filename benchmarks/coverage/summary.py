@@ -50,7 +50,10 @@ def _coverage(results: pd.DataFrame, keys: list[str]) -> str:
         "no estimate": groups["no_estimate"].mean().map("{:.1%}".format),
         "zero width": groups["zero_width"].mean().map(lambda x: f"{x:.1%}" if x else "none"),
     }
-    return _markdown(pd.DataFrame(table))
+    frame = pd.DataFrame(table)
+    # A verdict has no width.
+    frame.loc[groups["width"].mean().isna(), "width":] = ""
+    return _markdown(frame)
 
 
 def _markdown(table: pd.DataFrame) -> str:

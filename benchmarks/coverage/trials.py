@@ -9,19 +9,26 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import JUDGE, LEADER, Audits, Plan
-from benchmarks.coverage.cells import metrics_of
+from benchmarks.coverage.cells import frames_of, metrics_of
 from benchmarks.coverage.worlds import World
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.counts import ANY_TYPE
 
 Result = dict[str, Any]
+_SCORED = {"score": {"column": "score", "higher_is": "positive"}}
 
 
 def estimated(audits: Audits, plan: Plan, auc: bool = False, **settings: Any) -> pd.DataFrame:
     """The judge's `total` row of `metrics`, for each draw. `settings` may overrule the plan."""
     tallies = audits.tallies() if auc else None
-    settings |= {"score": {"column": "score", "higher_is": "positive"}} if auc else {}
+    settings |= _SCORED if auc else {}
     return _totals(audits.cells(), tallies, _declared(audits.world, plan) | settings)
+
+
+def estimated_curves(audits: Audits, plan: Plan) -> pd.DataFrame:
+    """The `roc` table of a single group, with a curve for each draw."""
+    settings = _declared(audits.world, plan) | _SCORED
+    return frames_of(audits.cells(), audits.tallies(), **settings).roc
 
 
 def estimated_with_a_bare_day(audited: Audits, bare: Audits, **settings: Any) -> pd.DataFrame:
@@ -62,19 +69,14 @@ def _totals(
 ) -> pd.DataFrame:
     # The strata's own rows would take most of the time, and are not looked at.
     with mock.patch("spec_metrics.analysis.rollup.levels", lambda strata: [()]):
-        metrics, _ = metrics_of(cells, tallies, **settings)
+        metrics = frames_of(cells, tallies, **settings).metrics
     return metrics[metrics["model"] == JUDGE]
 
 
 def scored(metrics: pd.DataFrame, truth: dict[str, float], rates: tuple[str, ...]) -> list[Result]:
+    ends = ("", "_low", "_high")
     return [
-        {
-            "rate": rate,
-            **score(
-                *(metrics[rate + end].to_numpy() for end in ("", "_low", "_high")), truth[rate]
-            ),
-            "partly_audited": (metrics["prevalence_status"] == "partly_audited").mean(),
-        }
+        {"rate": rate, **score(*(metrics[rate + end].to_numpy() for end in ends), truth[rate])}
         for rate in rates
     ]
 

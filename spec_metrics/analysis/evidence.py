@@ -10,7 +10,7 @@ import numpy as np
 from spec_metrics.analysis.grouping import Grouping
 from spec_metrics.stats.binomial import Proportion
 from spec_metrics.stats.interval import Floats, Mask
-from spec_metrics.stats.weighting import Weights, share
+from spec_metrics.stats.weighting import Confusion, Weights, share
 
 
 @dataclass(frozen=True)
@@ -36,29 +36,8 @@ class Traffic:
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Confusion):
     """Labelled rows with a verdict."""
-
-    tp: Weights
-    fn: Weights
-    fp: Weights
-    tn: Weights
-
-    @property
-    def flagged(self) -> Weights:
-        return self.tp + self.fp
-
-    @property
-    def passed(self) -> Weights:
-        return self.fn + self.tn
-
-    @property
-    def positives(self) -> Weights:
-        return self.tp + self.fn
-
-    @property
-    def negatives(self) -> Weights:
-        return self.fp + self.tn
 
     @property
     def total(self) -> Floats:

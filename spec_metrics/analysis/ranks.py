@@ -43,7 +43,8 @@ def ranked(
         return _by_outcome(tallies[column].to_numpy(dtype=float)[used], step, outcome, step[-1] + 1)
 
     def ranking(totals: Floats, squares: Floats) -> Ranking:
-        return Ranking(group[starts], int(has_curve.sum()), *map(Weights, totals, squares))
+        tp, fn, fp, tn = map(Weights, totals, squares)
+        return Ranking(tp, fn, fp, tn, group[starts], int(has_curve.sum()))
 
     counts = by_step("n_labelled")
     return Ranked(

@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from spec_metrics.stats.interval import Floats, Mask, ratio
-from spec_metrics.stats.weighting import Weights
+from spec_metrics.stats.weighting import Confusion, Weights
 
 Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Ranking(Confusion):
     """One step for each distinct score of a group, the most suspect score first.
 
     `group` ascends. Each step holds its rows by label and by the verdict that they really got.
@@ -23,18 +23,6 @@ class Ranking:
 
     group: Positions
     n_groups: int
-    tp: Weights
-    fn: Weights
-    fp: Weights
-    tn: Weights
-
-    @property
-    def positives(self) -> Weights:
-        return self.tp + self.fn
-
-    @property
-    def negatives(self) -> Weights:
-        return self.fp + self.tn
 
     def sum(self, values: Floats | Mask) -> Floats:
         return np.bincount(self.group, values, minlength=self.n_groups).astype(float)

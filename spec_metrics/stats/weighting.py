@@ -28,6 +28,32 @@ class Weights:
         return Weights(self.total * factor, self.squares * factor**2)
 
 
+@dataclass(frozen=True)
+class Confusion:
+    """Labelled rows, by label and verdict."""
+
+    tp: Weights
+    fn: Weights
+    fp: Weights
+    tn: Weights
+
+    @property
+    def flagged(self) -> Weights:
+        return self.tp + self.fp
+
+    @property
+    def passed(self) -> Weights:
+        return self.fn + self.tn
+
+    @property
+    def positives(self) -> Weights:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Weights:
+        return self.fp + self.tn
+
+
 def share(part: Weights, rest: Weights) -> Proportion:
     """`part` out of `part` and `rest`, on the smaller of Kish's and the linearised sample size.
 

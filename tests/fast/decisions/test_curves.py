@@ -19,7 +19,7 @@ from spec_metrics.stats.auc import auc_interval, delong
 from spec_metrics.stats.ranking import Ranking
 from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.roc import MOST_POINTS, ROC
-from tests.decision_cases import assert_curve_is, audited, evaluated, scored_traffic
+from tests.support.decision_cases import assert_curve_is, audited, evaluated, scored_traffic
 
 CASES = json.loads((Path(__file__).parents[1] / "reference_values.json").read_text())
 RATES = [f"{r}{end}" for r in ("sensitivity", "specificity") for end in ("", "_low", "_high")]
@@ -32,7 +32,7 @@ def test_reference_values(case):
         for name in ("positives", "negatives")
     )
     none = positives.scaled(0.0)
-    ranking = Ranking(np.zeros(len(none.total), dtype=int), 1, positives, none, none, negatives)
+    ranking = Ranking(positives, none, none, negatives, np.zeros(len(none.total), dtype=int), 1)
     auc = auc_interval(ranking, 0.95)
     variance = sum(mean.variance for mean in delong(ranking))
     found = {"auc": auc.value, "variance": variance, "lower": auc.low, "upper": auc.high}

@@ -1,15 +1,13 @@
-"""How often the intervals of `compare` hold the true differences, on synthetic audits.
+"""The intervals and verdicts of `compare`."""
 
-Run as `python benchmarks/paired_coverage.py`.
-"""
-
-import argparse
-import itertools
-from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
+from benchmarks.coverage.trials import Result, scored
 from spec_metrics.analysis.comparison import build_differences
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.interval import Floats
@@ -28,9 +26,7 @@ LABEL = np.repeat([1, 0, -1], 4)
 NO_METRICS = pd.DataFrame(columns=[column.name for column in METRICS.columns()])
 
 
-def audits_of(
-    rng: np.random.Generator, joint: Floats, n: int, design: str, audits: int
-) -> pd.DataFrame:
+def audits_of(rng: Generator, joint: Floats, n: int, design: str, audits: int) -> pd.DataFrame:
     """Each audit is a failure type. But for `random`, a third of the labels go to flags."""
     flagged = FIRST[:8] == 1
     parts = [(np.ones(8), n)] if design == "random" else [(flagged, n // 3), (~flagged, n - n // 3)]
@@ -47,31 +43,19 @@ def audits_of(
     return pairs[pairs["n_items"] > 0]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--audits", type=int, default=1000, help="audits for each scenario")
-    audits = parser.parse_args().audits
-    rng = np.random.default_rng(1)
-    results = defaultdict(list)
-    designs, sizes = ("random", "by_flag", "weighted"), (200, 600, 2000)
-    for design, pair, prevalence, n in itertools.product(designs, PAIRS, (0.01, 0.05, 0.2), sizes):
+def comparisons(draws: int, rng: Generator) -> Iterator[Result]:
+    """For equal models, a `verdict` holds when it is `cannot_tell`."""
+    grid = product(("random", "by_flag", "weighted"), PAIRS, (0.01, 0.05, 0.2), (200, 600, 2000))
+    for design, pair, prevalence, labels in grid:
         chances = np.array(PAIRS[pair])
         joint = (chances * [[prevalence], [1 - prevalence]]).ravel()
-        pairs = audits_of(rng, joint, n, design, audits)
+        pairs = audits_of(rng, joint, labels, design, draws // 2)
         frame = build_differences(pairs, NO_METRICS, "a", "b", load_settings({"design": design}))
         more_flags = chances[:, 1] - chances[:, 2]
-        for rate, truth in (("sensitivity", more_flags[0]), ("specificity", -more_flags[1])):
-            known = frame.dropna(subset=f"{rate}_difference")
-            low, high = known[f"{rate}_difference_low"], known[f"{rate}_difference_high"]
-            results[f"{design}: {rate} covered"].append(((low <= truth) & (truth <= high)).mean())
+        truth = {"sensitivity_difference": more_flags[0], "specificity_difference": -more_flags[1]}
+        results = scored(frame, truth, (*truth,))
         if pair == "alike":
-            results[f"{design}: `cannot_tell` for equals"].append(
-                (frame["verdict"] == "cannot_tell").mean()
-            )
-    print("| Design and measure | Mean | Least |\n|---|--:|--:|")
-    for name, shares in results.items():
-        print(f"| {name} | {np.mean(shares):.1%} | {np.min(shares):.1%} |")
-
-
-if __name__ == "__main__":
-    main()
+            holds = frame["verdict"] == "cannot_tell"
+            results.append({"rate": "verdict", "draws": len(holds), "coverage": holds.mean()})
+        about = {"design": design, "strata": 1, "prevalence": prevalence, "labels": labels}
+        yield from (about | {"pair": pair} | result for result in results)
