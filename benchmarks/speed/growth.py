@@ -6,15 +6,18 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 import spec_metrics as sm
 from benchmarks.speed.timing import Figure, Task, medians, peak_mebibytes
 from benchmarks.speed.traffic import JOB, LAST_DAY, Bench
-from spec_metrics.analysis.merging import merge_cells
-from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.analysis.periods import reported_spans
+from spec_metrics.counting.cells import tidy_keys
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION, cell_keys
+from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION, COUNTS
+from spec_metrics.workflows.count import daily_cells
+from spec_metrics.workflows.measure import rates_from
 
 
 def rows(bench: Bench) -> Iterator[Figure]:
@@ -74,6 +77,14 @@ def _analysis(n_groups: int, seed: int) -> Task:
             "n_labelled": labels.sum(axis=1),
         }
     ).sample(frac=1, random_state=seed)
+    # As they arrive from Spark.
+    cells = pa.Table.from_pandas(cells, preserve_index=False).to_pandas()
     settings = load_settings({"design": "random", "strata": ["customer"]})
-    keys = cell_keys(["customer"])
-    return lambda: build_metrics(merge_cells(cells, keys), settings, Window.of(settings), "")
+    window = Window.of(settings)
+
+    def task() -> object:
+        daily, _ = daily_cells(tidy_keys(cells, settings), settings)
+        spans = reported_spans(daily, settings, window)
+        return rates_from({COUNTS: daily}, settings, window, "", spans)
+
+    return task

@@ -40,6 +40,8 @@ class Curves:
 
     def add_to(self, metrics: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """`metrics` with its AUCs, and the `roc` table."""
+        if self.tallies.empty:
+            return metrics, self._as_table(metrics[:0], [])
         rows = metrics.reset_index(drop=True)
         areas, points = np.full((len(rows), len(_AUC)), np.nan), []
         for part in self._ranked(rows):

@@ -11,12 +11,23 @@ from numpy.typing import ArrayLike, NDArray
 from spec_metrics.stats.interval import Floats, Mask
 
 Codes = NDArray[np.intp]
+# Up to this many possible numbers for each row, a look-up table is quicker than hashing.
+_MOST_SPARSE = 8
 
 
 def codes_of(values: pd.Series) -> Codes:
     """Ranks of the values, with missing ones last."""
     codes, distinct = pd.factorize(values, sort=True)
     return np.where(codes < 0, len(distinct), codes)
+
+
+def _ranks(numbers: Codes) -> Codes:
+    size = numbers.max(initial=0) + 1
+    if size > _MOST_SPARSE * len(numbers):
+        return pd.factorize(numbers, sort=True)[0]
+    is_taken = np.zeros(size, dtype=bool)
+    is_taken[numbers] = True
+    return (np.cumsum(is_taken) - 1)[numbers]
 
 
 @dataclass(frozen=True)
@@ -30,8 +41,8 @@ class Grouping:
     def by(cls, *keys: Codes) -> Grouping:
         ids = np.zeros(len(keys[0]), dtype=np.intp)
         for key in keys:
-            ids, distinct = pd.factorize(ids * (key.max(initial=0) + 1) + key, sort=True)
-        members = np.empty(len(distinct), dtype=np.intp)
+            ids = _ranks(ids * (key.max(initial=0) + 1) + key)
+        members = np.empty(ids.max(initial=-1) + 1, dtype=np.intp)
         members[ids] = np.arange(len(ids))
         return cls(ids, members)
 
@@ -44,7 +55,7 @@ class Grouping:
 
     def sum(self, values: ArrayLike) -> Floats:
         weights = np.asarray(values, dtype=float)
-        return np.bincount(self.ids, weights, minlength=len(self.members)).astype(float)
+        return np.bincount(self.ids, weights, minlength=len(self.members)).astype(float, copy=False)
 
     def sum_beside(self, values: ArrayLike) -> Floats:
         """For each row, its group's sum."""

@@ -12,4 +12,4 @@ def merge_cells(cells: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     columns = {key: cells[key].to_numpy()[groups.members] for key in keys}
     columns |= {name: groups.sum(cells[name]).astype("int64") for name in CELL_COUNTS}
     columns |= {name: groups.sum(cells[name]) for name in WEIGHT_SUMS if name in cells}
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, copy=False)

@@ -26,15 +26,17 @@ def build_metrics(
     for period, of_period in (spans or reported_spans(daily, settings, window)).items():
         cells = period_cells(marked, cell_keys(strata)[1:], of_period)
         rates = roll_up(cells, settings, suspects, _are_disjoint(period, daily))
-        frames.append(with_provisional(rates, daily, settings).assign(period=period))
+        rates["period"] = period
+        frames.append(with_provisional(rates, daily, settings))
 
-    metrics = pd.concat(frames, ignore_index=True)
+    metrics = pd.concat(frames, ignore_index=True) if frames[1:] else frames[0]
     final_through = window.final_through(settings)
     ends, days = pd.factorize(metrics["period_end"])
     metrics["is_final"] = np.array([*(day <= final_through for day in days), True])[ends]
     metrics["confidence"] = settings.confidence
     metrics["run_id"] = run_id
-    return metrics[[column.name for column in METRICS.columns(strata)]], suspects.warnings(settings)
+    in_order = {column.name: metrics[column.name] for column in METRICS.columns(strata)}
+    return pd.DataFrame(in_order, copy=False), suspects.warnings(settings)
 
 
 def _are_disjoint(period: str, daily: pd.DataFrame) -> bool:

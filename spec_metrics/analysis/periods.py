@@ -63,7 +63,8 @@ def period_cells(
             "period_end": ends[:, 1].repeat(sizes),
             **{key: daily[key].to_numpy()[picked] for key in keys},
             **{name: np.concatenate(parts) for name, parts in sums.items()},
-        }
+        },
+        copy=False,
     )
 
 

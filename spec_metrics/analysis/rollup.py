@@ -88,8 +88,10 @@ def roll_up(
     # which other periods the run happened to cover.
     if pool_periods and len(cells.judges.members) < len(cells.totals.members):
         suspects.note(cells, find_mismatches(cells, settings.design, cells.judges))
-    frames = [_level(whole, labelled, mismatches, level) for level in levels(cells.strata)]
-    return pd.concat(frames, ignore_index=True)
+    parts = [_level(whole, labelled, mismatches, level) for level in levels(cells.strata)]
+    # pandas would copy each column several times over.
+    columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
+    return pd.DataFrame(columns, copy=False)
 
 
 def levels(strata: tuple[str, ...]) -> list[tuple[str, ...]]:
@@ -98,7 +100,7 @@ def levels(strata: tuple[str, ...]) -> list[tuple[str, ...]]:
 
 def _level(
     whole: _Weighed, labelled: _Weighed, mismatches: list[Mismatch], level: tuple[str, ...]
-) -> pd.DataFrame:
+) -> dict[str, np.ndarray]:
     """`labelled` has the same cells as `whole`, without the days that have no labels."""
     groups = whole.cells.split(whole.cells.totals, level)
     spoiled = np.zeros(len(groups.members), dtype=bool)
@@ -113,24 +115,24 @@ def _level(
         if flag_rate_differs(*traffic).any():
             of_fewer = labelled.estimates(groups, level, spoiled)
             estimates = allowing_for_change(estimates, of_fewer, traffic, whole.settings.confidence)
-    return _as_frame(whole.cells, groups, level, estimates)
+    return _as_columns(whole.cells, groups, level, estimates)
 
 
-def _as_frame(
+def _as_columns(
     cells: Cells, groups: Grouping, level: tuple[str, ...], estimates: Estimates
-) -> pd.DataFrame:
+) -> dict[str, np.ndarray]:
     def key(name: str) -> np.ndarray:
         return cells.frame[name].to_numpy()[groups.members]
 
+    def throughout(text: str | None) -> np.ndarray:
+        return np.array([text], dtype=object).repeat(len(groups.members))
+
     stored = dict(zip(cells.strata, METRICS.stratum_names(cells.strata), strict=True))
-    columns: dict[str, object] = {
-        name: key(name) for name in ("period_start", "period_end", "model", "failure_type")
-    }
-    columns["stratum_by"] = ",".join(stored[name] for name in level) or TOTAL
+    columns = {name: key(name) for name in ("period_start", "period_end", "model", "failure_type")}
+    columns["stratum_by"] = throughout(",".join(stored[name] for name in level) or TOTAL)
     for name, cell_key in zip(cells.strata, stratum_keys(cells.strata), strict=True):
-        columns[stored[name]] = key(cell_key) if name in level else None
+        columns[stored[name]] = key(cell_key) if name in level else throughout(None)
     columns |= {name: groups.sum(cells[name]).astype("int64") for name in REPORTED_COUNTS}
     for name, rate in estimates.rates.items():
         columns |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
-    columns |= {name: value for name, value in vars(estimates).items() if name != "rates"}
-    return pd.DataFrame(columns)
+    return columns | {name: value for name, value in vars(estimates).items() if name != "rates"}

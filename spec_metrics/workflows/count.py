@@ -93,7 +93,7 @@ def count(
             labels = _checked(found, rows, not is_timeless, remarks)
             cells = pd.concat([cells, as_reference(labels, cells, settings)], ignore_index=True)
 
-    daily, notes = _daily(cells, settings)
+    daily, notes = daily_cells(cells, settings)
     return Counted(
         daily,
         window,
@@ -122,7 +122,7 @@ def _checked(cells: pd.DataFrame, rows: Rows, has_dates: bool, remarks: _Remarks
     return cells
 
 
-def _daily(cells: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
+def daily_cells(cells: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
     if not settings.failure_tags:
         daily = merge_cells(cells, cell_keys(settings.strata or ()))
         return daily, cautions(daily, settings)
