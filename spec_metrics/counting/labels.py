@@ -69,8 +69,9 @@ class LabelTable:
         """No row is multiplied, as each key has one label."""
         labels = self._one_for_each_key()
         if self.tallies["n_rows"] <= _MOST_BROADCAST:
-            labels = F.broadcast(labels)
-        joined = verdicts.join(labels, self._matches(), "left")
+            joined = verdicts.join(F.broadcast(labels), self._matches_by_hash(), "left")
+        else:
+            joined = verdicts.join(labels, self._matches(), "left")
         joined = joined.withColumn("label", F.coalesce("label", F.lit(MISSING)))
         return joined.drop(*(name for name in labels.columns if name.startswith("audit_")))
 
@@ -99,9 +100,20 @@ class LabelTable:
         values = (name for name in ("label", "weight", "tags") if name in firsts.columns)
         return firsts.select(*keys, *values)
 
+    def _key_pairs(self) -> list[tuple[Column, Column]]:
+        own = {key: F.col(key) for key in id_keys(self.audit.settings.id)}
+        own |= {key: _as_key(key) for key in self.keys}
+        return [(column, F.col(f"audit_{key}")) for key, column in own.items()]
+
     def _matches(self) -> list[Column]:
-        same_id = [F.col(key) == F.col(f"audit_{key}") for key in id_keys(self.audit.settings.id)]
-        return same_id + [_as_key(key) == F.col(f"audit_{key}") for key in self.keys]
+        return [own == audits for own, audits in self._key_pairs()]
+
+    def _matches_by_hash(self) -> list[Column]:
+        """The same matches. Spark looks up one number quicker than text, and most rows miss."""
+        pairs = self._key_pairs()
+        own_hash, audits_hash = (F.xxhash64(*side) for side in zip(*pairs, strict=True))
+        # Written with ==, these would become keys of the look-up again.
+        return [own_hash == audits_hash, *(own.between(audits, audits) for own, audits in pairs)]
 
 
 def _as_key(name: str) -> Column:
