@@ -21,6 +21,7 @@ from spec_metrics.cli.options import (
 from spec_metrics.cli.terminal import EXIT_BAD_INPUT, clean_exit, progress
 from spec_metrics.errors import counted
 from spec_metrics.formatting import printable
+from spec_metrics.session.warm_up import reading_only
 
 _HEADINGS = {
     "columns": "Columns",
@@ -46,7 +47,9 @@ def check(
 ) -> None:
     """Show how the inputs are read and what is wrong with them. Writes nothing."""
     with clean_exit(), progress():
-        findings = sm.check(settings_from(config, source=source, audit=audit), start=start, end=end)
+        settings = settings_from(config, source=source, audit=audit)
+        with reading_only(settings.source, settings.audit):
+            findings = sm.check(settings, start=start, end=end)
     if format_ is Format.TABLE:
         print_findings(findings)
     else:

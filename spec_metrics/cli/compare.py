@@ -22,6 +22,7 @@ from spec_metrics.cli.summary import level_of
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.errors import OutputError, counted
 from spec_metrics.formatting import Row, percent, printable
+from spec_metrics.session.warm_up import reading_only
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES, VERDICTS
 from spec_metrics.tables.metrics import METRICS, RATES_STATUSES
@@ -51,7 +52,8 @@ def compare(
             raise OutputError(
                 f"`--disagreements` is '{disagreements}', which exists. Name a new file."
             )
-        result = sm.compare(settings, first, second, start=start, end=end)
+        with reading_only(settings.source, settings.audit):
+            result = sm.compare(settings, first, second, start=start, end=end)
         if disagreements:
             _write(result.disagreements, disagreements)
     if format_ is Format.TABLE:

@@ -16,6 +16,7 @@ from spec_metrics.cli.options import (
 from spec_metrics.cli.summary import print_summary
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.session.local import refuse_vanishing_output
+from spec_metrics.session.warm_up import reading_only
 
 
 def run(
@@ -32,7 +33,8 @@ def run(
     with clean_exit(), progress():
         settings = settings_from(config, source=source, audit=audit, output=output)
         refuse_vanishing_output(settings.output)
-        result = sm.run(settings, date=date, start=start, end=end)
+        with reading_only(settings.source, settings.audit):
+            result = sm.run(settings, date=date, start=start, end=end)
     if format_ is Format.TABLE:
         print_summary(result)
     else:

@@ -21,6 +21,7 @@ from spec_metrics.cli.options import (
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.errors import SettingsError, counted, listed
 from spec_metrics.formatting import Row, printable
+from spec_metrics.session.warm_up import reading_only
 from spec_metrics.tables.audit_queue import CELLS
 from spec_metrics.workflows.decisions import Sample
 
@@ -52,17 +53,18 @@ def sample(
         settings = settings_from(config, source=source, audit=audit, output=output)
         if format_ is Format.TABLE and not (file or settings.output):
             raise SettingsError("The draw would go nowhere. Give `--file`, or set `output`.")
-        result = sm.sample(
-            settings,
-            budget,
-            seed=seed,
-            flagged_share=flagged_share,
-            min_per_cell=min_per_cell,
-            file=file,
-            show=show or (),
-            start=start,
-            end=end,
-        )
+        with reading_only(settings.source, settings.audit):
+            result = sm.sample(
+                settings,
+                budget,
+                seed=seed,
+                flagged_share=flagged_share,
+                min_per_cell=min_per_cell,
+                file=file,
+                show=show or (),
+                start=start,
+                end=end,
+            )
     if format_ is Format.TABLE:
         print_sample(result)
     else:

@@ -21,6 +21,7 @@ from spec_metrics.session.preflight import (
     require_pyspark,
     require_spark_home,
 )
+from spec_metrics.session.warm_up import jvm_config
 from spec_metrics.spark_errors import gist, is_spark_error, spark_errors
 from spec_metrics.spark_names import is_folder
 
@@ -48,10 +49,6 @@ _LOCAL_CONFIG = {
     "spark.sql.shuffle.partitions": str(os.cpu_count() or 2),
     "spark.databricks.delta.snapshotPartitions": "1",
 }
-# Without the optimising compiler a small job takes half the CPU time, and a long scan three times.
-_BRIEF_CONFIG = {
-    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
-}
 
 
 def get_session(given: SparkSession | None = None, *, brief: bool = False) -> SparkSession:
@@ -67,7 +64,7 @@ def get_session(given: SparkSession | None = None, *, brief: bool = False) -> Sp
             return SparkSession.builder.getOrCreate()
     with suppress(RuntimeError):
         return SparkSession.active()
-    return start_local(_BRIEF_CONFIG if brief else None)
+    return start_local(jvm_config(brief))
 
 
 def refuse_vanishing_output(output: str | None) -> None:
