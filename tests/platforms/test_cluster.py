@@ -69,7 +69,9 @@ def scanning_executor(cluster):
     for work_dir, worker in cluster.workers.items():
         for log in work_dir.glob("app-*/*/stderr"):
             if "/verdicts/product=" in log.read_text():
-                (executor,) = psutil.Process(worker.pid).children()
+                # spark-class can leave an ended shell among the worker's children.
+                children = psutil.Process(worker.pid).children()
+                (executor,) = (child for child in children if child.name() == "java")
                 return executor
     return None
 
