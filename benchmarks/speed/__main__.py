@@ -17,7 +17,7 @@ PARTS = {part.__name__: part for part in (scans, peers, rows, groups, history, p
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Prints the speed figures as a Markdown table.")
-    parser.add_argument("folder", type=Path, help="where the synthetic tables are kept (2 GB)")
+    parser.add_argument("folder", type=Path, help="where the synthetic tables are kept (1 GB)")
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=f"any of {', '.join(PARTS)}")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rows", type=int, default=20_000_000)

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 # Spark Connect, spark-submit and Databricks, in that order.
 _PLATFORM_VARIABLES = ("SPARK_REMOTE", "PYSPARK_GATEWAY_PORT", "DATABRICKS_RUNTIME_VERSION")
 
+_CORES = os.cpu_count() or 2
 _LOCAL_CONFIG = {
     "spark.master": "local[*]",
     "spark.app.name": "spec-metrics",
@@ -46,7 +47,9 @@ _LOCAL_CONFIG = {
     # Noting where in Python each column was made takes a quarter of a small job.
     "spark.python.sql.dataFrameDebugging.enabled": "false",
     "spark.sql.session.timeZone": "UTC",
-    "spark.sql.shuffle.partitions": str(os.cpu_count() or 2),
+    "spark.sql.shuffle.partitions": str(_CORES),
+    # Verdicts pack so tightly that a task can hold 60 million, and the last one leaves cores idle.
+    "spark.sql.files.minPartitionNum": str(4 * _CORES),
     "spark.databricks.delta.snapshotPartitions": "1",
 }
 
