@@ -15,6 +15,6 @@ def page(bench: Bench) -> Iterator[Figure]:
         name: partial(large(n_models=12, n_strata=n_strata).report, file)
         for name, n_strata in ((few, 28), (many, 2000))
     }
-    seconds = medians(tasks, max(bench.repeats // 3, 1), warm_ups=1)
+    seconds = medians(tasks, bench.repeats, warm_ups=1)
     yield Figure(many, seconds[many], few, seconds[few])
     yield Figure("its size", file.stat().st_size / 1e6, "the limit", 5, "at most 1", "MB")

@@ -50,7 +50,7 @@ def process(bench: Bench) -> Iterator[Figure]:
         "rerun": _started(run),
         "bare script, replacing": _started([*script, "again"]),
     }
-    seconds = medians(tasks, max(bench.repeats // 3, 1))
+    seconds = medians(tasks, bench.repeats)
     for name, base in (("first run", "bare script, creating"), ("rerun", "bare script, replacing")):
         yield Figure(
             f"small {name}, whole process", seconds[name], base, seconds[base], "at most 1.5"
