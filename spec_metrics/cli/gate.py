@@ -20,6 +20,7 @@ from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.errors import counted
 from spec_metrics.formatting import printable
 from spec_metrics.session.local import get_session, refuse_vanishing_output
+from spec_metrics.session.warm_up import reading_only
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
 from spec_metrics.workflows.gate import GateResult, day_to_judge, judge
 
@@ -38,7 +39,8 @@ def gate(
         settings = settings_from(config, output=output)
         refuse_vanishing_output(settings.output)
         day = day_to_judge(settings, date)
-        result = judge(get_session(brief=True), settings, day)
+        with reading_only():
+            result = judge(get_session(), settings, day)
     if format_ is Format.TABLE:
         print_outcome(result)
     else:

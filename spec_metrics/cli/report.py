@@ -8,6 +8,7 @@ from spec_metrics.cli.options import ConfigFile, OutputOption, day_option, setti
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.formatting import printable
 from spec_metrics.session.local import get_session, refuse_vanishing_output
+from spec_metrics.session.warm_up import reading_only
 
 
 def report(
@@ -30,7 +31,8 @@ def report(
         refuse_vanishing_output(settings.output)
         file = report_file(html)
         chosen = selection(model=model, failure_type=failure_type, period=period, date=date)
-        spark = get_session(brief=True)
+        with reading_only():
+            spark = get_session()
 
         from spec_metrics.workflows.stored_report import report_stored
 

@@ -54,8 +54,7 @@ _LOCAL_CONFIG = {
 }
 
 
-def get_session(given: SparkSession | None = None, *, brief: bool = False) -> SparkSession:
-    """`brief` is for a process that will scan no large table."""
+def get_session(given: SparkSession | None = None) -> SparkSession:
     if given is not None:
         return given
     require_pyspark()
@@ -67,7 +66,7 @@ def get_session(given: SparkSession | None = None, *, brief: bool = False) -> Sp
             return SparkSession.builder.getOrCreate()
     with suppress(RuntimeError):
         return SparkSession.active()
-    return start_local(jvm_config(brief))
+    return start_local(jvm_config())
 
 
 def refuse_vanishing_output(output: str | None) -> None:

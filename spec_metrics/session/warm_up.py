@@ -10,21 +10,23 @@ _BRIEF_CONFIG = {
     "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 }
 _MOST_SMALL_BYTES = 10_000_000
-_has_small_inputs = ContextVar("has_small_inputs", default=False)
+# None where the process may go on to read anything.
+_inputs: ContextVar[list[str] | None] = ContextVar("inputs", default=None)
 
 
 @contextmanager
 def reading_only(*locations: str | None) -> Iterator[None]:
-    """For a command, whose process ends once it has read these inputs."""
-    token = _has_small_inputs.set(all(_is_small(at) for at in locations if at))
+    """For a command, whose process ends once it has read these inputs, if any, and its results."""
+    token = _inputs.set([at for at in locations if at])
     try:
         yield
     finally:
-        _has_small_inputs.reset(token)
+        _inputs.reset(token)
 
 
-def jvm_config(brief: bool) -> dict[str, str]:
-    return _BRIEF_CONFIG if brief or _has_small_inputs.get() else {}
+def jvm_config() -> dict[str, str]:
+    inputs = _inputs.get()
+    return _BRIEF_CONFIG if inputs is not None and all(map(_is_small, inputs)) else {}
 
 
 def _is_small(location: str) -> bool:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from spec_metrics.errors import OutputError
 from spec_metrics.session.local import get_session
+from spec_metrics.session.warm_up import reading_only
 from spec_metrics.workflows.api import run
 from spec_metrics.workflows.evaluation import Evaluation
 from spec_metrics.workflows.rates import from_counts
@@ -55,7 +56,8 @@ def run_demo(folder: Path, seed: int = SEED) -> tuple[Evaluation, pd.DataFrame]:
     """The result, and its rows for the whole window with `true_` rates beside the estimates."""
     folder = folder.expanduser().resolve()
     _refuse_foreign(folder)
-    spark = get_session(brief=True)
+    with reading_only():
+        spark = get_session()
     log.info("Generating synthetic traffic")
     traffic = synthetic_traffic(np.random.default_rng(seed))
     try:

@@ -8,6 +8,7 @@ from spec_metrics.session.warm_up import jvm_config, reading_only
 @pytest.mark.parametrize(
     ("locations", "is_brief"),
     [
+        ([], True),
         (["table/day=1/part"], True),
         (["table/day=1", None], True),
         (["table"], False),
@@ -25,5 +26,5 @@ def test_the_inputs_size_decides(tmp_path, monkeypatch, locations, is_brief):
         (tmp_path / "table" / day / "part").write_bytes(bytes(6_000_000))
 
     with reading_only(*locations):
-        assert ("TieredStopAtLevel" in str(jvm_config(brief=False))) == is_brief
-    assert jvm_config(brief=False) == {}
+        assert ("TieredStopAtLevel" in str(jvm_config())) == is_brief
+    assert jvm_config() == {}
