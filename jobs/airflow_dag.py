@@ -8,7 +8,12 @@ from zoneinfo import ZoneInfo
 
 from airflow.providers.apache.spark.operators.spark_submit import SparkSubmitOperator
 from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.sdk import DAG, Asset, CronDataIntervalTimetable, Param
+from airflow.sdk import DAG, Asset, Param
+
+try:
+    from airflow.sdk import CronDataIntervalTimetable
+except ImportError:  # Before Airflow 3.2
+    from airflow.timetables.interval import CronDataIntervalTimetable
 
 # The same as the settings' `timezone`.
 TIMEZONE = "UTC"
@@ -65,10 +70,10 @@ with DAG(
         "report",
         "--html",
         "{{ var.value.spec_metrics_reports }}/" + DAY + ".html",
-        trigger_rule="all_done_min_one_success",
+        trigger_rule="one_done",
     )
     # A DAG run fails only if one of its last tasks does, and the report would hide the gate.
     gates_passed = EmptyOperator(task_id="gates_passed", outlets=[GATES_PASSED])
 
     run >> gate >> gates_passed
-    [run, gate] >> report
+    gate >> report

@@ -9,6 +9,8 @@ sync:
 artifacts:
   wheel:
     type: whl
+    # Serverless keeps a wheel by its version, and would go on running the old code.
+    dynamic_version: true
     path: ..
     build: python -m pip wheel --no-deps --wheel-dir dist .
 

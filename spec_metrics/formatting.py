@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -28,6 +28,13 @@ def digits(rate: float) -> str:
 
 def percent(rate: float) -> str:
     return "n/a" if pd.isna(rate) else f"{digits(rate)}%"
+
+
+def decimals_for(values: Iterable[float], least: int, has_top: bool = True) -> int:
+    """Enough for the first value, or if it is 0 the limits, not to look like 0 or 1."""
+    gaps = (min(abs(v), abs(1 - abs(v))) if has_top else abs(v) for v in values)
+    gap = next((gap for gap in gaps if _ROUNDING_NOISE < gap < math.inf), 1)
+    return min(max(least, 1 - math.floor(math.log10(gap))), 12)
 
 
 def with_limits(row: Row, rate: str) -> str:

@@ -1,12 +1,19 @@
 """Spark's exceptions, reduced to a sentence without a Java stack trace."""
 
+from __future__ import annotations
+
 import logging
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from spec_metrics.errors import EngineError, InputError, SetupError, SpecMetricsError
+from spec_metrics.formatting import printable
+
+if TYPE_CHECKING:
+    from pyspark.sql import Column
 
 # PySpark prints each analysis error to these, stack trace and all, before raising it.
 _QUERY_LOGGERS = ("DataFrameQueryContextLogger", "SQLQueryContextLogger")
@@ -19,8 +26,17 @@ _DATA_FAULTS = re.compile(
 )
 _NO_DELTA = re.compile(
     r"find the data source: delta|DELTA_CONFIGURE_SPARK_SESSION|ClassNotFound.*[dD]elta"
-    r"|Cannot find catalog plugin class"
+    r"|Cannot find catalog plugin class.*[dD]elta"
 )
+_REFUSAL = re.compile(r"<refused>(.*?)</refused>", re.DOTALL)
+# What Spark's words mean to someone with a file.
+_CAUSES = {
+    "Unescaped quote character": (
+        "a file has a stray or unclosed quote. Put the value in quotes, and double each quote "
+        "inside it."
+    ),
+    "Unexpected end of (input )?stream": "a file is damaged or cut short. Copy or export it again.",
+}
 # Greedy, since a failed job's message nests its task's, each behind the name of a Java class.
 _EXCEPTION_PREFIX = re.compile(r"^.*(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error|Throwable)[:)]\s*")
 _EMPTY_WRAPPER = "Exception thrown in awaitResult"
@@ -34,6 +50,13 @@ class SparkFailure(EngineError):
     def __init__(self, message: str, original: str = "") -> None:
         super().__init__(message)
         self.original = original
+
+
+def refusal(message: Column) -> Column:
+    """An expression that ends the scan, with `message` as the text of an InputError."""
+    from pyspark.sql import functions as F
+
+    return F.raise_error(F.concat(F.lit("<refused>"), message, F.lit("</refused>")))
 
 
 def is_spark_error(error: BaseException) -> bool:
@@ -88,6 +111,23 @@ def _translated(
     from pyspark.errors import AnalysisException, ParseException
 
     text = str(error)
+    is_plan = isinstance(error, AnalysisException | ParseException)
+    # An error in a plan prints the plan, with any refusal that it holds.
+    if not is_plan and (refused := _REFUSAL.search(text)):
+        return InputError(printable(refused[1]))
+    for words, cause in _CAUSES.items():
+        if re.search(words, text):
+            return InputError(f"Cannot {doing}: {cause}")
+    if plugin := re.search(r"Cannot find catalog plugin class(?!.*[dD]elta).*", text):
+        return SetupError(
+            f"Cannot {doing}: {gist(plugin[0])} Add that catalog's JAR to the session, or correct "
+            "its `spark.sql.catalog` setting."
+        )
+    if "REQUIRES_SINGLE_PART_NAMESPACE" in text:
+        return blame(
+            f"Cannot {doing}: this Spark session has no catalog of that name. Configure one under "
+            "`spark.sql.catalog`, or leave the catalog out of the name."
+        )
     if _NO_DELTA.search(text):
         return SetupError(
             f"Cannot {doing}: this Spark session has no Delta Lake; start it with Delta's package, "
@@ -104,6 +144,6 @@ def _translated(
             "set SPEC_METRICS_MEMORY, such as to 8g."
         )
     message = f"Cannot {doing}: {gist(text)}"
-    if isinstance(error, AnalysisException | ParseException) or _DATA_FAULTS.search(text):
+    if is_plan or _DATA_FAULTS.search(text):
         return blame(f"{message} {fix}".strip())
     return SparkFailure(message, text)

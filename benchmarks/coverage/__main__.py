@@ -20,6 +20,7 @@ from benchmarks.coverage.real import real_audits
 from benchmarks.coverage.roc_points import roc_points
 from benchmarks.coverage.summary import summarised
 from benchmarks.coverage.trials import Result
+from benchmarks.coverage.weeks import weeks
 
 _STUDIES = {
     "single_groups": studies.single_groups,
@@ -32,6 +33,7 @@ _STUDIES = {
     "failure_tags": studies.tagged,
     "provisional": studies.provisional,
     "unlabelled_days": studies.unlabelled_days,
+    "weeks": weeks,
     "false_alarms": alarms.false_alarms,
     "power": alarms.power,
 }

@@ -36,6 +36,7 @@ def audits_of(rng: Generator, joint: Floats, n: int, design: str, audits: int) -
     columns = {"first": FIRST, "second": SECOND, "drawn_flagged": FIRST, "is_failure": LABEL}
     pairs = pd.DataFrame({name: np.tile(values, audits) for name, values in columns.items()})
     pairs["failure_type"] = np.repeat(np.arange(audits).astype(str), len(LABEL))
+    pairs["day"] = None
     pairs["n_items"] = np.hstack([counts, unlabelled]).ravel()
     if design == "weighted":
         each = np.tile([*weight, 0, 0, 0, 0], audits)

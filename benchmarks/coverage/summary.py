@@ -11,6 +11,8 @@ SINGLE_TARGET, ROLL_UP_TARGET = 0.93, 0.90
 def under_target(results: pd.DataFrame) -> pd.Series:
     """Settings whose coverage is below the target by more than simulation error (p < 0.01)."""
     target = (results["strata"] > 1).map({True: ROLL_UP_TARGET, False: SINGLE_TARGET})
+    if "week" in results:
+        target = SINGLE_TARGET
     held = (results["coverage"] * results["draws"]).round()
     return pd.Series(binom.cdf(held, results["draws"], target) < 0.01, index=results.index)
 
@@ -36,6 +38,7 @@ def summarised(study: str, results: pd.DataFrame) -> str:
         "direct_intervals": ["interval"],
         "real": ["rate", "audits"],
         "unlabelled_days": ["rise"],
+        "weeks": ["rate", "audit"],
     }
     return _coverage(results, keys.get(study, ["rate", "design"]))
 

@@ -40,6 +40,11 @@ def estimated_with_a_bare_day(audited: Audits, bare: Audits, **settings: Any) ->
     return totals[totals["period_end"] >= tuesday]
 
 
+def estimated_over_days(cells: pd.DataFrame, world: World, plan: Plan) -> pd.DataFrame:
+    """The rows of one period that holds all the days."""
+    return _totals(cells, None, _declared(world, plan) | {"date": "day", "periods": "all"})
+
+
 def estimated_for_a_tag(
     audits: Audits, plan: Plan, shares: tuple[float, float], rng: Generator
 ) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from spec_metrics.analysis.gates import Figures, OutOfStep, interval_of, judged, status_of
+from spec_metrics.analysis.gates import Figures, OutOfStep, interval_of, judged, named, status_of
 from spec_metrics.errors import suggestion
 from spec_metrics.formatting import Row, printable, with_limits
 from spec_metrics.settings.gates import GATED_COUNTS, Gate
@@ -149,12 +149,11 @@ def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, settings: Settings)
     seen = daily[daily["day"].notna() & (daily["n_rows"] > 0)]
     seen = seen[seen["day"] <= day]
     if gate.model:
-        seen = seen[seen["model"] == gate.model]
+        seen = named(seen, "model", gate.model)
     else:
         seen = seen[seen["day"] >= shifted(day, -DAYS_MISSED)]
-    # A tag is absent from any day on which no labelled failure has it.
-    if failure_type := ANY_TYPE if settings.failure_tags else gate.failure_type:
-        seen = seen[seen["failure_type"] == failure_type]
+    # Tags share their traffic, so one alert speaks for all of them.
+    seen = named(seen, "failure_type", ANY_TYPE if settings.failure_tags else gate.failure_type)
     days = seen[["day", "model", "failure_type"]].drop_duplicates().sort_values("day")
     latest = days.drop_duplicates(["model", "failure_type"], keep="last")
     for last_day, model, failure_type in latest[latest["day"] < day].itertuples(index=False):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.grouping import Grouping, codes_of
+from spec_metrics.analysis.limits import refuse_too_many_rows
 from spec_metrics.analysis.mismatch import Suspects
 from spec_metrics.analysis.periods import period_cells
 from spec_metrics.analysis.rollup import roll_up
@@ -44,7 +45,9 @@ def _recent_rates(
     strata = settings.strata or ()
     starts = sorted(waiting["period_start"].unique())
     spans = [Span(shifted(day, -settings.calibration_days), shifted(day, -1)) for day in starts]
-    cells = period_cells(_audited_days(daily, settings), cell_keys(strata)[1:], spans)
+    audited = _audited_days(daily, settings)
+    refuse_too_many_rows(audited, {"calibration_days": spans}, settings)
+    cells = period_cells(audited, cell_keys(strata)[1:], spans)
     if cells.empty:
         return None
     as_parts = settings.model_copy(update={"interval": settings.part_interval})

@@ -6,26 +6,39 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.mismatch import ALARM_LEVEL
-from spec_metrics.errors import listed
+from spec_metrics.errors import counted, listed, shown
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.counts import stratum_keys
+from spec_metrics.settings.spans import days_as_text
+from spec_metrics.settings.window import today_in
 
 # Up to this share of rows without a verdict moves a prevalence by less than most intervals' width.
 _NOTABLE_SHARE = 0.01
 # Weekends and holidays without labelling stay below this.
 _NOTABLE_BARE_SHARE = 0.5
+_LONGEST_GAP = 90
 
 
 def cautions(daily: pd.DataFrame, settings: Settings) -> list[str]:
-    found = [check(daily, settings) for check in (_no_verdicts, _unlabelled_days, _shared_labels)]
-    strata = settings.strata or ()
-    names = {
-        "model": settings.model,
-        "failure_type": settings.failure_type or settings.failure_tags,
-    }
-    names |= dict(zip(stratum_keys(strata), strata, strict=True))
-    found += [_case_variants(daily[key], name) for key, name in names.items() if name]
-    return [warning for warning in found if warning]
+    checks = (_no_verdicts, _stray_days, _unlabelled_days, _shared_labels)
+    return [warning for check in checks if (warning := check(daily, settings))]
+
+
+def _stray_days(daily: pd.DataFrame, settings: Settings) -> str | None:
+    """Days that have yet to come, and a few rows that lie far from all the others."""
+    sizes = daily["n_rows"].groupby(daily["day"]).sum()
+    if not sizes.any():
+        return None
+    numbers = np.array([day.toordinal() for day in sizes.index])
+    stretch = np.cumsum(np.diff(numbers, prepend=numbers[0]) > _LONGEST_GAP)
+    is_apart = sizes.groupby(stretch).transform("sum") < _NOTABLE_SHARE * sizes.sum()
+    stray = sizes[(is_apart | (sizes.index > today_in(settings))) & (sizes > 0)]
+    if stray.empty:
+        return None
+    return (
+        f"{shown(settings.date)} dates {counted(stray.sum(), 'row')} in the future or far from "
+        f"the rest: {days_as_text(stray.index, 3)}. If that is a slip, correct it; those days "
+        "have results of their own."
+    )
 
 
 def _no_verdicts(daily: pd.DataFrame, settings: Settings) -> str | None:
@@ -83,15 +96,4 @@ def _shared_labels(daily: pd.DataFrame, settings: Settings) -> str | None:
     return (
         f"{listed(suspects.index[suspects], 6)} seem to share their labels. If one model's flags "
         "decided what was labelled, the others' figures are wrong until `flagged_by` names it."
-    )
-
-
-def _case_variants(values: pd.Series, column: str) -> str | None:
-    distinct = pd.Series(values.dropna().unique(), dtype=object)
-    variants = distinct[distinct.str.casefold().duplicated(keep=False)]
-    if variants.empty:
-        return None
-    return (
-        f"{column!r} has values that differ only in letter case, and they are reported apart: "
-        f"{listed(sorted(variants, key=str.casefold), 6)}."
     )

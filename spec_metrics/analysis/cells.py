@@ -70,6 +70,36 @@ class Cells:
         """The labelled rows, each with a weight of 1."""
         return Audit(*(Weights.of_plain(self[cell]) for cell in CONFUSION))
 
+    def labels_by_draw(self, cell: str) -> dict[bool, Floats]:
+        """A confusion cell's labels, by whether the `flagged_by` model flagged their items."""
+        if not self.flagged_by:
+            return {False: self[cell]}
+        drawn = self[f"{cell}_drawn_flagged"]
+        return {False: self[cell] - drawn, True: drawn}
+
+    @property
+    def has_day_weights(self) -> bool:
+        return "labels_due_to_flagged" in self.frame
+
+    @staticmethod
+    def day_sums(cell: str, drawn: bool) -> list[str]:
+        """The columns of the labels' day weights, of their squares, and of those with none."""
+        labels = f"{cell}_drawn_flagged" if drawn else cell
+        return [f"{labels}_{sum_}" for sum_ in ("by_day", "by_day_squared", "without_day_weight")]
+
+    @cached_property
+    def labels_due(self) -> Traffic:
+        """In proportion to the labels that each cell should have, given its days' rates."""
+        if not self.has_day_weights:
+            return self.traffic
+        due = Traffic(self["labels_due_to_flagged"], self["labels_due_to_passed"])
+        # A reference set's labels may all lie on days without traffic.
+        is_known = self.sampling_strata.sum_beside(due.total) > 0
+        return Traffic(
+            np.where(is_known, due.flagged, self.traffic.flagged),
+            np.where(is_known, due.passed, self.traffic.passed),
+        )
+
     def name_of_judge(self, row: int | np.intp) -> str:
         cell = self.frame.iloc[row]
         return f"{cell['model']} / {cell['failure_type']}"

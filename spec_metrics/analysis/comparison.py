@@ -6,13 +6,17 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cells import Cells
+from spec_metrics.analysis.day_weights import weighted_by_day
 from spec_metrics.analysis.differences import PairedGroups, verdicts
 from spec_metrics.analysis.grouping import Grouping, codes_of
 from spec_metrics.analysis.matching import positions_in
+from spec_metrics.analysis.periods import period_cells
+from spec_metrics.analysis.quotas import Factors
 from spec_metrics.analysis.rollup import levels
 from spec_metrics.analysis.weights import label_weights
 from spec_metrics.errors import counted
 from spec_metrics.settings.job import Settings
+from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES
 from spec_metrics.tables.counts import CONFUSION, stratum_keys
@@ -66,14 +70,23 @@ def _weighted(pairs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     drawn, n = pairs["drawn_flagged"] == 1, pairs["n_items"]
     kinds = (positive & drawn, positive & ~drawn, negative & drawn, negative & ~drawn)
     masks = dict(zip(CONFUSION, kinds, strict=True))
+    counted_as = masks | {"n_flagged": drawn, "n_passed": ~drawn, "n_rows": True}
+    counted_as["n_labelled"] = positive | negative
+    days = Grouping.by(*(codes_of(pairs[key]) for key in ("day", *keys)))
+    counts = {name: days.sum(n * mask) for name, mask in counted_as.items()}
+    daily = pairs[["day", *keys]].iloc[days.members].assign(model="", **counts)
+    as_one_model = settings.model_copy(update={"flagged_by": None, "failure_tags": None})
+    daily, of_day = weighted_by_day(daily, as_one_model)
     places = Grouping.by(*(codes_of(pairs[key]) for key in keys))
-    counted_as = masks | {"n_flagged": drawn, "n_passed": ~drawn}
-    counts = {name: places.sum(n * mask) for name, mask in counted_as.items()}
-    frame = pairs[keys].iloc[places.members].assign(period_start=None, model="", **counts)
-    cells = Cells(frame, strata, settings.stratified_by)
+    whole = period_cells(daily.assign(day=None), [*keys, "model"], [None])
+    cells = Cells.of(whole, as_one_model)
+
+    def of_pairs(factors: Factors, cell: np.ndarray) -> Floats:
+        return np.sum([factors[name, False][cell] * mask for name, mask in masks.items()], axis=0)
+
     if settings.design != "weighted":
-        factors = label_weights(cells, settings.design)
-        factor = sum(factors[name, True][places.ids] * mask for name, mask in masks.items())
+        mean, by_day = (of_pairs(f, places.ids) for f in label_weights(cells, settings.design))
+        factor = of_pairs(of_day, days.ids) * by_day if of_day else mean
         pairs = pairs.assign(weight=n * factor, squares=n * factor**2)
     sampled = Grouping.by(
         cells.sampling_strata.ids[places.ids], drawn.to_numpy(int) * (settings.design == "by_flag")

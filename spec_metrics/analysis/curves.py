@@ -1,15 +1,18 @@
 """AUC and ROC curves for the rows of `metrics`, from daily cells and daily tallies of scores."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cells import Cells
+from spec_metrics.analysis.day_weights import weighted_by_day
 from spec_metrics.analysis.matching import positions_in
 from spec_metrics.analysis.periods import period_cells
 from spec_metrics.analysis.points import Ranked
+from spec_metrics.analysis.quotas import Factors
 from spec_metrics.analysis.ranks import ranked
 from spec_metrics.analysis.rollup import levels
 from spec_metrics.analysis.tags import with_all_failures, with_every_type
@@ -19,6 +22,7 @@ from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.settings.decisions import ThresholdGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
+from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE, CONFUSION, cell_keys, stratum_keys
 from spec_metrics.tables.metrics import METRICS
@@ -61,8 +65,8 @@ class Curves:
     ) -> pd.DataFrame:
         rows = _of_level(metrics, stratum_by)
         points = self._joined([part.points(None) for part in self._ranked(rows)])
-        best = best_thresholds(rows, points, goal)
-        return pd.concat([self._keys_of(rows), best, rows["rates_status"]], axis=1)
+        best = best_thresholds(rows, points, goal).join(rows["rates_status"])
+        return pd.concat([self._keys_of(rows, best.columns), best], axis=1)
 
     def _ranked(self, metrics: pd.DataFrame) -> Iterator[Ranked]:
         strata = self.settings.strata or ()
@@ -102,12 +106,25 @@ class Curves:
                 some = spans[first : first + size]
                 yield rows[rows["period_start"].isin([span.start for span in some])], [*some]
 
+    @cached_property
+    def _by_day(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """`daily` and `tallies`, each with the sums of its labels' day weights."""
+        daily, factors = weighted_by_day(self.daily, self.settings)
+        keys, n = cell_keys(self.settings.strata or ()), self.tallies["n_labelled"]
+        weight = np.zeros(len(n))
+        if factors:
+            weight = _factor(factors, self.tallies, positions_in(daily[keys], self.tallies[keys]))
+        return daily, self.tallies.assign(
+            by_day=n * weight, by_day_squared=n * weight**2, without_day_weight=n * (weight == 0)
+        )
+
     def _weighted(self, spans: list[Span | None]) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The periods' cells, and their tallies with the design's weights and their `cell`."""
         settings = self.settings
         keys = cell_keys(settings.strata or ())[1:]
-        cells = period_cells(self.daily, keys, spans)
-        tallies = period_cells(self.tallies, [*keys, *TALLY_KEYS], spans)
+        daily, tallies = self._by_day
+        cells = period_cells(daily, keys, spans)
+        tallies = period_cells(tallies, [*keys, *TALLY_KEYS], spans)
         drawn_as = cells
         if settings.failure_tags:
             cells = with_every_type(cells, "period_start", settings)
@@ -115,19 +132,22 @@ class Curves:
             tallies = _with_shared_negatives(tallies, set(cells["failure_type"]))
         cell = positions_in(cells[["period_start", *keys]], tallies[["period_start", *keys]])
         tallies, cell = tallies[cell >= 0], cell[cell >= 0]
-        outcome = 2 * ~tallies["is_failure"].to_numpy(bool) + ~tallies["is_flagged"].to_numpy(bool)
-        tallies = tallies.assign(cell=cell, outcome=outcome)
+        tallies = tallies.assign(cell=cell, outcome=_outcome(tallies))
         if settings.design == "weighted":
             return cells, tallies
         known = label_weights(Cells.of(drawn_as, settings), settings.design)
-        factors = np.array([[known[name, drawn] for drawn in (False, True)] for name in CONFUSION])
-        factor = factors[outcome, tallies["drawn_flagged"].to_numpy(dtype=int), cell]
-        n = tallies["n_labelled"]
-        return cells, tallies.assign(weight=n * factor, weight_squared=n * factor**2)
+        mean, by_day = (_factor(factors, tallies, cell) for factors in known)
+        n = tallies["without_day_weight"]
+        return cells, tallies.assign(
+            weight=n * mean + tallies["by_day"] * by_day,
+            weight_squared=n * mean**2 + tallies["by_day_squared"] * by_day**2,
+        )
 
-    def _keys_of(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def _keys_of(self, rows: pd.DataFrame, beside: Iterable[str] = ()) -> pd.DataFrame:
+        """A stratum gives way to the columns of `roc`, and to those `beside` it."""
         strata = self.settings.strata or ()
-        names = dict(zip(METRICS.stratum_names(strata), ROC.stratum_names(strata), strict=True))
+        own = ROC.stratum_names(strata, beside)
+        names = dict(zip(METRICS.stratum_names(strata), own, strict=True))
         return rows[[*(column.name for column in ROC.keys), *names]].rename(columns=names)
 
     def _joined(self, points: list[pd.DataFrame]) -> pd.DataFrame:
@@ -142,6 +162,16 @@ class Curves:
         shared = self._keys_of(rows).join(rows[["confidence", "run_id"]]).iloc[points["row"]]
         table = points.assign(**{name: shared[name].to_numpy() for name in shared})
         return table[[column.name for column in ROC.columns(self.settings.strata or ())]]
+
+
+def _outcome(tallies: pd.DataFrame) -> np.ndarray:
+    """Each tally's position in `CONFUSION`."""
+    return 2 * ~tallies["is_failure"].to_numpy(bool) + ~tallies["is_flagged"].to_numpy(bool)
+
+
+def _factor(factors: Factors, tallies: pd.DataFrame, cell: np.ndarray) -> Floats:
+    table = np.array([[factors[name, drawn] for drawn in (False, True)] for name in CONFUSION])
+    return table[_outcome(tallies), tallies["drawn_flagged"].to_numpy(dtype=int), cell]
 
 
 def _of_level(metrics: pd.DataFrame, stratum_by: str | None) -> pd.DataFrame:

@@ -5,29 +5,29 @@ import numpy as np
 from spec_metrics.analysis.cells import Cells
 from spec_metrics.analysis.evidence import Audit
 from spec_metrics.analysis.grouping import Grouping
-from spec_metrics.stats.interval import Floats, ratio, z_score
+from spec_metrics.analysis.quotas import DRIVERS_QUOTAS, of_driver, quotas_of
+from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
 from spec_metrics.stats.weighting import Weights
 
 
-def weights_of_driver(cells: Cells) -> dict[bool, Floats]:
-    """The weights of the items that the `flagged_by` model flagged, and of all its others."""
-    strata = cells.across_models(cells.stratified_by)
-    flagged, labelled_flagged, rows, labelled = (
-        strata.sum_beside(counts * ~cells.follows)
-        for counts in (
-            cells["n_flagged"],
-            cells.audit.flagged.total,
-            cells["n_rows"],
-            cells["n_labelled"],
-        )
+def is_fully_drawn(cells: Cells) -> Mask:
+    """With one of the driver's quotas unlabelled, no weights restore a stratum's mix."""
+    quotas = (quotas_of(cells)[name] for name in DRIVERS_QUOTAS.values())
+    return np.all(
+        [(of_driver(cells, labels) > 0) | (of_driver(cells, rows) == 0) for rows, labels in quotas],
+        axis=0,
     )
-    classes = {
-        True: (flagged, labelled_flagged),
-        False: (rows - flagged, labelled - labelled_flagged),
-    }
-    # With one class unlabelled, no weights restore the stratum's mix: it counts as unaudited.
-    is_whole = np.all([(labels > 0) | (size == 0) for size, labels in classes.values()], axis=0)
-    return {drawn: np.nan_to_num(ratio(*counts)) * is_whole for drawn, counts in classes.items()}
+
+
+def _typical_weight(cells: Cells, quota: str) -> Floats:
+    """What the label of an item would weigh, on average over the items of the driver's quota."""
+    rows, labels = (of_driver(cells, counts) for counts in quotas_of(cells)[quota])
+    weight = ratio(rows, labels)
+    if cells.has_day_weights:
+        covered = of_driver(cells, cells[f"{quota}_on_labelled_days"])
+        squares = of_driver(cells, cells[f"{quota}_squared_weights"])
+        weight = np.fmax(weight, ratio(squares * rows, covered**2))
+    return np.nan_to_num(weight) * is_fully_drawn(cells)
 
 
 def unseen_rows(
@@ -44,16 +44,26 @@ def unseen_rows(
     An audit often holds no false one, and then its scatter says nothing of them. The failures are
     those of `cells`, the labelled rows those of `drawn_as`, and `audit` has one entry a part.
     """
-    weights = {drawn: w[parts.members] for drawn, w in weights_of_driver(drawn_as).items()}
+    weights = {
+        drawn: _typical_weight(drawn_as, quota)[parts.members]
+        for drawn, quota in DRIVERS_QUOTAS.items()
+    }
     follows, add_up = cells.follows[parts.members], groups.of(parts).sum
     traffic = cells.traffic.summed(parts.sum)
 
+    typical = np.array([weights[False], weights[True]])
+
     def counts(of: Cells, name: str) -> Floats:
-        drawn = of[f"{name}_drawn_flagged"]
-        return np.array([parts.sum(of[name] - drawn), parts.sum(drawn)])
+        """A label from a day with extra labels shows less of the others, and counts for less."""
+        labels = np.array([parts.sum(n) for n in of.labels_by_draw(name).values()])
+        if not of.has_day_weights:
+            return labels
+        sums = [[parts.sum(of[n]) for n in of.day_sums(name, drawn)] for drawn in (False, True)]
+        by_day, _, without = np.swapaxes(sums, 0, 1)
+        return np.nan_to_num(ratio(by_day, typical)) + without
 
     def unseen(labelled: Floats, labels: Weights, rows: Floats) -> Floats:
-        lacking = np.max((labelled == 0) * np.array([weights[False], weights[True]]), axis=0)
+        lacking = np.max(np.sqrt(np.maximum(1 - labelled, 0)) * typical, axis=0)
         # The usual limits already allow for missing rows of the usual weight.
         usual = np.fmax(ratio(labels.squares, labels.total), 1)
         excess = np.maximum(lacking**2 - usual**2, 0) * follows

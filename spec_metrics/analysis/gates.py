@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from spec_metrics.settings.fields import IntervalMethod
+from spec_metrics.settings.fields import IntervalMethod, name_key
 from spec_metrics.settings.gates import GATED_COUNTS, Gate
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.discoveries import discoveries
@@ -45,12 +45,9 @@ class Figures:
         return METRICS.stratum_names(self.settings.strata or ())
 
     def covered_by(self, gate: Gate) -> pd.DataFrame:
-        wanted = {"model": gate.model, "failure_type": gate.failure_type}
+        rows = named(named(self.rows, "model", gate.model), "failure_type", gate.failure_type)
         if gate.stratum_by:
-            wanted["stratum_by"] = self._level_named(gate.stratum_by)
-        rows = self.rows
-        for column, value in wanted.items():
-            rows = rows if value is None else rows[rows[column] == value]
+            return rows[rows["stratum_by"] == self._level_named(gate.stratum_by)]
         return rows
 
     def _level_named(self, text: str) -> str:
@@ -76,6 +73,14 @@ class Figures:
         if (same[counts].to_numpy() != rows[counts].to_numpy()).any():
             raise OutOfStep
         return interval_of(same, metric)
+
+
+def named(rows: pd.DataFrame, column: str, name: str | None) -> pd.DataFrame:
+    """The rows with that name in any spelling, or all of them if there is no name."""
+    if name is None:
+        return rows
+    spellings = [own for own in rows[column].dropna().unique() if name_key(own) == name_key(name)]
+    return rows[rows[column].isin(spellings)]
 
 
 def interval_of(rows: pd.DataFrame, metric: str) -> Interval:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -26,11 +27,15 @@ class History:
     unfinished: Days = field(default_factory=set)
     # For each run that succeeded, the last day that it took as final.
     final_through: dict[str, dt.date] = field(default_factory=dict)
+    # The runs that counted the same inputs in the same way as the present one.
+    alike: set[str] = field(default_factory=set)
+    # The days with traffic that one of those was the last to restate.
+    restated_alike: Days = field(default_factory=set)
 
     @classmethod
-    def of(cls, runs: pd.DataFrame, fingerprint: str) -> History:
+    def of(cls, runs: pd.DataFrame, alike: Iterable[str] = ()) -> History:
         """`runs` has those that succeeded, oldest first."""
-        history = cls()
+        history = cls(alike=set(alike))
         for run in runs[runs["final_through"].notna()].itertuples():
             restated, empty = days_from_text(run.restated_days), days_from_text(run.empty_days)
             history.reported |= restated
@@ -39,7 +44,9 @@ class History:
             history.left_open -= restated | Span(run.window_start, run.window_end).days()
             history.left_open |= {day for day in restated if day > run.final_through}
             history.empty -= restated
-            if run.fingerprint == fingerprint:
+            history.restated_alike -= restated
+            if run.run_id in history.alike:
+                history.restated_alike |= restated - empty
                 history.empty |= {day for day in empty if day <= run.final_through}
             history.final_through[run.run_id] = run.final_through
         return history
@@ -60,18 +67,17 @@ class History:
             start = min(self.left_open & recent, default=start)
         return replace(window, start=start, today=today)
 
-    def reusable(self, stored: pd.DataFrame, fingerprint: str) -> Days:
+    def reusable(self, stored: pd.DataFrame) -> Days:
         """The days that need not be counted again, given the `stored` cells.
 
         A reported day that awaits labels is restated by its own night. Any other must be final.
         """
         good: Days = set()
         bad: Days = set()
-        versions = stored[["day", "fingerprint", "run_id"]].drop_duplicates()
-        for day, counted_under, run_id in versions.itertuples(index=False):
+        for day, run_id in stored[["day", "run_id"]].drop_duplicates().itertuples(index=False):
             final_through = self.final_through.get(run_id)
             is_kept_up = final_through and (day in self.reported or day <= final_through)
-            (good if is_kept_up and counted_under == fingerprint else bad).add(day)
+            (good if is_kept_up and run_id in self.alike else bad).add(day)
         return (good | self.empty) - bad
 
     def skipped_before(self, start: dt.date) -> Span | None:

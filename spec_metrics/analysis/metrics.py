@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.calibration import with_provisional
+from spec_metrics.analysis.day_weights import weighted_by_day
+from spec_metrics.analysis.limits import refuse_too_many_rows
 from spec_metrics.analysis.mismatch import Suspects
 from spec_metrics.analysis.periods import Spans, period_cells, reported_spans
 from spec_metrics.analysis.rollup import roll_up
@@ -20,14 +22,19 @@ def build_metrics(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The frame and its warnings, for `spans` or else for every period that `daily` touches."""
     strata = settings.strata or ()
-    marked = with_unlabelled_days(daily, settings)
+    spans = spans or reported_spans(daily, settings, window)
+    refuse_too_many_rows(daily, spans, settings)
+    weighted = daily
+    if set(spans) != {"day"} or settings.calibration_days:
+        weighted = weighted_by_day(daily, settings).cells
+    marked = with_unlabelled_days(weighted, settings)
     frames = []
     suspects = Suspects()
-    for period, of_period in (spans or reported_spans(daily, settings, window)).items():
-        cells = period_cells(marked, cell_keys(strata)[1:], of_period)
+    for period, of_period in spans.items():
+        cells = period_cells(daily if period == "day" else marked, cell_keys(strata)[1:], of_period)
         rates = roll_up(cells, settings, suspects, _are_disjoint(period, daily))
         rates["period"] = period
-        frames.append(with_provisional(rates, daily, settings))
+        frames.append(with_provisional(rates, weighted, settings))
 
     metrics = pd.concat(frames, ignore_index=True) if frames[1:] else frames[0]
     final_through = window.final_through(settings)

@@ -71,17 +71,17 @@ class Suspects:
 
 
 class Draw(NamedTuple):
-    """Labels drawn from rows, and how many of each lie in some part of those rows."""
+    """Labels drawn from rows, how many of each lie in some part, and how many labels should."""
 
     labels_in_part: Floats
     rows_in_part: Floats
     labels: Floats
     rows: Floats
+    expected: Floats
 
     def p_value(self, pool: Grouping | None = None) -> Floats:
-        expected = np.nan_to_num(self.labels * ratio(self.rows_in_part, self.rows))
         # Labels without traffic, as a stand-alone audit may have, say nothing about the draw.
-        sums = [*self.only(self.rows > 0), expected]
+        sums = [*self.only(self.rows > 0)]
         sums = sums if pool is None else [pool.sum(x) for x in sums]
         labels_in_part, rows_in_part, labels, rows, expected = sums
         # The rows left unlabelled are as much a random draw, and the sharper test when fewer.
@@ -127,8 +127,10 @@ def _judged_only_the_audit(cells: Cells, pools: Grouping) -> Mask:
 
 def _skewed_by_verdict(cells: Cells, pools: Grouping) -> Mask:
     strata = cells.sampling_strata
-    counts = (cells.audit.flagged.total, cells.traffic.flagged, cells.audit.total)
-    draw = Draw(*(strata.sum(x) for x in (*counts, cells.traffic.total)))
+    share = np.nan_to_num(cells.labels_due.summed(strata.sum).flag_rate.value)
+    expected = strata.sum(cells.audit.total) * share
+    audit, traffic = cells.audit.summed(strata.sum), cells.traffic.summed(strata.sum)
+    draw = Draw(audit.flagged.total, traffic.flagged, audit.total, traffic.total, expected)
     alone = draw.p_value() < ALARM_LEVEL
     pool = pools.of(strata)
     together = draw.only(~alone).p_value(pool) < ALARM_LEVEL
@@ -140,14 +142,19 @@ def _skewed_by_strata(cells: Cells, design: str, pools: Grouping, names: tuple[s
     strata = cells.sampling_strata.of(parts)
     pool = pools.of(parts)
     values = Grouping.by(*(cells.stratum_codes[name] for name in names)).ids[parts.members]
-    audit, traffic = cells.audit, cells.traffic
-    draws = [(audit.total, traffic.total)]
+    audit, traffic, due = cells.audit, cells.traffic, cells.labels_due
+    draws = [(audit.total, traffic.total, due.total)]
     if design == "by_flag":
-        draws = [(audit.flagged.total, traffic.flagged), (audit.passed.total, traffic.passed)]
+        draws = [
+            (audit.flagged.total, traffic.flagged, due.flagged),
+            (audit.passed.total, traffic.passed, due.passed),
+        ]
     skewed = np.zeros(len(parts.members), dtype=bool)
-    for labels, rows in draws:
-        labels, rows = parts.sum(labels * ~cells.follows), parts.sum(rows)
-        draw = Draw(labels, rows, strata.sum_beside(labels), strata.sum_beside(rows))
+    for labels, rows, owed in draws:
+        labels, rows, owed = parts.sum(labels * ~cells.follows), parts.sum(rows), parts.sum(owed)
+        n_labels = strata.sum_beside(labels)
+        expected = n_labels * np.nan_to_num(ratio(owed, strata.sum_beside(owed)))
+        draw = Draw(labels, rows, n_labels, strata.sum_beside(rows), expected)
         alone = _uneven(draw, strata, strata, values)
         skewed |= alone
         if len(strata.members) > len(pool.members):
@@ -177,5 +184,6 @@ def _uneven(draw: Draw, strata: Grouping, scope: Grouping, values: Codes) -> Mas
         strata.sum(draw.rows_in_part * small),
         draw.labels[strata.members],
         draw.rows[strata.members],
+        strata.sum(draw.expected * small),
     )
     return (one_value | (small_strata.p_value(scope.of(strata)) < level))[scope.ids]

@@ -48,7 +48,7 @@ def period_cells(
 
     members: list[Codes] = []
     sums = {name: [column[:0]] for name, column in values.items()}
-    for rows in _rows_of_each(daily["day"], spans):
+    for rows in rows_of_each(daily["day"], spans):
         groups = Grouping.by(key_ids[rows])
         members.append(rows[groups.members])
         for name, column in values.items():
@@ -68,7 +68,7 @@ def period_cells(
     )
 
 
-def _rows_of_each(days: pd.Series, spans: Sequence[Span | None]) -> Iterator[Codes]:
+def rows_of_each(days: pd.Series, spans: Sequence[Span | None]) -> Iterator[Codes]:
     codes, distinct = pd.factorize(days)
     numbers = np.array([*(day.toordinal() for day in distinct), _NO_DAY])[codes]
     order = np.argsort(numbers, kind="stable")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from spec_metrics.analysis.periods import Spans
@@ -21,10 +22,20 @@ class Restatement:
     needed: Days
 
     @classmethod
-    def of(cls, days: Days, window: Span, reported: Days, settings: Settings) -> Restatement:
-        """A period that begins, or a trailing window that ends, later is one of `reported` days."""
-        in_order = sorted(days)
-        candidates = days | {day for day in reported if day > in_order[0]}
+    def of(
+        cls,
+        days: Days,
+        window: Span,
+        reported: Days,
+        settings: Settings,
+        altered: Iterable[dt.date] = (),
+    ) -> Restatement:
+        """`days` are counted anew, and the stored cells of `altered` days were changed.
+
+        Later periods can reach back to them. Those are restated only where they have been reported.
+        """
+        in_order = sorted(days | reported.intersection(altered))
+        candidates = set(in_order) | {day for day in reported if day > in_order[0]}
 
         def reach(span: Span) -> Span:
             return Span(shifted(span.start, -settings.calibration_days), span.end)

@@ -12,7 +12,13 @@ from spec_metrics.analysis.merging import merge_cells
 from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.interval import Mask, difference, extreme_difference
-from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES, cell_keys, stratum_keys
+from spec_metrics.tables.counts import (
+    ANY_TYPE,
+    MOST_CELLS,
+    MOST_FAILURE_TYPES,
+    cell_keys,
+    stratum_keys,
+)
 
 
 def cells_by_tag(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -28,7 +34,18 @@ def cells_by_tag(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     if ANY_TYPE in types:
         raise InputError(f"{name}, which holds 'any', the name for all types together. Rename it.")
     keys = cell_keys(settings.strata or ())
-    return with_every_type(merge_cells(pd.concat([cells, tagged]), keys), "day", settings)
+    merged = merge_cells(pd.concat([cells, tagged]), keys)
+    refuse_too_many_types((merged["failure_type"] == ANY_TYPE).sum(), len(types) + 1)
+    return with_every_type(merged, "day", settings)
+
+
+def refuse_too_many_types(n_cells_each: int, n_types: int) -> None:
+    if n_cells_each * n_types > MOST_CELLS:
+        raise InputError(
+            f"{n_types:,} failure types with {n_cells_each:,} cells each (day x model x strata) "
+            f"are more than {MOST_CELLS:,} cells, which is the limit. Name fewer `strata`, or "
+            "run over fewer days at a time."
+        )
 
 
 def each_tag(frame: pd.DataFrame) -> pd.DataFrame:
@@ -59,7 +76,7 @@ def with_every_type(cells: pd.DataFrame, period: str, settings: Settings) -> pd.
     keys = [period, "model", *stratum_keys(settings.strata or ())]
     places = Grouping.by(*(codes_of(cells[key]) for key in keys))
     is_any = (cells["failure_type"] == ANY_TYPE).to_numpy()
-    whole, own = cells[is_any], _failure_columns(cells)
+    whole, own = cells[is_any], failure_columns(cells)
     frames = [whole]
     for kind in sorted(set(cells["failure_type"]) - {ANY_TYPE}):
         is_kind = (cells["failure_type"] == kind).to_numpy()
@@ -79,7 +96,7 @@ def rows_of_any(cells: pd.DataFrame) -> Codes:
 def with_all_failures(cells: pd.DataFrame) -> pd.DataFrame:
     """Each type's cell as its `any` cell, which is what the labels were drawn as."""
     whole = rows_of_any(cells)
-    return cells.assign(**{name: cells[name].to_numpy()[whole] for name in _failure_columns(cells)})
+    return cells.assign(**{name: cells[name].to_numpy()[whole] for name in failure_columns(cells)})
 
 
 def of_one_type(own: Estimates, whole: Estimates, is_type: Mask, design: str) -> Estimates:
@@ -108,5 +125,5 @@ def of_one_type(own: Estimates, whole: Estimates, is_type: Mask, design: str) ->
     )
 
 
-def _failure_columns(cells: pd.DataFrame) -> list[str]:
+def failure_columns(cells: pd.DataFrame) -> list[str]:
     return [n for n in cells if n.split("_")[0] in ("tp", "fn") or n == "n_no_verdict_positives"]

@@ -9,10 +9,9 @@ from spec_metrics.errors import counted, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import scoring_of
 from spec_metrics.tables.counts import ANY_TYPE, CONFUSION, cell_keys
-from spec_metrics.tables.score_counts import TALLY_KEYS, TALLY_VALUES
+from spec_metrics.tables.score_counts import MOST_TALLIES, TALLY_KEYS, TALLY_VALUES
 
 MOST_EXACT = 1_000_000
-MOST_TALLIES = 4_000_000
 # Binning moves an AUC by at most about pi / 2 / bins: under 0.001 with this many.
 _AMPLE_BINS = 2_000
 _FEWEST_BINS = 100

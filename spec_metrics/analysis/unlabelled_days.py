@@ -12,7 +12,8 @@ import pandas as pd
 from spec_metrics.analysis.cells import Cells
 from spec_metrics.analysis.estimates import Estimates
 from spec_metrics.analysis.evidence import Traffic
-from spec_metrics.analysis.grouping import Grouping, codes_of
+from spec_metrics.analysis.quotas import own_quotas, quotas_of
+from spec_metrics.analysis.tags import with_all_failures
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.interval import Mask, ratio, z_score
 
@@ -26,16 +27,31 @@ _LEAST_J = 0.2
 
 
 def with_unlabelled_days(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """`daily`, with additive columns for the traffic of days on which its judge has no label."""
+    """`daily`, with additive columns for the traffic of days that lack their labels."""
     if (
         settings.design == "by_class"
         or not settings.date
         or set(settings.reported_periods) == {"day"}
     ):
         return daily
-    days = Grouping.by(*(codes_of(daily[key]) for key in ("day", "model", "failure_type")))
-    is_bare = days.sum_beside(daily["n_labelled"]) == 0
+    days = daily.assign(period_start=daily["day"])
+    cells = Cells.of(with_all_failures(days) if settings.failure_tags else days, settings)
+    is_bare = cells.totals.sum_beside(cells["n_labelled"]) == 0
+    if settings.design != "weighted":
+        is_bare |= _awaits_a_quota(cells, settings.design)
     return daily.assign(**{bare: daily[name] * is_bare for name, bare in _BARE.items()})
+
+
+def _awaits_a_quota(cells: Cells, design: str) -> Mask:
+    """A stratum or verdict with no label, though its share of the day's labels would be many."""
+    in_day, in_stratum = cells.totals.sum_beside, cells.sampling_strata.sum_beside
+    labelled_share = ratio(in_day(cells.audit.total), in_day(cells.traffic.total))
+    quotas = (quotas_of(cells)[name] for name in set(own_quotas(design).values()))
+    lacking = [
+        (in_stratum(labels) == 0) & (in_stratum(rows) * labelled_share > -np.log1p(-_CERTAINTY))
+        for rows, labels in quotas
+    ]
+    return np.any(lacking, axis=0)
 
 
 def of_labelled_days(cells: Cells) -> pd.DataFrame | None:
@@ -43,7 +59,7 @@ def of_labelled_days(cells: Cells) -> pd.DataFrame | None:
     frame = cells.frame
     if _BARE["n_rows"] not in frame:
         return None
-    is_mixed = cells.totals.sum_beside(cells["n_rows"] - cells[_BARE["n_rows"]]) > 0
+    is_mixed = cells.sampling_strata.sum_beside(cells["n_rows"] - cells[_BARE["n_rows"]]) > 0
     if not (cells[_BARE["n_rows"]] * is_mixed).any():
         return None
     return frame.assign(**{n: frame[n] - frame[bare] * is_mixed for n, bare in _BARE.items()})

@@ -1,10 +1,13 @@
 """How many rows of traffic each labelled row stands for."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from spec_metrics.analysis.cells import Cells
 from spec_metrics.analysis.evidence import Audit
-from spec_metrics.analysis.followers import weights_of_driver
+from spec_metrics.analysis.followers import is_fully_drawn
+from spec_metrics.analysis.quotas import Factors, quotas_of, rows_for_each
 from spec_metrics.stats.interval import Floats, ratio
 from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.counts import CONFUSION
@@ -15,38 +18,28 @@ _PRIOR_LABELS = 30
 _NO_ROWS = 1e-12
 
 
-Factors = dict[tuple[str, bool], Floats]
+class LabelWeights(NamedTuple):
+    """A label weighs its day weight times `by_day`, or `mean` if it has none.
 
-
-def label_weights(cells: Cells, design: str) -> Factors:
-    """A labelled row's weight in each cell, by its confusion cell and by `drawn_flagged`.
-
-    Under `weighted` it is 1, as each row has its own. It is 0 where a label speaks for nothing.
+    `by_day` is above 1 where the labelled days also speak for days without labels.
     """
-    audit, traffic = cells.audit, cells.traffic
 
-    def per_label(rows: Floats, labels: Floats) -> Floats:
-        in_stratum = cells.sampling_strata.sum_beside
-        return np.nan_to_num(ratio(np.maximum(in_stratum(rows), _NO_ROWS), in_stratum(labels)))
+    mean: Factors
+    by_day: Factors
 
-    if design == "by_flag":
-        flagged = per_label(traffic.flagged, audit.flagged.total)
-        passed = per_label(traffic.passed, audit.passed.total)
-        own = {"tp": flagged, "fn": passed, "fp": flagged, "tn": passed}
-    elif design == "by_class":
-        failures = traffic.total * _rough_prevalence(cells)
-        positive = per_label(failures, audit.positives.total)
-        negative = per_label(traffic.total - failures, audit.negatives.total)
-        own = {"tp": positive, "fn": positive, "fp": negative, "tn": negative}
-    elif design == "random":
-        own = dict.fromkeys(CONFUSION, per_label(traffic.total, audit.total))
+
+def label_weights(cells: Cells, design: str) -> LabelWeights:
+    """Not for `weighted`, where each row has its own. 0 where a label speaks for nothing."""
+    if design == "by_class":
+        mean = _weights_by_class(cells)
     else:
-        own = dict.fromkeys(CONFUSION, np.ones(len(cells.frame)))
-    factors = {(cell, drawn): own[cell] for cell in CONFUSION for drawn in (True, False)}
-    if not cells.follows.any():
-        return factors
-    shared = weights_of_driver(cells)
-    return {key: np.where(cells.follows, shared[key[1]], factor) for key, factor in factors.items()}
+        quotas = quotas_of(cells)
+        mean = rows_for_each(cells, design, lambda name: quotas[name].labels, _NO_ROWS)
+    by_day = mean
+    if cells.has_day_weights:
+        by_day = rows_for_each(cells, design, lambda name: cells[f"{name}_on_labelled_days"])
+    counts = ~cells.follows | is_fully_drawn(cells) if cells.follows.any() else True
+    return LabelWeights(*({key: f * counts for key, f in fs.items()} for fs in (mean, by_day)))
 
 
 def weighted_audit(cells: Cells, design: str, drawn_as: Cells | None = None) -> Audit:
@@ -54,17 +47,35 @@ def weighted_audit(cells: Cells, design: str, drawn_as: Cells | None = None) -> 
     if design == "weighted":
         sums = ((cells[f"{c}_weight"], cells[f"{c}_weight_squared"]) for c in CONFUSION)
         return Audit(*(Weights(*pair) for pair in sums))
-    if not cells.stratified_by and not cells.flagged_by:
+    if not (cells.stratified_by or cells.flagged_by or cells.has_day_weights):
         # Every proportion is then taken among rows of one weight.
         return cells.audit
-    factors = label_weights(drawn_as or cells, design)
+    mean, by_day = label_weights(drawn_as or cells, design)
 
     def weighted(cell: str) -> Weights:
-        drawn = cells[f"{cell}_drawn_flagged"]
-        others = Weights.of_plain(cells[cell] - drawn).scaled(factors[cell, False])
-        return others + Weights.of_plain(drawn).scaled(factors[cell, True])
+        total = Weights.of_plain(np.zeros(len(cells.frame)))
+        for drawn, n in cells.labels_by_draw(cell).items():
+            if cells.has_day_weights:
+                weights, squares, n = (cells[name] for name in cells.day_sums(cell, drawn))
+                total += Weights(weights, squares).scaled(by_day[cell, drawn])
+            total += Weights.of_plain(n).scaled(mean[cell, drawn])
+        return total
 
     return Audit(*map(weighted, CONFUSION))
+
+
+def _weights_by_class(cells: Cells) -> Factors:
+    in_stratum, audit = cells.sampling_strata.sum_beside, cells.audit
+
+    def per_label(rows: Floats, labels: Weights) -> Floats:
+        rows = np.maximum(in_stratum(rows), _NO_ROWS)
+        return np.nan_to_num(ratio(rows, in_stratum(labels.total)))
+
+    failures = cells.traffic.total * _rough_prevalence(cells)
+    positive = per_label(failures, audit.positives)
+    negative = per_label(cells.traffic.total - failures, audit.negatives)
+    own = {"tp": positive, "fn": positive, "fp": negative, "tn": negative}
+    return {(cell, drawn): own[cell] for cell in CONFUSION for drawn in (True, False)}
 
 
 def _rough_prevalence(cells: Cells) -> Floats:

@@ -7,6 +7,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
+import spec_metrics as sm
 from spec_metrics.cli.formats import Format, print_records
 from spec_metrics.cli.layout import console, table
 from spec_metrics.cli.options import (
@@ -19,10 +20,9 @@ from spec_metrics.cli.options import (
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.errors import counted
 from spec_metrics.formatting import printable
-from spec_metrics.session.local import get_session, refuse_vanishing_output
 from spec_metrics.session.warm_up import reading_only
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
-from spec_metrics.workflows.gate import GateResult, day_to_judge, judge
+from spec_metrics.workflows.gate import GateResult
 
 EXIT_GATE_FAILED = 3
 _MOST_FAILURES, _MOST_WARNINGS = 20, 5
@@ -37,10 +37,8 @@ def gate(
     """Hold the stored metrics to the gates, and write the alerts table. Exits with 3 on failure."""
     with clean_exit(), progress():
         settings = settings_from(config, output=output)
-        refuse_vanishing_output(settings.output)
-        day = day_to_judge(settings, date)
         with reading_only():
-            result = judge(get_session(), settings, day)
+            result = sm.gate(settings, date=date)
     if format_ is Format.TABLE:
         print_outcome(result)
     else:

@@ -77,9 +77,8 @@ def _print_plan(out: Console, rows: list[Row], goal: str) -> None:
 
 def _spending(row: Row) -> str:
     if row["design"] == "by_flag":
-        return (
-            f"{row['n_flagged']:,} flagged ({row['flagged_share']:.0%}), {row['n_passed']:,} passed"
-        )
+        share = percent(row["flagged_share"])
+        return f"{row['n_flagged']:,} flagged ({share}), {row['n_passed']:,} passed"
     if row["design"] == "by_class":
         return f"{row['n_positives']:,} known failures, {row['n_negatives']:,} others"
     return "random rows"

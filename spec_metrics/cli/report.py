@@ -7,7 +7,7 @@ import typer
 from spec_metrics.cli.options import ConfigFile, OutputOption, day_option, settings_from
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.formatting import printable
-from spec_metrics.session.local import get_session, refuse_vanishing_output
+from spec_metrics.session.local import get_session
 from spec_metrics.session.warm_up import reading_only
 
 
@@ -28,11 +28,10 @@ def report(
 
     with clean_exit(), progress():
         settings = settings_from(config, output=output)
-        refuse_vanishing_output(settings.output)
         file = report_file(html)
         chosen = selection(model=model, failure_type=failure_type, period=period, date=date)
         with reading_only():
-            spark = get_session()
+            spark = get_session(output=settings.output)
 
         from spec_metrics.workflows.stored_report import report_stored
 

@@ -15,7 +15,6 @@ from spec_metrics.cli.options import (
 )
 from spec_metrics.cli.summary import print_summary
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
-from spec_metrics.session.local import refuse_vanishing_output
 from spec_metrics.session.warm_up import reading_only
 
 
@@ -32,7 +31,6 @@ def run(
     """Measure the judges, and write the metrics, counts and runs tables."""
     with clean_exit(), progress():
         settings = settings_from(config, source=source, audit=audit, output=output)
-        refuse_vanishing_output(settings.output)
         with reading_only(settings.source, settings.audit):
             result = sm.run(settings, date=date, start=start, end=end)
     if format_ is Format.TABLE:

@@ -81,7 +81,7 @@ def print_job(out: Console, result: Evaluation) -> None:
         rows += f", {result.window}"
     pairs = [
         ("Source", f"{settings.source}" + (f" where {settings.where}" if settings.where else "")),
-        *([("Audit", settings.audit)] if settings.audit else []),
+        *([("Audit", f"{settings.audit}: {settings.describe_audit()}")] if settings.audit else []),
         ("Rows", rows),
         ("Flagged", settings.prediction.describe_positive()),
         ("Failure", settings.label.describe_positive()),

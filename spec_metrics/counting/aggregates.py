@@ -8,7 +8,10 @@ from spec_metrics.settings.job import Settings
 
 LEAST_WEIGHT, GREATEST_WEIGHT = 1e-9, 1e12
 # Counted on the way to the tallied rows, where the input's shape calls for them.
-TALLIES = ("n_matched", "n_duplicated", "n_conflicts", "n_ties", "n_undrawn")
+TALLIES = (
+    *("n_matched", "n_duplicated", "n_conflicts", "n_ties", "n_undrawn", "n_on_other_day"),
+    *("n_repeats", "n_unlabelled_repeats", "n_split", "n_verdict_ties"),
+)
 
 
 def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]:

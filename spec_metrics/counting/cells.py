@@ -8,9 +8,7 @@ from spec_metrics.counting.rows import Rows
 from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
-from spec_metrics.tables.counts import CELL_COUNTS, WEIGHT_SUMS, cell_keys
-
-MOST_CELLS = 1_000_000
+from spec_metrics.tables.counts import CELL_COUNTS, MOST_CELLS, WEIGHT_SUMS, cell_keys
 
 
 def collect_cells(rows: Rows) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """A row's day, whatever the session's time zone."""
 
 import datetime as dt
+import json
 from zoneinfo import ZoneInfo
 
 from pyspark.sql import Column
@@ -10,10 +11,16 @@ from pyspark.sql import types as T
 from spec_metrics.counting.outcomes import as_double, trimmed
 from spec_metrics.counting.schema import Field
 from spec_metrics.settings.window import Window
+from spec_metrics.settings.zones import ZONE_OFFSETS
 
 _SECONDS_A_DAY = 86_400
-_YEAR_FIRST = r"^(\d{4})(?:[-/.](\d{1,2})[-/.](\d{1,2})|(\d\d)(\d\d))(?:[ T].*)?$"
-_WITH_OFFSET = r"\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_DATE = r"(\d{4})(?:[-/.](\d{1,2})[-/.](\d{1,2})|(\d\d)(\d\d))"
+_CLOCK = r"(\d{1,2})(?:[:.]?(\d\d)(?:[:.]?(\d\d)(?:[.,](\d+))?)?)?(?: ?([AP])\.?M\.?)?"
+# After an offset or a Z, programs add the zone's name, and Go its monotonic clock.
+_REMARK = r"(?: ?(?:[A-Z]{2,5}|\[[^\]]*\]|\([^)]*\))| [+-]\d{2,4})?(?: m=[+-][\d.]+)?"
+_ZONE = rf"(?:(?:UTC|GMT)?([+-]\d\d?(?::?\d\d)?){_REMARK}|\[?([A-Z][\w/+-]*)\]?(?:\[[^\]]*\])?)"
+_TIME = rf"(?i)^{_DATE}(?:T|,? +){_CLOCK} *{_ZONE}?$"
+_ISO_TIME = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?"
 # Days outside these are placeholders or slips, and some do not fit a pandas date.
 _FIRST_DAY, _LAST_DAY = dt.date(1900, 1, 1), dt.date(2200, 1, 1)
 
@@ -25,7 +32,7 @@ def day_of(field: Field, zone: str) -> Column:
     elif isinstance(field.type, T.TimestampType):
         day = _day_of_instant(field.column, zone)
     elif isinstance(field.type, T.StringType | T.IntegralType | T.NullType):
-        day = _day_of_text(trimmed(field.as_text()), zone)
+        day = _day_of_instant(_instant_of(trimmed(field.as_text()), zone), zone)
     else:
         raise field.wrong_type("dates, timestamps, or text such as 2026-12-24")
     return F.when(day.between(_FIRST_DAY, _LAST_DAY), day)
@@ -48,13 +55,10 @@ def in_window(field: Field, zone: str, window: Window) -> Column:
     return ((value >= low) & (value < high)) | value.isNull()
 
 
-def order_in_time(field: Field) -> Column:
+def order_in_time(field: Field, zone: str) -> Column:
     """A number that sorts text holding numbers, dates or times. NULL if it holds none of them."""
-    text = trimmed(field.as_text())
-    iso = F.when(
-        text.rlike(_YEAR_FIRST), F.regexp_replace(text, r"^(\d{4})[/.](\d+)[/.]", "$1-$2-")
-    )
-    return F.coalesce(as_double(field), F.unix_micros(F.try_to_timestamp(iso)).cast("double"))
+    instant = _instant_of(trimmed(field.as_text()), zone)
+    return F.coalesce(as_double(field), F.unix_micros(instant).cast("double"))
 
 
 def _midnight(day: dt.date, zone: str) -> int:
@@ -67,11 +71,32 @@ def _day_of_instant(instant: Column, zone: str) -> Column:
     return F.date_from_unix_date(F.floor(local_seconds / _SECONDS_A_DAY).cast("int"))
 
 
-def _day_of_text(text: Column, zone: str) -> Column:
-    midnight = F.regexp_replace(text, _YEAR_FIRST, "$1-$2$4-$3$5T00:00:00Z")
-    return F.when(
-        text.rlike(_YEAR_FIRST),
-        F.when(text.rlike(_WITH_OFFSET), _day_of_instant(F.try_to_timestamp(text), zone)).otherwise(
-            _day_of_instant(F.try_to_timestamp(midnight), "UTC")
-        ),
+def _instant_of(text: Column, zone: str) -> Column:
+    """NULL unless the whole text is understood. The commonest forms are tried first, for speed."""
+    midnight = F.regexp_replace(text, f"^{_DATE}$", f"$1-$2$4-$3$5T00:00:00 {zone}")
+    return F.try_to_timestamp(
+        F.when(text.rlike(f"^{_DATE}$"), midnight)
+        .when(text.rlike(rf"{_ISO_TIME}(?:Z|[+-]\d\d:\d\d)$"), text)
+        .when(text.rlike(f"{_ISO_TIME}$"), F.concat(text, F.lit(f" {zone}")))
+        .when(text.rlike(_TIME), _as_iso(text, zone))
+    )
+
+
+def _as_iso(text: Column, zone: str) -> Column:
+    hour, half, offset, name = (F.regexp_extract(text, _TIME, group) for group in (6, 10, 11, 12))
+    of_twelve = hour.cast("int") % 12 + F.when(F.upper(half) == "P", 12).otherwise(0)
+    offsets = F.from_json(F.lit(json.dumps(ZONE_OFFSETS)), "map<string,string>")
+    own_zone = (
+        F.when(offset != "", offset)
+        .when(name == "", zone)
+        .when(name.contains("/"), name)
+        .otherwise(F.try_element_at(offsets, F.upper(name)))
+    )
+    # A part that was left out is empty, and the zeros beside it stand in.
+    rest = F.regexp_replace(F.regexp_replace(text, _TIME, ":$7:$8.$90 "), ":(?=[:.])", ":00")
+    return F.concat(
+        F.regexp_replace(text, _TIME, "$1-$2$4-$3$5T"),
+        F.when(half == "", hour).when(hour.cast("int") <= 12, of_twelve.cast("string")),
+        rest,
+        own_zone,
     )

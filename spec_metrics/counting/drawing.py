@@ -84,7 +84,7 @@ class Pool:
         self, source: Reader, window: Window, drawn: pd.DataFrame, names: tuple[str, ...]
     ) -> pd.DataFrame:
         """The source's columns `names` for each drawn unit, in a scan that moves no other text."""
-        own = {key: _tidy(f.as_text()) for key in self.unit_keys if (f := source.optional(key))}
+        own = {k: _tidy(name) for k in self.unit_keys if (name := source.name(k)) is not None}
         own |= {key: column.cast("string") for key, column in source.ids().items()}
         texts = {f"shown_{i}": _text(source.schema.find("show", n)) for i, n in enumerate(names)}
         rows = source.select(window, [own | texts])

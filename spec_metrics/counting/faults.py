@@ -9,6 +9,7 @@ from spec_metrics.counting.examples import commonest
 from spec_metrics.counting.outcomes import INVALID, trimmed
 from spec_metrics.counting.rows import Rows
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown
+from spec_metrics.formatting import percent
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
@@ -33,7 +34,8 @@ def check_dates(cells: pd.DataFrame, rows: Rows) -> list[str]:
         raise InputError(
             f"`date`: in the {rows.role}'s {shown(settings.date)}, "
             f"{_too_many(n_bad, n_rows, 'date', settings)}: "
-            f"{commonest(rows.each, is_bad, 'raw_date')}. Write them as YYYY-MM-DD."
+            f"{commonest(rows.each, is_bad, 'raw_date')}. Write them as YYYY-MM-DD, and a "
+            "time's zone as an offset, such as -06:00."
         )
     n_undated = cells["n_rows"][cells["day"].isna()].sum()
     left_out = f"Left out: {counted(n_undated, 'row')} of the {rows.role} with no readable date"
@@ -111,7 +113,7 @@ def _unrecognised(fate: str, number: int, role: str, outcome: Outcome) -> str:
 
 def _too_many(n_invalid: int, n_all: int, noun: str, settings: Settings) -> str:
     return (
-        f"{n_invalid:,} of {counted(n_all, noun)} ({n_invalid / n_all:.1%}) cannot be read, "
+        f"{n_invalid:,} of {counted(n_all, noun)} ({percent(n_invalid / n_all)}) cannot be read, "
         f"which is more than `max_invalid`, {settings.max_invalid:g}"
     )
 

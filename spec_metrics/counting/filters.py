@@ -1,56 +1,86 @@
 """The user's SQL condition on an input."""
 
 import re
+import unicodedata
 
-import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spec_metrics.counting.outcomes import as_number
-from spec_metrics.counting.schema import Schema
+from spec_metrics.counting.outcomes import as_number, trimmed
+from spec_metrics.counting.schema import Field
 from spec_metrics.errors import SettingsError, shown
-from spec_metrics.settings.outcome import MISSING_WORDS, NUMBER
+from spec_metrics.settings.fields import folded, name_key
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.outcome import MISSING_WORDS
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import quoted
 
-_SAMPLE_ROWS = 100_000
 _AS_READ = "spec_metrics_row"
+_TEXT = r"'[^'\\]*'" + r'|"[^"\\]*"'
 
 
-def filtered(frame: DataFrame, setting: str, condition: str, is_text: bool) -> DataFrame:
+def filtered(frame: DataFrame, setting: str, settings: Settings, is_text: bool) -> DataFrame:
     """`is_text` says that the file's format has no types, so that numbers were read as text."""
+    condition = getattr(settings, setting)
     fix = "Write a Spark SQL condition on its columns."
     with spark_errors(f"apply `{setting}`, {shown(condition, 200)}", fix, SettingsError):
-        if is_text and (names := _columns_of_fractions(frame, condition)):
-            # Against a whole number Spark casts text to one, so that '0.5' > 0 would be false.
-            schema = Schema("input", frame.schema)
-            numbers = {name: as_number(schema.find(setting, name)) for name in names}
-            typed = frame.withColumn(_AS_READ, F.struct("*")).withColumns(numbers)
-            kept = typed.filter(condition).select(f"{_AS_READ}.*")
+        fields = [
+            Field(setting, field.name, F.col(quoted(field.name)), field.dataType)
+            for field in frame.schema.fields
+            if isinstance(field.dataType, T.StringType)
+            and re.search(_mention(field.name), condition)
+        ]
+        seen_as = _names_as_asked(fields, condition, settings)
+        if is_text and fields:
+            seen_as |= _numbers(frame, fields, condition)
+        if seen_as:
+            seen = frame.withColumn(_AS_READ, F.struct("*")).withColumns(seen_as)
+            kept = seen.filter(condition).select(f"{_AS_READ}.*")
         else:
             kept = frame.filter(condition)
         kept.schema  # noqa: B018  Spark Connect resolves a plan only when asked about it.
     return kept
 
 
-def _columns_of_fractions(frame: DataFrame, condition: str) -> list[str]:
-    names = [
-        field.name
-        for field in frame.schema.fields
-        if isinstance(field.dataType, T.StringType)
-        and re.search(rf"(?<!\w){re.escape(field.name)}(?!\w)", condition, re.IGNORECASE)
-    ]
-    if not names:
-        return []
-    sample: pd.DataFrame = frame.select(*map(quoted, names)).limit(_SAMPLE_ROWS).toPandas()
-    return [name for i, name in enumerate(names) if _are_fractions(sample.iloc[:, i])]
+def _mention(name: str) -> str:
+    return rf"(?i:(?<![\w.]){re.escape(name)}(?!\w))`?"
 
 
-def _are_fractions(values: pd.Series) -> bool:
-    texts = {text.strip() for text in values.dropna().unique()}
-    texts = {text for text in texts if text.lower() not in MISSING_WORDS}
-    if not all(re.fullmatch(NUMBER, text) for text in texts) or "." not in "".join(texts):
-        return False
-    # 1.1 beside 1.10 is a version, and 1 beside 1.0 is not.
-    return len({float(text) for text in texts}) == len({text.removesuffix(".0") for text in texts})
+def _names_as_asked(fields: list[Field], condition: str, settings: Settings) -> dict[str, Column]:
+    """GPT is the model gpt everywhere else, so `model = 'gpt'` takes its rows too."""
+    columns = {}
+    for field in fields:
+        if folded(field.name) not in map(folded, settings.name_columns):
+            continue
+        operand = rf"\s*(?:[!<]?=+>?|<>|(?i:(?:not\s+)?in))\s*\(?((?:\s*(?:{_TEXT})\s*,?)+)"
+        lists = re.findall(_mention(field.name) + operand, condition)
+        names = {text[1:-1] for texts in lists for text in re.findall(_TEXT, texts)}
+        # A condition that tells two spellings apart means to.
+        if names and len(set(map(name_key, names))) == len(names):
+            word, seen = F.lower(trimmed(field.column)), field.column
+            for name in sorted(names):
+                forms = {unicodedata.normalize(form, name.lower()) for form in ("NFC", "NFD")}
+                seen = F.when(word.isin(*sorted(forms)), name).otherwise(seen)
+            columns[field.name] = seen
+    return columns
+
+
+def _numbers(frame: DataFrame, fields: list[Field], condition: str) -> dict[str, Column]:
+    """Against a whole number Spark casts text to one, so that '0.5' > 0 would be false."""
+    facts = []
+    for field in fields:
+        text, number = trimmed(field.column), as_number(field)
+        is_word = number.isNull() & ~F.lower(text).isin(*sorted(MISSING_WORDS))
+        # 1.1 beside 1.10 is a version, and 1 beside 1.0 is not.
+        spelling = F.when(number.isNotNull(), F.regexp_replace(text, r"\.0$", ""))
+        is_plain = (F.count_if(is_word) == 0) & (
+            F.count_distinct(spelling) == F.count_distinct(number)
+        )
+        name = _mention(field.name)
+        beside_number = rf"{name}\s*(?:[<>=!]+|(?i:(?:not\s+)?(?:between|in)))[\s(]*[+-]?\.?\d"
+        if re.search(rf"{beside_number}|\b\d+\s*[<>=!]+\s*`?{name}", condition):
+            is_plain = F.lit(True)
+        facts.append(is_plain & (F.count_if(number.isNotNull() & text.rlike("[.eE]")) > 0))
+    found = frame.agg(*facts).collect()[0]
+    return {f.name: as_number(f) for f, is_number in zip(fields, found, strict=True) if is_number}

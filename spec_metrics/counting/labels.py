@@ -25,9 +25,10 @@ class LabelTable:
         settings = self.audit.settings
         if not settings.id:
             raise SettingsError(
-                f"`id` is missing, and the audit has no {listed(settings.prediction.names)} of its "
-                "own, so it must be joined to the source. Set `id` to the columns that name an "
-                f"item; the audit's are {listed(self.audit.frame.columns)}."
+                f"`id` is missing, and the audit has no verdicts of its own in "
+                f"{listed(settings.prediction.names)}, so it must be joined to the source. Set "
+                "`id` to the columns that name an item; the audit's are "
+                f"{listed(self.audit.frame.columns)}."
             )
 
     @cached_property
@@ -46,7 +47,10 @@ class LabelTable:
             field = audit.schema.find("id", name)
             item[key] = id_like(field, self.source.schema.find("id", name))
             item[f"raw_{key}"] = field.as_text()
-        item |= {"model": audit.schema.find("model", self._model).as_text()} if self._model else {}
+        if self._model:
+            item["model"] = audit.spelled(
+                "model", audit.schema.find("model", self._model).as_text()
+            )
         rows = audit.select(None, [item | audit.weight() | audit.latest()], audit.labels())
         return rows.filter(F.col("label") != MISSING)
 

@@ -6,12 +6,17 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.examples import some_items
 from spec_metrics.counting.ids import id_keys
+from spec_metrics.counting.outcomes import MISSING, is_flagged
 from spec_metrics.counting.reading import unknown_driver
+from spec_metrics.counting.repeats import has_id
 from spec_metrics.counting.rows import Rows
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown
+from spec_metrics.formatting import percent
 from spec_metrics.settings.duplicates import CHOICES
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
+
+_NOTABLE_SHARE = 0.02
 
 
 def tally(name: str, cells: pd.DataFrame, rows: Rows) -> int:
@@ -32,7 +37,17 @@ def check_repeats(cells: pd.DataFrame, rows: Rows) -> list[str]:
         if n_conflicts := cells["n_conflicts"].sum():
             keys = ["model"] * bool(settings.model or settings.prediction.columns)
             raise _conflict(n_conflicts, rows.role, rows.tallied, keys, settings)
+        if rows.role == "source" and cells["n_duplicated"].any():
+            _refuse_tilting_repeats(rows)
     warnings = []
+    if n_repeats := cells["n_repeats"].sum():
+        n_split, n_tied = cells["n_split"].sum(), cells["n_verdict_ties"].sum()
+        split = f" `on_duplicate` settled the verdicts of {counted(n_split, 'item')}"
+        split += f", of which {n_tied:,} tie and count as having none." if n_tied else "."
+        warnings.append(
+            f"Not counted again in the {rows.role}: {counted(n_repeats, 'repeat')} of an item's "
+            f"verdict.{split if n_split else ''}"
+        )
     if n_duplicated := tally("n_duplicated", cells, rows):
         n_conflicts = tally("n_conflicts", cells, rows)
         conflicts = f" `on_duplicate` settled {counted(n_conflicts, 'conflict')}."
@@ -87,12 +102,41 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
             f"`flagged_by` is missing, but `design` is 'by_flag' and {listed(models, 6)} share "
             "their labels. Set it to the model whose flags decided what was labelled."
         )
+    warnings = []
     if n_undrawn := cells["n_undrawn"].sum():
-        return [
+        warnings.append(
             f"Counted as unlabelled: {counted(n_undrawn, 'labelled row')} of items that have no "
             f"labelled row of {shown(settings.flagged_by)}, the `flagged_by` model."
-        ]
-    return []
+        )
+    if (n_elsewhere := cells["n_on_other_day"].sum()) > _NOTABLE_SHARE * cells["n_labelled"].sum():
+        warnings.append(
+            f"Weighted by the wrong day: {counted(n_elsewhere, 'labelled row')} of items that "
+            f"{shown(settings.flagged_by)} judged on another. If days were labelled at different "
+            "rates, that biases their models' figures: set `date` to the item's own day."
+        )
+    return warnings
+
+
+def _refuse_tilting_repeats(rows: Rows) -> None:
+    """Without a rule, repeats count in the traffic and not in the audit. Mostly harmless."""
+    settings, verdict = rows.settings, F.col("verdict")
+    judged = rows.each.filter((verdict < MISSING) | F.lit(settings.no_verdict != "exclude"))
+    items = judged.groupBy(*id_keys(settings.id), "day", "model", "failure_type").agg(
+        F.count(F.lit(1)).alias("n"),
+        F.avg(is_flagged(verdict, settings.no_verdict).cast("int")).alias("share"),
+    )
+    once = F.when(has_id(settings), 1).otherwise(F.col("n"))
+    sums = (F.sum(size * part) for size in (F.col("n"), once) for part in (F.col("share"), 1))
+    for model, _, *counts in items.groupBy("model", "failure_type").agg(*sums).collect():
+        of_rows, of_items = counts[0] / counts[1], counts[2] / counts[3]
+        variance = of_items * (1 - of_items)
+        if abs(of_rows - of_items) > max(2 * (variance / counts[3]) ** 0.5, variance / 100):
+            raise InputError(
+                "`on_duplicate` is 'error', and in the source some items have more rows than "
+                f"others: {shown(model)} flags {percent(of_rows)} of the rows, but "
+                f"{percent(of_items)} of the items. To count each item once, set `on_duplicate` "
+                f"to {CHOICES}; if they are different items, add a column to `id`."
+            )
 
 
 def _conflict(

@@ -51,7 +51,7 @@ def is_flagged(verdict: Column, no_verdict: str) -> Column:
     return verdict != NEGATIVE if no_verdict == "positive" else verdict == POSITIVE
 
 
-def tags_of(field: Field) -> Column:
+def tags_of(field: Field, spelled: Callable[[Column], Column]) -> Column:
     """A sorted array of distinct texts, from an array, a JSON list or one value."""
     if isinstance(field.type, T.ArrayType) and isinstance(
         field.type.elementType, T.AtomicType | T.NullType
@@ -62,7 +62,8 @@ def tags_of(field: Field) -> Column:
         parsed = F.when(text.startswith("["), F.from_json(text, "array<string>"))
         tags = F.coalesce(parsed, F.array(text))
     present = F.filter(
-        F.transform(tags, trimmed), lambda t: ~F.lower(t).isin(*sorted(MISSING_WORDS))
+        F.transform(tags, lambda t: spelled(trimmed(t))),
+        lambda t: ~F.lower(t).isin(*sorted(MISSING_WORDS)),
     )
     return F.coalesce(F.sort_array(F.array_distinct(present)), F.array().cast("array<string>"))
 

@@ -9,8 +9,11 @@ from spec_metrics.counting.ids import id_keys
 from spec_metrics.counting.outcomes import MISSING, POSITIVE, is_flagged, trimmed
 from spec_metrics.counting.repeats import has_id
 from spec_metrics.counting.rows import Rows
+from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.counts import stratum_keys
+
+_MOST_PAIRS = 4_000_000
 
 
 def paired_items(rows: Rows, first: str, second: str, dated_only: bool) -> DataFrame:
@@ -27,11 +30,13 @@ def paired_items(rows: Rows, first: str, second: str, dated_only: bool) -> DataF
     model, label, flag = F.col("model"), F.col("label"), F.col("flag")
 
     def verdict_of(name: str) -> Column:
-        # Where labelled rows repeat, `on_duplicate` has already chosen among them.
-        settled = F.max(F.when((model == name) & label.isNotNull(), flag))
-        return F.coalesce(settled, _if_agreed(F.when(model == name, flag)))
+        if settings.on_duplicate == "error":
+            return _if_agreed(F.when(model == name, flag))
+        # Each day's rows have one verdict already, and the last day's stands.
+        return F.max(F.when((model == name) & flag.isNotNull(), F.struct("day", flag)))["flag"]
 
     columns = {
+        "day": F.max(F.when(model == models[-1], F.col("day"))),
         "first": verdict_of(first),
         "second": verdict_of(second),
         "drawn_flagged": F.coalesce(verdict_of(models[-1]), F.lit(False)),
@@ -52,7 +57,7 @@ def paired_items(rows: Rows, first: str, second: str, dated_only: bool) -> DataF
 def collect_pairs(items: DataFrame, settings: Settings) -> pd.DataFrame:
     """The items counted by cell, verdicts and label. A flag or label is 1, 0, or -1 if missing."""
     states = ("first", "second", "drawn_flagged", "is_failure", "has_conflict")
-    keys = [F.col(key) for key in ("failure_type", *stratum_keys(settings.strata or ()))]
+    keys = [F.col(key) for key in ("day", "failure_type", *stratum_keys(settings.strata or ()))]
     keys += [F.coalesce(F.col(name).cast("int"), F.lit(-1)).alias(name) for name in states]
     keys += [F.to_json("tags").alias("tags")] if "tags" in items.columns else []
     sums = [
@@ -62,7 +67,13 @@ def collect_pairs(items: DataFrame, settings: Settings) -> pd.DataFrame:
     if "weight" in items.columns:
         weight = F.col("weight")
         sums += [exact_sum(weight).alias("weight"), exact_sum(weight * weight).alias("squares")]
-    return items.groupBy(*keys).agg(*sums).toPandas()
+    pairs: pd.DataFrame = items.groupBy(*keys).agg(*sums).limit(_MOST_PAIRS + 1).toPandas()
+    if len(pairs) > _MOST_PAIRS:
+        raise InputError(
+            f"The two models' verdicts make more than {_MOST_PAIRS:,} counts (day x failure type x "
+            "strata x verdicts), which is the limit. Name fewer `strata`, or compare fewer days."
+        )
+    return pairs
 
 
 def disagreeing(items: DataFrame, settings: Settings, names: list[str]) -> DataFrame:
@@ -91,6 +102,7 @@ def _of_models(rows: DataFrame, models: list[str], settings: Settings, dated: bo
     rows = rows.filter(F.col("day").isNotNull() | F.lit(not dated))
     return rows.select(
         *id_keys(settings.id),
+        "day",
         *(F.when(trimmed(F.col(key)) != "", trimmed(F.col(key))).alias(key) for key in texts),
         F.when(has_id(settings), flag).alias("flag"),
         *(name for name in ("label", "weight", "tags") if name in rows.columns),

@@ -1,5 +1,6 @@
 """An input's columns under standard names, with a wide table turned into a long one."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,8 +16,10 @@ from spec_metrics.counting.outcomes import (
     is_flagged,
     outcome_state,
     tags_of,
+    trimmed,
 )
 from spec_metrics.counting.schema import Field, Schema
+from spec_metrics.counting.spellings import Spellings
 from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
@@ -33,6 +36,7 @@ class Reader:
     role: str
     frame: DataFrame
     settings: Settings
+    spellings: Spellings | None = None
 
     @cached_property
     def schema(self) -> Schema:
@@ -41,6 +45,19 @@ class Reader:
     def optional(self, setting: str) -> Field | None:
         name = getattr(self.settings, setting)
         return self.schema.find(setting, name) if name and self.schema.has(name) else None
+
+    def spelled(self, key: str, name: Column) -> Column:
+        """A value of the cell key `key`, in its one spelling."""
+        if not (changes := self.spellings and self.spellings.changes.get(key)):
+            return name
+        own = F.from_json(F.lit(json.dumps(changes)), "map<string,string>")
+        # A map is searched entry by entry, so most rows are spared that.
+        return F.when(trimmed(name).isin(*changes), own[trimmed(name)]).otherwise(name)
+
+    def name(self, setting: str) -> Column | None:
+        """The `model` or the `failure_type`, if the input has that column."""
+        field = self.optional(setting)
+        return self.spelled(setting, field.as_text()) if field else None
 
     def select(self, window: Window | None, *groups: list[Part]) -> DataFrame:
         """For each row, one row for every way to choose one part from each group."""
@@ -71,7 +88,7 @@ class Reader:
         return {
             key: F.lit(if_absent)
             if if_absent and not self.schema.has(name)
-            else self.schema.find("strata", name).as_text()
+            else self.spelled(key, self.schema.find("strata", name).as_text())
             for key, name in zip(stratum_keys(names), names, strict=True)
         }
 
@@ -87,7 +104,7 @@ class Reader:
             field = self.schema.find("prediction", name)
             model = F.lit(if_unnamed or name)
             if settings.model and (not if_unnamed or self.schema.has(settings.model)):
-                model = self.schema.find("model", settings.model).as_text()
+                model = self.spelled("model", self.schema.find("model", settings.model).as_text())
             own = settings.prediction.for_column(name)
             part = {"model": model, "verdict": outcome_state(field, own, model)}
             if settings.score:
@@ -114,12 +131,15 @@ class Reader:
             field = self.schema.find("label", name)
             kind = F.lit(ANY_TYPE if settings.failure_tags else name)
             if not settings.label.columns:
-                named = self.optional("failure_type")
-                kind = named.as_text() if named else F.lit(if_unnamed) if if_unnamed else kind
+                if (named := self.name("failure_type")) is not None:
+                    kind = named
+                elif if_unnamed:
+                    kind = F.lit(if_unnamed)
             label = outcome_state(field, settings.label.for_column(name), kind)
             part = {"failure_type": kind, "label": label, "raw_label": field.as_text()}
             if settings.failure_tags:
-                tags = tags_of(self.schema.find("failure_tags", settings.failure_tags))
+                tagged = self.schema.find("failure_tags", settings.failure_tags)
+                tags = tags_of(tagged, lambda tag: self.spelled("failure_type", tag))
                 part["tags"] = F.when(label == POSITIVE, tags)
             parts.append(part)
         return parts
@@ -139,7 +159,7 @@ class Reader:
         is_text = isinstance(field.type, T.StringType | T.NullType)
         if not is_text and not isinstance(field.type, T.AtomicType):
             raise field.wrong_type("dates, timestamps or numbers")
-        return {"latest": order_in_time(field) if is_text else field.column}
+        return {"latest": order_in_time(field, self.settings.timezone) if is_text else field.column}
 
 
 def unknown_driver(driver: str, models: list[str]) -> SettingsError:

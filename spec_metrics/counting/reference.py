@@ -7,10 +7,11 @@ from spec_metrics.counting.rows import Rows, reference_rows
 from spec_metrics.errors import InputError, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import REFERENCE_SET, TRAFFIC_COUNTS, cell_keys
+from spec_metrics.tables.counts import REFERENCE_SET, TRAFFIC_COUNTS
 
 
-def read_reference(audit: Reader, window: Window, traffic: pd.DataFrame) -> tuple[Rows, list[str]]:
+def lacking_columns(audit: Reader) -> list[str]:
+    """Refuses those that the design needs, and warns of the others."""
     settings, warnings = audit.settings, []
     is_curated = settings.design == "by_class"
     # Failure rates among flags move with the prevalence, so they cannot serve other days.
@@ -26,14 +27,31 @@ def read_reference(audit: Reader, window: Window, traffic: pd.DataFrame) -> tupl
             f"The audit has no column {listed(absent)}. Its labels stand under {REFERENCE_SET!r} "
             "there, and correct only the rows that are not split by it."
         )
+    return warnings
+
+
+def read_reference(audit: Reader, window: Window, traffic: pd.DataFrame) -> Rows:
     model = _only_value(audit, "model", traffic)
-    kind = None if settings.label.columns else _only_value(audit, "failure_type", traffic)
-    return reference_rows(audit, window, model, kind), warnings
+    kind = None if audit.settings.label.columns else _only_value(audit, "failure_type", traffic)
+    return reference_rows(audit, window, model, kind)
 
 
-def as_reference(labels: pd.DataFrame, traffic: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """The audit's cells with no traffic, under the traffic's keys."""
-    labels = spelled_as(labels, traffic, settings).assign(**dict.fromkeys(TRAFFIC_COUNTS, 0))
+def unlike_repeats(labels: pd.DataFrame, traffic: pd.DataFrame) -> list[str]:
+    """A vote among several runs is a better judge than one run, so both sides need the same."""
+    split = [
+        role for role, cells in (("audit", labels), ("source", traffic)) if cells["n_split"].any()
+    ]
+    if len(split) != 1:
+        return []
+    return [
+        f"`on_duplicate` settled conflicting verdicts in the {split[0]} alone. Unless the judge "
+        "ran as often on the audit's items as on the source's, the corrected prevalence is wrong."
+    ]
+
+
+def as_reference(labels: pd.DataFrame, traffic: pd.DataFrame) -> pd.DataFrame:
+    """The audit's cells with no traffic."""
+    labels = labels.assign(**dict.fromkeys(TRAFFIC_COUNTS, 0))
     for key in ("model", "failure_type"):
         in_audit, in_source = (sorted(set(cells[key]), key=str) for cells in (labels, traffic))
         if in_audit and not set(in_audit) & set(in_source):
@@ -42,19 +60,6 @@ def as_reference(labels: pd.DataFrame, traffic: pd.DataFrame, settings: Settings
                 f"{listed(in_source, 5)}, with none in common. Use the same names in both."
             )
     return labels
-
-
-def spelled_as(labels: pd.DataFrame, traffic: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """Keys that differ from the traffic's only in letter case take its spelling."""
-    keys = {}
-    for key in cell_keys(settings.strata or ())[1:]:
-        known = set(traffic[key][traffic["n_rows"] > 0].dropna())
-        by_folded = {value.casefold(): value for value in sorted(known)}
-        others = set(labels[key].dropna()) - known
-        respelled = {value: by_folded.get(value.casefold(), value) for value in others}
-        values = [respelled.get(value, value) for value in labels[key]]
-        keys[key] = pd.Series(values, index=labels.index, dtype=object)
-    return labels.assign(**keys)
 
 
 def _only_value(audit: Reader, key: str, traffic: pd.DataFrame) -> str | None:
@@ -74,5 +79,5 @@ def _lacks(setting: str, name: str, settings: Settings) -> InputError:
     return InputError(
         f"`{setting}` names {shown(name)}, but the audit has no such column. It has its own "
         f"{listed(settings.prediction.names, 3)}, so it is not joined to the source: add "
-        f"{shown(name)} to it, or take the verdicts out of it and set `id`."
+        f"{shown(name)} to it, or set `id` and `audit_kind: labels`."
     )

@@ -7,25 +7,28 @@ settings come `score`, `weight`, `tags` (an array, on failures) and `drawn_flagg
 from dataclasses import dataclass
 from functools import cached_property
 
+import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
+from spec_metrics.counting.audit_kind import has_ids, named_as_labels
 from spec_metrics.counting.ids import id_keys
 from spec_metrics.counting.labels import LabelTable
 from spec_metrics.counting.outcomes import MISSING, is_flagged, trimmed
 from spec_metrics.counting.reading import Part, Reader
-from spec_metrics.counting.repeats import collapsed, has_id, settled
-from spec_metrics.errors import InputError, SettingsError, listed, shown
-from spec_metrics.settings.fields import folded
+from spec_metrics.counting.repeats import collapsed, has_id, settled, with_one_verdict
+from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES, REFERENCE_SET
+from spec_metrics.tables.counts import ANY_TYPE, REFERENCE_SET
+
+_MOST_NAMES = 100_000
 
 
 @dataclass(frozen=True)
 class Rows:
-    """`each` has every row as delivered. `label_table` is where its labels were joined from."""
+    """`each` has every row, with its item's verdict. Its labels may come from `label_table`."""
 
     role: str
     each: DataFrame
@@ -62,62 +65,59 @@ class Rows:
         return rows
 
 
-def verdict_rows(
-    source: Reader, window: Window, types: list[str] | None = None, extra: Part | None = None
-) -> DataFrame:
+def verdict_rows(source: Reader, window: Window, types: list[str] | None = None) -> DataFrame:
     """The source without labels. If it names no failure type, each verdict serves all `types`."""
     settings = source.settings
-    if named := source.optional("failure_type"):
-        kinds: list[Part] = [{"failure_type": named.as_text()}]
+    if (named := source.name("failure_type")) is not None:
+        kinds: list[Part] = [{"failure_type": named}]
     else:
         default = [ANY_TYPE] if settings.failure_tags else settings.label.names
         kinds = [{"failure_type": F.lit(name)} for name in types or default]
-    item = _item(source) | source.latest(required=False) | (extra or {})
+    item = _item(source) | source.latest(required=False)
     return source.select(window, [item], source.verdicts(), kinds)
 
 
-def source_rows(source: Reader, audit: Reader | None, window: Window) -> Rows:
+def source_rows(
+    source: Reader, audit: Reader | None, window: Window, types: list[str] | None
+) -> Rows:
+    """`types` are the failure types that only the audit names."""
     settings = source.settings
     _refuse_driver_without_id(settings)
+    if (audit is None or is_reference_set(audit)) and (both := named_as_labels(settings)):
+        raise SettingsError(
+            f"`prediction` and `label` both name {listed(both)}, so the judge would be scored "
+            "against itself. Name the column of people's labels, or their table in `audit`."
+        )
     if audit is None:
-        if both := _named_as_labels(settings):
-            raise SettingsError(
-                f"`prediction` and `label` both name {listed(both)}, so the judge would be scored "
-                "against itself. Name the column of people's labels, or their table in `audit`."
-            )
         item = _item(source) | source.weight() | source.latest()
         each = source.select(window, [item], source.verdicts(), source.labels())
-        return Rows("source", each, settings)
-    if is_reference_set(audit):
-        verdicts = verdict_rows(source, window, _types_of(audit, source))
-        each = verdicts.drop(*id_keys(settings.id)).withColumn("label", F.lit(MISSING))
-        return Rows("source", each, settings)
-    table = LabelTable(audit, source)
-    verdicts = verdict_rows(source, window, _types_of(audit, source))
-    return Rows("source", table.joined_to(verdicts), settings, table)
+        return Rows("source", with_one_verdict(each, settings), settings)
+    verdicts = verdict_rows(source, window, types)
+    if not is_reference_set(audit):
+        table = LabelTable(audit, source)
+        return Rows(
+            "source", with_one_verdict(table.joined_to(verdicts), settings), settings, table
+        )
+    each = verdicts.withColumn("label", F.lit(MISSING))
+    if has_ids(audit) and settings.on_duplicate != "error":
+        return Rows("source", with_one_verdict(each, settings), settings)
+    return Rows("source", each.drop(*id_keys(settings.id)), settings)
 
 
 def is_reference_set(audit: Reader) -> bool:
-    """Whether the audit has verdicts. A label column named like the prediction's holds none."""
-    names = set(audit.settings.prediction.names) - set(_named_as_labels(audit.settings))
-    return any(map(audit.schema.has, names))
-
-
-def _named_as_labels(settings: Settings) -> list[str]:
-    labels = set(map(folded, settings.label.names))
-    return [name for name in settings.prediction.names if folded(name) in labels]
+    return audit.settings.audit_kind == "reference"
 
 
 def reference_rows(audit: Reader, window: Window, model: str | None, kind: str | None) -> Rows:
     """`model` and `kind` name the model and the failure type where the audit has no column."""
     settings = audit.settings
-    has_ids = all(audit.schema.has(name) for name in settings.id)
-    if not has_ids:
-        settings = settings.model_copy(update={"id": ()})
+    if not has_ids(audit):
+        settings = settings.model_copy(update={"id": (), "on_duplicate": "error"})
         _refuse_driver_without_id(settings)
     item = audit.day(required=False) | audit.strata(REFERENCE_SET) | audit.drawn_flagged()
-    item |= audit.weight() | (audit.ids() | audit.latest() if has_ids else {})
+    item |= audit.weight() | (audit.ids() | audit.latest() if has_ids(audit) else {})
     each = audit.select(window, [item], audit.verdicts(model), audit.labels(kind))
+    each = with_one_verdict(each, settings)
     return Rows("audit", each.filter(F.col("label") != MISSING), settings)
 
 
@@ -125,20 +125,15 @@ def _item(source: Reader) -> Part:
     return source.day() | source.strata() | source.ids() | source.drawn_flagged()
 
 
-def _types_of(audit: Reader, source: Reader) -> list[str] | None:
-    """The failure types that only the audit's rows name."""
-    named = audit.optional("failure_type")
-    if named is None or source.optional("failure_type"):
-        return None
-    kinds = audit.frame.select(trimmed(named.as_text()).alias("kind")).filter("kind != ''")
-    spellings = kinds.groupBy(F.lower("kind")).agg(F.min("kind"))
-    types = sorted(row[1] for row in spellings.limit(MOST_FAILURE_TYPES + 1).collect())
-    if len(types) > MOST_FAILURE_TYPES:
-        raise InputError(
-            f"`failure_type` is {shown(named.name)}, which has more than {MOST_FAILURE_TYPES} "
-            "values in the audit. Name a column with fewer."
-        )
-    return types
+def names_in(audit: Reader) -> pd.DataFrame:
+    """The audit's rows for each `model` and `failure_type`, as far as it has those columns."""
+    fields = {key: field for key in ("model", "failure_type") if (field := audit.optional(key))}
+    if not fields:
+        return pd.DataFrame()
+    names = [trimmed(field.as_text()).alias(key) for key, field in fields.items()]
+    counts = audit.frame.groupBy(*names).agg(F.count(F.lit(1)).alias("n_rows"))
+    found: pd.DataFrame = counts.orderBy(F.desc("n_rows")).limit(_MOST_NAMES).toPandas()
+    return found.mask(found == "").assign(day=None)
 
 
 def _refuse_driver_without_id(settings: Settings) -> None:
@@ -157,9 +152,13 @@ def _with_drawn_flag(rows: DataFrame, settings: Settings) -> DataFrame:
     shared = F.when(has_id(settings), F.max(flag).over(item))
     rows = rows.withColumn("drawn_flagged", F.coalesce(flag, shared))
     undrawn = (F.col("label") < MISSING) & F.col("drawn_flagged").isNull()
+    drivers_day = F.max(F.when(is_driver & has_id(settings), F.col("day"))).over(item)
+    rows = rows.withColumn("drivers_day", drivers_day)
+    is_on_other_day = (F.col("label") < MISSING) & (F.col("day") != F.col("drivers_day"))
     return rows.withColumns(
         {
             "n_undrawn": F.when(undrawn, F.col("n_labels")).otherwise(0),
+            "n_on_other_day": F.when(is_on_other_day, F.col("n_labels")).otherwise(0),
             "label": F.when(undrawn, MISSING).otherwise(F.col("label")),
         }
     )

@@ -30,7 +30,7 @@ _FATES = {
 _LEFT_OUT = {
     "n_undated": ("row", "left out for a missing or unreadable date"),
     "n_invalid_labels": ("label", "not recognised, and taken as no label"),
-    "n_duplicated": ("repeated label", "counted once"),
+    "n_duplicated": ("repeated row", "counted once"),
     "n_unmatched": ("label", "left out for matching no verdict"),
 }
 _INTERVALS = {"wilson": "Wilson", "midp": "mid-p", "exact": "Clopper-Pearson"}
@@ -128,6 +128,8 @@ def _inputs(view: View) -> list[str]:
             line = f"{label}: {location}"
             line += ", no version recorded" if version is None else f", Delta version {version:.0f}"
             lines.append(line + (f" of table {table_id}" if table_id else ""))
+    if view.settings.audit_kind:
+        lines.append(f"The audit was read as {view.settings.describe_audit()}.")
     return lines or ["A DataFrame, which has no version."]
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from spec_metrics.formatting import decimals_for
 from spec_metrics.report.figures import BLUE, INK, MUTED, ORANGE, mark, percent_axis, say_instead
 from spec_metrics.report.judges import Judge
 from spec_metrics.report.text import axis_percent
@@ -53,7 +54,8 @@ def thresholds(axes: Axes, view: View, judge: Judge) -> None:
 def roc_caption(view: View, judge: Judge) -> str:
     row = judge.row
     binned = ", scores binned" if judge.rows_of(view.roc)["is_binned"].any() else ""
-    return f"AUC {row['auc']:.3f} ({row['auc_low']:.3f} to {row['auc_high']:.3f}){binned}"
+    n = decimals_for([row["auc"], row["auc_low"]], 3)
+    return f"AUC {row['auc']:.{n}f} ({row['auc_low']:.{n}f} to {row['auc_high']:.{n}f}){binned}"
 
 
 def thresholds_caption(view: View, judge: Judge) -> str:

@@ -62,7 +62,9 @@ class Selection:
             if wanted is not None:
                 require_among(column, wanted, sorted(present.unique()))
                 totals = totals[present == wanted]
-        return self.narrow(totals)
+        # A period that has yet to begin comes of a mistyped date, and is shown only if asked for.
+        is_ahead = totals["period_start"].map(lambda day: pd.notna(day) and day > dt.date.today())
+        return self.narrow(totals if self.date or is_ahead.all() else totals[~is_ahead])
 
 
 def require_among(option: str, value: object, choices: list[str]) -> None:

@@ -14,11 +14,13 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from spec_metrics.errors import SettingsError, SetupError
+from spec_metrics.session.catalog import vanishing_output
 from spec_metrics.session.jars import delta_jars
 from spec_metrics.session.preflight import (
     delta_package,
     require_java,
     require_pyspark,
+    require_server,
     require_spark_home,
 )
 from spec_metrics.session.warm_up import jvm_config
@@ -54,32 +56,33 @@ _LOCAL_CONFIG = {
 }
 
 
-def get_session(given: SparkSession | None = None) -> SparkSession:
+def get_session(given: SparkSession | None = None, output: str | None = None) -> SparkSession:
+    """A session that is started here ends with the process, so it must not hold `output`."""
     if given is not None:
         return given
     require_pyspark()
     from pyspark.sql import SparkSession
 
-    with spark_errors("connect to Spark"):
-        if any(name in os.environ for name in _PLATFORM_VARIABLES):
-            log.info("Connecting to Spark")
-            return SparkSession.builder.getOrCreate()
+    is_provided = any(name in os.environ for name in _PLATFORM_VARIABLES)
     with suppress(RuntimeError):
-        return SparkSession.active()
-    return start_local(jvm_config())
-
-
-def refuse_vanishing_output(output: str | None) -> None:
-    """Refuses a catalog schema when the catalog would end with this process."""
-    pyspark = sys.modules.get("pyspark.sql")
-    has_session = pyspark is not None and pyspark.SparkSession.getActiveSession() is not None
-    has_catalog = any(name in os.environ for name in (*_PLATFORM_VARIABLES, "SPARK_CONF_DIR"))
-    if output and not is_folder(output) and not (has_session or has_catalog):
+        if "SPARK_REMOTE" not in os.environ:
+            return SparkSession.active()
+    if is_provided:
+        require_server()
+        log.info("Connecting to Spark")
+        with spark_errors("connect to Spark"):
+            spark = SparkSession.builder.getOrCreate()
+    elif output and not is_folder(output) and "SPARK_CONF_DIR" not in os.environ:
         raise SettingsError(
             f"`output` is {output!r}, which names a catalog schema, and the embedded Spark has no "
             f"lasting catalog. For a folder, write './{output}'; for a catalog, use spark-submit, "
             "or set SPARK_CONF_DIR or SPARK_REMOTE."
         )
+    else:
+        spark = start_local(jvm_config())
+    if "SPARK_REMOTE" not in os.environ and (fault := vanishing_output(spark, output)):
+        raise SettingsError(fault)
+    return spark
 
 
 def start_local(extra_config: dict[str, str] | None = None) -> SparkSession:

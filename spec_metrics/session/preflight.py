@@ -1,12 +1,15 @@
-"""What the embedded Spark needs, checked before it is started."""
+"""What Spark needs, checked before it is started."""
 
 import os
 import re
 import shutil
+import socket
 import subprocess
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -16,11 +19,36 @@ from spec_metrics.errors import SetupError
 _INSTALL_EXTRA = "install spec-metrics with its `spark` extra (in a clone: pip install '.[spark]')"
 # These releases declare no upper bound, yet have no JAR for a later Spark.
 _UNDECLARED_BOUNDS = {"4.0.0": "<4.1", "4.0.1": "<4.1", "4.1.0": "<4.2"}
+_CONNECT_PORT = 15002
+_SECONDS_TO_CONNECT = 10
+# Through one of these, the client may reach a server that we cannot.
+_PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def require_pyspark() -> None:
     if find_spec("pyspark") is None:
         raise SetupError(f"This needs Spark, and pyspark is not installed: {_INSTALL_EXTRA}.")
+
+
+def require_server() -> None:
+    """Spark's client would go on trying an absent server for ten minutes."""
+    remote = os.environ.get("SPARK_REMOTE", "")
+    has_proxy = any(name.lower() in _PROXY_VARIABLES for name in os.environ)
+    if not remote.startswith("sc://"):
+        return
+    # The rest of the address may hold a token.
+    server = re.split("[/;]", remote.removeprefix("sc://"))[0]
+    try:
+        address = urlsplit(f"//{server}")
+        if not has_proxy or proxy_bypass(address.hostname or "") or address.hostname in _LOOPBACK:
+            place = (address.hostname, address.port or _CONNECT_PORT)
+            socket.create_connection(place, _SECONDS_TO_CONNECT).close()
+    except (OSError, ValueError) as error:
+        raise SetupError(
+            f"SPARK_REMOTE names the server {server!r}, which cannot be reached: {error}. Start "
+            "it, correct the address, or unset SPARK_REMOTE to use the embedded Spark."
+        ) from None
 
 
 def require_spark_home() -> Path:

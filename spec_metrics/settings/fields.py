@@ -1,5 +1,6 @@
 """Field types that several settings share."""
 
+import unicodedata
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
@@ -33,4 +34,9 @@ Names = Annotated[tuple[Name, ...], BeforeValidator(one_or_many)]
 
 def folded(name: str) -> str:
     """A column's name as it is matched: in any letter case, and with any spacing."""
-    return " ".join(name.replace("\ufeff", " ").split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", " ").split()).casefold()
+
+
+def name_key(name: str) -> str:
+    """Equal for the spellings of one model, failure type or stratum."""
+    return folded(unicodedata.normalize("NFKC", name))

@@ -1,8 +1,10 @@
 """The settings object. docs/settings.md describes each key."""
 
+import datetime as dt
 import hashlib
 import json
 import os
+import re
 from typing import Any, ClassVar, Literal, Self
 from zoneinfo import available_timezones
 
@@ -75,6 +77,7 @@ class IntervalSettings(Strict):
 class Settings(IntervalSettings):
     source: Name | None = None
     audit: Name | None = None
+    audit_kind: Literal["labels", "reference"] | None = None
     output: Name | None = None
     stratified_by: Names = ()
     flagged_by: Name | None = None
@@ -128,6 +131,16 @@ class Settings(IntervalSettings):
         if isinstance(outcome, dict) and not outcome.get("columns"):
             return {"column": info.field_name, **outcome}
         return outcome
+
+    @field_validator("date", mode="before")
+    @classmethod
+    def _column_and_not_day(cls, date: Any) -> Any:
+        if isinstance(date, dt.date) or re.fullmatch(r"\d{4}-\d\d-\d\d", str(date)):
+            raise ValueError(
+                f"'{date}' is a day, but this setting names the date column. To pick days, give "
+                "`start` and `end`; only `run` and `gate` take a day as `date`."
+            )
+        return date
 
     @field_validator("score", mode="before")
     @classmethod
@@ -216,6 +229,12 @@ class Settings(IntervalSettings):
         return self.periods or (("day",) if self.date else ("all",))
 
     @property
+    def name_columns(self) -> list[str]:
+        """The columns whose values name a model, a failure type or a stratum."""
+        strata = ("stratum",) if self.strata is None else self.strata
+        return [self.model or "model", self.failure_type or "failure_type", *strata]
+
+    @property
     def named_columns(self) -> set[str]:
         """Every column that an input may be asked for, folded."""
         rule = self.on_duplicate
@@ -224,6 +243,11 @@ class Settings(IntervalSettings):
         optional = [self.date, self.failure_tags, self.score.column if self.score else None]
         optional += [rule.latest if isinstance(rule, Latest) else None]
         return {folded(name) for name in (*names, *optional) if name}
+
+    def describe_audit(self) -> str:
+        if self.audit_kind == "reference":
+            return "a reference set, with verdicts of its own"
+        return f"labels, joined on {', '.join(self.id)}"
 
     def as_json(self) -> str:
         return self.model_dump_json(exclude_none=True)

@@ -44,8 +44,14 @@ def load_settings(config: Config, **overrides: Any) -> Settings:
     """Settings from a YAML file, a mapping or other settings, with `overrides` on top."""
     if isinstance(config, Settings):
         given = config.model_dump(exclude_unset=True)
+    elif isinstance(config, Mapping):
+        given = dict(config)
+    elif isinstance(config, str | os.PathLike):
+        given = _read_yaml(Path(config))
     else:
-        given = dict(config) if isinstance(config, Mapping) else _read_yaml(Path(config))
+        raise SettingsError(
+            f"The settings are a {type(config).__name__}. Give a YAML file's path, or a mapping."
+        )
     return validated(Settings, given | overrides)
 
 

@@ -1,6 +1,7 @@
 """How a column of verdicts or labels is read as positive or negative."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, field_validator, model_validator
@@ -52,6 +53,7 @@ def _as_texts(values: Any) -> Any:
 def _spellings(values: tuple[str | None, ...]) -> frozenset[str]:
     words = {"", "null"} if None in values else set()
     words |= {value.strip(SPACES).lower() for value in values if value is not None}
+    words |= {unicodedata.normalize(form, word) for word in words for form in ("NFC", "NFD")}
     # A column of whole numbers with gaps is saved by pandas as 1.0 and 0.0.
     wholes = {word.removesuffix(".0") for word in words if re.fullmatch(r"-?\d+(\.0)?", word)}
     return frozenset(words | wholes | {f"{whole}.0" for whole in wholes})

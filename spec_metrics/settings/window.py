@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from zoneinfo import ZoneInfo
 
@@ -37,7 +38,7 @@ class Window:
             return cls(first, night, today=shifted(night, 1), is_nightly=True)
         if first and last and first > last:
             raise SettingsError(f"`start` is {first}, which is after `end`, {last}. Swap them.")
-        return cls(first, last, today=dt.datetime.now(ZoneInfo(settings.timezone)).date())
+        return cls(first, last, today=today_in(settings))
 
     @property
     def is_everything(self) -> bool:
@@ -62,6 +63,16 @@ class Window:
         return f"{self.start or 'the first day'} to {self.end or 'the last day'}"
 
 
+def today_in(settings: Settings) -> dt.date:
+    return dt.datetime.now(ZoneInfo(settings.timezone)).date()
+
+
+def latest_day(days: Collection[dt.date], settings: Settings) -> dt.date | None:
+    """A day that has yet to come is a slip, unless all of them are such."""
+    today = today_in(settings)
+    return max((day for day in days if day <= today), default=max(days, default=None))
+
+
 def as_day(name: str, day: Day) -> dt.date | None:
     if day is None:
         return None
@@ -70,5 +81,9 @@ def as_day(name: str, day: Day) -> dt.date | None:
     except ValueError:
         parsed = None
     if parsed is None or not 1900 <= parsed.year <= 2199:
-        raise SettingsError(f"`{name}` is {shown(day)}. Write a day as YYYY-MM-DD.")
+        is_column = name == "date" and not str(day).strip()[:1].isdigit()
+        hint = " Here it picks a day; the date column is the `date` among the settings."
+        raise SettingsError(
+            f"`{name}` is {shown(day)}. Write a day as YYYY-MM-DD.{hint if is_column else ''}"
+        )
     return dt.date(parsed.year, parsed.month, parsed.day)

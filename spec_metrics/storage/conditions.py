@@ -11,7 +11,7 @@ def any_of(conditions: Iterable[str]) -> str:
 
 
 def on_days(days: Days) -> str:
-    return _within("day", stretches(days))
+    return within("day", stretches(days))
 
 
 def on_days_or_undated(days: Days) -> str:
@@ -31,13 +31,13 @@ def in_periods(periods: Mapping[str, Sequence[Span]], days: Days) -> str:
     conditions = ["period_end IS NULL"]
     for period, spans in regular.items():
         ends = stretches(span.end for span in spans) if trailing_days(period) else joined(spans)
-        conditions.append(f"period = '{period}' AND ({_within('period_end', ends)})")
+        conditions.append(f"period = '{period}' AND ({within('period_end', ends)})")
     others = [f"period <> '{period}'" for period in regular]
     conditions += [" AND ".join([*others, overlapping(span)]) for span in stretches(days)]
     return any_of(conditions)
 
 
-def _within(column: str, spans: Iterable[Span]) -> str:
+def within(column: str, spans: Iterable[Span]) -> str:
     return any_of(
         f"{column} >= DATE '{start}' AND {column} <= DATE '{end}'" for start, end in spans
     )

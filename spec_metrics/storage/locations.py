@@ -1,31 +1,12 @@
 """Paths and catalog names, and what lies at them, seen through Spark alone."""
 
 import os
-from pathlib import PurePosixPath
-from urllib.parse import unquote
 
 from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import SparkSession
 
 from spec_metrics.spark_names import is_folder, quoted
-
-FORMAT_OF_ENDING = {
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".csv": "csv",
-    ".tsv": "csv",
-    ".txt": "csv",
-    ".xlsx": "xlsx",
-    ".jsonl": "json",
-    ".ndjson": "json",
-    ".json": "json",
-}
-COMPRESSED = (".gz", ".bz2")
-
-
-def ending_of(path: str) -> str:
-    name = PurePosixPath(unquote(path).lower())
-    return (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix
+from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
 
 
 def is_path(location: str) -> bool:
@@ -35,7 +16,10 @@ def is_path(location: str) -> bool:
 def absolute(path: str) -> str:
     if ":/" in path:
         return path.rstrip("/")
-    return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111
+    path = os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111
+    # On Databricks a bare path means DBFS, where workspace files are not.
+    is_workspace = path.startswith("/Workspace/") and "DATABRICKS_RUNTIME_VERSION" in os.environ
+    return f"file:{path}" if is_workspace else path
 
 
 def delta_name(path: str) -> str:

@@ -1,26 +1,27 @@
 """The job's Delta tables: checking that they are ours, and writing to them."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 
 import pandas as pd
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
-from spec_metrics.errors import OutputError, SpecMetricsError
-from spec_metrics.spark_errors import spark_errors
+from spec_metrics.errors import InputError, OutputError, SpecMetricsError
+from spec_metrics.spark_errors import is_spark_error, spark_errors
 from spec_metrics.spark_names import catalog_name, is_folder, quoted
 from spec_metrics.storage.commits import Head, Overtaken, has_landed, head_of, is_conflict, retried
 from spec_metrics.storage.frames import to_pandas, to_spark
 from spec_metrics.storage.locations import absolute, delta_name, files_under, is_path
-from spec_metrics.tables.columns import FORMAT_PROPERTY, FORMAT_VERSION, Table
+from spec_metrics.tables.columns import FORMAT_PROPERTY, FORMAT_VERSION, SERIES, Column, Table
+from spec_metrics.tables.counts import cell_keys
 
+# Databricks may switch these on for new tables, and then other readers cannot open them.
+_PLAIN_FORMAT = {"delta.enableDeletionVectors": "false", "delta.checkpointPolicy": "classic"}
 _PROPERTIES = {
     FORMAT_PROPERTY: str(FORMAT_VERSION),
-    # Databricks may switch these on for new tables, and then other readers cannot open them.
-    "delta.enableDeletionVectors": "false",
-    "delta.checkpointPolicy": "classic",
     # Files are skipped by their keys, which come first. Statistics of the rest only slow writes.
     "delta.dataSkippingNumIndexedCols": "6",
     # Each commit leaves a transaction id behind, which matters only to the runs beside it.
@@ -84,11 +85,46 @@ class Output:
 
     def read(self, table: Table, where: str = "true", strata: Sequence[str] = ()) -> pd.DataFrame:
         """The rows that meet `where`, with the table's columns. There are none without a table."""
-        columns = table.columns(strata)
+        return self._fetched(table, table.columns(strata), lambda rows: rows.filter(where))
+
+    def summary(
+        self, table: Table, where: str, strata: Sequence[str], sums: Mapping[Column, str]
+    ) -> pd.DataFrame:
+        """For each model, type and stratum, SQL aggregates over the rows that meet `where`.
+
+        The strata have the names that they have in cells.
+        """
+        keys = [*SERIES, *table.columns(strata)[len(table.keys) :][: len(strata)]]
+        # A stratum may have the name of an aggregate.
+        plain = {
+            column._replace(name=f"sum {i}"): sql for i, (column, sql) in enumerate(sums.items())
+        }
+
+        def grouped(rows: DataFrame) -> DataFrame:
+            stored = {name.lower() for name in rows.columns}
+            groups = rows.filter(where).groupBy(
+                *(quoted(k.name) for k in keys if k.name.lower() in stored)
+            )
+            return groups.agg(*(F.expr(sql).alias(column.name) for column, sql in plain.items()))
+
+        names = [*cell_keys(strata)[1:], *(column.name for column in sums)]
+        return self._fetched(table, [*keys, *plain], grouped).set_axis(names, axis=1)
+
+    def _fetched(
+        self, table: Table, columns: list[Column], query: Callable[[DataFrame], DataFrame]
+    ) -> pd.DataFrame:
         with self._errors(f"read `{table.name}` from"):
             if not self.exists(table):
                 return pd.DataFrame(columns=[column.name for column in columns])
-            return to_pandas(self.spark.table(self.name_of(table)).filter(where), columns)
+            rows = query(self.spark.table(self.name_of(table))).limit(table.most_rows_read + 1)
+            frame = to_pandas(rows, columns)
+        if len(frame) > table.most_rows_read:
+            raise InputError(
+                f"This needs more than {table.most_rows_read:,} rows of `{table.name}` in "
+                f"{self.location!r}, which is the limit. Ask for shorter `periods`, fewer "
+                "`calibration_days` or fewer days, or name fewer `strata`."
+            )
+        return frame
 
     def write(
         self,
@@ -139,12 +175,22 @@ class Output:
 
     def _create(self, table: Table, rows: DataFrame, options: dict[str, str]) -> None:
         self._create_schema()
-        creator = rows.writeTo(self.name_of(table)).using("delta").options(**options)
-        for key, value in _PROPERTIES.items():
-            creator = creator.tableProperty(key, value)
-        # `create` refuses the files of a creation that was killed. The options see to it that
-        # a table which another run has just created is not replaced.
-        creator.createOrReplace()
+
+        def create(properties: dict[str, str]) -> None:
+            creator = rows.writeTo(self.name_of(table)).using("delta").options(**options)
+            for key, value in properties.items():
+                creator = creator.tableProperty(key, value)
+            # `create` refuses the files of a creation that was killed. The options see to it
+            # that a table which another run has just created is not replaced.
+            creator.createOrReplace()
+
+        try:
+            create(_PROPERTIES | _PLAIN_FORMAT)
+        except Exception as error:
+            # Open-source Unity Catalog requires those features of the tables that it manages.
+            if not (is_spark_error(error) and any(key in str(error) for key in _PLAIN_FORMAT)):
+                raise
+            create(_PROPERTIES)
 
     def _change(
         self, table: Table, rows: DataFrame, replacing: str | None, options: dict[str, str]

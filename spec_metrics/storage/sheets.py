@@ -22,6 +22,11 @@ SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS = 30
 _MOST_UNPACKED_BYTES = 300_000_000
 
+QUOTE_FAULT = (
+    "has a stray or unclosed quote{place}. Put the value in quotes, and double each quote inside "
+    "it. If the file was cut short, export it again."
+)
+
 Row = list[str]
 
 
@@ -70,15 +75,21 @@ class Sheet:
                 f"`{setting}`: Excel on Windows writes 'cp1252', or 'utf-16' for Unicode Text."
             )
         csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-        reader = _split(text, separator_of(text, self.settings), strict=True)
-        rows: list[Row] = []
-        try:
-            rows.extend(reader)
-        except csv.Error:
+        separator = separator_of(text, self.settings)
+        rows, is_whole = _parsed(text, separator)
+        # Spark's own writer puts a backslash before a quote, where others double it.
+        if '\\"' in text and not (is_whole and _are_even(rows)):
+            other_rows, other_is_whole = _parsed(_with_doubled_quotes(text), separator)
+            if other_is_whole and _are_even(other_rows):
+                return other_rows
+        if not is_whole:
+            raise self.fault(QUOTE_FAULT.format(place=f" in row {len(rows) + 1}"))
+        is_cut = rows[2:] and _are_even(rows[:-1]) and len(rows[-1]) < len(rows[0])
+        if is_cut and any(rows[-1]) and not text.endswith(("\n", "\r")):
             raise self.fault(
-                f"has a stray or unclosed quote in row {len(rows) + 1}. Put the value in quotes, "
-                "and double each quote inside it."
-            ) from None
+                f"ends in the middle of row {len(rows)}, as if it was cut short. Export it again, "
+                "or complete that row."
+            )
         return rows
 
     def _workbook_rows(self) -> list[Row]:
@@ -121,6 +132,27 @@ class Sheet:
 def separator_of(text: str, settings: Settings) -> str:
     """The one under which a header shows."""
     return max(SEPARATORS, key=lambda mark: _header_of(_split(text, mark), settings)[0])
+
+
+def _parsed(text: str, separator: str) -> tuple[list[Row], bool]:
+    """The rows up to the first stray quote, and whether those are all."""
+    rows: list[Row] = []
+    try:
+        rows.extend(_split(text, separator, strict=True))
+    except csv.Error:
+        return rows, False
+    return rows, True
+
+
+def _are_even(rows: list[Row]) -> bool:
+    return len({len(row) for row in rows if row}) == 1
+
+
+def _with_doubled_quotes(text: str) -> str:
+    def doubled(value: re.Match[str]) -> str:
+        return re.sub(r'\\(["\\])', lambda mark: mark[1].replace('"', '""'), value[0])
+
+    return re.sub(r'"(?:[^"\\]++|\\.)*+"', doubled, text, flags=re.DOTALL)
 
 
 def _split(text: str, separator: str, strict: bool = False) -> Iterator[Row]:

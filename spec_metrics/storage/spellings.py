@@ -3,7 +3,6 @@
 import datetime as dt
 import re
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterable
 
 import pandas as pd
@@ -13,11 +12,15 @@ from spec_metrics.errors import shown
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.zones import ZONE_OFFSETS
 from spec_metrics.storage.sheets import Sheet
 
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)(?!\d)")
-_YEAR_FIRST = re.compile(r"\d{4}[-/.]\d")
-_NAMES_MONTH = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+# These two patterns are read alike by Python and by Spark.
+LOCAL_DATE = rf"(?i)^(?!\d{{4}}[-/.]\d)(?:{_NUMERIC_DATE.pattern}|.*(?:{_MONTH}))"
+# `sample` puts an apostrophe before a key that a spreadsheet would run or alter.
+GUARD = r"'(?=[=+\-@'.0-9\t\r])"
 # A number under each decimal mark, with the marks that then group its thousands.
 _GROUPING = {"point": ",' \u00a0\u202f", "comma": ".' \u00a0\u202f"}
 _NUMBERS = {
@@ -28,18 +31,16 @@ _NUMBERS = {
     for name, mark in (("point", "."), ("comma", ","))
 }
 
-# From a column's values, commonest first, to those that change and what they become.
+# From a column's values to those that change and what they become.
 Respell = Callable[[list[str], str, Sheet], dict[str, str]]
 
 
 def respelled(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
     settings = sheet.settings
-    series = (settings.model or "model", settings.failure_type or "failure_type")
     steps: list[tuple[Iterable[str], Respell]] = [
-        ((*settings.id, *series) if sheet.role == "audit" else (), _unguarded),
-        ((*series, *(settings.strata or ["stratum"])), _in_one_case),
-        (_date_columns(settings), _iso_dates),
-        (_number_columns(settings), _plain_numbers),
+        (guarded_columns(sheet.role, settings), _unguarded),
+        (date_columns(settings), _iso_dates),
+        (number_columns(settings), _plain_numbers),
     ]
     table = table.copy()
     for names, respell in steps:
@@ -47,29 +48,28 @@ def respelled(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
         for position, name in enumerate(table.columns):
             if folded(name) in wanted:
                 column = table.iloc[:, position]
-                texts = [text for text, _ in Counter(column.dropna()).most_common()]
+                texts = list(column.dropna().unique())
                 spellings = respell(texts, name, sheet)
                 table.iloc[:, position] = [spellings.get(text, text) for text in column]
     return table
 
 
-def _in_one_case(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
-    commonest = {text.casefold(): text for text in reversed(texts)}
-    return {text: commonest[text.casefold()] for text in texts}
-
-
 def _unguarded(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
-    """`sample` puts an apostrophe before a key that a spreadsheet would run or alter."""
-    return {text: text[1:] for text in texts if re.match(r"'[=+\-@'.0-9\t\r]", text)}
+    return {text: text[1:] for text in texts if re.match(GUARD, text)}
 
 
-def _date_columns(settings: Settings) -> list[str]:
+def guarded_columns(role: str, settings: Settings) -> list[str]:
+    series = (settings.model or "model", settings.failure_type or "failure_type")
+    return [*settings.id, *series] if role == "audit" else []
+
+
+def date_columns(settings: Settings) -> list[str]:
     rule = settings.on_duplicate
     names = (settings.date, rule.latest if isinstance(rule, Latest) else None)
     return [name for name in names if name]
 
 
-def _number_columns(settings: Settings) -> list[str]:
+def number_columns(settings: Settings) -> list[str]:
     outcomes = [o for o in (settings.prediction, settings.label) if o.positive is None]
     names = [name for outcome in outcomes for name in outcome.names]
     names += [settings.weight] * (settings.design == "weighted")
@@ -102,8 +102,7 @@ def _plain_numbers(texts: list[str], column: str, sheet: Sheet) -> dict[str, str
 
 def _iso_dates(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
     day_first = _is_day_first(texts, column, sheet)
-    spelled = (t for t in texts if _NUMERIC_DATE.match(t) or _NAMES_MONTH.search(t))
-    isos = {text: _parsed(text, day_first) for text in spelled if not _YEAR_FIRST.match(text)}
+    isos = {text: _parsed(text, day_first) for text in texts if re.match(LOCAL_DATE, text)}
     return {text: iso for text, iso in isos.items() if iso}
 
 
@@ -135,15 +134,23 @@ def _is_day_first(texts: list[str], column: str, sheet: Sheet) -> bool:
 
 
 def _parsed(text: str, day_first: bool) -> str | None:
+    # The parser takes GMT+2 for two hours behind, as POSIX does and nobody else.
+    text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", text)
     try:
         with warnings.catch_warnings(action="error"):
             # The parser fills gaps from a default, so two defaults show whether there were any.
             one, other = (
-                parser.parse(
-                    text, default=dt.datetime(year, year % 10, year % 10), dayfirst=day_first
-                )
-                for year in (2001, 2003)
+                parser.parse(text, default=default, dayfirst=day_first, tzinfos=_zone)
+                for default in (dt.datetime(2001, 1, 1), dt.datetime(2003, 3, 3))
             )
     except (ValueError, OverflowError, Warning):
         return None
     return one.isoformat(sep=" ") if one == other else None
+
+
+def _zone(name: str | None, offset: int | None) -> dt.tzinfo | None:
+    if offset is not None:
+        return dt.timezone(dt.timedelta(seconds=offset))
+    if name is None:
+        return None
+    return dt.datetime.strptime(ZONE_OFFSETS.get(name, ""), "%z").tzinfo

@@ -1,7 +1,7 @@
 """What a table is, and the columns that several have."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,9 +23,11 @@ class Table:
     name: str
     keys: tuple[Column, ...]
     values: tuple[Column, ...]
+    # What the driver may be asked to hold at once.
+    most_rows_read: int = 2_000_000
 
-    def stratum_names(self, strata: Sequence[str]) -> list[str]:
-        taken = {TOTAL, *(column.name.lower() for column in self.keys + self.values)}
+    def stratum_names(self, strata: Sequence[str], beside: Iterable[str] = ()) -> list[str]:
+        taken = {TOTAL, *beside, *(column.name.lower() for column in self.keys + self.values)}
         names = []
         for stratum in strata:
             name = re.sub(r"[ ,;{}()=\n\t]", "_", stratum)

@@ -12,6 +12,7 @@ ANY_TYPE = "any"
 # The stratum of a reference set's labels, where it lacks the column.
 REFERENCE_SET = "(reference set)"
 MOST_FAILURE_TYPES = 200
+MOST_CELLS = 1_000_000
 
 REPORTED_COUNTS = {
     "n_rows": "Rows of traffic, with or without a verdict.",

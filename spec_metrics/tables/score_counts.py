@@ -3,6 +3,8 @@
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table
 from spec_metrics.tables.counts import COUNTS
 
+MOST_TALLIES = 4_000_000
+
 TALLY_VALUES = (
     Column("score", "double", "The score. NULL if the rows have none."),
     Column("is_failure", "boolean", "The rows' label."),
@@ -14,6 +16,8 @@ TALLY_VALUES = (
     Column("is_binned", "boolean", "True if rows with neighbouring scores are counted here too."),
 )
 
-SCORE_COUNTS = Table("score_counts", COUNTS.keys, (*TALLY_VALUES, FINGERPRINT, RUN_ID))
+SCORE_COUNTS = Table(
+    "score_counts", COUNTS.keys, (*TALLY_VALUES, FINGERPRINT, RUN_ID), MOST_TALLIES
+)
 # With `cell_keys`, what tells one tally from another.
 TALLY_KEYS = ("is_failure", "is_flagged", "drawn_flagged", "score")

@@ -12,7 +12,7 @@ from spec_metrics.analysis.periods import days_in
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.periods import ALL, span_of
 from spec_metrics.settings.spans import Span, shifted
-from spec_metrics.settings.window import Window
+from spec_metrics.settings.window import Window, latest_day
 from spec_metrics.storage.conditions import any_of, on_days_or_undated, overlapping
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
@@ -28,7 +28,7 @@ Cells = Mapping[Table, pd.DataFrame]
 def alerts_of(result: Evaluation) -> pd.DataFrame:
     """The gates of its settings, on the periods that hold its last day with traffic."""
     settings, metrics = result.settings, result.metrics
-    day = max(days_in(result.counts), default=None)
+    day = latest_day(days_in(result.counts), settings)
     results = {
         period: _figures(_holding(metrics, period, day), settings, result._cells)
         for period in _gated_periods(settings)
@@ -39,8 +39,8 @@ def alerts_of(result: Evaluation) -> pd.DataFrame:
 
 def stored_alerts(stored: Stored, settings: Settings, date: dt.date | None = None) -> pd.DataFrame:
     """The gates of `settings`, on the periods that hold `date` or the last day with traffic."""
-    history = History.of(stored.runs, stored.settings.fingerprint())
-    day = date or max(history.with_traffic if settings.date else (), default=None)
+    history = History.of(stored.runs)
+    day = date or latest_day(history.with_traffic if settings.date else (), settings)
     if not settings.gates or (day and day not in history.with_traffic):
         why = "it had no traffic" if day in history.reported else "no finished run covers it"
         return missing_alerts(settings, day, f"There is no stored result for {day}: {why}.")

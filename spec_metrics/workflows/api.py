@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from spec_metrics.analysis.queue import refuse_unfit
 from spec_metrics.errors import SettingsError, SpecMetricsWarning, shown
-from spec_metrics.session.local import refuse_vanishing_output
 from spec_metrics.settings.decisions import Draw
-from spec_metrics.settings.job import Settings
-from spec_metrics.settings.loading import Config, load_settings, validated
+from spec_metrics.settings.loading import Config, validated
 from spec_metrics.settings.window import Day, Window
 from spec_metrics.storage.labelling_file import labelling_path
-from spec_metrics.workflows.arguments import Data, session_for, settings_and_frames
+from spec_metrics.workflows.arguments import Data, job_of, session_for, settings_and_frames
 from spec_metrics.workflows.decisions import Comparison, Sample
 from spec_metrics.workflows.evaluation import Evaluation
 
@@ -50,7 +48,7 @@ def evaluate(
 
 
 def run(
-    config: Config,
+    config: Config | Data,
     *,
     spark: SparkSession | None = None,
     date: Day = None,
@@ -63,17 +61,14 @@ def run(
     """Runs the job of a YAML file or mapping, and replaces its window in the Delta tables.
 
     The window is `start` to `end`, or `date` and the `late_label_days` before it, or else every
-    day in the source. Other keywords override the settings.
+    day in the source. Other keywords override the settings, or give them all if the data comes
+    first, as in `evaluate`.
     """
-    job, frames = settings_and_frames(
-        load_settings(config, **overrides), source=source, audit=audit
-    )
+    job, frames = job_of(config, overrides, source=source, audit=audit)
     if job.output is None:
         raise SettingsError("`output` is missing. Set it to a folder, such as './results'.")
     window = Window.of(job, date, start, end)
-    if spark is None:
-        refuse_vanishing_output(job.output)
-    spark = session_for(frames, spark)
+    spark = session_for(frames, spark, job.output)
 
     from spec_metrics.workflows.job import run_job
 
@@ -81,7 +76,7 @@ def run(
 
 
 def check(
-    config: Config,
+    config: Config | Data,
     *,
     spark: SparkSession | None = None,
     start: Day = None,
@@ -91,9 +86,7 @@ def check(
     **overrides: Any,
 ) -> pd.DataFrame:
     """How the inputs are read and what is wrong with them, one finding a row. Writes nothing."""
-    job, frames = settings_and_frames(
-        load_settings(config, **overrides), source=source, audit=audit
-    )
+    job, frames = job_of(config, overrides, source=source, audit=audit)
     window = Window.of(job, start=start, end=end)
     spark = session_for(frames, spark)
 
@@ -118,7 +111,7 @@ def compare(
 
     `source` is as for `evaluate`, or a job's settings. `id` and `design` are required.
     """
-    job, frames = _job(source, audit, settings)
+    job, frames = job_of(source, settings, audit=audit)
     first, second = str(first), str(second)
     if first == second:
         raise SettingsError(f"`first` and `second` are both {shown(first)}. Name two models.")
@@ -161,28 +154,17 @@ def sample(
     `source` is as for `evaluate`, or a job's settings. With an `output` the draw is added to
     `audit_queue`. `file` is a CSV for the labellers, with the source's columns `show`.
     """
-    job, frames = _job(source, audit, settings)
+    job, frames = job_of(source, settings, audit=audit)
     shares = {"flagged_share": flagged_share, "min_per_cell": min_per_cell}
     draw = validated(Draw, {"budget": budget, "seed": seed, "show": show} | shares)
     refuse_unfit(job, draw)
     path = None if file is None else labelling_path(os.fspath(file))
     window = Window.of(job, start=start, end=end)
-    if spark is None:
-        refuse_vanishing_output(job.output)
-    spark = session_for(frames, spark)
+    spark = session_for(frames, spark, job.output)
 
     from spec_metrics.workflows.sampling import draw_sample
 
     return _warned(draw_sample(spark, job, frames, window, draw, path))
-
-
-def _job(
-    source: Any, audit: Data | None, settings: dict[str, Any]
-) -> tuple[Settings, dict[str, Any]]:
-    is_file = isinstance(source, str | os.PathLike) and str(source).endswith((".yaml", ".yml"))
-    if is_file or isinstance(source, Mapping | Settings):
-        return settings_and_frames(load_settings(source, **settings), audit=audit)
-    return settings_and_frames(settings, source=source, audit=audit)
 
 
 def _warned(result: Result) -> Result:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
@@ -11,11 +13,33 @@ from spec_metrics.errors import SettingsError
 from spec_metrics.session.local import get_session
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import Config, load_settings
+from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 Data: TypeAlias = "DataFrame | pd.DataFrame | str | os.PathLike[str]"
+
+
+def job_of(
+    first: Any, keywords: dict[str, Any], source: Data | None = None, audit: Data | None = None
+) -> tuple[Settings, dict[str, Any]]:
+    """`first` is a job's settings, which `keywords` override, or else its source."""
+    if source is not None or _holds_settings(first, keywords):
+        return settings_and_frames(load_settings(first, **keywords), source=source, audit=audit)
+    return settings_and_frames(keywords, source=first, audit=audit)
+
+
+def _holds_settings(first: Any, keywords: dict[str, Any]) -> bool:
+    if not isinstance(first, str | os.PathLike):
+        return isinstance(first, Mapping | Settings)
+    path = Path(first).expanduser()
+    if path.suffix.lower() in (".yaml", ".yml"):
+        return True
+    # Data comes with its design. A settings file may have any name, and JSON is YAML too.
+    if ending_of(str(path)) in FORMAT_OF_ENDING.keys() - {".json", ".txt"}:
+        return False
+    return os.path.isfile(path) and "design" not in keywords  # noqa: PTH113
 
 
 def settings_and_frames(config: Config, **data: Data | None) -> tuple[Settings, dict[str, Any]]:
@@ -38,9 +62,11 @@ def settings_and_frames(config: Config, **data: Data | None) -> tuple[Settings, 
     return settings, frames
 
 
-def session_for(frames: dict[str, Any], given: SparkSession | None) -> SparkSession:
+def session_for(
+    frames: dict[str, Any], given: SparkSession | None, output: str | None = None
+) -> SparkSession:
     owners = (frame.sparkSession for frame in frames.values() if _is_spark_frame(frame))
-    return get_session(next(owners, given))
+    return get_session(next(owners, given), output)
 
 
 def _is_spark_frame(given: object) -> bool:

@@ -1,5 +1,6 @@
 """The daily tables: counting them, and their cells as they are stored."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -29,8 +30,10 @@ def daily_tables(settings: Settings) -> list[Table]:
     return [COUNTS, SCORE_COUNTS] if has_scores(settings) else [COUNTS]
 
 
-def scan(inputs: Inputs, window: Window, may_be_empty: bool = False) -> Scan:
-    counted = count(inputs, window, may_be_empty)
+def scan(
+    inputs: Inputs, window: Window, known_names: Mapping[str, list[str]], may_be_empty: bool = False
+) -> Scan:
+    counted = count(inputs, window, may_be_empty, known_names=known_names)
     cells, warnings = {COUNTS: counted.daily}, counted.warnings
     if has_scores(inputs.settings):
         cells[SCORE_COUNTS], notes = count_scores(counted, inputs.settings)
@@ -44,7 +47,9 @@ def stacked(first: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True) if frames else first
 
 
-def as_stored(table: Table, cells: pd.DataFrame, settings: Settings, run_id: str) -> pd.DataFrame:
+def as_stored(
+    table: Table, cells: pd.DataFrame, settings: Settings, run_id: str | pd.Series
+) -> pd.DataFrame:
     named = cells.rename(columns=_stored_names(table, settings))
     marked = named.assign(fingerprint=settings.fingerprint(), run_id=run_id)
     return marked.reindex(columns=[column.name for column in table.columns(settings.strata or ())])

@@ -124,19 +124,23 @@ def _duplicates(source: Reader, found: Counted, window: Window) -> Iterator[Find
         text = f"{n_repeats:,} of {counted(n_rows, 'verdict')} repeat another's id, model and type"
         finding = Finding("duplicates", "traffic", text, rows=n_repeats, share=n_repeats / n_rows)
         if n_repeats:
-            advice = "Each counts in the flag rate. Remove them, or add a column to `id`."
+            advice = "Each counts in the flag rate. Set `on_duplicate`, or add a column to `id`."
+            if source.settings.on_duplicate != "error":
+                advice = "`on_duplicate` counts each item once a day. Is `id` complete?"
             finding = finding._replace(found=f"{text}: {examples}", level="warning", advice=advice)
         yield finding
         if n_without_id:
             text = f"no id on {counted(n_without_id, 'verdict')}"
             advice = "Fill it in: they cannot be told from repeats, nor joined to an audit."
             yield Finding("duplicates", "traffic", text, "warning", advice, n_without_id)
-    text = f"{counted(found.n_duplicated, 'repeat')} of a labelled item, not counted again"
+    text = f"{counted(found.n_duplicated, 'repeat')} of an item, not counted again"
     yield Finding("duplicates", "labels", text, rows=found.n_duplicated)
 
 
 def _join(found: Counted, window: Window) -> Iterator[Finding]:
     table = found.rows.label_table
+    if table or found.rows.role == "audit":
+        yield Finding("join", "audit_kind", found.rows.settings.describe_audit())
     if table is None or not (n_labels := table.tallies["n_labels"]):
         return
     n_matched = n_labels - found.n_unmatched

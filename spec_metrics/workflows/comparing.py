@@ -24,6 +24,9 @@ log = logging.getLogger(__name__)
 def compare_models(inputs: Inputs, window: Window, first: str, second: str) -> Comparison:
     settings = inputs.settings
     both = count(inputs, window)
+    first, second = (both.spellings.of("model", name) for name in (first, second))
+    if first == second:
+        raise SettingsError(f"`first` and `second` are both {shown(first)}. Name two models.")
     _refuse_unpairable(both, settings, {"first": first, "second": second})
     whole_window = settings.model_copy(update={"periods": ("all",), "calibration_days": 0})
     metrics, mismatches = build_metrics(both.daily, whole_window, both.window, run_id="")
@@ -75,5 +78,5 @@ def _refuse_unpairable(both: Counted, settings: Settings, names: dict[str, str])
     if settings.design == "by_flag" or settings.stratified_by:
         raise InputError(
             "The audit has verdicts of its own, so its items cannot be weighted back to the "
-            "traffic that both models judged. Take the verdicts out, so that it joins on `id`."
+            "traffic that both models judged. Set `audit_kind: labels`, so that it joins on `id`."
         )

@@ -10,6 +10,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.score_counts import MOST_TALLIES
 from spec_metrics.workflows.count import Counted
 
 log = logging.getLogger(__name__)
@@ -22,11 +23,11 @@ def count_scores(counted: Counted, settings: Settings) -> tuple[pd.DataFrame, li
     log.info("Ranking the labelled rows by score")
     n_bins = tallies.bins_needed(counted.daily, settings)
     with spark_errors("count the scores", "Check the files and `where`."):
-        found = collect_scores(counted.rows, n_bins, tallies.MOST_TALLIES + 1)
-    if len(found) > tallies.MOST_TALLIES:
+        found = collect_scores(counted.rows, n_bins, MOST_TALLIES + 1)
+    if len(found) > MOST_TALLIES:
         return tallies.no_tallies(settings), [
             f"There is no AUC or ROC curve: even binned, the scores make more than "
-            f"{tallies.MOST_TALLIES:,} tallies. Name fewer `strata`, or run fewer days at a time."
+            f"{MOST_TALLIES:,} tallies. Name fewer `strata`, or run fewer days at a time."
         ]
     daily = tallies.daily_tallies(counted.keyed(found), settings)
     return daily, tallies.tally_cautions(daily, n_bins, settings)

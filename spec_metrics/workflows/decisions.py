@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from spec_metrics.formatting import Row
+from spec_metrics.formatting import Row, decimals_for
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES
@@ -64,7 +64,7 @@ def in_points(row: Row, rate: str) -> str:
     value, low, high = (row[f"{rate}_difference{end}"] * 100 for end in ("", "_low", "_high"))
     if pd.isna(value):
         return "n/a"
-    decimals = 2 if high - low < 1 else 1
+    decimals = decimals_for([high - low], 1, has_top=False)
     return f"{value:+.{decimals}f} [{low:+.{decimals}f}, {high:+.{decimals}f}]"
 
 

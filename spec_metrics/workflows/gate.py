@@ -59,7 +59,7 @@ def gate(
     """
     settings = load_settings(config, **overrides)
     day = day_to_judge(settings, date)
-    return judge(get_session(spark), settings, day)
+    return judge(get_session(spark, settings.output), settings, day)
 
 
 def judge(spark: SparkSession, settings: Settings, day: dt.date | None) -> GateResult:

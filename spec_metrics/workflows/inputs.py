@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import SparkSession
 
+from spec_metrics.counting.audit_kind import kind_of
 from spec_metrics.counting.filters import filtered
 from spec_metrics.counting.reading import Reader
 from spec_metrics.counting.schema import Schema, with_default_columns
@@ -52,6 +53,14 @@ def open_inputs(
         settings = with_default_columns(
             settings, Schema("source", traffic.frame.schema), audit_schema
         )
+        if labels and settings.audit_kind is None:
+            is_one_table = source is audit and settings.sheet == settings.audit_sheet
+            readers = (
+                Reader("audit", labels.frame, settings),
+                Reader("source", traffic.frame, settings),
+            )
+            kind = kind_of(*readers, is_one_table and labels.location == traffic.location)
+            settings = settings.model_copy(update={"audit_kind": kind})
     return Inputs(traffic, labels, settings)
 
 
@@ -64,6 +73,6 @@ def _opened(spark: SparkSession, settings: Settings, role: str, frame: Any) -> I
             from_pandas(spark, role, frame) if isinstance(frame, pd.DataFrame) else frame
         )
     setting = setting_for(role, "where")
-    if condition := getattr(settings, setting):
-        return replace(opened, frame=filtered(opened.frame, setting, condition, opened.is_text))
+    if getattr(settings, setting):
+        return replace(opened, frame=filtered(opened.frame, setting, settings, opened.is_text))
     return opened

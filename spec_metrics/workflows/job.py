@@ -3,6 +3,7 @@
 import datetime as dt
 import logging
 import uuid
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from pyspark.sql import SparkSession
 
 from spec_metrics.analysis.history import History
 from spec_metrics.errors import InputError, SpecMetricsError, listed
+from spec_metrics.session.catalog import vanishing_output
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.spans import days_as_text, days_from_text
@@ -29,6 +31,7 @@ from spec_metrics.workflows.evaluation import Evaluation
 from spec_metrics.workflows.gather import Gathered, Past, gather
 from spec_metrics.workflows.inputs import open_inputs
 from spec_metrics.workflows.measure import analyse
+from spec_metrics.workflows.origins import origin_of, runs_alike
 from spec_metrics.workflows.records import left_behind, record_of
 from spec_metrics.workflows.stored import output_of, settings_of, succeeded_runs
 
@@ -92,7 +95,8 @@ class _Run:
 
         runs = succeeded_runs(output)
         self.n_earlier_runs = len(runs)
-        history = History.of(runs, inputs.settings.fingerprint())
+        origin = origin_of(inputs)
+        history = History.of(runs, runs_alike(runs, origin))
         if (note := heads[COUNTS].note) and settings.date:
             last = _Note(*note.split("; "))
             if last.run_id not in history.final_through:
@@ -101,11 +105,15 @@ class _Run:
         gathered = gather(inputs, history.continued(self.asked, settings), Past(output, history))
         result = analyse(inputs, gathered, self.run_id)
         _refuse_no_verdicts(result)
-        outdated = left_behind(result, gathered, history, runs, is_open=self.asked.end is None)
+        outdated = left_behind(
+            result, gathered, history, runs, origin, is_open=self.asked.end is None
+        )
+        if vanishing := vanishing_output(output.spark, settings.output):
+            outdated.append(vanishing)
         result = replace(result, warnings=(*result.warnings, *outdated))
-        self.record = record_of(result, gathered, inputs, history)
+        self.record = record_of(result, gathered, origin, history)
 
-        days = days_as_text(gathered.restatement.days)
+        days = days_as_text(gathered.restatement.days | (gathered.altered & history.restated_alike))
         note = str(_Note(self.run_id, f"attempt {self.n_attempts}", days))
         for table, rows, replacing in _changes(result, gathered):
             log.info("Writing %s", table.name)
@@ -144,10 +152,12 @@ def _has_old_curves(runs: pd.DataFrame, result: Evaluation) -> bool:
 def _changes(result: Evaluation, gathered: Gathered) -> list[tuple[Table, pd.DataFrame, str]]:
     """Each table with its new rows and those that they replace. `counts` comes first."""
     settings = result.settings
-    days, periods = on_days_or_undated(gathered.counted), _restated(gathered)
+    days, periods = on_days_or_undated(gathered.counted | gathered.altered), _restated(gathered)
+    # An altered day still holds what its own run counted, and is as final as that run took it.
+    writers = defaultdict(lambda: result.run_id, gathered.altered_runs)
     return [
         *(
-            (table, as_stored(table, cells, settings, result.run_id), days)
+            (table, as_stored(table, cells, settings, cells["day"].map(writers)), days)
             for table, cells in gathered.fresh.items()
         ),
         *((table, getattr(result, table.name), periods) for table in _period_tables(settings)),

@@ -20,7 +20,7 @@ from spec_metrics.workflows.cells import as_stored
 from spec_metrics.workflows.evaluation import Evaluation
 from spec_metrics.workflows.gather import Gathered, Past, gather
 from spec_metrics.workflows.inputs import Inputs
-from spec_metrics.workflows.records import described
+from spec_metrics.workflows.origins import described
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
     derived = rates_from(gathered.cells, settings, counted.window, run_id, gathered.spans)
     return Evaluation(
         metrics=derived.metrics,
-        counts=as_stored(COUNTS, counted.daily, settings, run_id),
+        counts=as_stored(COUNTS, gathered.in_window, settings, run_id),
         warnings=(*derived.warnings, *gathered.warnings),
         settings=settings,
         window=counted.window,

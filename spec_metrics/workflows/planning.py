@@ -62,7 +62,7 @@ def _stored(config: Config, spark: SparkSession | None) -> tuple[pd.DataFrame, S
             "job's settings, and guesses by name, as in `prevalence=0.05`."
         )
     settings = load_settings(config)
-    spark = get_session(spark)
+    spark = get_session(spark, settings.output)
 
     from spec_metrics.workflows.stored import open_stored
 

@@ -11,6 +11,7 @@ from spec_metrics.analysis.evidence import Audit, Evidence, Traffic
 from spec_metrics.analysis.grouping import Grouping
 from spec_metrics.analysis.mismatch import ALARM_LEVEL, Draw
 from spec_metrics.errors import SettingsError
+from spec_metrics.formatting import decimals_for
 from spec_metrics.settings.job import IntervalSettings
 from spec_metrics.settings.loading import validated
 from spec_metrics.stats.interval import Floats
@@ -32,7 +33,8 @@ class Estimate(NamedTuple):
     def __str__(self) -> str:
         if np.ndim(self.value):
             return repr(self)
-        return f"{self.value:.3f} [{self.low:.3f}, {self.high:.3f}]"
+        n = decimals_for(self, 3)
+        return f"{self.value:.{n}f} [{self.low:.{n}f}, {self.high:.{n}f}]"
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,8 @@ def from_counts(
 
     mismatch = np.zeros(flagged.shape, dtype=bool)
     if has_traffic and design == "random":
-        draw = Draw(audit.flagged.total, traffic.flagged, audit.total, traffic.total)
+        expected = audit.total * traffic.flag_rate.value
+        draw = Draw(audit.flagged.total, traffic.flagged, audit.total, traffic.total, expected)
         mismatch = draw.p_value() < ALARM_LEVEL
     each = np.arange(len(flagged))
     evidence = Evidence.of_parts(traffic, audit, settings.design, Grouping(each, each))

@@ -7,21 +7,20 @@ import pandas as pd
 from spec_metrics.analysis.history import History
 from spec_metrics.analysis.periods import days_in
 from spec_metrics.settings.spans import days_as_text
-from spec_metrics.spark_errors import spark_errors
-from spec_metrics.storage.sources import Input
 from spec_metrics.tables.counts import ANY_TYPE, COUNTS
-from spec_metrics.version import __version__
 from spec_metrics.workflows.evaluation import Evaluation
 from spec_metrics.workflows.gather import Gathered
-from spec_metrics.workflows.inputs import Inputs
+from spec_metrics.workflows.origins import Record, changed_inputs
 
 _TOTALS = ("n_rows", "n_labelled", "n_no_verdict", "n_invalid", "n_invalid_labels")
 # Changing one of these puts no stored figure out of date.
-_INCIDENTAL = {"source", "audit", "output", "gates", "late_label_days", "max_invalid"}
+_INCIDENTAL = {"output", "gates", "late_label_days", "max_invalid"}
+# These are compared by what they lead to, and not as written.
+_INPUTS = {"source", "audit", "audit_kind"}
 
 
 def record_of(
-    result: Evaluation, gathered: Gathered, inputs: Inputs, history: History
+    result: Evaluation, gathered: Gathered, origin: Record, history: History
 ) -> dict[str, object]:
     counts = result.counts
     if result.settings.failure_tags:
@@ -31,17 +30,13 @@ def record_of(
         "window_start": result.window.start,
         "window_end": result.window.end,
         "warnings": "\n".join(result.warnings) or None,
-        "package_version": __version__,
-        "settings": result.settings.as_json(),
-        "fingerprint": result.settings.fingerprint(),
-        **described(inputs),
-        **_table_ids(inputs),
+        **origin,
         "n_undated": result.n_undated,
         "n_duplicated": result.n_duplicated,
         "n_unmatched": result.n_unmatched,
         **{name: int(counts[name].sum()) for name in _TOTALS},
     }
-    if with_traffic := days_in(gathered.fresh[COUNTS]):
+    if with_traffic := days_in(gathered.fresh[COUNTS]) & gathered.counted:
         # Days after the last traffic may only be waiting to be loaded.
         final_through = min(result.window.final_through(result.settings), max(with_traffic))
         record |= {
@@ -52,24 +47,13 @@ def record_of(
     return record
 
 
-def described(inputs: Inputs) -> dict[str, object]:
-    record: dict[str, object] = {}
-    for setting, given in _by_setting(inputs).items():
-        record |= {setting: given.location, f"{setting}_version": given.version}
-    return record
-
-
-def _table_ids(inputs: Inputs) -> dict[str, object]:
-    with spark_errors("describe the inputs"):
-        return {f"{name}_table_id": given.table_id() for name, given in _by_setting(inputs).items()}
-
-
-def _by_setting(inputs: Inputs) -> dict[str, Input]:
-    return {"source": inputs.source} | ({"audit": inputs.audit} if inputs.audit else {})
-
-
 def left_behind(
-    result: Evaluation, gathered: Gathered, history: History, runs: pd.DataFrame, is_open: bool
+    result: Evaluation,
+    gathered: Gathered,
+    history: History,
+    runs: pd.DataFrame,
+    origin: Record,
+    is_open: bool,
 ) -> list[str]:
     """Warnings of stored days that this run does not bring up to date."""
     window = result.window.span
@@ -89,7 +73,9 @@ def left_behind(
         )
     before, now = json.loads(runs["settings"].iloc[-1]), json.loads(result.settings.as_json())
     changed = [key for key in now | before if before.get(key) != now.get(key)]
-    if untouched and (named := [f"`{key}`" for key in changed if key not in _INCIDENTAL]):
+    changed = [key for key in changed if key not in _INCIDENTAL | _INPUTS]
+    changed += changed_inputs(runs.iloc[-1].to_dict(), origin)
+    if untouched and (named := [f"`{key}`" for key in dict.fromkeys(changed)]):
         warnings.append(
             f"Changed since the last run: {', '.join(named)}. Periods that this run does not touch "
             f"keep their figures. To restate them, run with `start` {min(untouched)}."

@@ -17,6 +17,7 @@ from spec_metrics.counting.reading import unknown_driver
 from spec_metrics.counting.rows import is_reference_set
 from spec_metrics.errors import InputError, counted, listed
 from spec_metrics.settings.decisions import Draw
+from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
@@ -62,7 +63,8 @@ def draw_sample(
         drawn = pool.drawn(cells)
         context = pd.DataFrame(index=drawn.index)
         if draw.show:
-            context = pool.shown(inputs.source_reader, window, drawn, draw.show)
+            source = replace(inputs.source_reader, spellings=traffic.spellings)
+            context = pool.shown(source, window, drawn, draw.show)
     cells = queue.with_weights(cells, drawn)
     drawn = queue.with_series(drawn, models, settings)
     drawn["weight"] = drawn["cell"].map(cells.set_index("cell")["weight"])
@@ -117,7 +119,10 @@ def _unlabelled(inputs: Inputs) -> Inputs:
     """The source with an empty label, so that its verdicts are checked as in a run."""
     frame = inputs.source.frame.withColumn(_NO_LABEL, F.lit(None).cast("boolean"))
     unread = dict.fromkeys(("audit", "failure_tags", "flagged_by"))
-    plain = {"label": Outcome(column=_NO_LABEL), "design": "random", "on_duplicate": "error"}
+    plain = {"label": Outcome(column=_NO_LABEL), "design": "random"}
+    rule = inputs.settings.on_duplicate
+    if isinstance(rule, Latest) and not inputs.source_reader.schema.has(rule.latest):
+        frame = frame.withColumn(rule.latest, F.lit(None).cast("double"))
     settings = inputs.settings.model_copy(update=unread | plain)
     return Inputs(replace(inputs.source, frame=frame), None, settings)
 

@@ -18,7 +18,7 @@ def sensitivity_score(
     pos_label: Any = 1,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The share of true positives that are predicted positive. NaN if there are none."""
+    """Of the rows whose `y_true` is positive, the share predicted positive. NaN if none is."""
     actual, predicted, weight = _binary(y_true, y_pred, pos_label, sample_weight)
     return float(ratio(weight[actual & predicted].sum(), weight[actual].sum()))
 
@@ -30,7 +30,7 @@ def specificity_score(
     pos_label: Any = 1,
     sample_weight: ArrayLike | None = None,
 ) -> float:
-    """The share of true negatives that are predicted negative. NaN if there are none."""
+    """Of the rows whose `y_true` is negative, the share predicted negative. NaN if none is."""
     actual, predicted, weight = _binary(y_true, y_pred, pos_label, sample_weight)
     return float(ratio(weight[~actual & ~predicted].sum(), weight[~actual].sum()))
 

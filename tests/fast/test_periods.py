@@ -39,7 +39,8 @@ def run_record(first, last, final, run_id="r", empty=None, fingerprint="now"):
 
 
 def history(*records):
-    return History.of(pd.DataFrame(records), "now")
+    alike = [record["run_id"] for record in records if record["fingerprint"] == "now"]
+    return History.of(pd.DataFrame(records), alike)
 
 
 @given(st.dates(dt.date(1990, 1, 1), dt.date(2100, 1, 1)))
@@ -143,4 +144,4 @@ def test_only_days_counted_by_a_finished_run_under_these_settings_are_reused():
         ],
         columns=["day", "fingerprint", "run_id"],
     )
-    assert past.reusable(stored, "now") == {day(2), day(5), day(7)}
+    assert past.reusable(stored) == {day(2), day(5), day(7)}

@@ -70,7 +70,7 @@ def compared(items, **given):
     """`items` has `first`, `second`, `is_failure` (-1 if unlabelled), and maybe `n_items`."""
     settings = load_settings({"design": "random", "strata": [], **given})
     pairs = items.rename(columns={name: f"stratum_{i}" for i, name in enumerate(settings.strata)})
-    defaults = {"failure_type": "t", "n_items": 1, "drawn_flagged": items["first"]}
+    defaults = {"day": None, "failure_type": "t", "n_items": 1, "drawn_flagged": items["first"]}
     pairs = pairs.assign(**{name: value for name, value in defaults.items() if name not in pairs})
     no_misfits = pd.DataFrame(columns=[column.name for column in METRICS.columns(settings.strata)])
     return build_differences(pairs, no_misfits, "a", "b", settings)
