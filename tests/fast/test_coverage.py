@@ -7,6 +7,7 @@ import pytest
 from benchmarks.coverage.audits import Plan
 from benchmarks.coverage.real import real_worlds
 from benchmarks.coverage.studies import DESIGNS, MAIN_RATES, OTHER_RATES, trial
+from benchmarks.coverage.weeks import AUDITS, week_trial
 from benchmarks.coverage.worlds import following, synthetic
 
 # With 2,000 draws a coverage of 95% is measured to about half a point.
@@ -69,3 +70,12 @@ def test_audits_redrawn_from_real_labels(public_data):
     world = worlds["gpt4_label, unsafe compliance"]
     assert world.truth()["sensitivity"] == pytest.approx(84 / 125)
     assert coverage(world, Plan("by_flag", 400), draws=1000).min() > 0.92
+
+
+@pytest.mark.parametrize("audit", AUDITS)
+@pytest.mark.parametrize("week", ["daily quota, quiet weekend", "extra labels on an incident"])
+def test_weeks_whose_days_are_labelled_at_different_rates(audit, week):
+    results = pd.DataFrame(
+        week_trial(audit, week, 0.05, "fair", 400, 500, np.random.default_rng(3))
+    )
+    assert results.set_index("rate").coverage["corrected_prevalence"] > 0.93

@@ -165,3 +165,16 @@ def test_a_judge_worse_than_chance_has_an_unclipped_value_but_no_estimate():
     rates = sm.from_counts(20, 80, 40, 60, n_rows=1000, n_flagged=350, design="by_class")
     assert rates.corrected_prevalence_unclipped == approx((0.35 - 0.4) / (0.2 - 0.4))
     assert rates.corrected_prevalence == approx((np.nan, 0, 1), nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "text"),
+    [
+        ((0.0002, 0.00011, 0.00034), "0.00020 [0.00011, 0.00034]"),
+        ((0, 0, 0.0004), "0.00000 [0.00000, 0.00040]"),
+        ((0.9998, 0.9991, 1), "0.99980 [0.99910, 1.00000]"),
+        ((0.05, 0.0271, 0.0732), "0.050 [0.027, 0.073]"),
+    ],
+)
+def test_a_rare_rate_does_not_print_as_none(numbers, text):
+    assert str(sm.Estimate(*numbers)) == text

@@ -139,3 +139,10 @@ def test_calls_are_checked_before_spark_is_needed(call, complaint):
 def test_the_examples_are_complete_jobs(name):
     settings = load_settings(ROOT / "conf" / f"{name}.yaml")
     assert settings.source and settings.output
+
+
+def test_a_day_and_a_date_column_are_not_taken_for_each_other():
+    with pytest.raises(sm.SettingsError, match="is a day, but this setting names the date column"):
+        sm.evaluate("rows.csv", design="random", date="2026-03-02")
+    with pytest.raises(sm.SettingsError, match="Here it picks a day"):
+        sm.run("rows.csv", design="random", output="./out", date="judged_on")

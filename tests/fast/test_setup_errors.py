@@ -1,13 +1,14 @@
 """A machine that lacks something gets one sentence with the fix. No test here runs Java."""
 
 import importlib.metadata
+import socket
 import sys
 
 import pytest
 
 import spec_metrics as sm
 from spec_metrics.session.jars import delta_jars
-from spec_metrics.session.local import start_local
+from spec_metrics.session.local import get_session, start_local
 from spec_metrics.session.preflight import delta_package, require_java, require_pyspark
 
 PACKAGE = "io.delta:delta-spark_4.2_2.13:4.4.1"
@@ -144,3 +145,12 @@ def test_a_wrong_variable_is_named(install_java, monkeypatch, variable, value):
     install_java('openjdk version "17.0.15"')
     monkeypatch.setenv(variable, value)
     assert f"{variable} is '{value}'" in refusal(start_local)
+
+
+def test_an_absent_server_is_reported_at_once_and_without_its_token(monkeypatch):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("SPARK_REMOTE", f"sc://127.0.0.1:{unused.getsockname()[1]}/;token=abc")
+        message = refusal(get_session)
+    assert "cannot be reached" in message
+    assert "abc" not in message

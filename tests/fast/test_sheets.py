@@ -124,6 +124,6 @@ def test_an_incomplete_date_is_not_filled_in():
     assert read(dated("3 April", "April 2026"))[0][1] == "3 April"
 
 
-def test_a_stratum_takes_its_commonest_spelling_and_an_id_keeps_its_own():
-    rows = read("item,stratum\na,EN\nA,en\nb,en\n")
-    assert rows == [["a", "en"], ["A", "en"], ["b", "en"]]
+@pytest.mark.parametrize("zone", ["EST", "GMT-5", "-05:00"])
+def test_a_local_date_keeps_its_zone(zone):
+    assert read(dated(f"13 April 2026 18:30 {zone}", ""))[0][1] == "2026-04-13 18:30:00-05:00"

@@ -1,8 +1,10 @@
 """Spark's error texts, in the shapes that each version gives them, reduced to their gist."""
 
 import pytest
+from pyspark.errors import PySparkException
 
-from spec_metrics.spark_errors import gist
+import spec_metrics as sm
+from spec_metrics.spark_errors import gist, spark_errors
 
 FRAMES = "\n\tat org.apache.spark.Some.frame(Some.scala:1)\n"
 
@@ -31,3 +33,15 @@ FRAMES = "\n\tat org.apache.spark.Some.frame(Some.scala:1)\n"
 )
 def test_no_plan_or_stack_trace_is_left(text, expected):
     assert gist(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("plugin", "said"),
+    [
+        ("org.apache.iceberg.spark.SparkCatalog", "iceberg.*Add that catalog's JAR"),
+        ("org.apache.spark.sql.delta.catalog.DeltaCatalog", "has no Delta Lake"),
+    ],
+)
+def test_a_missing_catalog_plugin_is_named(plugin, said):
+    with pytest.raises(sm.SetupError, match=said), spark_errors("read"):
+        raise PySparkException(f"Cannot find catalog plugin class for catalog 'a': {plugin}.")

@@ -84,3 +84,11 @@ def test_the_result_equals_local_modes_though_an_executor_is_killed(
     assert "ExecutorLostFailure" in driver.log.read_text()
     assert_same(stored(tmp_path / "results"), local_night["run"])
     assert stored(tmp_path / "results", "runs")["outcome"].tolist() == ["succeeded"]
+
+
+def test_a_catalog_that_would_end_with_the_application_is_refused(inputs, driver_python, tmp_path):
+    job = settings_file(tmp_path, design="random", source=inputs / "verdicts", output="results")
+    command = [SPARK_BIN / "spark-submit", ROOT / "jobs" / "spark_submit.py", "run", job]
+    variables = spark_defaults(tmp_path) | {"PYSPARK_PYTHON": driver_python}
+    done = execute(*command, cwd=tmp_path, expect=2, **variables)
+    assert "`spark.sql.catalogImplementation` to hive" in done.stdout + done.stderr

@@ -138,3 +138,11 @@ def test_a_catalog_table_that_is_not_ours_is_left_untouched(spark, tmp_path):
         sm.run(SETTINGS, source=tmp_path / "rows.parquet", output="finance", spark=spark)
     assert spark.table("finance.metrics").first()["revenue"] == 42
     assert not spark.catalog.tableExists("finance.counts")
+
+
+def test_a_catalog_that_ends_with_the_session_is_warned_of(spark):
+    job = {"design": "random", "source": pd.DataFrame({"prediction": [1], "label": [1]})}
+    result = sm.run({"output": "in_memory"}, spark=spark, **job)
+    assert "a catalog that ends with this Spark application" in result.warnings[-1]
+    with pytest.raises(sm.OutputError, match="no catalog of that name"):
+        sm.run({"output": "absent.results"}, spark=spark, **job)

@@ -67,3 +67,36 @@ def test_stratum_values_are_stored_and_replaced_as_text(spark, tmp_path):
     stored = stored_table(tmp_path / "out").query("stratum_by == 'stratum'")
     assert sorted(stored["stratum"]) == sorted(values)
     assert set(stored["fp"]) == {1}
+
+
+def test_a_time_is_read_whole_with_its_zone_or_not_at_all(evaluate):
+    """Each of these is half past midnight on 3 March in Berlin."""
+    zoned = [
+        "2026-03-02 23:30:00 +0000 UTC",
+        "2026-03-02T18:30:00-05:00[America/New_York]",
+        "20260302T233000Z",
+        "2026-03-02 18:30:00 EST",
+        "2026-03-02T23:30Z",
+        "2026-03-02 6:30 PM -0500",
+    ]
+    unreadable = ["2026-03-02 17:30:00 CST", "2026-03-02 or so", "2026-03-02T25:30:00Z"]
+    rows = {"at": zoned + unreadable, "prediction": True, "label": True}
+    result = evaluate(rows, date="at", timezone="Europe/Berlin", max_invalid=0.5)
+    assert result.metrics["period_end"].astype(str).tolist() == ["2026-03-03"]
+    assert (result.metrics["n_rows"][0], result.n_undated) == (len(zoned), len(unreadable))
+
+
+def test_a_stratum_may_be_named_like_a_column_of_the_best_threshold(evaluate):
+    rows = {"status": "open", "prediction": [0.9, 0.7, 0.2, 0.1], "label": [1, 1, 0, 0]}
+    result = evaluate(rows, strata="status", prediction={"positive_when": ">= 0.5"})
+    best = result.best_threshold(stratum_by="status").iloc[0]
+    assert (best["stratum_status"], best["status"]) == ("open", "ok")
+
+
+def test_check_and_run_take_data_as_evaluate_does(spark, tmp_path):
+    rows = pd.DataFrame({"prediction": [1, 0], "label": [1, 0]})
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    findings = sm.check(tmp_path / "rows.csv", spark=spark, design="random")
+    assert "error" not in set(findings["level"])
+    result = sm.run(rows, spark=spark, design="random", output=tmp_path / "out")
+    assert result.metrics["tp"].tolist() == [1]

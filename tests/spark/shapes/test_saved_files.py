@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
+from spec_metrics.storage import small_files
 
 VERDICTS = "Export\nItem;Day;Prediction\n007;13.04.2026;0,75\n7;13.04.2026;0,25\n8;14.04.2026;0,5\n"
 
@@ -32,7 +33,9 @@ def test_files_of_a_folder_are_read_by_name(evaluate, totals, tmp_path):
         evaluate(tmp_path)
 
 
-def test_files_that_spark_reads_are_never_read_by_position(evaluate, totals, tmp_path):
+def test_files_that_spark_reads_are_never_read_by_position(evaluate, totals, tmp_path, monkeypatch):
+    monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
+
     def save(name, text):
         (tmp_path / name).write_bytes(gzip.compress(text.encode()))
 
