@@ -11,13 +11,7 @@ import pandas as pd
 from spec_metrics.analysis.merging import merge_cells
 from spec_metrics.analysis.tags import failure_columns, refuse_too_many_types
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.counts import (
-    ANY_TYPE,
-    CELL_COUNTS,
-    TRAFFIC_COUNTS,
-    WEIGHT_SUMS,
-    cell_keys,
-)
+from spec_metrics.tables.counts import ANY_TYPE, CELL_COUNTS, TRAFFIC_COUNTS, WEIGHT_SUMS, cell_keys
 
 
 def evidence_columns(settings: Settings) -> list[str]:

@@ -96,7 +96,7 @@ def test_a_rerun_replaces_exactly_its_window(spark, first, output, tmp_path):
     ("rows", "mistake", "complaint"),
     [
         (TRAFFIC.head(0).astype({"day": "string"}), {}, "no rows"),
-        (TRAFFIC, {"where": "language = 'EN'"}, "no rows"),
+        (TRAFFIC, {"where": "language = 'fi'"}, "no rows"),
         (TRAFFIC, {"prediction": "predicton"}, "Did you mean 'prediction'"),
         (TRAFFIC, {"prediction": "language"}, "cannot be read"),
         (TRAFFIC.assign(prediction=None), {}, "empty in every row"),

@@ -50,6 +50,12 @@ def as_of(rows, night):
     return rows.drop(columns=["truth", "arrives", "corrected"]).reset_index(drop=True)
 
 
+def weighted_labels(rows):
+    """The labelled rows, each weighing the inverse of its model's labelling rate on its day."""
+    rate = rows["label"].notna().groupby([rows["model"], rows["number"]]).transform("mean")
+    return rows.assign(weight=1 / rate).dropna(subset="label")
+
+
 def save(rows, path, **options):
     write_deltalake(path, rows.reset_index(drop=True), mode="overwrite", **options)
     return str(path)

@@ -37,7 +37,7 @@ def test_a_type_without_failures_tonight_keeps_its_rows_and_passes_its_gate(spar
     for night in (1, 2):
         sm.run(settings, spark=spark, source=rows, date=day(night))
     prevalence = stored(settings, "metrics").set_index(["failure_type", "period_end"])
-    assert prevalence["corrected_prevalence"].drop("any").to_dict() == pytest.approx(
+    assert prevalence["corrected_prevalence"].sort_index().drop("any").to_dict() == pytest.approx(
         {("leak", day(1)): 0.05, ("leak", day(2)): 0, ("toxic", day(1)): 0, ("toxic", day(2)): 0.05}
     )
     assert sm.gate(settings, spark=spark, date=day(2)).passed

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.nightly_cases import day, stored
+from tests.support.nightly_cases import day, stored, weighted_labels
 
 PAGE = (Path(__file__).parents[3] / "docs/tables.md").read_text()
 
@@ -26,8 +26,10 @@ def test_a_trend(query, month_of_nights):
 
 
 def test_the_worst_strata(query, month_of_nights):
-    failures = month_of_nights.rows.dropna(subset="label").query("number >= 18 and label")
-    expected = failures.groupby(["model", "language"], dropna=False)["prediction"].mean()
+    failures = weighted_labels(month_of_nights.rows).query("number >= 18 and label")
+    failures = failures.assign(caught=failures["weight"] * failures["prediction"])
+    sums = failures.groupby(["model", "language"], dropna=False)[["caught", "weight"]].sum()
+    expected = sums["caught"] / sums["weight"]
     worst = query("The worst strata")
     assert sorted(worst["sensitivity"]) == pytest.approx(sorted(expected))
     assert worst["sensitivity_high"].is_monotonic_increasing

@@ -6,7 +6,16 @@ from deltalake import DeltaTable
 from sklearn.metrics import roc_auc_score
 
 import spec_metrics as sm
-from tests.support.nightly_cases import as_of, assert_same_metrics, day, job, save, stored, traffic
+from tests.support.nightly_cases import (
+    as_of,
+    assert_same_metrics,
+    day,
+    job,
+    save,
+    stored,
+    traffic,
+    weighted_labels,
+)
 
 
 def in_one_go(spark, settings, **more):
@@ -173,8 +182,9 @@ def test_curves_of_long_periods_come_from_stored_tallies_and_go_with_the_scores(
     sm.run(scored, spark=spark, end=day(5))
     sm.run(scored, spark=spark, date=day(6))
     row = stored(scored, "metrics").set_index(["period_end", "model"]).loc[day(6), "new"]
-    labelled = rows.query("number > 1 and model == 'new'").dropna(subset="label")
-    assert row["auc"] == pytest.approx(roc_auc_score(labelled["label"] * 1, labelled["score"]))
+    labelled = weighted_labels(rows).query("number > 1 and model == 'new'")
+    auc = roc_auc_score(labelled["label"] * 1, labelled["score"], sample_weight=labelled["weight"])
+    assert row["auc"] == pytest.approx(auc)
     assert set(stored(scored, "roc")["period_end"]) == {day(n) for n in range(1, 7)}
 
     sm.run(plain, spark=spark, date=day(6))

@@ -132,7 +132,7 @@ def test_flagged_by_weighs_other_models_back_to_the_traffic(evaluate, drawn_on_a
 def test_a_model_that_judged_only_the_audit_is_a_mismatch(evaluate, drawn_on_a):
     long = drawn_on_a.melt(["item", "label"], ["a", "b"], "model", "prediction")
     long = long[(long["model"] == "a") | long["label"].notna()]
-    result = evaluate(long, id="item", design="by_flag", flagged_by="a")
+    result = evaluate(long, id="item", design="by_flag", flagged_by="A")
     assert list(result.metrics["prevalence_status"]) == ["ok", "design_mismatch"]
-    with pytest.raises(sm.SettingsError, match=r"`flagged_by` is 'A'.*Did you mean 'a'"):
-        evaluate(long, id="item", design="by_flag", flagged_by="A")
+    with pytest.raises(sm.SettingsError, match=r"`flagged_by` is 'aa'.*Did you mean 'a'"):
+        evaluate(long, id="item", design="by_flag", flagged_by="aa")
