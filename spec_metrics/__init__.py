@@ -12,11 +12,12 @@ from spec_metrics.errors import (
 from spec_metrics.settings.job import Settings
 from spec_metrics.version import __version__
 from spec_metrics.workflows.api import check, compare, evaluate, run, sample
-from spec_metrics.workflows.decisions import Comparison, Sample
-from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.from_counts import Estimate, Rates, from_counts, precision_at
 from spec_metrics.workflows.gate import GateFailed, GateResult, gate
 from spec_metrics.workflows.planning import plan
-from spec_metrics.workflows.rates import Estimate, Rates, from_counts, precision_at
+from spec_metrics.workflows.results.comparison import Comparison
+from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.results.sample import Sample
 from spec_metrics.workflows.scores import sensitivity_score, specificity_score
 
 __all__ = [

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from spec_metrics.analysis.curves import Curves
-from spec_metrics.analysis.merging import merge_cells
-from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.analysis.cells.merging import merge_cells
+from spec_metrics.analysis.curves.curves import Curves
+from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION, cell_keys, stratum_keys

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.coverage.trials import Result, scored
-from spec_metrics.analysis.comparison import build_differences
+from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.metrics import METRICS

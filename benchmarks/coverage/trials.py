@@ -73,7 +73,7 @@ def _totals(
     cells: pd.DataFrame, tallies: pd.DataFrame | None, settings: dict[str, Any]
 ) -> pd.DataFrame:
     # The strata's own rows would take most of the time, and are not looked at.
-    with mock.patch("spec_metrics.analysis.rollup.levels", lambda strata: [()]):
+    with mock.patch("spec_metrics.analysis.estimation.rollup.levels", lambda strata: [()]):
         metrics = frames_of(cells, tallies, **settings).metrics
     return metrics[metrics["model"] == JUDGE]
 

@@ -21,7 +21,7 @@ from spec_metrics.cli.options import (
 from spec_metrics.cli.terminal import EXIT_BAD_INPUT, clean_exit, progress
 from spec_metrics.errors import counted
 from spec_metrics.formatting import printable
-from spec_metrics.session.warm_up import reading_only
+from spec_metrics.session.brief_jvm import reading_only
 
 _HEADINGS = {
     "columns": "Columns",

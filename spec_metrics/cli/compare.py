@@ -22,11 +22,11 @@ from spec_metrics.cli.summary import level_of
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.errors import OutputError, counted
 from spec_metrics.formatting import Row, percent, printable
-from spec_metrics.session.warm_up import reading_only
+from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES, VERDICTS
 from spec_metrics.tables.metrics import METRICS, RATES_STATUSES
-from spec_metrics.workflows.decisions import MOST_DISAGREEMENTS, Comparison, in_points
+from spec_metrics.workflows.results.comparison import MOST_DISAGREEMENTS, Comparison, in_points
 
 _MOST_ROWS = 40
 _MOST_EXAMPLES = 5

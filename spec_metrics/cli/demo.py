@@ -15,7 +15,7 @@ from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.formatting import Row, percent, printable, with_limits
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.workflows.demo import N_REDRAWS, SEED, coverage_over_audits, run_demo
-from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.results.evaluation import Evaluation
 
 
 def demo(

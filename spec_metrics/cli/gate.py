@@ -20,7 +20,7 @@ from spec_metrics.cli.options import (
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.errors import counted
 from spec_metrics.formatting import printable
-from spec_metrics.session.warm_up import reading_only
+from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
 from spec_metrics.workflows.gate import GateResult
 

@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 
 import spec_metrics as sm
-from spec_metrics.analysis.planning import DESIGNS, RATES, STATUSES
+from spec_metrics.analysis.audits.planning import DESIGNS, RATES, STATUSES
 from spec_metrics.cli.formats import Format, print_records
 from spec_metrics.cli.layout import console, facts, status, table
 from spec_metrics.cli.options import FormatOption, OutputOption, settings_from

@@ -7,8 +7,8 @@ import typer
 from spec_metrics.cli.options import ConfigFile, OutputOption, day_option, settings_from
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.formatting import printable
+from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.session.local import get_session
-from spec_metrics.session.warm_up import reading_only
 
 
 def report(
@@ -24,7 +24,7 @@ def report(
 ) -> None:
     """Write the stored results as one self-contained HTML page, and print its path."""
     # Imported here, so that the other commands do not wait for Matplotlib.
-    from spec_metrics.workflows.reporting import report_file, selection
+    from spec_metrics.workflows.steps.reporting import report_file, selection
 
     with clean_exit(), progress():
         settings = settings_from(config, output=output)
@@ -33,7 +33,7 @@ def report(
         with reading_only():
             spark = get_session(output=settings.output)
 
-        from spec_metrics.workflows.stored_report import report_stored
+        from spec_metrics.workflows.steps.stored_report import report_stored
 
         written = report_stored(spark, settings, file, chosen)
     print(printable(written))

@@ -15,7 +15,7 @@ from spec_metrics.cli.options import (
 )
 from spec_metrics.cli.summary import print_summary
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
-from spec_metrics.session.warm_up import reading_only
+from spec_metrics.session.brief_jvm import reading_only
 
 
 def run(

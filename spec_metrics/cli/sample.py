@@ -21,9 +21,9 @@ from spec_metrics.cli.options import (
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.errors import SettingsError, counted, listed
 from spec_metrics.formatting import Row, printable
-from spec_metrics.session.warm_up import reading_only
+from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.tables.audit_queue import CELLS
-from spec_metrics.workflows.decisions import Sample
+from spec_metrics.workflows.results.sample import Sample
 
 _MOST_ROWS = 40
 _VERDICTS = {True: "flagged", False: "passed", None: "any"}

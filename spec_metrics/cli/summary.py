@@ -13,7 +13,7 @@ from spec_metrics.settings.fields import DESIGNS
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.results.evaluation import Evaluation
 
 _MOST_ROWS = 40
 _LONGEST_NAME = 60

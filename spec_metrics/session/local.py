@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from spec_metrics.errors import SettingsError, SetupError
+from spec_metrics.session.brief_jvm import jvm_config
 from spec_metrics.session.catalog import vanishing_output
 from spec_metrics.session.jars import delta_jars
 from spec_metrics.session.preflight import (
@@ -23,7 +24,6 @@ from spec_metrics.session.preflight import (
     require_server,
     require_spark_home,
 )
-from spec_metrics.session.warm_up import jvm_config
 from spec_metrics.spark_errors import gist, is_spark_error, spark_errors
 from spec_metrics.spark_names import is_folder
 

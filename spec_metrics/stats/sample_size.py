@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spec_metrics.settings.decisions import MOST_LABELS
+from spec_metrics.settings.goals import MOST_LABELS
 from spec_metrics.stats.binomial import Proportion, binomial_interval
 from spec_metrics.stats.interval import Floats, Interval, ratio
 from spec_metrics.stats.rogan_gladen import rogan_gladen

@@ -7,15 +7,16 @@ import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from spec_metrics.analysis.queue import refuse_unfit
+from spec_metrics.analysis.audits.queue import refuse_unfit
 from spec_metrics.errors import SettingsError, SpecMetricsWarning, shown
-from spec_metrics.settings.decisions import Draw
+from spec_metrics.settings.goals import DrawGoal
 from spec_metrics.settings.loading import Config, validated
 from spec_metrics.settings.window import Day, Window
 from spec_metrics.storage.labelling_file import labelling_path
-from spec_metrics.workflows.arguments import Data, job_of, session_for, settings_and_frames
-from spec_metrics.workflows.decisions import Comparison, Sample
-from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.results.comparison import Comparison
+from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.results.sample import Sample
+from spec_metrics.workflows.steps.arguments import Data, job_of, session_for, settings_and_frames
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,8 +42,8 @@ def evaluate(
     window = Window.of(job, start=start, end=end)
     spark = session_for(frames, spark)
 
-    from spec_metrics.workflows.inputs import open_inputs
     from spec_metrics.workflows.measure import measure
+    from spec_metrics.workflows.steps.inputs import open_inputs
 
     return _warned(measure(open_inputs(spark, job, **frames), window))
 
@@ -91,7 +92,7 @@ def check(
     spark = session_for(frames, spark)
 
     from spec_metrics.workflows.check import check_inputs
-    from spec_metrics.workflows.inputs import open_inputs
+    from spec_metrics.workflows.steps.inputs import open_inputs
 
     return check_inputs(open_inputs(spark, job, **frames), window)
 
@@ -129,7 +130,7 @@ def compare(
     spark = session_for(frames, spark)
 
     from spec_metrics.workflows.comparing import compare_models
-    from spec_metrics.workflows.inputs import open_inputs
+    from spec_metrics.workflows.steps.inputs import open_inputs
 
     return _warned(compare_models(open_inputs(spark, job, **frames), window, first, second))
 
@@ -156,7 +157,7 @@ def sample(
     """
     job, frames = job_of(source, settings, audit=audit)
     shares = {"flagged_share": flagged_share, "min_per_cell": min_per_cell}
-    draw = validated(Draw, {"budget": budget, "seed": seed, "show": show} | shares)
+    draw = validated(DrawGoal, {"budget": budget, "seed": seed, "show": show} | shares)
     refuse_unfit(job, draw)
     path = None if file is None else labelling_path(os.fspath(file))
     window = Window.of(job, start=start, end=end)

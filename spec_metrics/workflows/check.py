@@ -5,26 +5,26 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from spec_metrics.analysis.checkup import (
-    Finding,
+from spec_metrics.analysis.audits.checkup import (
+    Observation,
     label_findings,
     make_up_findings,
     verdict_findings,
 )
-from spec_metrics.analysis.metrics import build_metrics
-from spec_metrics.counting.examples import some_items
-from spec_metrics.counting.ids import id_keys
-from spec_metrics.counting.outcomes import INVALID, MISSING, NEGATIVE, POSITIVE
-from spec_metrics.counting.profile import repeated_verdicts, values_read
-from spec_metrics.counting.reading import Reader
-from spec_metrics.counting.rows import is_reference_set
+from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.counting.checks.profile import repeated_verdicts, values_read
+from spec_metrics.counting.checks.quoted_values import some_items
+from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.outcomes import INVALID, MISSING, NEGATIVE, POSITIVE
+from spec_metrics.counting.rows.reading import Reader
+from spec_metrics.counting.rows.standard import is_reference_set
 from spec_metrics.errors import counted, listed, shown
 from spec_metrics.formatting import percent
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.workflows.count import Counted, count
-from spec_metrics.workflows.inputs import Inputs
+from spec_metrics.workflows.steps.count import Counted, count
+from spec_metrics.workflows.steps.inputs import Inputs
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ _READ_AS = {
 
 
 def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
-    """One row for each `Finding`. A run would refuse those of level `error`."""
+    """One row for each `Observation`. A run would refuse those of level `error`."""
     settings, source, audit = inputs.settings, inputs.source_reader, inputs.audit_reader
     refusals: list[str] = []
     found = count(inputs, window, refusals=refusals)
@@ -58,12 +58,14 @@ def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
         findings += verdict_findings(found.daily, settings)
         findings += [*_duplicates(source, found, window), *_join(found, window)]
     findings += [*make_up_findings(whole, settings), *label_findings(whole, settings)]
-    findings += [Finding("run", "warning", w, "warning") for w in (*mismatches, *found.warnings)]
-    findings += [Finding("run", "refusal", message, "error") for message in refusals]
+    findings += [
+        Observation("run", "warning", w, "warning") for w in (*mismatches, *found.warnings)
+    ]
+    findings += [Observation("run", "refusal", message, "error") for message in refusals]
     return pd.DataFrame(findings).astype({"rows": "Int64", "share": float})
 
 
-def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Finding]:
+def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Observation]:
     settings = reader.settings
     roles = {
         setting: getattr(settings, setting).names for owner, setting in outcomes if owner is reader
@@ -81,12 +83,12 @@ def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Fin
         used |= {folded(field.name) for field in fields}
         if fields:
             found = ", ".join(f"{shown(f.name)} ({f.type.simpleString()})" for f in fields)
-            yield Finding("columns", f"{reader.role}: {setting}", found)
+            yield Observation("columns", f"{reader.role}: {setting}", found)
     if unused := [name for name in reader.frame.columns if folded(name) not in used]:
-        yield Finding("columns", f"{reader.role}: not used", listed(unused))
+        yield Observation("columns", f"{reader.role}: not used", listed(unused))
 
 
-def _values(reader: Reader, setting: str, window: Window | None) -> Iterator[Finding]:
+def _values(reader: Reader, setting: str, window: Window | None) -> Iterator[Observation]:
     tallies = values_read(reader, setting, window)
     for column in getattr(reader.settings, setting).names:
         of_column = tallies[tallies["column"] == column]
@@ -97,7 +99,7 @@ def _values(reader: Reader, setting: str, window: Window | None) -> Iterator[Fin
                 continue
             n_rows = int(values["n_state"].iloc[0])
             found = f"{n_rows:,} ({percent(n_rows / total)}) {meaning}: {_spelled(values)}"
-            finding = Finding(
+            finding = Observation(
                 "values", f"{reader.role}: {column}", found, rows=n_rows, share=n_rows / total
             )
             if state == INVALID:
@@ -114,15 +116,17 @@ def _spelled(values: pd.DataFrame) -> str:
     return texts + (" and others" if values["n"].sum() < first["n_state"] else "")
 
 
-def _duplicates(source: Reader, found: Counted, window: Window) -> Iterator[Finding]:
+def _duplicates(source: Reader, found: Counted, window: Window) -> Iterator[Observation]:
     if not source.settings.id:
         advice = "Set `id` to the columns that name an item."
-        yield Finding("duplicates", "traffic", "not looked for", advice=advice)
+        yield Observation("duplicates", "traffic", "not looked for", advice=advice)
         return
     if all(map(source.schema.has, source.settings.id)):
         n_rows, n_repeats, n_without_id, examples = repeated_verdicts(source, window)
         text = f"{n_repeats:,} of {counted(n_rows, 'verdict')} repeat another's id, model and type"
-        finding = Finding("duplicates", "traffic", text, rows=n_repeats, share=n_repeats / n_rows)
+        finding = Observation(
+            "duplicates", "traffic", text, rows=n_repeats, share=n_repeats / n_rows
+        )
         if n_repeats:
             advice = "Each counts in the flag rate. Set `on_duplicate`, or add a column to `id`."
             if source.settings.on_duplicate != "error":
@@ -132,20 +136,20 @@ def _duplicates(source: Reader, found: Counted, window: Window) -> Iterator[Find
         if n_without_id:
             text = f"no id on {counted(n_without_id, 'verdict')}"
             advice = "Fill it in: they cannot be told from repeats, nor joined to an audit."
-            yield Finding("duplicates", "traffic", text, "warning", advice, n_without_id)
+            yield Observation("duplicates", "traffic", text, "warning", advice, n_without_id)
     text = f"{counted(found.n_duplicated, 'repeat')} of an item, not counted again"
-    yield Finding("duplicates", "labels", text, rows=found.n_duplicated)
+    yield Observation("duplicates", "labels", text, rows=found.n_duplicated)
 
 
-def _join(found: Counted, window: Window) -> Iterator[Finding]:
+def _join(found: Counted, window: Window) -> Iterator[Observation]:
     table = found.rows.label_table
     if table or found.rows.role == "audit":
-        yield Finding("join", "audit_kind", found.rows.settings.describe_audit())
+        yield Observation("join", "audit_kind", found.rows.settings.describe_audit())
     if table is None or not (n_labels := table.tallies["n_labels"]):
         return
     n_matched = n_labels - found.n_unmatched
     text = f"{n_matched:,} of {counted(n_labels, 'label')} ({percent(n_matched / n_labels)})"
-    finding = Finding("join", "matched", text, rows=n_matched, share=n_matched / n_labels)
+    finding = Observation("join", "matched", text, rows=n_matched, share=n_matched / n_labels)
     yield finding
     if found.n_unmatched:
         raw_ids = [f"raw_{key}" for key in id_keys(found.rows.settings.id)]
@@ -153,4 +157,4 @@ def _join(found: Counted, window: Window) -> Iterator[Finding]:
         advice = "Compare them with the source's ids, and check `where`."
         advice += "" if window.is_everything else " Labels of other days are among them."
         text = f"{found.n_unmatched:,}, such as {examples}"
-        yield Finding("join", "unmatched", text, "warning", advice, found.n_unmatched)
+        yield Observation("join", "unmatched", text, "warning", advice, found.n_unmatched)

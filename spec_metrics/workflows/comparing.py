@@ -4,19 +4,23 @@ import logging
 
 import pandas as pd
 
-from spec_metrics.analysis.comparison import build_differences, judged_by_both, pair_cautions
-from spec_metrics.analysis.metrics import build_metrics
-from spec_metrics.counting.ids import id_keys
-from spec_metrics.counting.pairs import collect_pairs, disagreeing, paired_items
+from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.paired.differences import (
+    build_differences,
+    judged_by_both,
+    pair_cautions,
+)
+from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.scans.pairs import collect_pairs, disagreeing, paired_items
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown, suggestion
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.tables.comparison import DISAGREEMENTS
 from spec_metrics.tables.items import item_names
-from spec_metrics.workflows.count import Counted, count
-from spec_metrics.workflows.decisions import MOST_DISAGREEMENTS, Comparison
-from spec_metrics.workflows.inputs import Inputs
+from spec_metrics.workflows.results.comparison import MOST_DISAGREEMENTS, Comparison
+from spec_metrics.workflows.steps.count import Counted, count
+from spec_metrics.workflows.steps.inputs import Inputs
 
 log = logging.getLogger(__name__)
 

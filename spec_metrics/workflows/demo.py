@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.errors import OutputError
+from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.session.local import get_session
-from spec_metrics.session.warm_up import reading_only
 from spec_metrics.workflows.api import run
-from spec_metrics.workflows.evaluation import Evaluation
-from spec_metrics.workflows.rates import from_counts
+from spec_metrics.workflows.from_counts import from_counts
+from spec_metrics.workflows.results.evaluation import Evaluation
 
 log = logging.getLogger(__name__)
 

@@ -63,8 +63,8 @@ def gate(
 
 
 def judge(spark: SparkSession, settings: Settings, day: dt.date | None) -> GateResult:
-    from spec_metrics.workflows.alerts import missing_alerts, stored_alerts
-    from spec_metrics.workflows.stored import Stored, output_of, settings_of, succeeded_runs
+    from spec_metrics.workflows.steps.alerts import missing_alerts, stored_alerts
+    from spec_metrics.workflows.steps.stored import Stored, output_of, settings_of, succeeded_runs
 
     output = output_of(spark, settings)
     output.claim([ALERTS], inputs=[])

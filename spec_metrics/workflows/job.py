@@ -11,29 +11,29 @@ from typing import Any, NamedTuple
 import pandas as pd
 from pyspark.sql import SparkSession
 
-from spec_metrics.analysis.history import History
+from spec_metrics.analysis.nights.history import History
 from spec_metrics.errors import InputError, SpecMetricsError, listed
 from spec_metrics.session.catalog import vanishing_output
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.spans import days_as_text, days_from_text
 from spec_metrics.settings.window import Window
-from spec_metrics.storage.commits import retried
-from spec_metrics.storage.conditions import in_periods, on_days_or_undated
-from spec_metrics.storage.output import Output
+from spec_metrics.storage.delta.commits import retried
+from spec_metrics.storage.delta.conditions import in_periods, on_days_or_undated
+from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
-from spec_metrics.workflows.cells import as_stored, daily_tables
-from spec_metrics.workflows.evaluation import Evaluation
-from spec_metrics.workflows.gather import Gathered, Past, gather
-from spec_metrics.workflows.inputs import open_inputs
 from spec_metrics.workflows.measure import analyse
-from spec_metrics.workflows.origins import origin_of, runs_alike
-from spec_metrics.workflows.records import left_behind, record_of
-from spec_metrics.workflows.stored import output_of, settings_of, succeeded_runs
+from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.steps.daily_tables import as_stored, daily_tables
+from spec_metrics.workflows.steps.gather import Gathered, Past, gather
+from spec_metrics.workflows.steps.inputs import open_inputs
+from spec_metrics.workflows.steps.origins import origin_of, runs_alike
+from spec_metrics.workflows.steps.records import left_behind, record_of
+from spec_metrics.workflows.steps.stored import output_of, settings_of, succeeded_runs
 
 log = logging.getLogger(__name__)
 

@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from spec_metrics.analysis.curves import Curves
-from spec_metrics.analysis.metrics import build_metrics
-from spec_metrics.analysis.periods import Spans
-from spec_metrics.analysis.tallies import no_tallies
+from spec_metrics.analysis.cells.periods import Spans
+from spec_metrics.analysis.cells.tallies import no_tallies
+from spec_metrics.analysis.curves.curves import Curves
+from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.score_counts import SCORE_COUNTS
-from spec_metrics.workflows.cells import as_stored
-from spec_metrics.workflows.evaluation import Evaluation
-from spec_metrics.workflows.gather import Gathered, Past, gather
-from spec_metrics.workflows.inputs import Inputs
-from spec_metrics.workflows.origins import described
+from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.steps.daily_tables import as_stored
+from spec_metrics.workflows.steps.gather import Gathered, Past, gather
+from spec_metrics.workflows.steps.inputs import Inputs
+from spec_metrics.workflows.steps.origins import described
 
 log = logging.getLogger(__name__)
 

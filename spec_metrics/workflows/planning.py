@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from spec_metrics.analysis.planning import plan_from_guesses, plan_from_metrics
+from spec_metrics.analysis.audits.planning import plan_from_guesses, plan_from_metrics
 from spec_metrics.errors import SettingsError, shown
 from spec_metrics.session.local import get_session
-from spec_metrics.settings.decisions import PlanGoal
+from spec_metrics.settings.goals import PlanGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import Config, load_settings, validated
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.results.evaluation import Evaluation
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -64,6 +64,6 @@ def _stored(config: Config, spark: SparkSession | None) -> tuple[pd.DataFrame, S
     settings = load_settings(config)
     spark = get_session(spark, settings.output)
 
-    from spec_metrics.workflows.stored import open_stored
+    from spec_metrics.workflows.steps.stored import open_stored
 
     return open_stored(spark, settings).read(METRICS, f"stratum_by = '{TOTAL}'"), settings

@@ -9,28 +9,28 @@ import pandas as pd
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from spec_metrics.analysis import queue
-from spec_metrics.analysis.allocation import allocate
-from spec_metrics.counting.drawing import Pool
-from spec_metrics.counting.ids import id_keys
-from spec_metrics.counting.reading import unknown_driver
-from spec_metrics.counting.rows import is_reference_set
+from spec_metrics.analysis.audits import queue
+from spec_metrics.analysis.audits.allocation import allocate
+from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.reading import unknown_driver
+from spec_metrics.counting.rows.standard import is_reference_set
+from spec_metrics.counting.scans.drawing import Pool
 from spec_metrics.errors import InputError, counted, listed
-from spec_metrics.settings.decisions import Draw
 from spec_metrics.settings.duplicates import Latest
+from spec_metrics.settings.goals import DrawGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import catalog_name
 from spec_metrics.storage import labelling_file
+from spec_metrics.storage.delta.output import Output
 from spec_metrics.storage.locations import absolute, files_under, is_path
-from spec_metrics.storage.output import Output
 from spec_metrics.tables.audit_queue import AUDIT_QUEUE
 from spec_metrics.tables.items import with_ids
-from spec_metrics.workflows.count import Counted, count
-from spec_metrics.workflows.decisions import Sample
-from spec_metrics.workflows.inputs import Inputs, open_inputs
+from spec_metrics.workflows.results.sample import Sample
+from spec_metrics.workflows.steps.count import Counted, count
+from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def draw_sample(
     asked: Settings,
     frames: dict[str, Any],
     window: Window,
-    draw: Draw,
+    draw: DrawGoal,
     file: Path | None,
 ) -> Sample:
     inputs, warnings = _opened(spark, asked, frames)
@@ -127,7 +127,7 @@ def _unlabelled(inputs: Inputs) -> Inputs:
     return Inputs(replace(inputs.source, frame=frame), None, settings)
 
 
-def _with_quotas(cells: pd.DataFrame, draw: Draw, settings: Settings) -> pd.DataFrame:
+def _with_quotas(cells: pd.DataFrame, draw: DrawGoal, settings: Settings) -> pd.DataFrame:
     cells = cells.assign(n_available=cells["n_rows"] - cells["n_labelled"])
     if cells.empty:
         raise InputError(

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.analysis import limits
-from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.analysis.cells import limits
+from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from tests.support.nightly_cases import cell

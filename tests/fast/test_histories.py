@@ -7,13 +7,14 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from spec_metrics.counting.spellings import Spellings
+from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.storage.commits import Head
+from spec_metrics.storage.delta.commits import Head
 from spec_metrics.tables.counts import ANY_TYPE, CELL_COUNTS, cell_keys
-from spec_metrics.workflows import cells, job
-from spec_metrics.workflows.count import Counted, daily_cells
+from spec_metrics.workflows import job
+from spec_metrics.workflows.steps import daily_tables
+from spec_metrics.workflows.steps.count import Counted, daily_cells
 from tests.support.histories import SHAPES, assert_same_series, random_history
 from tests.support.nightly_cases import day
 
@@ -119,7 +120,7 @@ def test_a_random_history_ends_in_the_metrics_of_one_run(monkeypatch, shape, see
         table_id=lambda: None,
         frame=SimpleNamespace(sparkSession=None),
     )
-    monkeypatch.setattr(cells, "count", count_by_pandas)
+    monkeypatch.setattr(daily_tables, "count", count_by_pandas)
 
     def run(tables, night, **window):
         inputs = SimpleNamespace(

@@ -7,10 +7,10 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 import spec_metrics as sm
-from spec_metrics.analysis.history import History
-from spec_metrics.analysis.metrics import build_metrics
-from spec_metrics.analysis.periods import period_cells
-from spec_metrics.analysis.restatement import Restatement
+from spec_metrics.analysis.cells.periods import period_cells
+from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.nights.history import History
+from spec_metrics.analysis.nights.restatement import Restatement
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.periods import span_of
 from spec_metrics.settings.spans import Span, days_as_text, days_from_text

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from tests.support.nightly_cases import cell, day

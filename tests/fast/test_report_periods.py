@@ -7,8 +7,8 @@ import pytest
 
 from spec_metrics import SettingsError
 from spec_metrics.report.periods import Period, headline_period, trend_rows
-from spec_metrics.workflows.stored import Stored
-from spec_metrics.workflows.stored_report import _redefinitions
+from spec_metrics.workflows.steps.stored import Stored
+from spec_metrics.workflows.steps.stored_report import _redefinitions
 from tests.support.report_cases import cell, day, evaluation, unlabelled
 from tests.support.report_pages import Page
 

@@ -8,8 +8,8 @@ import pytest
 
 import spec_metrics as sm
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.storage.sheets import Sheet
-from spec_metrics.storage.spellings import respelled
+from spec_metrics.storage.sources.local_formats import respelled
+from spec_metrics.storage.sources.sheets import Sheet
 
 JOB = {"design": "weighted", "id": "item", "date": "day"}
 CLEAN = "item,day,label,weight\n007,2026-04-03,yes,2.5\né1,2026-04-13,,1250\n"

@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.coverage.cells import metrics_of
-from spec_metrics.analysis.cautions import cautions
+from spec_metrics.analysis.cells.cautions import cautions
 from spec_metrics.settings.loading import load_settings
 
 MONDAY = dt.date(2026, 3, 2)

@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.comparison import build_differences
-from spec_metrics.analysis.curves import Curves
-from spec_metrics.analysis.merging import merge_cells
-from spec_metrics.analysis.metrics import build_metrics
-from spec_metrics.analysis.tallies import daily_tallies
+from spec_metrics.analysis.cells.merging import merge_cells
+from spec_metrics.analysis.cells.tallies import daily_tallies
+from spec_metrics.analysis.curves.curves import Curves
+from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import CELL_COUNTS, cell_keys
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.results.evaluation import Evaluation
 
 SCORED = {"prediction": {"column": "score", "positive_when": ">= 1.5"}}
 

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from spec_metrics.analysis.alerts import build_alerts
-from spec_metrics.analysis.gates import Figures, judged
-from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.gates.alerts import build_alerts
+from spec_metrics.analysis.gates.outcomes import Figures, judged
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from tests.support.nightly_cases import cell

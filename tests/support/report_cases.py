@@ -5,12 +5,12 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.merging import merge_cells
-from spec_metrics.analysis.metrics import build_metrics
+from spec_metrics.analysis.cells.merging import merge_cells
+from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import CELL_COUNTS, COUNTS, cell_keys, stratum_keys
-from spec_metrics.workflows.evaluation import Evaluation
+from spec_metrics.workflows.results.evaluation import Evaluation
 
 HOSTILE_NAMES = (
     "<script>document.title='hacked'</script>",

@@ -11,9 +11,9 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
-from spec_metrics.analysis import curves as curves_module
-from spec_metrics.analysis import tallies
-from spec_metrics.analysis.curves import Curves
+from spec_metrics.analysis.cells import tallies
+from spec_metrics.analysis.curves import curves as curves_module
+from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.auc import auc_interval, delong
 from spec_metrics.stats.ranking import Ranking

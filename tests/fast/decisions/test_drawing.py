@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spec_metrics as sm
-from spec_metrics.analysis.allocation import allocate
-from spec_metrics.settings.decisions import Draw
+from spec_metrics.analysis.audits.allocation import allocate
+from spec_metrics.settings.goals import DrawGoal
 from spec_metrics.storage.labelling_file import labelling_csv
 
 
@@ -22,7 +22,7 @@ def cells(flagged, passed, model="m", **earlier):
 
 
 def test_a_first_audit_puts_a_quarter_on_flags_and_follows_the_traffic():
-    assert list(allocate(cells([3000, 1000], [60_000, 40_000]), Draw(budget=400))) == [
+    assert list(allocate(cells([3000, 1000], [60_000, 40_000]), DrawGoal(budget=400))) == [
         75,
         25,
         180,
@@ -31,35 +31,35 @@ def test_a_first_audit_puts_a_quarter_on_flags_and_follows_the_traffic():
 
 
 def test_flags_never_get_less_than_their_share_of_the_traffic_by_default():
-    assert list(allocate(cells([6000], [4000]), Draw(budget=100))) == [60, 40]
+    assert list(allocate(cells([6000], [4000]), DrawGoal(budget=100))) == [60, 40]
 
 
 def test_earlier_labels_give_neymans_split():
     earlier = cells([97_000], [903_000], n_labelled=[1000, 1000], n_failures=[412, 11])
     spreads = np.array([0.097 * np.sqrt(0.412 * 0.588), 0.903 * np.sqrt(0.011 * 0.989)])
-    quotas = allocate(earlier, Draw(budget=20_000))
+    quotas = allocate(earlier, DrawGoal(budget=20_000))
     assert quotas / 20_000 == pytest.approx(spreads / spreads.sum(), abs=0.002)
 
 
 def test_small_cells_are_taken_whole_and_every_cell_gets_a_few():
-    quotas = allocate(cells([3, 40], [100, 100_000]), Draw(budget=300, flagged_share=0.5))
+    quotas = allocate(cells([3, 40], [100, 100_000]), DrawGoal(budget=300, flagged_share=0.5))
     assert list(quotas) == [3, 40, 5, 252]
 
 
 def test_models_get_equal_parts():
     both = pd.concat([cells([1000], [9000]), cells([500], [99_000], model="n")])
-    assert list(allocate(both, Draw(budget=200))) == [25, 75, 25, 75]
+    assert list(allocate(both, DrawGoal(budget=200))) == [25, 75, 25, 75]
 
 
 def test_a_budget_too_small_for_its_cells_says_what_is_needed():
     with pytest.raises(sm.SettingsError, match=r"`budget` is 10, .* takes 17"):
-        allocate(cells([2, 50], [50, 50]), Draw(budget=10))
+        allocate(cells([2, 50], [50, 50]), DrawGoal(budget=10))
 
 
 @given(*[st.lists(st.integers(1, 10**7), max_size=6)] * 2, st.integers(65, 5000))
 def test_quotas_spend_the_budget_within_their_bounds(flagged, passed, budget):
     frame = cells(flagged, [7, *passed])
-    quotas, sizes = allocate(frame, Draw(budget=budget)), frame["n_rows"]
+    quotas, sizes = allocate(frame, DrawGoal(budget=budget)), frame["n_rows"]
     assert quotas.sum() == min(budget, sizes.sum())
     assert ((np.minimum(sizes, 5) <= quotas) & (quotas <= sizes)).all()
 

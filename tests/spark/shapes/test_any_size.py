@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.storage import small_files
+from spec_metrics.storage.sources import small_files
 
 
 @pytest.fixture(params=["small", "large"])

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.storage import small_files
+from spec_metrics.storage.sources import small_files
 
 VERDICTS = "Export\nItem;Day;Prediction\n007;13.04.2026;0,75\n7;13.04.2026;0,25\n8;14.04.2026;0,5\n"
 

@@ -1,0 +1,1 @@
+"""Planning, drawing and checking an audit."""

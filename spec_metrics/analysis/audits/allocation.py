@@ -1,0 +1,69 @@
+"""Spreading a budget of labels over sampling cells."""
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.errors import SettingsError, counted
+from spec_metrics.settings.goals import DrawGoal
+from spec_metrics.stats.grouping import Grouping, codes_of
+from spec_metrics.stats.interval import Floats, ratio
+from spec_metrics.stats.sample_size import UNINFORMED_FLAGGED_SHARE, flagged_share
+
+# With fewer earlier labels on either verdict, their failure rates say too little to plan by.
+_ENOUGH_EARLIER_LABELS = 20
+_BISECTIONS = 100
+
+
+def allocate(cells: pd.DataFrame, draw: DrawGoal) -> np.ndarray:
+    """How many rows to draw in each cell. Each model and failure type gets an equal part.
+
+    Cells have `is_flagged`, `n_rows`, `n_available`, and the earlier `n_labelled` and `n_failures`.
+    """
+    available = cells["n_available"].to_numpy(dtype=float)
+    least = np.minimum(draw.min_per_cell, available)
+    if least.sum() > draw.budget:
+        raise SettingsError(
+            f"`budget` is {draw.budget:,}, but giving each of {counted(len(cells), 'cell')} up to "
+            f"{counted(draw.min_per_cell, 'label')} takes {least.sum():,.0f}. Raise `budget`, "
+            "lower `min_per_cell`, or split by fewer strata."
+        )
+    return _whole_quotas(_importance(cells, draw), least, available, draw.budget)
+
+
+def _importance(cells: pd.DataFrame, draw: DrawGoal) -> Floats:
+    """Within a verdict, in proportion to traffic, which keeps the weights of its strata equal."""
+    series = Grouping.by(codes_of(cells["model"]), codes_of(cells["failure_type"]))
+    is_flagged = cells["is_flagged"].to_numpy(dtype=bool)
+
+    def by_verdict(column: str) -> tuple[Floats, Floats]:
+        values = cells[column].to_numpy(dtype=float)
+        return series.sum_beside(values * is_flagged), series.sum_beside(values * ~is_flagged)
+
+    (flagged, passed), labels = by_verdict("n_rows"), by_verdict("n_labelled")
+    q = flagged / (flagged + passed)
+    if draw.flagged_share is None:
+        a, b = (ratio(*pair) for pair in zip(by_verdict("n_failures"), labels, strict=True))
+        informed = flagged_share(q, a, b, np.full(len(q), draw.budget / len(series.members)))
+        uninformed = np.maximum(q, UNINFORMED_FLAGGED_SHARE)
+        share = np.where(np.minimum(*labels) >= _ENOUGH_EARLIER_LABELS, informed, uninformed)
+    else:
+        share = np.full(len(q), draw.flagged_share)
+    share = np.where((q == 0) | (q == 1), q, share)
+    per_row = np.where(is_flagged, ratio(share, flagged), ratio(1 - share, passed))
+    return per_row * cells["n_rows"].to_numpy(dtype=float)
+
+
+def _whole_quotas(importance: Floats, least: Floats, most: Floats, budget: int) -> np.ndarray:
+    """In proportion to importance, but within the bounds: what a full cell leaves goes on."""
+    if most.sum() <= budget:
+        return most.astype("int64")
+    low, high = 0.0, float((most / importance).max())
+    for _ in range(_BISECTIONS):
+        scale = (low + high) / 2
+        fits = np.clip(scale * importance, least, most).sum() <= budget
+        low, high = (scale, high) if fits else (low, scale)
+    exact = np.clip(low * importance, least, most)
+    quotas = np.floor(exact).astype("int64")
+    remainders = np.where(quotas < most, np.round(exact - quotas, 9), -1)
+    quotas[np.argsort(-remainders, kind="stable")[: budget - quotas.sum()]] += 1
+    return quotas

@@ -1,0 +1,117 @@
+"""What the counts say about whether an audit is fit for its traffic."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from spec_metrics.errors import counted
+from spec_metrics.formatting import Row, percent
+from spec_metrics.settings.job import Settings
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
+from spec_metrics.tables.metrics import METRICS
+
+Level = Literal["ok", "warning", "error"]
+
+# With fewer, even a perfect score leaves a lower limit under 72%.
+LEAST_LABELS = 10
+_MOST_LINES = 12
+
+
+class Observation(NamedTuple):
+    """`rows` and `share` repeat the figure in `found`, for programs."""
+
+    topic: str
+    subject: str
+    found: str
+    level: Level = "ok"
+    advice: str | None = None
+    rows: int | None = None
+    share: float | None = None
+
+
+def verdict_findings(daily: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
+    counts = _once_each(daily, settings).groupby("model", dropna=False)
+    for model, row in counts[["n_rows", "n_no_verdict", "n_invalid"]].sum().iterrows():
+        n_rows, n_lost, n_invalid = (int(count) for count in row)
+        if not n_rows:
+            continue
+        found = (
+            f"{counted(n_rows, 'row')}, {percent((n_lost - n_invalid) / n_rows)} missing, "
+            f"{percent(n_invalid / n_rows)} invalid"
+        )
+        yield Observation("verdicts", _name(model), found, rows=n_lost, share=n_lost / n_rows)
+
+
+def make_up_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
+    """`whole` is the metrics of the whole window."""
+    whole = _once_each(whole, settings)
+    for row in whole[whole["stratum_by"] == TOTAL].to_dict("records"):
+        n_labels = sum(row[cell] for cell in CONFUSION)
+        share = (row["tp"] + row["fp"]) / n_labels if n_labels else None
+        in_audit = f"{percent(share)} of {counted(n_labels, 'label')}" if share is not None else ""
+        found = f"flagged: {percent(row['flag_rate'])} of the traffic, {in_audit or 'no labels'}"
+        finding = Observation("make-up", _group(row, settings), found, rows=n_labels, share=share)
+        if "design_mismatch" in (row["rates_status"], row["prevalence_status"]):
+            finding = finding._replace(
+                level="warning", advice="Correct `design` or `stratified_by`."
+            )
+        yield finding
+    for name in METRICS.stratum_names(settings.strata or ()):
+        split = whole[whole["stratum_by"] == name].groupby(name, dropna=False)
+        sizes = split[["n_rows", "n_labelled"]].sum()
+        shares = sizes / sizes.sum()
+        apart = (shares["n_rows"] - shares["n_labelled"]).abs().fillna(0)
+        for position in apart.reset_index(drop=True).nlargest(_MOST_LINES // 2).index:
+            rows, labels = shares.iloc[position]
+            found = f"{percent(rows)} of the traffic, {percent(labels)} of the labels"
+            n_labels = int(sizes["n_labelled"].iloc[position])
+            subject = f"{name}={_name(sizes.index[position])}"
+            yield Observation("make-up", subject, found, rows=n_labels, share=labels)
+
+
+def label_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
+    groups = whole[whole["n_rows"] > 0].assign(
+        failures=whole["tp"] + whole["fn"], others=whole["fp"] + whole["tn"]
+    )
+    is_thin = groups[["failures", "others"]].min(axis=1) < LEAST_LABELS
+    thin = groups[is_thin | (groups["unaudited_share"] > 0)]
+    found = f"{len(groups) - len(thin):,} of {counted(len(groups), 'group')} have enough"
+    yield Observation(
+        "labels",
+        "all groups",
+        f"{found}: {LEAST_LABELS} failures and {LEAST_LABELS} others",
+        rows=len(thin),
+    )
+    for row in thin.nlargest(_MOST_LINES, "n_rows").to_dict("records"):
+        found = (
+            f"{counted(row['n_rows'], 'row')}; labelled: {counted(row['failures'], 'failure')}, "
+            f"{counted(row['others'], 'other')}"
+        )
+        n_labels = row["failures"] + row["others"]
+        yield Observation("labels", _group(row, settings), found, "warning", _advice(row), n_labels)
+
+
+def _advice(row: Row) -> str:
+    if not row["failures"] + row["others"]:
+        return "Label some of its rows; `spec-metrics sample` draws them."
+    if row["failures"] < LEAST_LABELS:
+        return "Label more rows; flagged ones (`design: by_flag`) find failures soonest."
+    if row["others"] < LEAST_LABELS:
+        return "Label more rows, above all unflagged ones."
+    return f"Label the {percent(row['unaudited_share'])} of its traffic that no label speaks for."
+
+
+def _once_each(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    return frame[frame["failure_type"] == ANY_TYPE] if settings.failure_tags else frame
+
+
+def _group(row: Row, settings: Settings) -> str:
+    strata = METRICS.stratum_names(settings.strata or ())
+    split = (f"{n}={_name(row[n])}" for n in strata if n in row["stratum_by"].split(","))
+    return " / ".join([_name(row["model"]), _name(row["failure_type"]), *split])
+
+
+def _name(value: object) -> str:
+    return "(missing)" if pd.isna(value) else str(value)

@@ -1,0 +1,119 @@
+"""Plans for an audit: a row for each design, from guessed rates or from measured ones."""
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.errors import InputError, SettingsError, listed
+from spec_metrics.formatting import Row
+from spec_metrics.settings.goals import PlanGoal
+from spec_metrics.stats.sample_size import Forecast
+from spec_metrics.tables.columns import TOTAL
+
+DESIGNS = ("no_judge", "random", "by_flag", "by_class")
+STATUSES = {
+    "unreachable": "no audit of this design and traffic gets that narrow",
+    "needs_judge": "there is no sensitivity or specificity without a judge",
+    "no_rates": "the results give no rates to plan from, so give guesses",
+}
+# Each rate that a plan rests on, and its column in `metrics`.
+RATES = {
+    "prevalence": "corrected_prevalence",
+    "sensitivity": "sensitivity",
+    "specificity": "specificity",
+}
+_COUNTS = ("n_labels", "n_flagged", "n_passed", "n_positives", "n_negatives")
+_COLUMNS = ("design", *_COUNTS, "flagged_share", *(f"{r}_half_width" for r in RATES), "status")
+_UNTRUSTED = ("design_mismatch", "inconsistent")
+_ENDLESS_TRAFFIC = 1e12
+
+
+def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
+    rates = {name: getattr(goal, name) for name in RATES}
+    if missing := [name for name, rate in rates.items() if rate is None]:
+        raise SettingsError(
+            f"A plan needs a guess of {listed(missing)}. Give each as a rate from 0 to 1, "
+            "or give earlier results."
+        )
+    if {rates["sensitivity"], rates["specificity"]} == {0, 1}:
+        raise SettingsError(
+            f"`sensitivity` is {goal.sensitivity:g} and `specificity` is {goal.specificity:g}: "
+            "such a judge gives every row one verdict. Give the rates of a judge that does not."
+        )
+    return _as_frame(_plan(rates, goal), ())
+
+
+def plan_from_metrics(metrics: pd.DataFrame, goal: PlanGoal) -> pd.DataFrame:
+    """For each model and failure type, from its best total. Guesses override what was measured."""
+    rows = []
+    for total in _best_totals(metrics).to_dict("records"):
+        rates = {
+            name: _measured(total, column) if getattr(goal, name) is None else getattr(goal, name)
+            for name, column in RATES.items()
+        }
+        keys = {key: total[key] for key in ("model", "failure_type", "period_start", "period_end")}
+        rows += [keys | row for row in _plan(rates, goal)]
+    return _as_frame(rows, ("model", "failure_type", "period_start", "period_end"))
+
+
+def _best_totals(metrics: pd.DataFrame) -> pd.DataFrame:
+    """The latest period among those with all three rates and a fair share of the labels."""
+    keys = ["model", "failure_type"]
+    needed = [*keys, "stratum_by", "period_end", "n_labelled", "prevalence_status", *RATES.values()]
+    if missing := [name for name in needed if name not in metrics]:
+        raise InputError(f"`results` has no column {listed(missing)}. Give the metrics table.")
+    totals = metrics[metrics["stratum_by"] == TOTAL].reset_index(drop=True)
+    if totals.empty:
+        raise InputError("`results` has no row whose `stratum_by` is 'total'. Give those rows.")
+    is_complete = totals[list(RATES.values())].notna().all(axis=1)
+    is_complete &= ~totals["prevalence_status"].isin(_UNTRUSTED)
+    labels = totals["n_labelled"].where(is_complete, 0)
+    most = labels.groupby([totals[key].fillna("") for key in keys]).transform("max")
+    ranked = totals.assign(is_fair=labels >= most / 2)
+    ranked = ranked.sort_values(["is_fair", "period_end", "n_labelled"])
+    return ranked.drop_duplicates(keys, keep="last").sort_values(keys)
+
+
+def _measured(total: Row, column: str) -> float:
+    rate = total[column]
+    if pd.isna(rate) or total["prevalence_status"] in _UNTRUSTED:
+        return np.nan
+    if 0 < rate < 1:
+        return rate
+    # An audit that saw no miss does not show that there are none, and would plan too few labels.
+    return (2 * rate + total[f"{column}_low"] + total[f"{column}_high"]) / 4
+
+
+def _plan(rates: dict[str, float], goal: PlanGoal) -> list[dict[str, object]]:
+    forecast = Forecast(
+        **rates,
+        n_rows=goal.n_rows or _ENDLESS_TRAFFIC,
+        method=goal.interval,
+        confidence=goal.confidence,
+    )
+    if not 0 < forecast.flag_rate < 1:
+        return [{"design": design, "status": "no_rates", **rates} for design in DESIGNS]
+    return [{"design": design, **_row(forecast, design, goal), **rates} for design in DESIGNS]
+
+
+def _row(forecast: Forecast, design: str, goal: PlanGoal) -> dict[str, object]:
+    n = goal.budget
+    if goal.half_width is not None:
+        if design == "no_judge" and goal.metric != "prevalence":
+            return {"status": "needs_judge"}
+        n = forecast.labels_needed(design, goal.metric, goal.half_width)
+    if n is None:
+        return {"status": "unreachable"}
+    n_first, widths = forecast.spend(design, n, goal.metric)
+    row: dict[str, object] = {f"{rate}_half_width": width for rate, width in widths.items()}
+    if design == "by_flag":
+        row |= {"n_flagged": n_first, "n_passed": n - n_first, "flagged_share": n_first / n}
+    if design == "by_class":
+        row |= {"n_positives": n_first, "n_negatives": n - n_first}
+    return row | {"n_labels": n, "status": "ok"}
+
+
+def _as_frame(rows: list[dict[str, object]], keys: tuple[str, ...]) -> pd.DataFrame:
+    frame = pd.DataFrame(rows, columns=[*keys, *_COLUMNS, *RATES])
+    for name in _COUNTS:
+        frame[name] = frame[name].astype(float).round().astype("Int64")
+    return frame

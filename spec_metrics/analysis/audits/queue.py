@@ -1,0 +1,142 @@
+"""A draw as its frames: the queue, its cells, and the sheet for the labellers."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.errors import SettingsError, counted, listed, shown
+from spec_metrics.settings.duplicates import Latest
+from spec_metrics.settings.goals import DrawGoal
+from spec_metrics.settings.job import Settings
+from spec_metrics.tables.audit_queue import AUDIT_QUEUE, CELLS
+from spec_metrics.tables.counts import ANY_TYPE, stratum_keys
+from spec_metrics.tables.items import item_names, with_ids
+
+
+def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
+    if not settings.id:
+        raise SettingsError(
+            "`id` is missing, and labels could not be joined back without it. "
+            "Set it to the columns that name an item."
+        )
+    if settings.design == "by_class":
+        raise SettingsError(
+            "`design` is 'by_class', but a row's true class is unknown until it is labelled. "
+            "Set `design: by_flag`, which also finds many failures."
+        )
+    if settings.design == "random" and draw.flagged_share:
+        raise SettingsError(
+            f"`flagged_share` is {draw.flagged_share:g}, but `design` is 'random', which ignores "
+            "flags. Set `design: by_flag`, or remove it."
+        )
+    if settings.design == "by_flag" and settings.prediction.columns[1:] and not settings.flagged_by:
+        raise SettingsError(
+            f"`flagged_by` is missing, but {listed(settings.prediction.columns, 6)} share their "
+            "labels. Set it to the model whose flags should decide what is labelled."
+        )
+
+
+def refuse_telling_columns(settings: Settings, show: tuple[str, ...]) -> None:
+    hidden = [*settings.prediction.names, *settings.label.names, settings.failure_tags]
+    hidden += [settings.model, settings.score.column if settings.score else None]
+    folded = {name.strip().casefold() for name in hidden if name}
+    if telling := [name for name in show if name.strip().casefold() in folded]:
+        raise SettingsError(
+            f"`show` names {listed(telling)}, but labellers must not see a model, its verdict or "
+            "score, or an earlier label. Take it out."
+        )
+
+
+def with_weights(cells: pd.DataFrame, drawn: pd.DataFrame) -> pd.DataFrame:
+    """A row's chance of being labelled counts the earlier labels of its cell too."""
+    n_drawn = cells["cell"].map(drawn["cell"].value_counts()).fillna(0).astype("int64")
+    weight = cells["n_rows"] / (cells["n_labelled"] + n_drawn).where(n_drawn > 0)
+    return cells.assign(n_drawn=n_drawn, weight=weight)
+
+
+def with_series(frame: pd.DataFrame, models: list[str], settings: Settings) -> pd.DataFrame:
+    """Where labels do not belong to one model or type, names the only one that there is."""
+    kinds = [ANY_TYPE] if settings.failure_tags else list(settings.label.names)
+    models = [settings.flagged_by] if settings.flagged_by else models
+    only = {"model": models, "failure_type": kinds}
+    return frame.assign(
+        **{key: None if names[1:] else names[0] for key, names in only.items() if key not in frame}
+    )
+
+
+def cells_frame(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    strata = settings.strata or ()
+    names = dict(zip(stratum_keys(strata), CELLS.stratum_names(strata), strict=True))
+    frame = _with_flag(cells, settings).rename(columns=names)
+    return frame[[column.name for column in CELLS.columns(strata) if column.name in frame]]
+
+
+def queue_frame(drawn: pd.DataFrame, ids: list[str], seed: int, settings: Settings) -> pd.DataFrame:
+    table, strata = with_ids(AUDIT_QUEUE, settings.id), settings.strata or ()
+    stored = item_names(AUDIT_QUEUE, settings.id, strata)
+    names = dict(zip([*ids, *stratum_keys(strata)], stored, strict=True))
+    content = drawn[[*ids, "model", "failure_type", "day"]].to_csv(lineterminator="\n")
+    frame = _with_flag(drawn, settings).assign(
+        position=np.arange(1, len(drawn) + 1, dtype="int64"),
+        seed=seed,
+        draw_id=hashlib.sha256(f"{seed}\n{content}".encode()).hexdigest()[:16],
+    )
+    frame = frame.drop(columns=["cell", "chance", "place"]).rename(columns=names)
+    return frame[[column.name for column in table.columns(strata)]]
+
+
+def sheet_frame(
+    keys: pd.DataFrame, context: pd.DataFrame, weight: pd.Series, settings: Settings
+) -> pd.DataFrame:
+    """What joins a label back, what the labellers read, and the empty columns that they fill."""
+    rule = settings.on_duplicate
+    empty = [*settings.label.names, settings.failure_tags]
+    empty += [rule.latest] if isinstance(rule, Latest) else []
+    own = {name.casefold() for name in (*keys, *empty) if name}
+    sheet = keys.join(context[[name for name in context if name.casefold() not in own]])
+    sheet = sheet.assign(**{name: None for name in empty if name})
+    return sheet.assign(**{settings.weight: weight}) if settings.design == "weighted" else sheet
+
+
+def draw_cautions(
+    cells: pd.DataFrame,
+    drawn: pd.DataFrame,
+    traffic: pd.DataFrame,
+    draw: DrawGoal,
+    settings: Settings,
+) -> list[str]:
+    """`traffic` is the daily cells of the rows that were drawn from."""
+    warnings = []
+    if len(drawn) < draw.budget:
+        warnings.append(
+            f"Only {counted(len(drawn), 'row')} could be drawn, of a budget of {draw.budget:,}: "
+            "no other has an id and a verdict and is still unlabelled."
+        )
+    if cells["model"].nunique() > 1:
+        warnings.append(
+            f"Each of {counted(cells['model'].nunique(), 'model')} has its own part of the budget. "
+            "With `flagged_by`, every label serves them all, and `compare` can use them."
+        )
+    if settings.design == "weighted":
+        return [
+            *warnings,
+            f"The labellers' file has {shown(settings.weight)}, which hints at the verdict: hide "
+            "that column, or use `design: by_flag`. Do not mix it with other labels of these rows.",
+        ]
+    strata = settings.strata or ()
+    for key, name in zip(stratum_keys(strata), strata, strict=True):
+        sizes = traffic["n_rows"].groupby(traffic[key].fillna("")).sum()
+        n_drawn = drawn[key].fillna("").value_counts().reindex(sizes.index, fill_value=0)
+        thin = sizes.index[n_drawn < np.minimum(sizes, draw.min_per_cell)]
+        if name not in settings.stratified_by and len(thin):
+            warnings.append(
+                f"In {shown(name)}, fewer than {draw.min_per_cell} rows were drawn for "
+                f"{listed(thin, 5)}. To give each value a quota, add the column to "
+                "`stratified_by`, here and in the job that reads the labels."
+            )
+    return warnings
+
+
+def _with_flag(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    return frame.assign(is_flagged=None) if settings.design == "random" else frame

@@ -1,0 +1,1 @@
+"""AUC, ROC curves and thresholds."""

@@ -1,0 +1,191 @@
+"""AUC and ROC curves for the rows of `metrics`, from daily cells and daily tallies of scores."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.cells.periods import period_cells
+from spec_metrics.analysis.cells.tags import with_all_failures, with_every_type
+from spec_metrics.analysis.curves.points import Ranked
+from spec_metrics.analysis.curves.ranks import ranked
+from spec_metrics.analysis.curves.thresholds import best_thresholds
+from spec_metrics.analysis.estimation.rollup import levels
+from spec_metrics.analysis.weights.day_weights import weighted_by_day
+from spec_metrics.analysis.weights.label_weights import label_weights
+from spec_metrics.analysis.weights.quotas import Factors
+from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.errors import SettingsError, listed, shown, suggestion
+from spec_metrics.settings.goals import ThresholdGoal
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.spans import Span
+from spec_metrics.stats.grouping import positions_in
+from spec_metrics.stats.interval import Floats
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.counts import ANY_TYPE, CONFUSION, cell_keys, stratum_keys
+from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.roc import MOST_POINTS, ROC
+from spec_metrics.tables.score_counts import TALLY_KEYS
+
+# Overlapping periods each hold their own copy of a day's tallies, so they are taken in batches.
+_TALLIES_A_BATCH = 2_000_000
+_AUC = ["auc", "auc_low", "auc_high"]
+
+
+@dataclass(frozen=True)
+class Curves:
+    """`daily` and `tallies` must hold every day of the periods that are asked about."""
+
+    daily: pd.DataFrame
+    tallies: pd.DataFrame
+    settings: Settings
+
+    def add_to(self, metrics: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """`metrics` with its AUCs, and the `roc` table."""
+        if self.tallies.empty:
+            return metrics, self._as_table(metrics[:0], [])
+        rows = metrics.reset_index(drop=True)
+        areas, points = np.full((len(rows), len(_AUC)), np.nan), []
+        for part in self._ranked(rows):
+            auc = part.auc()
+            areas[part.rows.index] = np.column_stack([auc.value, auc.low, auc.high])
+            points.append(part.points(MOST_POINTS))
+        with_auc = metrics.assign(**dict(zip(_AUC, areas.T, strict=True)))
+        return with_auc, self._as_table(rows, points)
+
+    def whole(self, metrics: pd.DataFrame, stratum_by: str | None) -> pd.DataFrame:
+        """The `roc` table of one level, or of all, without thinning."""
+        rows = _of_level(metrics, stratum_by)
+        return self._as_table(rows, [part.points(None) for part in self._ranked(rows)])
+
+    def best(
+        self, metrics: pd.DataFrame, stratum_by: str | None, goal: ThresholdGoal
+    ) -> pd.DataFrame:
+        rows = _of_level(metrics, stratum_by)
+        points = self._joined([part.points(None) for part in self._ranked(rows)])
+        best = best_thresholds(rows, points, goal).join(rows["rates_status"])
+        return pd.concat([self._keys_of(rows, best.columns), best], axis=1)
+
+    def _ranked(self, metrics: pd.DataFrame) -> Iterator[Ranked]:
+        strata = self.settings.strata or ()
+        stored = dict(zip(strata, METRICS.stratum_names(strata), strict=True))
+        in_cells = dict(zip(strata, stratum_keys(strata), strict=True))
+        series = ["period_start", "model", "failure_type"]
+        with_rates = metrics.dropna(subset=["sensitivity", "false_positive_rate"])
+        for batch, spans in self._batches(with_rates):
+            cells, tallies = self._weighted(spans)
+            for level in levels(strata):
+                names = [stored[name] for name in level]
+                rows = batch[batch["stratum_by"] == (",".join(names) or TOTAL)]
+                row_of_cell = positions_in(
+                    rows[[*series, *names]],
+                    cells[[*series, *(in_cells[name] for name in level)]],
+                )
+                group = row_of_cell[tallies["cell"].to_numpy()]
+                if part := ranked(rows, tallies[group >= 0], group[group >= 0], self.settings):
+                    yield part
+
+    def _batches(self, metrics: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, list[Span | None]]]:
+        """Rows of some periods of one kind, which their first days tell apart."""
+        if self.tallies.empty:
+            return
+        n_days = max(self.tallies["day"].nunique(), 1)
+        n_undated = self.tallies["day"].isna().sum()
+        for _, rows in metrics.groupby("period", sort=False):
+            if rows["period_start"].isna().all():
+                yield rows, [None]
+                continue
+            ends = rows[["period_start", "period_end"]].drop_duplicates()
+            spans = sorted(Span(*pair) for pair in ends.itertuples(index=False))
+            length = (spans[0].end - spans[0].start).days + 1
+            each = n_undated + len(self.tallies) * min(length / n_days, 1)
+            size = max(int(_TALLIES_A_BATCH / each), 1)
+            for first in range(0, len(spans), size):
+                some = spans[first : first + size]
+                yield rows[rows["period_start"].isin([span.start for span in some])], [*some]
+
+    @cached_property
+    def _by_day(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """`daily` and `tallies`, each with the sums of its labels' day weights."""
+        daily, factors = weighted_by_day(self.daily, self.settings)
+        keys, n = cell_keys(self.settings.strata or ()), self.tallies["n_labelled"]
+        weight = np.zeros(len(n))
+        if factors:
+            weight = _factor(factors, self.tallies, positions_in(daily[keys], self.tallies[keys]))
+        return daily, self.tallies.assign(
+            by_day=n * weight, by_day_squared=n * weight**2, without_day_weight=n * (weight == 0)
+        )
+
+    def _weighted(self, spans: list[Span | None]) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The periods' cells, and their tallies with the design's weights and their `cell`."""
+        settings = self.settings
+        keys = cell_keys(settings.strata or ())[1:]
+        daily, tallies = self._by_day
+        cells = period_cells(daily, keys, spans)
+        tallies = period_cells(tallies, [*keys, *TALLY_KEYS], spans)
+        drawn_as = cells
+        if settings.failure_tags:
+            cells = with_every_type(cells, "period_start", settings)
+            drawn_as = with_all_failures(cells)
+            tallies = _with_shared_negatives(tallies, set(cells["failure_type"]))
+        cell = positions_in(cells[["period_start", *keys]], tallies[["period_start", *keys]])
+        tallies, cell = tallies[cell >= 0], cell[cell >= 0]
+        tallies = tallies.assign(cell=cell, outcome=_outcome(tallies))
+        if settings.design == "weighted":
+            return cells, tallies
+        known = label_weights(Cells.of(drawn_as, settings), settings.design)
+        mean, by_day = (_factor(factors, tallies, cell) for factors in known)
+        n = tallies["without_day_weight"]
+        return cells, tallies.assign(
+            weight=n * mean + tallies["by_day"] * by_day,
+            weight_squared=n * mean**2 + tallies["by_day_squared"] * by_day**2,
+        )
+
+    def _keys_of(self, rows: pd.DataFrame, beside: Iterable[str] = ()) -> pd.DataFrame:
+        """A stratum gives way to the columns of `roc`, and to those `beside` it."""
+        strata = self.settings.strata or ()
+        own = ROC.stratum_names(strata, beside)
+        names = dict(zip(METRICS.stratum_names(strata), own, strict=True))
+        return rows[[*(column.name for column in ROC.keys), *names]].rename(columns=names)
+
+    def _joined(self, points: list[pd.DataFrame]) -> pd.DataFrame:
+        if points:
+            return pd.concat(points, ignore_index=True).sort_values(["row", "point"])
+        types = {"string": object, "bigint": "int64", "boolean": bool, "double": float}
+        empty = {column.name: pd.Series(dtype=types[column.type]) for column in ROC.values}
+        return pd.DataFrame(empty).assign(row=np.zeros(0, dtype=int))
+
+    def _as_table(self, rows: pd.DataFrame, parts: list[pd.DataFrame]) -> pd.DataFrame:
+        points = self._joined(parts).reset_index(drop=True)
+        shared = self._keys_of(rows).join(rows[["confidence", "run_id"]]).iloc[points["row"]]
+        table = points.assign(**{name: shared[name].to_numpy() for name in shared})
+        return table[[column.name for column in ROC.columns(self.settings.strata or ())]]
+
+
+def _outcome(tallies: pd.DataFrame) -> np.ndarray:
+    """Each tally's position in `CONFUSION`."""
+    return 2 * ~tallies["is_failure"].to_numpy(bool) + ~tallies["is_flagged"].to_numpy(bool)
+
+
+def _factor(factors: Factors, tallies: pd.DataFrame, cell: np.ndarray) -> Floats:
+    table = np.array([[factors[name, drawn] for drawn in (False, True)] for name in CONFUSION])
+    return table[_outcome(tallies), tallies["drawn_flagged"].to_numpy(dtype=int), cell]
+
+
+def _of_level(metrics: pd.DataFrame, stratum_by: str | None) -> pd.DataFrame:
+    known = list(metrics["stratum_by"].unique())
+    if stratum_by is not None and known and stratum_by not in known:
+        raise SettingsError(
+            f"`stratum_by` is {shown(stratum_by)}.{suggestion(str(stratum_by), known)} "
+            f"Give one of {listed(known)}, or None for all of them."
+        )
+    rows = metrics if stratum_by is None else metrics[metrics["stratum_by"] == stratum_by]
+    return rows.reset_index(drop=True)
+
+
+def _with_shared_negatives(tallies: pd.DataFrame, types: set[str]) -> pd.DataFrame:
+    negatives = tallies[~tallies["is_failure"].astype(bool)]
+    copies = (negatives.assign(failure_type=kind) for kind in sorted(types - {ANY_TYPE}))
+    return pd.concat([tallies, *copies], ignore_index=True)

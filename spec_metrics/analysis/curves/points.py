@@ -1,0 +1,176 @@
+"""The AUC and the curve of some rows of `metrics`, from their labelled rows in order of score."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.scoring import Scoring, scoring_of
+from spec_metrics.stats.auc import auc_interval, auc_interval_by_verdict
+from spec_metrics.stats.grouping import Codes
+from spec_metrics.stats.interval import Floats, Interval, Mask
+from spec_metrics.stats.ranking import Ranking
+from spec_metrics.stats.roc import rate_by_verdict, split, thinned
+from spec_metrics.stats.weighting import Weights
+from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.roc import CURVE_RATES
+
+_LIMITS = ("", "_low", "_high")
+_CERTAIN = {rate: Interval(*np.full(3, rate)) for rate in (0.0, 1.0)}
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """Each group of the rankings is a row of `rows`. `counts` has the steps unweighted."""
+
+    rows: pd.DataFrame
+    weights: Ranking
+    counts: Ranking
+    scores: Floats
+    is_binned: Mask
+    settings: Settings
+
+    def auc(self) -> Interval:
+        confidence = self.settings.confidence
+        if not self._needs_limits_in_use:
+            return auc_interval(self._ranking, confidence)
+        s, f = self._in_use("sensitivity"), self._in_use("false_positive_rate")
+        auc = auc_interval_by_verdict(self._ranking, s, f, confidence)
+        if self.settings.design != "by_class":
+            return auc
+        # Pooled AUC turns on each stratum's share of the failures, which is only a guess. What
+        # remains certain is that a curve through (f, s) encloses one rectangle and avoids another.
+        corners = Interval(auc.value, s.low * (1 - f.high), 1 - (1 - s.high) * f.low)
+        return auc.unless(self._pools_sampling_strata, auc.covering(corners))
+
+    def points(self, most: int | None) -> pd.DataFrame:
+        """The value columns of `roc`, and in `row` the index of each point's row of metrics."""
+        group = self.counts.group
+        keep = np.ones(len(group), dtype=bool) if most is None else thinned(self._ranking, most - 2)
+        inclusive = [r.number if r and "=" in r.operator else np.nan for _, r in self._scorings]
+        keep = keep & (self.scores != np.array(inclusive)[group])
+        parts = (self._origins(), self._steps(np.flatnonzero(keep)), self._points_in_use())
+        points = pd.concat(parts, ignore_index=True).sort_values(["group", "order"])
+        of_point = points.pop("group").to_numpy()
+        return points.drop(columns="order").assign(
+            row=self.rows.index[of_point],
+            point=pd.Series(of_point).groupby(of_point).cumcount().to_numpy(),
+            is_binned=self.is_binned[of_point],
+        )
+
+    @property
+    def _needs_limits_in_use(self) -> bool:
+        """Whether the limits in `metrics` allow for errors that the labelled rows do not show."""
+        pools_guesses = self.settings.design == "by_class" and bool(self.settings.stratified_by)
+        return self.settings.design in ("by_flag", "weighted") or pools_guesses
+
+    @property
+    def _pools_sampling_strata(self) -> Mask:
+        strata = self.settings.strata or ()
+        stored = dict(zip(strata, METRICS.stratum_names(strata), strict=True))
+        sampled_by = {stored[name] for name in self.settings.stratified_by}
+        return np.array([not sampled_by <= {*by.split(",")} for by in self.rows["stratum_by"]])
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        """`metrics` knows the traffic's flags too, so its rates fix the weight of each verdict."""
+        s, f = self._in_use("sensitivity"), self._in_use("false_positive_rate")
+        return self.weights.through(s.value, f.value)
+
+    @cached_property
+    def _scorings(self) -> list[Scoring]:
+        known = {model: scoring_of(self.settings, model) for model in set(self.rows["model"])}
+        return [known[model] for model in self.rows["model"]]
+
+    @cached_property
+    def _has_rule(self) -> Mask:
+        return np.array([scoring.rule is not None for scoring in self._scorings])
+
+    @cached_property
+    def _is_flagged(self) -> Mask:
+        return (self.counts.tp + self.counts.fp).total > 0
+
+    def _in_use(self, rate: str, groups: Codes | slice = slice(None)) -> Interval:
+        return Interval(*(self.rows[rate + end].to_numpy(dtype=float)[groups] for end in _LIMITS))
+
+    def _origins(self) -> pd.DataFrame:
+        counts = self.counts
+        nothing = np.zeros(counts.n_groups)
+        positives, negatives = counts.positives.total, counts.negatives.total
+        cells = (nothing, counts.sum(positives), nothing, counts.sum(negatives))
+        return _points(
+            {"group": np.arange(counts.n_groups), "order": -1.0, "in_use": False},
+            {"threshold": np.nan, "positive_when": None},
+            dict(zip(CONFUSION, cells, strict=True)),
+            _CERTAIN[0.0],
+            _CERTAIN[0.0],
+        )
+
+    def _steps(self, steps: Codes) -> pd.DataFrame:
+        counts, ranking = self.counts, self._ranking
+        group = counts.group[steps]
+        cells = (*split(counts, counts.positives, steps), *split(counts, counts.negatives, steps))
+        # Adding 0 turns -0.0 into 0.0.
+        scores = np.where(np.isfinite(self.scores[steps]), self.scores[steps] + 0.0, np.nan)
+        operators = np.array([">=" if sign > 0 else "<=" for sign, _ in self._scorings])[group]
+        rules = [_rule(*pair) for pair in zip(operators.tolist(), scores.tolist(), strict=True)]
+        return _points(
+            {"group": group, "order": steps.astype(float), "in_use": False},
+            {"threshold": scores, "positive_when": np.array(rules, dtype=object)},
+            {name: cell.total for name, cell in zip(CONFUSION, cells, strict=True)},
+            self._rate("sensitivity", ranking.tp, ranking.fn, steps),
+            self._rate("false_positive_rate", ranking.fp, ranking.tn, steps),
+        )
+
+    def _rate(self, name: str, flagged: Weights, passed: Weights, steps: Codes) -> Interval:
+        def among(rows: Weights) -> Interval:
+            rows_split = split(self._ranking, rows, steps)
+            return rows_split.rate(self.settings.interval, self.settings.confidence)
+
+        if not self._needs_limits_in_use:
+            return among(flagged + passed)
+        # A stricter threshold than the one in use flags no passed row, and a looser one every
+        # flagged row: that much needs no labels.
+        group = self.counts.group[steps]
+        has_rule, is_stricter = self._has_rule[group], self._is_flagged[steps]
+        return rate_by_verdict(
+            self._in_use(name, group),
+            among(flagged).unless(has_rule & ~is_stricter, _CERTAIN[1.0]),
+            among(passed).unless(has_rule & is_stricter, _CERTAIN[0.0]),
+        )
+
+    def _points_in_use(self) -> pd.DataFrame:
+        groups = np.arange(self.counts.n_groups)
+        first_passed = np.searchsorted(self.counts.group, groups) + self.counts.sum(
+            self._is_flagged
+        )
+        rules = [scoring.rule for scoring in self._scorings]
+        order = np.where(self._has_rule, first_passed - 0.5, np.inf)
+        copied = (*CONFUSION, *(rate + end for rate in CURVE_RATES for end in _LIMITS))
+        return self.rows[list(copied)].assign(
+            group=groups,
+            order=order,
+            in_use=True,
+            threshold=[rule.number if rule else np.nan for rule in rules],
+            positive_when=np.array([rule and _rule(*rule) for rule in rules], dtype=object),
+        )
+
+
+def _rule(operator: str, number: float) -> str | None:
+    return None if number != number else f"{operator} {repr(number).removesuffix('.0')}"
+
+
+def _points(
+    place: dict[str, object],
+    rule: dict[str, object],
+    counts: dict[str, Floats],
+    s: Interval,
+    f: Interval,
+) -> pd.DataFrame:
+    columns = place | rule | {name: count.astype("int64") for name, count in counts.items()}
+    for name, rate in zip(CURVE_RATES, (s, f.complement(), f), strict=True):
+        columns |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
+    return pd.DataFrame(columns)

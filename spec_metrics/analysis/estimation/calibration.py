@@ -1,0 +1,108 @@
+"""A provisional prevalence for groups without labels, from the judge's recent error rates."""
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.cells.limits import refuse_too_many_rows
+from spec_metrics.analysis.cells.periods import period_cells
+from spec_metrics.analysis.estimation.mismatch import Suspects
+from spec_metrics.analysis.estimation.rollup import roll_up
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.spans import Span, shifted
+from spec_metrics.stats.binomial import Proportion, binomial_interval
+from spec_metrics.stats.grouping import Grouping, codes_of
+from spec_metrics.stats.interval import Floats, Interval
+from spec_metrics.stats.rogan_gladen import rogan_gladen
+from spec_metrics.tables.counts import ANY_TYPE, cell_keys
+from spec_metrics.tables.metrics import METRICS
+
+
+def with_provisional(rates: pd.DataFrame, daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """`rates`, as `roll_up` gives them for one kind of period, with prevalences filled in.
+
+    Sensitivity and specificity are carried forward. Precision and NPV never are: they move with
+    the prevalence, and would hide most of a rise.
+    """
+    if not settings.calibration_days:
+        return rates
+    waiting = (rates["rates_status"] == "no_labels") & rates["flag_rate"].notna()
+    if settings.failure_tags:
+        # One verdict serves all types, so the flags cannot say which type has grown.
+        waiting &= rates["failure_type"] == ANY_TYPE
+    recent = _recent_rates(rates[waiting], daily, settings)
+    if recent is None:
+        return rates
+    rates = rates.copy()
+    for name, values in _corrected(rates.loc[recent.index], recent, settings).items():
+        rates.loc[recent.index, name] = values
+    return rates
+
+
+def _recent_rates(
+    waiting: pd.DataFrame, daily: pd.DataFrame, settings: Settings
+) -> pd.DataFrame | None:
+    """Under the index of `waiting`, each group's rates over the days before its period."""
+    strata = settings.strata or ()
+    starts = sorted(waiting["period_start"].unique())
+    spans = [Span(shifted(day, -settings.calibration_days), shifted(day, -1)) for day in starts]
+    audited = _audited_days(daily, settings)
+    refuse_too_many_rows(audited, {"calibration_days": spans}, settings)
+    cells = period_cells(audited, cell_keys(strata)[1:], spans)
+    if cells.empty:
+        return None
+    as_parts = settings.model_copy(update={"interval": settings.part_interval})
+    recent = roll_up(cells, as_parts, Suspects(), False)
+    recent["period_start"] = recent["period_end"].map(
+        {span.end: day for span, day in zip(spans, starts, strict=True)}
+    )
+    keys = ["period_start", "model", "failure_type", "stratum_by", *METRICS.stratum_names(strata)]
+    recent = waiting[keys].merge(recent, on=keys, how="left").set_axis(waiting.index)
+    recent = recent[recent["sensitivity"].notna() & recent["false_positive_rate"].notna()]
+    return recent if len(recent) else None
+
+
+def _audited_days(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """The cells of the days on which their judge has labels.
+
+    Labels are weighted up to the traffic beside them. A surge of failures on days that still
+    await theirs would pass for a surge of false flags.
+    """
+    keys = ["day"]
+    keys += [] if settings.flagged_by else ["model"]
+    keys += [] if settings.failure_tags else ["failure_type"]
+    days = Grouping.by(*(codes_of(daily[key]) for key in keys))
+    drove_sampling = daily["model"] == settings.flagged_by if settings.flagged_by else True
+
+    def of_day(counts: pd.Series) -> Floats:
+        return days.sum_beside(counts * drove_sampling)
+
+    flagged, passed = of_day(daily["tp"] + daily["fp"]), of_day(daily["fn"] + daily["tn"])
+    audited = flagged + passed > 0
+    if settings.design == "by_flag":
+        audited &= (flagged > 0) | (of_day(daily["n_flagged"]) == 0)
+        audited &= (passed > 0) | (of_day(daily["n_passed"]) == 0)
+    return daily[audited]
+
+
+def _corrected(own: pd.DataFrame, recent: pd.DataFrame, settings: Settings) -> dict[str, object]:
+    def carried(rate: str) -> Interval:
+        return Interval(*(recent[rate + end].to_numpy(float) for end in ("", "_low", "_high")))
+
+    left_out = own["n_no_verdict"] if settings.no_verdict == "exclude" else 0
+    flags = Proportion(own["n_flagged"].to_numpy(float), (own["n_rows"] - left_out).to_numpy(float))
+    q = binomial_interval(flags, settings.part_interval, settings.confidence)
+    correction = rogan_gladen(q, carried("sensitivity"), carried("false_positive_rate"))
+    prevalence = correction.prevalence.widened(recent["unaudited_share"].to_numpy(float))
+    graver = {
+        "design_mismatch": (recent["rates_status"] == "design_mismatch").to_numpy(),
+        "uninformative_judge": correction.uninformative,
+        "inconsistent": correction.inconsistent,
+    }
+    return {
+        "corrected_prevalence": prevalence.value,
+        "corrected_prevalence_low": prevalence.low,
+        "corrected_prevalence_high": prevalence.high,
+        "corrected_prevalence_unclipped": correction.unclipped,
+        "prevalence_method": "rogan_gladen",
+        "prevalence_status": np.select(list(graver.values()), list(graver), "provisional"),
+    }

@@ -1,0 +1,51 @@
+"""The metrics frame: every period, model and failure type, rolled up to every level."""
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.cells.limits import refuse_too_many_rows
+from spec_metrics.analysis.cells.periods import Spans, period_cells, reported_spans
+from spec_metrics.analysis.estimation.calibration import with_provisional
+from spec_metrics.analysis.estimation.mismatch import Suspects
+from spec_metrics.analysis.estimation.rollup import roll_up
+from spec_metrics.analysis.estimation.unlabelled_days import with_unlabelled_days
+from spec_metrics.analysis.weights.day_weights import weighted_by_day
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.periods import trailing_days
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.counts import cell_keys
+from spec_metrics.tables.metrics import METRICS
+
+
+def build_metrics(
+    daily: pd.DataFrame, settings: Settings, window: Window, run_id: str, spans: Spans | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The frame and its warnings, for `spans` or else for every period that `daily` touches."""
+    strata = settings.strata or ()
+    spans = spans or reported_spans(daily, settings, window)
+    refuse_too_many_rows(daily, spans, settings)
+    weighted = daily
+    if set(spans) != {"day"} or settings.calibration_days:
+        weighted = weighted_by_day(daily, settings).cells
+    marked = with_unlabelled_days(weighted, settings)
+    frames = []
+    suspects = Suspects()
+    for period, of_period in spans.items():
+        cells = period_cells(daily if period == "day" else marked, cell_keys(strata)[1:], of_period)
+        rates = roll_up(cells, settings, suspects, _are_disjoint(period, daily))
+        rates["period"] = period
+        frames.append(with_provisional(rates, weighted, settings))
+
+    metrics = pd.concat(frames, ignore_index=True) if frames[1:] else frames[0]
+    final_through = window.final_through(settings)
+    ends, days = pd.factorize(metrics["period_end"])
+    metrics["is_final"] = np.array([*(day <= final_through for day in days), True])[ends]
+    metrics["confidence"] = settings.confidence
+    metrics["run_id"] = run_id
+    in_order = {column.name: metrics[column.name] for column in METRICS.columns(strata)}
+    return pd.DataFrame(in_order, copy=False), suspects.warnings(settings)
+
+
+def _are_disjoint(period: str, daily: pd.DataFrame) -> bool:
+    """Whether no label lies in two periods of this kind."""
+    return trailing_days(period) is None and bool(daily["day"].notna().all())

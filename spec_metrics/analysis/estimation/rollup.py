@@ -1,0 +1,138 @@
+"""The cells of one kind of period, rolled up to every level."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.cells.tags import of_one_type, with_all_failures, with_every_type
+from spec_metrics.analysis.estimation.estimates import Estimates, estimate
+from spec_metrics.analysis.estimation.mismatch import Mismatch, Suspects, find_mismatches
+from spec_metrics.analysis.estimation.unlabelled_days import (
+    allowing_for_change,
+    flag_rate_differs,
+    of_labelled_days,
+)
+from spec_metrics.analysis.weights.followers import unseen_rows
+from spec_metrics.analysis.weights.label_weights import weighted_audit
+from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.designs.evidence import Audit, Evidence
+from spec_metrics.settings.job import Settings
+from spec_metrics.stats.grouping import Grouping
+from spec_metrics.stats.interval import Mask
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.counts import ANY_TYPE, REPORTED_COUNTS, stratum_keys
+from spec_metrics.tables.metrics import METRICS
+
+
+@dataclass(frozen=True)
+class _Weighed:
+    """Cells with their weighted labels.
+
+    With `failure_tags`, `drawn_as` has all the failures in each type's cell, and `audits` has,
+    after all the labels, each type's failures against the rest.
+    """
+
+    cells: Cells
+    drawn_as: Cells
+    audits: list[Audit]
+    settings: Settings
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, settings: Settings) -> Self:
+        own = Cells.of(frame, settings)
+        cells = Cells.of(with_all_failures(frame), settings) if settings.failure_tags else own
+        audits = [weighted_audit(cells, settings.design)]
+        if settings.failure_tags:
+            audits.append(audits[0].of_one_type(weighted_audit(own, settings.design, cells)))
+        return cls(own, cells, audits, settings)
+
+    def estimates(self, groups: Grouping, level: tuple[str, ...], spoiled: Mask) -> Estimates:
+        cells, design = self.cells, self.settings.design
+        parts = cells.split(groups, tuple(n for n in cells.stratified_by if n not in level))
+        traffic, follows = cells.traffic.summed(parts.sum), cells.follows[parts.members]
+
+        def estimated(audit: Audit, own: Cells) -> Estimates:
+            labels = audit.summed(parts.sum)
+            evidence = Evidence.of_parts(traffic, labels, design, groups.of(parts), follows)
+            if follows.any():
+                confidence = self.settings.confidence
+                unseen = unseen_rows(own, self.drawn_as, labels, parts, groups, confidence)
+                evidence = replace(evidence, unseen=unseen)
+            return estimate(evidence, spoiled, self.settings)
+
+        estimates = estimated(self.audits[0], self.drawn_as)
+        if not self.settings.failure_tags:
+            return estimates
+        is_type = cells.frame["failure_type"].to_numpy()[groups.members] != ANY_TYPE
+        return of_one_type(estimated(self.audits[1], cells), estimates, is_type, design)
+
+
+def roll_up(
+    frame: pd.DataFrame, settings: Settings, suspects: Suspects, pool_periods: bool
+) -> pd.DataFrame:
+    """Keys, counts, rates and statuses. `frame` has cells with `period_start` and `period_end`.
+
+    Mismatches are noted in `suspects`. Periods that do not overlap may be pooled to find more.
+    """
+    if settings.failure_tags:
+        frame = with_every_type(frame, "period_start", settings)
+    whole = _Weighed.of(frame, settings)
+    fewer_days = of_labelled_days(whole.cells)
+    labelled = whole if fewer_days is None else _Weighed.of(fewer_days, settings)
+    cells = labelled.drawn_as
+    mismatches = find_mismatches(cells, settings.design, cells.totals)
+    suspects.note(cells, mismatches)
+    # A skew too slight to show in one period is only warned of: a status must not depend on
+    # which other periods the run happened to cover.
+    if pool_periods and len(cells.judges.members) < len(cells.totals.members):
+        suspects.note(cells, find_mismatches(cells, settings.design, cells.judges))
+    parts = [_level(whole, labelled, mismatches, level) for level in levels(cells.strata)]
+    # pandas would copy each column several times over.
+    columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
+    return pd.DataFrame(columns, copy=False)
+
+
+def levels(strata: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys([(), *((name,) for name in strata), strata]))
+
+
+def _level(
+    whole: _Weighed, labelled: _Weighed, mismatches: list[Mismatch], level: tuple[str, ...]
+) -> dict[str, np.ndarray]:
+    """`labelled` has the same cells as `whole`, without the days that have no labels."""
+    groups = whole.cells.split(whole.cells.totals, level)
+    spoiled = np.zeros(len(groups.members), dtype=bool)
+    for mismatch in mismatches:
+        spoiled |= mismatch.spoils(groups, level)
+    estimates = whole.estimates(groups, level, spoiled)
+    if labelled is not whole:
+        traffic = (
+            whole.cells.traffic.summed(groups.sum),
+            labelled.cells.traffic.summed(groups.sum),
+        )
+        if flag_rate_differs(*traffic).any():
+            of_fewer = labelled.estimates(groups, level, spoiled)
+            estimates = allowing_for_change(estimates, of_fewer, traffic, whole.settings.confidence)
+    return _as_columns(whole.cells, groups, level, estimates)
+
+
+def _as_columns(
+    cells: Cells, groups: Grouping, level: tuple[str, ...], estimates: Estimates
+) -> dict[str, np.ndarray]:
+    def key(name: str) -> np.ndarray:
+        return cells.frame[name].to_numpy()[groups.members]
+
+    def throughout(text: str | None) -> np.ndarray:
+        return np.array([text], dtype=object).repeat(len(groups.members))
+
+    stored = dict(zip(cells.strata, METRICS.stratum_names(cells.strata), strict=True))
+    columns = {name: key(name) for name in ("period_start", "period_end", "model", "failure_type")}
+    columns["stratum_by"] = throughout(",".join(stored[name] for name in level) or TOTAL)
+    for name, cell_key in zip(cells.strata, stratum_keys(cells.strata), strict=True):
+        columns[stored[name]] = key(cell_key) if name in level else throughout(None)
+    columns |= {name: groups.sum(cells[name]).astype("int64") for name in REPORTED_COUNTS}
+    for name, rate in estimates.rates.items():
+        columns |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
+    return columns | {name: value for name, value in vars(estimates).items() if name != "rates"}

@@ -1,0 +1,1 @@
+"""Holding figures to limits."""

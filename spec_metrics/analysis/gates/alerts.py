@@ -1,0 +1,172 @@
+"""The alerts frame: each gate's outcome for each group, with a sentence that says why."""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from spec_metrics.analysis.gates.outcomes import (
+    Figures,
+    OutOfStep,
+    interval_of,
+    judged,
+    named,
+    status_of,
+)
+from spec_metrics.errors import suggestion
+from spec_metrics.formatting import Row, printable, with_limits
+from spec_metrics.settings.gates import GATED_COUNTS, Gate
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.spans import Span, shifted
+from spec_metrics.tables.alerts import ALERTS, FAIL, INCONCLUSIVE, PASS
+from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, RATES_STATUSES
+
+Alert = dict[str, Any]
+
+# How long a model without traffic is missed before it is taken to be retired.
+DAYS_MISSED = 7
+_WORST_FIRST = {FAIL: 0, INCONCLUSIVE: 1, PASS: 2}
+
+
+def build_alerts(
+    gates: Sequence[Gate],
+    day: dt.date | None,
+    results: Mapping[str, Figures | str],
+    daily: pd.DataFrame,
+    settings: Settings,
+) -> pd.DataFrame:
+    """`results` has, for each kind of period, its figures or the reason that there are none.
+
+    `daily` has the cells of `day` and the days before it, as counted under `settings`.
+    """
+    alerts: list[Alert] = []
+    for gate in dict.fromkeys(gates):
+        periods = [gate.period] if gate.period else list(results)
+        found = [alert for period in periods for alert in _of_period(gate, period, results[period])]
+        if day and any(isinstance(results[period], Figures) for period in periods):
+            found += _vanished(gate, day, daily, settings)
+        about = {"gate_date": day, "gate": str(gate), "checked_at": pd.Timestamp.now(dt.UTC)}
+        about |= gate.model_dump(include={"metric", "at_least", "at_most"})
+        failing = {FAIL, INCONCLUSIVE} if gate.inconclusive == "fail" else {FAIL}
+        alerts += [about | alert | {"fails_gate": alert["outcome"] in failing} for alert in found]
+    alerts.sort(key=lambda alert: (not alert["fails_gate"], _WORST_FIRST[alert["outcome"]]))
+    return _typed(alerts, settings.strata or ())
+
+
+def _typed(alerts: list[Alert], strata: Sequence[str]) -> pd.DataFrame:
+    kinds = {"double": float, "boolean": bool, "timestamp": "datetime64[ns, UTC]"}
+    return pd.DataFrame(
+        {
+            name: pd.Series([alert.get(name) for alert in alerts], dtype=kinds.get(kind, object))
+            for name, kind, _ in ALERTS.columns(strata)
+        }
+    )
+
+
+def _of_period(gate: Gate, period: str, figures: Figures | str) -> list[Alert]:
+    def missing(reason: str) -> list[Alert]:
+        series = {"model": gate.model, "failure_type": gate.failure_type}
+        return [series | {"period": period, "outcome": FAIL, "message": reason}]
+
+    if isinstance(figures, str):
+        return missing(figures)
+    try:
+        rows = judged(gate, figures)
+    except OutOfStep:
+        return missing(
+            f"The stored `{period}` figures do not match the stored counts, as when a run is under "
+            "way or was cut short. Run the job for this day, and then the gate again."
+        )
+    if rows.empty:
+        return missing(_nothing_covered(gate, period, figures.rows))
+    return list(_worded(gate, rows, figures))
+
+
+def _nothing_covered(gate: Gate, period: str, rows: pd.DataFrame) -> str:
+    hints = (
+        suggestion(wanted, rows[key].dropna().unique())
+        for key in ("model", "failure_type", "stratum_by")
+        if (wanted := getattr(gate, key)) and wanted not in set(rows[key])
+    )
+    return printable(f"No `{period}` result matches the gate on {gate}.{''.join(hints)}")
+
+
+def _worded(gate: Gate, rows: pd.DataFrame, figures: Figures) -> Iterator[Alert]:
+    """The groups nearest the wrong side of the limit come first."""
+    interval = interval_of(rows, gate.metric)
+    rows = rows.assign(
+        estimate=interval.value,
+        estimate_low=interval.low,
+        estimate_high=interval.high,
+        status=status_of(rows, gate.metric, figures.settings).to_numpy(),
+        margin=-interval.low if gate.at_least is None else interval.high,
+    )
+    strata = figures.strata
+    stored_as = dict(zip(strata, ALERTS.stratum_names(figures.settings.strata or ()), strict=True))
+    kept = [*(key.name for key in METRICS.keys), "outcome", "run_id"]
+    kept += ["estimate", "estimate_low", "estimate_high"]
+    # Users' strata may share a name with the columns added above.
+    values = figures.rows.loc[rows.index, strata].to_dict("index")
+    for index, row in rows.sort_values("margin", kind="stable").to_dict("index").items():
+        split = {
+            name: values[index][name] for name in strata if name in row["stratum_by"].split(",")
+        }
+        message = f"{_group(row, split)}: {_finding(gate, row)}."
+        of_strata = {stored_as[name]: value for name, value in split.items()}
+        yield {name: row[name] for name in kept} | of_strata | {"message": printable(message)}
+
+
+def _group(row: Row, split: Mapping[str, object]) -> str:
+    parts = [f"{_name(row['model'])} / {_name(row['failure_type'])}"]
+    parts += [f"{name}={_name(value)}" for name, value in split.items()]
+    if pd.notna(row["period_start"]):
+        parts.append(str(Span(row["period_start"], row["period_end"])))
+    return ", ".join(parts)
+
+
+def _name(value: object) -> str:
+    return "(missing)" if pd.isna(value) else str(value)
+
+
+def _finding(gate: Gate, row: Row) -> str:
+    if gate.metric in GATED_COUNTS:
+        figure, limit = f"{row['estimate']:,.0f}", f"{gate.limit:,.12g}"
+    else:
+        figure = with_limits(row, "estimate")
+        limit = f"{gate.limit * 100:.10g}%"
+    wrong, bound = ("above", "maximum") if gate.at_least is None else ("below", "minimum")
+    limit = f"the {bound} of {limit}"
+    if row["outcome"] == FAIL:
+        verdict = f"{wrong} {limit}"
+    elif row["outcome"] == PASS:
+        verdict = f"which meets {limit}"
+    elif row["seems_past"]:
+        verdict = f"{wrong} {limit}, but not by enough to rule out chance among the groups checked"
+    else:
+        verdict = f"which does not settle whether it meets {limit}"
+    meanings = RATES_STATUSES | PREVALENCE_STATUSES
+    caveat = "" if row["status"] == "ok" else f" ({row['status']}: {meanings[row['status']]})"
+    return f"{gate.metric} is {figure}, {verdict}{caveat}"
+
+
+def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, settings: Settings) -> Iterator[Alert]:
+    """A longer period still holds the old rows of a model that has stopped, and would pass."""
+    seen = daily[daily["day"].notna() & (daily["n_rows"] > 0)]
+    seen = seen[seen["day"] <= day]
+    if gate.model:
+        seen = named(seen, "model", gate.model)
+    else:
+        seen = seen[seen["day"] >= shifted(day, -DAYS_MISSED)]
+    # Tags share their traffic, so one alert speaks for all of them.
+    seen = named(seen, "failure_type", ANY_TYPE if settings.failure_tags else gate.failure_type)
+    days = seen[["day", "model", "failure_type"]].drop_duplicates().sort_values("day")
+    latest = days.drop_duplicates(["model", "failure_type"], keep="last")
+    for last_day, model, failure_type in latest[latest["day"] < day].itertuples(index=False):
+        message = (
+            f"{_name(model)} / {_name(failure_type)} has vanished: it has no traffic on {day}, and "
+            f"last had some on {last_day}."
+        )
+        series = {"model": model, "failure_type": failure_type}
+        yield series | {"outcome": FAIL, "message": printable(message)}

@@ -1,0 +1,1 @@
+"""What earlier runs left, and what a new one must restate."""

@@ -1,0 +1,170 @@
+"""The frame of differences between two models, at every level."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.cells.periods import period_cells
+from spec_metrics.analysis.estimation.rollup import levels
+from spec_metrics.analysis.paired.contrasts import PairedGroups, verdicts
+from spec_metrics.analysis.weights.day_weights import weighted_by_day
+from spec_metrics.analysis.weights.label_weights import label_weights
+from spec_metrics.analysis.weights.quotas import Factors
+from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.errors import counted
+from spec_metrics.settings.job import Settings
+from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
+from spec_metrics.stats.interval import Floats
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES
+from spec_metrics.tables.counts import CONFUSION, stratum_keys
+from spec_metrics.tables.metrics import METRICS
+
+
+def judged_by_both(pairs: pd.DataFrame) -> pd.Series:
+    return (pairs["first"] >= 0) & (pairs["second"] >= 0)
+
+
+def pair_cautions(pairs: pd.DataFrame) -> list[str]:
+    both, warnings = judged_by_both(pairs), []
+    if n_without_id := pairs["n_without_id"].sum():
+        warnings.append(f"Left out: {counted(n_without_id, 'row')} with no id to pair it by.")
+    if n_lone := pairs["n_items"][~both].sum():
+        warnings.append(
+            f"Left out: {counted(n_lone, 'item')} on which one of the two models has no verdict, "
+            "or several that conflict."
+        )
+    if n_conflicts := pairs["n_items"][both & (pairs["has_conflict"] == 1)].sum():
+        warnings.append(
+            f"Counted as unlabelled: {counted(n_conflicts, 'item')} labelled differently on the "
+            "two models' rows. If `id` names different items for each model, they cannot be paired."
+        )
+    return warnings
+
+
+def build_differences(
+    pairs: pd.DataFrame, metrics: pd.DataFrame, first: str, second: str, settings: Settings
+) -> pd.DataFrame:
+    """`pairs` is as `collect_pairs` gives it. `metrics` tells where the design does not fit."""
+    strata = settings.strata or ()
+    pairs = pairs[judged_by_both(pairs)]
+    pairs = _weighted(pairs.sort_values(list(pairs.columns), ignore_index=True), settings)
+    if settings.failure_tags:
+        pairs = _with_each_tag(pairs)
+    misfits = metrics[
+        metrics["model"].isin([first, second]) & (metrics["rates_status"] == "design_mismatch")
+    ]
+    frames = [_level(pairs, level, misfits, settings) for level in levels(strata)]
+    frame = pd.concat(frames, ignore_index=True)
+    frame = frame.assign(first=first, second=second, confidence=settings.confidence)
+    return frame[[column.name for column in DIFFERENCES.columns(strata)]]
+
+
+def _weighted(pairs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """The paired items are weighted as the traffic of one model, whose flag is the drawn one."""
+    strata = settings.strata or ()
+    keys = ["failure_type", *stratum_keys(strata)]
+    positive, negative = pairs["is_failure"] == 1, pairs["is_failure"] == 0
+    drawn, n = pairs["drawn_flagged"] == 1, pairs["n_items"]
+    kinds = (positive & drawn, positive & ~drawn, negative & drawn, negative & ~drawn)
+    masks = dict(zip(CONFUSION, kinds, strict=True))
+    counted_as = masks | {"n_flagged": drawn, "n_passed": ~drawn, "n_rows": True}
+    counted_as["n_labelled"] = positive | negative
+    days = Grouping.by(*(codes_of(pairs[key]) for key in ("day", *keys)))
+    counts = {name: days.sum(n * mask) for name, mask in counted_as.items()}
+    daily = pairs[["day", *keys]].iloc[days.members].assign(model="", **counts)
+    as_one_model = settings.model_copy(update={"flagged_by": None, "failure_tags": None})
+    daily, of_day = weighted_by_day(daily, as_one_model)
+    places = Grouping.by(*(codes_of(pairs[key]) for key in keys))
+    whole = period_cells(daily.assign(day=None), [*keys, "model"], [None])
+    cells = Cells.of(whole, as_one_model)
+
+    def of_pairs(factors: Factors, cell: np.ndarray) -> Floats:
+        return np.sum([factors[name, False][cell] * mask for name, mask in masks.items()], axis=0)
+
+    if settings.design != "weighted":
+        mean, by_day = (of_pairs(f, places.ids) for f in label_weights(cells, settings.design))
+        factor = of_pairs(of_day, days.ids) * by_day if of_day else mean
+        pairs = pairs.assign(weight=n * factor, squares=n * factor**2)
+    sampled = Grouping.by(
+        cells.sampling_strata.ids[places.ids], drawn.to_numpy(int) * (settings.design == "by_flag")
+    )
+    has_positives, has_negatives = (sampled.sum_beside(mask) > 0 for mask in (positive, negative))
+    enough = np.logical_and if settings.design == "by_class" else np.logical_or
+    return pairs.assign(
+        is_positive=positive,
+        is_negative=negative,
+        is_labelled=positive | negative,
+        is_audited=enough(has_positives, has_negatives),
+    )
+
+
+def _with_each_tag(pairs: pd.DataFrame) -> pd.DataFrame:
+    """For one type, a failure of another type is in neither class."""
+    tags = [set(json.loads(text)) for text in pairs["tags"]]
+    copies = (
+        pairs.assign(
+            failure_type=kind,
+            is_positive=pairs["is_positive"] & np.array([kind in t for t in tags]),
+        )
+        for kind in sorted(set().union(*tags))
+    )
+    return pd.concat([pairs, *copies], ignore_index=True)
+
+
+def _level(
+    pairs: pd.DataFrame, level: tuple[str, ...], misfits: pd.DataFrame, settings: Settings
+) -> pd.DataFrame:
+    strata = settings.strata or ()
+    split_by = [strata.index(name) for name in level]
+    in_pairs, in_metrics = stratum_keys(strata), METRICS.stratum_names(strata)
+    keys = ["failure_type", *(in_pairs[i] for i in split_by)]
+    groups = Grouping.by(*(codes_of(pairs[key]) for key in keys))
+    own = pairs[keys].iloc[groups.members]
+    stratum_by = ",".join(in_metrics[i] for i in split_by) or TOTAL
+    misfits = misfits[misfits["stratum_by"] == stratum_by]
+    is_misfit = (
+        positions_in(misfits[["failure_type", *(in_metrics[i] for i in split_by)]], own) >= 0
+    )
+
+    columns = {"failure_type": own["failure_type"].to_numpy(), "stratum_by": stratum_by}
+    for key, name in zip(in_pairs, DIFFERENCES.stratum_names(strata), strict=True):
+        columns[name] = own[key].to_numpy() if key in keys else None
+    return pd.DataFrame(columns | _figures(PairedGroups(pairs, groups, settings), is_misfit))
+
+
+def _figures(paired: PairedGroups, is_misfit: np.ndarray) -> dict[str, np.ndarray]:
+    s = paired.contrast(paired["is_positive"])
+    specificity = paired.contrast(paired["is_negative"]).complement()
+    columns: dict[str, np.ndarray] = {}
+    for rate, contrast in zip(COMPARED_RATES, (s, specificity), strict=True):
+        columns |= {
+            f"{rate}_first": contrast.first,
+            f"{rate}_second": contrast.second,
+            f"{rate}_difference": contrast.difference.value,
+            f"{rate}_difference_low": contrast.difference.low,
+            f"{rate}_difference_high": contrast.difference.high,
+            f"{rate}_p_value": contrast.p_value,
+        }
+    counted_items = {
+        "n_items": np.ones(len(paired.pairs), dtype=bool),
+        "n_disagreements": paired["first"] != paired["second"],
+        "n_positives": paired["is_positive"],
+        "n_negatives": paired["is_negative"],
+    }
+    counts = {name: paired.count(mask).astype("int64") for name, mask in counted_items.items()}
+    statuses = {
+        "no_labels": paired.count(paired["is_labelled"]) == 0,
+        "design_mismatch": is_misfit,
+        "no_positives": counts["n_positives"] == 0,
+        "no_negatives": counts["n_negatives"] == 0,
+        "partly_audited": paired.is_partly_audited,
+    }
+    verdict = verdicts(s.difference, specificity.difference)
+    return {
+        **columns,
+        **counts,
+        "verdict": np.where(is_misfit, "cannot_tell", verdict),
+        "status": np.select(list(statuses.values()), list(statuses), "ok").astype(object),
+    }

@@ -1,0 +1,1 @@
+"""How many rows of traffic each label stands for."""

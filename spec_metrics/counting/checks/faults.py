@@ -1,0 +1,136 @@
+"""What the cells say about an input's values: refusals, and warnings of what was left out."""
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spec_metrics.counting.checks.quoted_values import commonest
+from spec_metrics.counting.rows.outcomes import INVALID, trimmed
+from spec_metrics.counting.rows.standard import Rows
+from spec_metrics.counting.scans.aggregates import GREATEST_WEIGHT, LEAST_WEIGHT
+from spec_metrics.errors import InputError, SettingsError, counted, listed, shown
+from spec_metrics.formatting import percent
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.outcome import Outcome
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.counts import CONFUSION
+
+
+def no_rows(settings: Settings, window: Window) -> InputError:
+    limits = [f" for {window}"] if not window.is_everything else []
+    limits += [f" that pass `where`, {shown(settings.where, 200)}"] if settings.where else []
+    limits += [f" with a date in {shown(settings.date)}"] if settings.date else []
+    return InputError(
+        f"The source has no rows{''.join(limits)}. Check `source` and any filter. "
+        "Nothing was changed."
+    )
+
+
+def check_dates(cells: pd.DataFrame, rows: Rows) -> list[str]:
+    settings = rows.settings
+    n_bad, n_rows = cells["n_bad_dates"].sum(), cells["n_rows"].sum()
+    if n_bad > settings.max_invalid * n_rows:
+        is_bad = F.col("day").isNull() & (trimmed(F.col("raw_date")) != "")
+        raise InputError(
+            f"`date`: in the {rows.role}'s {shown(settings.date)}, "
+            f"{_too_many(n_bad, n_rows, 'date', settings)}: "
+            f"{commonest(rows.each, is_bad, 'raw_date')}. Write them as YYYY-MM-DD, and a "
+            "time's zone as an offset, such as -06:00."
+        )
+    n_undated = cells["n_rows"][cells["day"].isna()].sum()
+    left_out = f"Left out: {counted(n_undated, 'row')} of the {rows.role} with no readable date"
+    return [f"{left_out} in {shown(settings.date)}."] if n_undated else []
+
+
+def check_verdicts(cells: pd.DataFrame, rows: Rows) -> list[str]:
+    settings = rows.settings
+    _refuse_unruled("prediction", settings.prediction, "model", cells["model"])
+    if not (n_invalid := cells["n_invalid"].sum()):
+        return []
+    counts = cells[["n_rows", "n_no_verdict", "n_invalid"]].groupby(cells["model"].fillna("")).sum()
+    n_verdicts = counts["n_rows"] - counts["n_no_verdict"] + counts["n_invalid"]
+    shares = counts["n_invalid"] / n_verdicts
+    if shares.max() > settings.max_invalid:
+        model = shares.idxmax()
+        is_worst = trimmed(F.coalesce("model", F.lit(""))) == model
+        examples = commonest(rows.each, is_worst & (F.col("verdict") == INVALID), "raw_verdict")
+        found = _too_many(counts["n_invalid"][model], n_verdicts[model], "verdict", settings)
+        raise InputError(
+            f"`prediction`: in the {rows.role}, for the model {shown(model)}, {found}: {examples}. "
+            + _how_to_read(settings.prediction, "prediction")
+        )
+    return [_unrecognised("no verdict", n_invalid, rows.role, settings.prediction)]
+
+
+def check_labels(cells: pd.DataFrame, rows: Rows) -> list[str]:
+    settings = rows.settings
+    _refuse_unruled("label", settings.label, "failure type", cells["failure_type"])
+    if table := rows.label_table:
+        n_invalid, n_all = table.tallies["n_invalid"], table.tallies["n_rows"]
+        return _check_invalid_labels(n_invalid, n_all, "audit", table.rows, settings)
+    n_invalid = cells["n_invalid_labels"].sum()
+    n_all = n_invalid + cells["n_labelled"].sum() + cells["n_duplicated"].sum()
+    return _check_invalid_labels(n_invalid, n_all, rows.role, rows.each, settings)
+
+
+def check_weights(cells: pd.DataFrame, rows: Rows) -> list[str]:
+    if "n_bad_weights" not in cells:
+        return []
+    name = shown(rows.settings.weight)
+    if n_bad := cells["n_bad_weights"].sum():
+        raise InputError(
+            f"`weight`: {name} is zero, negative, missing, not a number, or outside "
+            f"{LEAST_WEIGHT:g} to {GREATEST_WEIGHT:g} on {counted(n_bad, 'labelled row')}. "
+            "Give each labelled row 1 / its chance of being labelled."
+        )
+    n_labels = sum(cells[cell].sum() for cell in CONFUSION)
+    if sum(cells[f"{cell}_weight"].sum() for cell in CONFUSION) >= 0.9 * n_labels:
+        return []
+    return [
+        f"The weights in {name} average below 1. If they are chances of being labelled, "
+        "the figures are wrong: give 1 / the chance."
+    ]
+
+
+def _check_invalid_labels(
+    n_invalid: int, n_all: int, role: str, each: DataFrame, settings: Settings
+) -> list[str]:
+    if n_invalid > settings.max_invalid * n_all:
+        examples = commonest(each, F.col("label") == INVALID, "raw_label")
+        raise InputError(
+            f"`label`: in the {role}, {_too_many(n_invalid, n_all, 'label', settings)}: "
+            f"{examples}. {_how_to_read(settings.label, 'label')}"
+        )
+    return [_unrecognised("unlabelled", n_invalid, role, settings.label)] if n_invalid else []
+
+
+def _unrecognised(fate: str, number: int, role: str, outcome: Outcome) -> str:
+    return (
+        f"Counted as {fate}: {counted(number, 'unrecognised value')} in the {role}'s "
+        f"{listed(outcome.names, 3)}. `spec-metrics check` lists them."
+    )
+
+
+def _too_many(n_invalid: int, n_all: int, noun: str, settings: Settings) -> str:
+    return (
+        f"{n_invalid:,} of {counted(n_all, noun)} ({percent(n_invalid / n_all)}) cannot be read, "
+        f"which is more than `max_invalid`, {settings.max_invalid:g}"
+    )
+
+
+def _how_to_read(outcome: Outcome, key: str) -> str:
+    if outcome.positive_when:
+        return "`positive_when` needs numbers, such as 0.5: correct them, or raise `max_invalid`."
+    return (
+        f"List them under `{key}.positive` or `{key}.negative`, read scores with "
+        f"`{key}.positive_when`, or raise `max_invalid`."
+    )
+
+
+def _refuse_unruled(key: str, outcome: Outcome, noun: str, names: pd.Series) -> None:
+    rules = outcome.positive_when
+    if isinstance(rules, dict) and not outcome.columns and (unruled := set(names) - set(rules)):
+        raise SettingsError(
+            f"`{key}.positive_when` has rules for {listed(rules)}, but none for the {noun} "
+            f"{listed(sorted(unruled, key=str))}. Add one, or leave it out with `where`."
+        )

@@ -1,0 +1,165 @@
+"""Refusals and warnings about which label belongs to which verdict."""
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spec_metrics.counting.checks.quoted_values import some_items
+from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.outcomes import MISSING, is_flagged
+from spec_metrics.counting.rows.reading import unknown_driver
+from spec_metrics.counting.rows.repeats import has_id
+from spec_metrics.counting.rows.standard import Rows
+from spec_metrics.errors import InputError, SettingsError, counted, listed, shown
+from spec_metrics.formatting import percent
+from spec_metrics.settings.duplicates import CHOICES
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.window import Window
+
+_NOTABLE_SHARE = 0.02
+
+
+def tally(name: str, cells: pd.DataFrame, rows: Rows) -> int:
+    """Over the rows, and over the table that their labels came from."""
+    return int(cells[name].sum()) + (rows.label_table.tallies[name] if rows.label_table else 0)
+
+
+def n_unmatched(cells: pd.DataFrame, rows: Rows) -> int:
+    table = rows.label_table
+    return table.tallies["n_labels"] - int(cells["n_matched"].sum()) if table else 0
+
+
+def check_repeats(cells: pd.DataFrame, rows: Rows) -> list[str]:
+    settings, table = rows.settings, rows.label_table
+    if settings.on_duplicate == "error":
+        if table and (n_conflicts := table.tallies["n_conflicts"]):
+            raise _conflict(n_conflicts, "audit", table.settled, table.keys, settings)
+        if n_conflicts := cells["n_conflicts"].sum():
+            keys = ["model"] * bool(settings.model or settings.prediction.columns)
+            raise _conflict(n_conflicts, rows.role, rows.tallied, keys, settings)
+        if rows.role == "source" and cells["n_duplicated"].any():
+            _refuse_tilting_repeats(rows)
+    warnings = []
+    if n_repeats := cells["n_repeats"].sum():
+        n_split, n_tied = cells["n_split"].sum(), cells["n_verdict_ties"].sum()
+        split = f" `on_duplicate` settled the verdicts of {counted(n_split, 'item')}"
+        split += f", of which {n_tied:,} tie and count as having none." if n_tied else "."
+        warnings.append(
+            f"Not counted again in the {rows.role}: {counted(n_repeats, 'repeat')} of an item's "
+            f"verdict.{split if n_split else ''}"
+        )
+    if n_duplicated := tally("n_duplicated", cells, rows):
+        n_conflicts = tally("n_conflicts", cells, rows)
+        conflicts = f" `on_duplicate` settled {counted(n_conflicts, 'conflict')}."
+        warnings.append(
+            f"Not counted again in the audit: {counted(n_duplicated, 'repeat')} of a labelled "
+            f"item.{conflicts if n_conflicts else ''}"
+        )
+    if n_ties := tally("n_ties", cells, rows):
+        warnings.append(
+            f"Counted as unlabelled: {counted(n_ties, 'item')} whose conflicting rows tie under "
+            "`on_duplicate`."
+        )
+    return warnings
+
+
+def check_join(cells: pd.DataFrame, rows: Rows, window: Window) -> list[str]:
+    table, settings = rows.label_table, rows.settings
+    if table is None or cells.empty:
+        return []
+    n_labels, n_left = table.tallies["n_labels"], n_unmatched(cells, rows)
+    if not table.tallies["n_rows"]:
+        return [f"The audit holds no label in {listed(settings.label.names, 3)}."]
+    warnings = []
+    if "failure_type" not in table.keys and cells["failure_type"].nunique() > 1:
+        warnings.append(
+            f"The audit has no {shown(settings.failure_type)} column, so each of its labels "
+            "serves every failure type. If it is for one type, add that column."
+        )
+    # Labels of days outside the window match nothing, and should not.
+    if not window.is_everything:
+        if n_labels and n_left == n_labels:
+            warnings.append(f"No label of the audit matches a verdict of {window}.")
+    elif n_labels and n_left == n_labels:
+        raise _nothing_matches(rows, n_labels)
+    elif n_left:
+        warnings.append(
+            f"Left out: {n_left:,} of {counted(n_labels, 'label')} in the audit, which match no "
+            f"verdict{' that passes `where`' if settings.where else ''}. "
+            "`spec-metrics check` shows some."
+        )
+    return warnings
+
+
+def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
+    settings, table = rows.settings, rows.label_table
+    models = sorted(cells["model"].dropna().unique())
+    if settings.flagged_by and models and settings.flagged_by not in models:
+        raise unknown_driver(settings.flagged_by, models)
+    is_shared = "model" not in table.keys if table else bool(settings.prediction.columns)
+    if settings.design == "by_flag" and is_shared and models[1:] and not settings.flagged_by:
+        raise SettingsError(
+            f"`flagged_by` is missing, but `design` is 'by_flag' and {listed(models, 6)} share "
+            "their labels. Set it to the model whose flags decided what was labelled."
+        )
+    warnings = []
+    if n_undrawn := cells["n_undrawn"].sum():
+        warnings.append(
+            f"Counted as unlabelled: {counted(n_undrawn, 'labelled row')} of items that have no "
+            f"labelled row of {shown(settings.flagged_by)}, the `flagged_by` model."
+        )
+    if (n_elsewhere := cells["n_on_other_day"].sum()) > _NOTABLE_SHARE * cells["n_labelled"].sum():
+        warnings.append(
+            f"Weighted by the wrong day: {counted(n_elsewhere, 'labelled row')} of items that "
+            f"{shown(settings.flagged_by)} judged on another. If days were labelled at different "
+            "rates, that biases their models' figures: set `date` to the item's own day."
+        )
+    return warnings
+
+
+def _refuse_tilting_repeats(rows: Rows) -> None:
+    """Without a rule, repeats count in the traffic and not in the audit. Mostly harmless."""
+    settings, verdict = rows.settings, F.col("verdict")
+    judged = rows.each.filter((verdict < MISSING) | F.lit(settings.no_verdict != "exclude"))
+    items = judged.groupBy(*id_keys(settings.id), "day", "model", "failure_type").agg(
+        F.count(F.lit(1)).alias("n"),
+        F.avg(is_flagged(verdict, settings.no_verdict).cast("int")).alias("share"),
+    )
+    once = F.when(has_id(settings), 1).otherwise(F.col("n"))
+    sums = (F.sum(size * part) for size in (F.col("n"), once) for part in (F.col("share"), 1))
+    for model, _, *counts in items.groupBy("model", "failure_type").agg(*sums).collect():
+        of_rows, of_items = counts[0] / counts[1], counts[2] / counts[3]
+        variance = of_items * (1 - of_items)
+        if abs(of_rows - of_items) > max(2 * (variance / counts[3]) ** 0.5, variance / 100):
+            raise InputError(
+                "`on_duplicate` is 'error', and in the source some items have more rows than "
+                f"others: {shown(model)} flags {percent(of_rows)} of the rows, but "
+                f"{percent(of_items)} of the items. To count each item once, set `on_duplicate` "
+                f"to {CHOICES}; if they are different items, add a column to `id`."
+            )
+
+
+def _conflict(
+    number: int, role: str, rows: DataFrame, keys: list[str], settings: Settings
+) -> InputError:
+    examples = some_items(rows.filter(F.col("n_conflicts") > 0), [*id_keys(settings.id), *keys])
+    return InputError(
+        f"`on_duplicate` is 'error', and in the {role} the labelled rows of "
+        f"{counted(number, 'item')} conflict, such as {examples}. Correct them, add a column to "
+        f"`id` if they are different items, or set `on_duplicate` to {CHOICES}."
+    )
+
+
+def _nothing_matches(rows: Rows, n_labels: int) -> InputError:
+    table, settings = rows.label_table, rows.settings
+    assert table is not None
+    ids = id_keys(settings.id)
+    in_audit = some_items(table.rows, [*(f"raw_{key}" for key in ids), *table.keys])
+    in_source = some_items(rows.each.limit(1000), [*ids, *table.keys])
+    joined_on = " / ".join([*settings.id, *(getattr(settings, key) or key for key in table.keys)])
+    return InputError(
+        f"`id`: none of the audit's {counted(n_labels, 'label')} matches a verdict on "
+        f"{joined_on}. The audit has {in_audit}; the source has {in_source}. Name columns that "
+        f"agree{', and check `where`' if settings.where else ''}. A spreadsheet drops leading "
+        "zeros unless the column is text."
+    )

@@ -1,0 +1,71 @@
+"""The costly looks at an input that only `check` takes."""
+
+from typing import NamedTuple
+
+import pandas as pd
+from pyspark.sql import Window as SparkWindow
+from pyspark.sql import functions as F
+
+from spec_metrics.counting.checks.quoted_values import some_items
+from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.outcomes import MISSING
+from spec_metrics.counting.rows.reading import Reader
+from spec_metrics.counting.rows.repeats import has_id
+from spec_metrics.counting.rows.standard import verdict_rows
+from spec_metrics.settings.window import Window
+
+MOST_VALUES = 5
+
+
+class Repeats(NamedTuple):
+    n_rows: int
+    n_repeats: int
+    n_without_id: int
+    examples: str
+
+
+def values_read(reader: Reader, setting: str, window: Window | None) -> pd.DataFrame:
+    """For each column of an outcome and each state, its rows and commonest values.
+
+    Scores that were read are given as their range, in `least` and `greatest`.
+    """
+    outcome = getattr(reader.settings, setting)
+    key = "verdict" if setting == "prediction" else "label"
+    read = reader.verdicts(if_unnamed=" ") if key == "verdict" else reader.labels()
+    parts = [
+        {"column": F.lit(name), "state": part[key], "raw": F.substring(part[f"raw_{key}"], 1, 200)}
+        for name, part in zip(outcome.names, read, strict=True)
+    ]
+    is_score = (F.col("state") < MISSING) & F.lit(outcome.positive_when is not None)
+    number = F.when(is_score, F.expr("try_cast(raw AS double)"))
+    tallies = (
+        reader.select(window, parts)
+        .groupBy("column", "state", F.when(~is_score, F.col("raw")).alias("value"))
+        .agg(
+            F.count(F.lit(1)).alias("n"),
+            F.min(number).alias("least"),
+            F.max(number).alias("greatest"),
+        )
+    )
+    state = SparkWindow.partitionBy("column", "state")
+    ranked = tallies.withColumns(
+        {
+            "n_state": F.sum("n").over(state),
+            "rank": F.row_number().over(state.orderBy(F.desc("n"), "value")),
+        }
+    )
+    return ranked.filter(F.col("rank") <= MOST_VALUES).orderBy("state", "rank").toPandas()
+
+
+def repeated_verdicts(source: Reader, window: Window) -> Repeats:
+    """Rows that share their id, model and failure type. It shuffles all the traffic."""
+    settings = source.settings
+    ids = id_keys(settings.id)
+    # Where the types come from the labels, one verdict serves them all.
+    rows = verdict_rows(source, window, types=[""])
+    items = rows.groupBy(*ids, "model", "failure_type").count()
+    known, size = has_id(settings), F.col("count")
+    sums = (size, F.when(known, size - 1), F.when(~known, size))
+    totals = [total or 0 for total in items.agg(*map(F.sum, sums)).collect()[0]]
+    examples = some_items(items.filter(known & (size > 1)), ids) if totals[1] else ""
+    return Repeats(totals[0], totals[1], totals[2], examples)

@@ -1,0 +1,102 @@
+"""A row's day, whatever the session's time zone."""
+
+import datetime as dt
+import json
+from zoneinfo import ZoneInfo
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spec_metrics.counting.rows.outcomes import as_double, trimmed
+from spec_metrics.counting.rows.schema import Field
+from spec_metrics.settings.window import Window
+from spec_metrics.settings.zones import ZONE_OFFSETS
+
+_SECONDS_A_DAY = 86_400
+_DATE = r"(\d{4})(?:[-/.](\d{1,2})[-/.](\d{1,2})|(\d\d)(\d\d))"
+_CLOCK = r"(\d{1,2})(?:[:.]?(\d\d)(?:[:.]?(\d\d)(?:[.,](\d+))?)?)?(?: ?([AP])\.?M\.?)?"
+# After an offset or a Z, programs add the zone's name, and Go its monotonic clock.
+_REMARK = r"(?: ?(?:[A-Z]{2,5}|\[[^\]]*\]|\([^)]*\))| [+-]\d{2,4})?(?: m=[+-][\d.]+)?"
+_ZONE = rf"(?:(?:UTC|GMT)?([+-]\d\d?(?::?\d\d)?){_REMARK}|\[?([A-Z][\w/+-]*)\]?(?:\[[^\]]*\])?)"
+_TIME = rf"(?i)^{_DATE}(?:T|,? +){_CLOCK} *{_ZONE}?$"
+_ISO_TIME = r"^\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?"
+# Days outside these are placeholders or slips, and some do not fit a pandas date.
+_FIRST_DAY, _LAST_DAY = dt.date(1900, 1, 1), dt.date(2200, 1, 1)
+
+
+def day_of(field: Field, zone: str) -> Column:
+    """NULL where the value is missing or unreadable. A time with no zone is taken to be local."""
+    if isinstance(field.type, T.DateType | T.TimestampNTZType):
+        day = field.column.cast("date")
+    elif isinstance(field.type, T.TimestampType):
+        day = _day_of_instant(field.column, zone)
+    elif isinstance(field.type, T.StringType | T.IntegralType | T.NullType):
+        day = _day_of_instant(_instant_of(trimmed(field.as_text()), zone), zone)
+    else:
+        raise field.wrong_type("dates, timestamps, or text such as 2026-12-24")
+    return F.when(day.between(_FIRST_DAY, _LAST_DAY), day)
+
+
+def in_window(field: Field, zone: str, window: Window) -> Column:
+    """Rows of the window, and rows with no day, which belong to none but must be counted.
+
+    Dates and timestamps are compared bare, so that Spark can skip partitions and files.
+    """
+    first = window.start or _FIRST_DAY
+    after_last = (window.end or _LAST_DAY) + dt.timedelta(days=1)
+    if isinstance(field.type, T.TimestampType):
+        value = field.column
+        low, high = (F.timestamp_seconds(F.lit(_midnight(d, zone))) for d in (first, after_last))
+    else:
+        is_bare = isinstance(field.type, T.DateType | T.TimestampNTZType)
+        value = field.column.cast("date") if is_bare else day_of(field, zone)
+        low, high = F.lit(first), F.lit(after_last)
+    return ((value >= low) & (value < high)) | value.isNull()
+
+
+def order_in_time(field: Field, zone: str) -> Column:
+    """A number that sorts text holding numbers, dates or times. NULL if it holds none of them."""
+    instant = _instant_of(trimmed(field.as_text()), zone)
+    return F.coalesce(as_double(field), F.unix_micros(instant).cast("double"))
+
+
+def _midnight(day: dt.date, zone: str) -> int:
+    return int(dt.datetime.combine(day, dt.time(), ZoneInfo(zone)).timestamp())
+
+
+def _day_of_instant(instant: Column, zone: str) -> Column:
+    # Casting to a date would use the session's zone.
+    local_seconds = F.unix_seconds(F.from_utc_timestamp(instant, zone))
+    return F.date_from_unix_date(F.floor(local_seconds / _SECONDS_A_DAY).cast("int"))
+
+
+def _instant_of(text: Column, zone: str) -> Column:
+    """NULL unless the whole text is understood. The commonest forms are tried first, for speed."""
+    midnight = F.regexp_replace(text, f"^{_DATE}$", f"$1-$2$4-$3$5T00:00:00 {zone}")
+    return F.try_to_timestamp(
+        F.when(text.rlike(f"^{_DATE}$"), midnight)
+        .when(text.rlike(rf"{_ISO_TIME}(?:Z|[+-]\d\d:\d\d)$"), text)
+        .when(text.rlike(f"{_ISO_TIME}$"), F.concat(text, F.lit(f" {zone}")))
+        .when(text.rlike(_TIME), _as_iso(text, zone))
+    )
+
+
+def _as_iso(text: Column, zone: str) -> Column:
+    hour, half, offset, name = (F.regexp_extract(text, _TIME, group) for group in (6, 10, 11, 12))
+    of_twelve = hour.cast("int") % 12 + F.when(F.upper(half) == "P", 12).otherwise(0)
+    offsets = F.from_json(F.lit(json.dumps(ZONE_OFFSETS)), "map<string,string>")
+    own_zone = (
+        F.when(offset != "", offset)
+        .when(name == "", zone)
+        .when(name.contains("/"), name)
+        .otherwise(F.try_element_at(offsets, F.upper(name)))
+    )
+    # A part that was left out is empty, and the zeros beside it stand in.
+    rest = F.regexp_replace(F.regexp_replace(text, _TIME, ":$7:$8.$90 "), ":(?=[:.])", ":00")
+    return F.concat(
+        F.regexp_replace(text, _TIME, "$1-$2$4-$3$5T"),
+        F.when(half == "", hour).when(hour.cast("int") <= 12, of_twelve.cast("string")),
+        rest,
+        own_zone,
+    )

@@ -1,0 +1,124 @@
+"""An audit table of labels, reduced to one for each item and joined to the verdicts."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spec_metrics.counting.rows.ids import id_keys, id_like
+from spec_metrics.counting.rows.outcomes import INVALID, MISSING, trimmed
+from spec_metrics.counting.rows.reading import Reader
+from spec_metrics.counting.rows.repeats import has_id, settled
+from spec_metrics.errors import SettingsError, listed
+
+# A larger audit could exhaust the driver as a broadcast, so Spark is left to choose.
+_MOST_BROADCAST = 2_000_000
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    audit: Reader
+    source: Reader
+
+    def __post_init__(self) -> None:
+        settings = self.audit.settings
+        if not settings.id:
+            raise SettingsError(
+                f"`id` is missing, and the audit has no verdicts of its own in "
+                f"{listed(settings.prediction.names)}, so it must be joined to the source. Set "
+                "`id` to the columns that name an item; the audit's are "
+                f"{listed(self.audit.frame.columns)}."
+            )
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """What a label is joined on, besides the id."""
+        audit, settings = self.audit, self.audit.settings
+        has_type = settings.label.columns or audit.optional("failure_type")
+        return ["model"] * bool(self._model) + ["failure_type"] * bool(has_type)
+
+    @cached_property
+    def rows(self) -> DataFrame:
+        """Every row that holds a label, readable or not."""
+        audit, names = self.audit, self.audit.settings.id
+        item = {}
+        for key, name in zip(id_keys(names), names, strict=True):
+            field = audit.schema.find("id", name)
+            item[key] = id_like(field, self.source.schema.find("id", name))
+            item[f"raw_{key}"] = field.as_text()
+        if self._model:
+            item["model"] = audit.spelled(
+                "model", audit.schema.find("model", self._model).as_text()
+            )
+        rows = audit.select(None, [item | audit.weight() | audit.latest()], audit.labels())
+        return rows.filter(F.col("label") != MISSING)
+
+    @cached_property
+    def settled(self) -> DataFrame:
+        keys = {key: _as_key(key) for key in self.keys}
+        rows = self.rows.withColumns(keys | {"n_rows": F.lit(1)})
+        return settled(rows, self.audit.settings, self.keys)
+
+    @cached_property
+    def tallies(self) -> dict[str, int]:
+        label = F.col("label")
+        sums = {name: F.col(name) for name in ("n_rows", "n_duplicated", "n_conflicts", "n_ties")}
+        sums["n_invalid"] = (label == INVALID).cast("long")
+        sums["n_labels"] = (label < MISSING).cast("long")
+        totals = self.settled.agg(*(F.sum(column) for column in sums.values())).collect()[0]
+        return {name: total or 0 for name, total in zip(sums, totals, strict=True)}
+
+    def joined_to(self, verdicts: DataFrame) -> DataFrame:
+        """No row is multiplied, as each key has one label."""
+        labels = self._one_for_each_key()
+        if self.tallies["n_rows"] <= _MOST_BROADCAST:
+            joined = verdicts.join(F.broadcast(labels), self._matches_by_hash(), "left")
+        else:
+            joined = verdicts.join(labels, self._matches(), "left")
+        joined = joined.withColumn("label", F.coalesce("label", F.lit(MISSING)))
+        return joined.drop(*(name for name in labels.columns if name.startswith("audit_")))
+
+    def unmatched_by(self, verdicts: DataFrame) -> DataFrame:
+        """The labels that no verdict takes, with their `raw_id_` columns and `keys`."""
+        keys = [*id_keys(self.audit.settings.id), *self.keys]
+        labels = self.settled.filter(F.col("label") < MISSING)
+        labels = labels.withColumnsRenamed({key: f"audit_{key}" for key in keys})
+        left = labels.join(verdicts.select(*keys), self._matches(), "left_anti")
+        return left.withColumnsRenamed({f"audit_{key}": key for key in keys})
+
+    @property
+    def _model(self) -> str | None:
+        """The audit's column that says which model a label is for."""
+        settings = self.audit.settings
+        name = settings.model
+        if name is None and settings.prediction.columns:
+            # Labels for some of a wide table's models, unless the source uses the name too.
+            name = None if self.source.schema.has("model") else "model"
+        return name if name and self.audit.schema.has(name) else None
+
+    def _one_for_each_key(self) -> DataFrame:
+        settings = self.audit.settings
+        firsts = self.settled.filter(F.col("is_first") & has_id(settings))
+        keys = (F.col(key).alias(f"audit_{key}") for key in (*id_keys(settings.id), *self.keys))
+        values = (name for name in ("label", "weight", "tags") if name in firsts.columns)
+        return firsts.select(*keys, *values)
+
+    def _key_pairs(self) -> list[tuple[Column, Column]]:
+        own = {key: F.col(key) for key in id_keys(self.audit.settings.id)}
+        own |= {key: _as_key(key) for key in self.keys}
+        return [(column, F.col(f"audit_{key}")) for key, column in own.items()]
+
+    def _matches(self) -> list[Column]:
+        return [own == audits for own, audits in self._key_pairs()]
+
+    def _matches_by_hash(self) -> list[Column]:
+        """The same matches. Spark looks up one number quicker than text, and most rows miss."""
+        pairs = self._key_pairs()
+        own_hash, audits_hash = (F.xxhash64(*side) for side in zip(*pairs, strict=True))
+        # Written with ==, these would become keys of the look-up again.
+        return [own_hash == audits_hash, *(own.between(audits, audits) for own, audits in pairs)]
+
+
+def _as_key(name: str) -> Column:
+    return F.lower(trimmed(F.coalesce(name, F.lit(""))))

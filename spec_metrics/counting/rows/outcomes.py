@@ -1,0 +1,132 @@
+"""Verdicts and labels as one of four states, by expressions that no ANSI setting changes."""
+
+import operator
+import re
+from collections.abc import Callable
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spec_metrics.counting.rows.schema import Field
+from spec_metrics.settings.outcome import (
+    MISSING_WORDS,
+    NUMBER,
+    SPACES,
+    Outcome,
+    Threshold,
+    Vocabulary,
+)
+
+NEGATIVE, POSITIVE, MISSING, INVALID = 0, 1, 2, 3
+
+_COMPARISONS: dict[str, Callable[[Column, Column], Column]] = {
+    ">=": operator.ge,
+    ">": operator.gt,
+    "<=": operator.le,
+    "<": operator.lt,
+}
+
+
+def trimmed(text: Column) -> Column:
+    return F.btrim(text, F.lit(SPACES))
+
+
+def outcome_state(field: Field, outcome: Outcome, owner: Column) -> Column:
+    """`owner` is the model or the failure type, which may have a rule of its own."""
+    rules = outcome.positive_when
+    if rules is None:
+        return _listed_state(field, outcome.vocabulary)
+    if isinstance(rules, str):
+        return _scored_state(field, Threshold.parse(rules), outcome.vocabulary)
+    # A name without a rule is refused once the names are known.
+    state = F.lit(MISSING)
+    for name, rule in rules.items():
+        scored = _scored_state(field, Threshold.parse(rule), outcome.vocabulary)
+        state = F.when(trimmed(owner) == name, scored).otherwise(state)
+    return state
+
+
+def is_flagged(verdict: Column, no_verdict: str) -> Column:
+    return verdict != NEGATIVE if no_verdict == "positive" else verdict == POSITIVE
+
+
+def tags_of(field: Field, spelled: Callable[[Column], Column]) -> Column:
+    """A sorted array of distinct texts, from an array, a JSON list or one value."""
+    if isinstance(field.type, T.ArrayType) and isinstance(
+        field.type.elementType, T.AtomicType | T.NullType
+    ):
+        tags = field.column.cast("array<string>")
+    else:
+        text = trimmed(field.as_text())
+        parsed = F.when(text.startswith("["), F.from_json(text, "array<string>"))
+        tags = F.coalesce(parsed, F.array(text))
+    present = F.filter(
+        F.transform(tags, lambda t: spelled(trimmed(t))),
+        lambda t: ~F.lower(t).isin(*sorted(MISSING_WORDS)),
+    )
+    return F.coalesce(F.sort_array(F.array_distinct(present)), F.array().cast("array<string>"))
+
+
+def as_double(field: Field) -> Column:
+    # By way of text, a FLOAT 0.7 stays 0.7.
+    number = as_number(field)
+    return (number.cast("string") if isinstance(field.type, T.FloatType) else number).cast("double")
+
+
+def as_number(field: Field) -> Column:
+    """NULL for NaN, and for text that is not a number."""
+    if isinstance(field.type, T.FloatType | T.DoubleType):
+        return F.when(~F.isnan(field.column), field.column)
+    if isinstance(field.type, T.NumericType):
+        return field.column
+    if not isinstance(field.type, T.StringType | T.NullType):
+        raise field.wrong_type("numbers")
+    text = trimmed(field.as_text())
+    return F.when(text.rlike(rf"^(?:{NUMBER}|(?i)[+-]?inf(?:inity)?)$"), text.cast("double"))
+
+
+def _in_own_precision(number: float, field: Field) -> Column:
+    # As a double, a FLOAT 0.7 is 0.699999988.
+    return F.lit(number).cast("float") if isinstance(field.type, T.FloatType) else F.lit(number)
+
+
+def _scored_state(field: Field, threshold: Threshold, vocabulary: Vocabulary) -> Column:
+    compare = _COMPARISONS[threshold.operator]
+    state = compare(as_number(field), _in_own_precision(threshold.number, field)).cast("int")
+    if isinstance(field.type, T.NumericType):
+        return F.coalesce(state, F.lit(MISSING))
+    is_missing = _word(field).isin(*sorted(vocabulary.missing))
+    return F.coalesce(state, F.when(is_missing, MISSING).otherwise(INVALID))
+
+
+def _word(field: Field) -> Column:
+    return F.lower(trimmed(F.coalesce(field.as_text(), F.lit(""))))
+
+
+def _listed_state(field: Field, vocabulary: Vocabulary) -> Column:
+    states = dict.fromkeys(sorted(vocabulary.missing), MISSING)
+    states |= dict.fromkeys(sorted(vocabulary.negative), NEGATIVE)
+    states |= dict.fromkeys(sorted(vocabulary.positive), POSITIVE)
+    column = field.column
+    state = F.when(column.isNull(), states[""])
+
+    if isinstance(field.type, T.BooleanType):
+        if_true, if_false = (
+            next((states[word] for word in words if word in states), INVALID)
+            for words in (("true", "yes", "1"), ("false", "no", "0"))
+        )
+        return state.when(column, if_true).otherwise(if_false)
+
+    if isinstance(field.type, T.NumericType):
+        numbers = {float(w): s for w, s in states.items() if re.fullmatch(NUMBER, w)}
+        for number, its_state in numbers.items():
+            state = state.when(column == _in_own_precision(number, field), its_state)
+        return state.when(F.isnan(column), states["nan"]).otherwise(INVALID)
+
+    # Most values are already clean, and trying them as they are spares the trimming.
+    for text in (field.as_text(), _word(field)):
+        for its_state in (NEGATIVE, POSITIVE, MISSING):
+            if words := [word for word, s in states.items() if s == its_state]:
+                state = state.when(text.isin(*words), its_state)
+    return state.otherwise(INVALID)

@@ -1,0 +1,169 @@
+"""An input's columns under standard names, with a wide table turned into a long one."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spec_metrics.counting.rows.days import day_of, in_window, order_in_time
+from spec_metrics.counting.rows.ids import id_keys, id_of
+from spec_metrics.counting.rows.outcomes import (
+    POSITIVE,
+    as_double,
+    is_flagged,
+    outcome_state,
+    tags_of,
+    trimmed,
+)
+from spec_metrics.counting.rows.schema import Field, Schema
+from spec_metrics.counting.rows.spellings import Spellings
+from spec_metrics.errors import SettingsError, listed, shown, suggestion
+from spec_metrics.settings.duplicates import Latest
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.counts import ANY_TYPE, stratum_keys
+
+Part = dict[str, Column]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Each method gives columns for `select`. A `raw_` column is a value as found, for messages."""
+
+    role: str
+    frame: DataFrame
+    settings: Settings
+    spellings: Spellings | None = None
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema(self.role, self.frame.schema)
+
+    def optional(self, setting: str) -> Field | None:
+        name = getattr(self.settings, setting)
+        return self.schema.find(setting, name) if name and self.schema.has(name) else None
+
+    def spelled(self, key: str, name: Column) -> Column:
+        """A value of the cell key `key`, in its one spelling."""
+        if not (changes := self.spellings and self.spellings.changes.get(key)):
+            return name
+        own = F.from_json(F.lit(json.dumps(changes)), "map<string,string>")
+        # A map is searched entry by entry, so most rows are spared that.
+        return F.when(trimmed(name).isin(*changes), own[trimmed(name)]).otherwise(name)
+
+    def name(self, setting: str) -> Column | None:
+        """The `model` or the `failure_type`, if the input has that column."""
+        field = self.optional(setting)
+        return self.spelled(setting, field.as_text()) if field else None
+
+    def select(self, window: Window | None, *groups: list[Part]) -> DataFrame:
+        """For each row, one row for every way to choose one part from each group."""
+        frame = self.frame
+        if window and not window.is_everything and (date := self.optional("date")):
+            frame = frame.filter(in_window(date, self.settings.timezone, window))
+        rows = frame.select(
+            *(
+                (F.array(*(part[name] for part in parts)) if parts[1:] else first).alias(name)
+                for parts in groups
+                for name, first in parts[0].items()
+            )
+        )
+        for parts in (parts for parts in groups if parts[1:]):
+            rows = rows.withColumn("part", F.explode(F.array(*map(F.lit, range(len(parts))))))
+            rows = rows.withColumns({name: F.col(name)[F.col("part")] for name in parts[0]})
+        return rows.drop("part")
+
+    def day(self, required: bool = True) -> Part:
+        name = self.settings.date
+        if name is None or not (required or self.schema.has(name)):
+            return {"day": F.lit(None).cast("date"), "raw_date": F.lit(None).cast("string")}
+        date = self.schema.find("date", name)
+        return {"day": day_of(date, self.settings.timezone), "raw_date": date.as_text()}
+
+    def strata(self, if_absent: str | None = None) -> Part:
+        names = self.settings.strata or ()
+        return {
+            key: F.lit(if_absent)
+            if if_absent and not self.schema.has(name)
+            else self.spelled(key, self.schema.find("strata", name).as_text())
+            for key, name in zip(stratum_keys(names), names, strict=True)
+        }
+
+    def ids(self) -> Part:
+        names = self.settings.id
+        fields = (self.schema.find("id", name) for name in names)
+        return dict(zip(id_keys(names), map(id_of, fields), strict=True))
+
+    def verdicts(self, if_unnamed: str | None = None) -> list[Part]:
+        """One part for each prediction column. Without `if_unnamed`, `model` must be there."""
+        settings, parts = self.settings, []
+        for name in settings.prediction.names:
+            field = self.schema.find("prediction", name)
+            model = F.lit(if_unnamed or name)
+            if settings.model and (not if_unnamed or self.schema.has(settings.model)):
+                model = self.spelled("model", self.schema.find("model", settings.model).as_text())
+            own = settings.prediction.for_column(name)
+            part = {"model": model, "verdict": outcome_state(field, own, model)}
+            if settings.score:
+                part["score"] = as_double(self.schema.find("score", settings.score.column))
+            elif own.positive_when:
+                part["score"] = as_double(field)
+            parts.append(part | {"raw_verdict": field.as_text()})
+        return parts
+
+    def drawn_flagged(self) -> Part:
+        """In a wide table, whether the `flagged_by` model flagged the row."""
+        driver, models = self.settings.flagged_by, self.settings.prediction.columns
+        if not (driver and models):
+            return {}
+        if driver not in models:
+            raise unknown_driver(driver, list(models))
+        verdict = self.verdicts()[models.index(driver)]["verdict"]
+        return {"drawn_flagged": is_flagged(verdict, self.settings.no_verdict)}
+
+    def labels(self, if_unnamed: str | None = None) -> list[Part]:
+        """One part for each label column, with the failure type that it speaks of."""
+        settings, parts = self.settings, []
+        for name in settings.label.names:
+            field = self.schema.find("label", name)
+            kind = F.lit(ANY_TYPE if settings.failure_tags else name)
+            if not settings.label.columns:
+                if (named := self.name("failure_type")) is not None:
+                    kind = named
+                elif if_unnamed:
+                    kind = F.lit(if_unnamed)
+            label = outcome_state(field, settings.label.for_column(name), kind)
+            part = {"failure_type": kind, "label": label, "raw_label": field.as_text()}
+            if settings.failure_tags:
+                tagged = self.schema.find("failure_tags", settings.failure_tags)
+                tags = tags_of(tagged, lambda tag: self.spelled("failure_type", tag))
+                part["tags"] = F.when(label == POSITIVE, tags)
+            parts.append(part)
+        return parts
+
+    def weight(self) -> Part:
+        if self.settings.design != "weighted":
+            return {}
+        return {"weight": as_double(self.schema.find("weight", self.settings.weight))}
+
+    def latest(self, required: bool = True) -> Part:
+        rule = self.settings.on_duplicate
+        if not isinstance(rule, Latest):
+            return {}
+        if not (required or self.schema.has(rule.latest)):
+            return {"latest": F.lit(None).cast("double")}
+        field = self.schema.find("on_duplicate.latest", rule.latest)
+        is_text = isinstance(field.type, T.StringType | T.NullType)
+        if not is_text and not isinstance(field.type, T.AtomicType):
+            raise field.wrong_type("dates, timestamps or numbers")
+        return {"latest": order_in_time(field, self.settings.timezone) if is_text else field.column}
+
+
+def unknown_driver(driver: str, models: list[str]) -> SettingsError:
+    return SettingsError(
+        f"`flagged_by` is {shown(driver)}, but the models are {listed(models)}."
+        f"{suggestion(driver, models)} Name the one whose flags decided what was labelled."
+    )

@@ -1,0 +1,164 @@
+"""The inputs as standard rows: one for each item, model and failure type, whatever their shape.
+
+Their columns are `cell_keys`, `id_keys`, and the states `verdict` and `label`. With their
+settings come `score`, `weight`, `tags` (an array, on failures) and `drawn_flagged`.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import Window as SparkWindow
+from pyspark.sql import functions as F
+
+from spec_metrics.counting.rows.audit_kind import has_ids, named_as_labels
+from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.labels import LabelTable
+from spec_metrics.counting.rows.outcomes import MISSING, is_flagged, trimmed
+from spec_metrics.counting.rows.reading import Part, Reader
+from spec_metrics.counting.rows.repeats import collapsed, has_id, settled, with_one_verdict
+from spec_metrics.errors import SettingsError, listed, shown
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.counts import ANY_TYPE, REFERENCE_SET
+
+_MOST_NAMES = 100_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`each` has every row, with its item's verdict. Its labels may come from `label_table`."""
+
+    role: str
+    each: DataFrame
+    settings: Settings
+    label_table: LabelTable | None = None
+
+    @cached_property
+    def tallied(self) -> DataFrame:
+        """A row here stands for `n_rows` rows and `n_labels` labels; repeats hold no label."""
+        return self._tallied(self.each)
+
+    @cached_property
+    def labelled(self) -> DataFrame:
+        """The rows of `tallied` that count in the audit."""
+        is_labelled = F.col("label") < MISSING
+        return self._tallied(self.each.filter(is_labelled)).filter(is_labelled)
+
+    def _tallied(self, rows: DataFrame) -> DataFrame:
+        settings, ids = self.settings, id_keys(self.settings.id)
+        is_written = trimmed(F.coalesce("raw_date", F.lit(""))) != ""
+        rows = rows.withColumn("has_bad_date", F.col("day").isNull() & is_written)
+        if not ids or ids[0] not in rows.columns:
+            return rows.withColumns({"n_rows": F.lit(1), "n_labels": F.lit(1)})
+        # One shuffle by id serves every window below.
+        rows = collapsed(rows, settings).repartition(*ids)
+        rows = rows.withColumns({key: trimmed(F.col(key)) for key in ("model", "failure_type")})
+        if self.label_table:
+            keys = (F.lower(key) for key in self.label_table.keys)
+            place = F.row_number().over(SparkWindow.partitionBy(*ids, *keys).orderBy("label"))
+            rows = rows.withColumn("n_matched", ((place == 1) & has_id(settings)).cast("long"))
+        rows = settled(rows, settings, ["model", "failure_type"])
+        if settings.flagged_by and not settings.prediction.columns:
+            rows = _with_drawn_flag(rows, settings)
+        return rows
+
+
+def verdict_rows(source: Reader, window: Window, types: list[str] | None = None) -> DataFrame:
+    """The source without labels. If it names no failure type, each verdict serves all `types`."""
+    settings = source.settings
+    if (named := source.name("failure_type")) is not None:
+        kinds: list[Part] = [{"failure_type": named}]
+    else:
+        default = [ANY_TYPE] if settings.failure_tags else settings.label.names
+        kinds = [{"failure_type": F.lit(name)} for name in types or default]
+    item = _item(source) | source.latest(required=False)
+    return source.select(window, [item], source.verdicts(), kinds)
+
+
+def source_rows(
+    source: Reader, audit: Reader | None, window: Window, types: list[str] | None
+) -> Rows:
+    """`types` are the failure types that only the audit names."""
+    settings = source.settings
+    _refuse_driver_without_id(settings)
+    if (audit is None or is_reference_set(audit)) and (both := named_as_labels(settings)):
+        raise SettingsError(
+            f"`prediction` and `label` both name {listed(both)}, so the judge would be scored "
+            "against itself. Name the column of people's labels, or their table in `audit`."
+        )
+    if audit is None:
+        item = _item(source) | source.weight() | source.latest()
+        each = source.select(window, [item], source.verdicts(), source.labels())
+        return Rows("source", with_one_verdict(each, settings), settings)
+    verdicts = verdict_rows(source, window, types)
+    if not is_reference_set(audit):
+        table = LabelTable(audit, source)
+        return Rows(
+            "source", with_one_verdict(table.joined_to(verdicts), settings), settings, table
+        )
+    each = verdicts.withColumn("label", F.lit(MISSING))
+    if has_ids(audit) and settings.on_duplicate != "error":
+        return Rows("source", with_one_verdict(each, settings), settings)
+    return Rows("source", each.drop(*id_keys(settings.id)), settings)
+
+
+def is_reference_set(audit: Reader) -> bool:
+    return audit.settings.audit_kind == "reference"
+
+
+def reference_rows(audit: Reader, window: Window, model: str | None, kind: str | None) -> Rows:
+    """`model` and `kind` name the model and the failure type where the audit has no column."""
+    settings = audit.settings
+    if not has_ids(audit):
+        settings = settings.model_copy(update={"id": (), "on_duplicate": "error"})
+        _refuse_driver_without_id(settings)
+    item = audit.day(required=False) | audit.strata(REFERENCE_SET) | audit.drawn_flagged()
+    item |= audit.weight() | (audit.ids() | audit.latest() if has_ids(audit) else {})
+    each = audit.select(window, [item], audit.verdicts(model), audit.labels(kind))
+    each = with_one_verdict(each, settings)
+    return Rows("audit", each.filter(F.col("label") != MISSING), settings)
+
+
+def _item(source: Reader) -> Part:
+    return source.day() | source.strata() | source.ids() | source.drawn_flagged()
+
+
+def names_in(audit: Reader) -> pd.DataFrame:
+    """The audit's rows for each `model` and `failure_type`, as far as it has those columns."""
+    fields = {key: field for key in ("model", "failure_type") if (field := audit.optional(key))}
+    if not fields:
+        return pd.DataFrame()
+    names = [trimmed(field.as_text()).alias(key) for key, field in fields.items()]
+    counts = audit.frame.groupBy(*names).agg(F.count(F.lit(1)).alias("n_rows"))
+    found: pd.DataFrame = counts.orderBy(F.desc("n_rows")).limit(_MOST_NAMES).toPandas()
+    return found.mask(found == "").assign(day=None)
+
+
+def _refuse_driver_without_id(settings: Settings) -> None:
+    if settings.flagged_by and not (settings.id or settings.prediction.columns):
+        raise SettingsError(
+            f"`flagged_by` is {shown(settings.flagged_by)}, and finding its flag for another "
+            "model's row needs `id`. Set it to columns that name an item wherever labels are."
+        )
+
+
+def _with_drawn_flag(rows: DataFrame, settings: Settings) -> DataFrame:
+    """A label on an item with no row of the `flagged_by` model was not drawn on its flags."""
+    is_driver = (F.col("model") == settings.flagged_by) & (F.col("label") < MISSING)
+    flag = F.when(is_driver, is_flagged(F.col("verdict"), settings.no_verdict))
+    item = SparkWindow.partitionBy(*id_keys(settings.id), "failure_type")
+    shared = F.when(has_id(settings), F.max(flag).over(item))
+    rows = rows.withColumn("drawn_flagged", F.coalesce(flag, shared))
+    undrawn = (F.col("label") < MISSING) & F.col("drawn_flagged").isNull()
+    drivers_day = F.max(F.when(is_driver & has_id(settings), F.col("day"))).over(item)
+    rows = rows.withColumn("drivers_day", drivers_day)
+    is_on_other_day = (F.col("label") < MISSING) & (F.col("day") != F.col("drivers_day"))
+    return rows.withColumns(
+        {
+            "n_undrawn": F.when(undrawn, F.col("n_labels")).otherwise(0),
+            "n_on_other_day": F.when(is_on_other_day, F.col("n_labels")).otherwise(0),
+            "label": F.when(undrawn, MISSING).otherwise(F.col("label")),
+        }
+    )

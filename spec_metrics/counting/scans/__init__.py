@@ -1,0 +1,1 @@
+"""Standard rows to additive sums."""

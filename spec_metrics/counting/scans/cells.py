@@ -1,0 +1,56 @@
+"""One scan that turns standard rows into cells on the driver."""
+
+import pandas as pd
+from pyspark.sql import functions as F
+
+from spec_metrics.counting.rows.standard import Rows
+from spec_metrics.counting.scans.aggregates import TALLIES, cell_aggregates
+from spec_metrics.errors import InputError, shown
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.outcome import SPACES
+from spec_metrics.tables.counts import CELL_COUNTS, MOST_CELLS, WEIGHT_SUMS, cell_keys
+
+
+def collect_cells(rows: Rows) -> pd.DataFrame:
+    """Two cells may share their keys. With `failure_tags` they are also split by `tags`."""
+    settings, tallied = rows.settings, rows.tallied
+    keys = [F.col(key) for key in cell_keys(settings.strata or ())]
+    keys += [F.to_json("tags").alias("tags")] if "tags" in tallied.columns else []
+    aggregates = cell_aggregates(settings, tallied.columns)
+    grouped = tallied.groupBy(*keys).agg(*(sum_.alias(name) for name, sum_ in aggregates.items()))
+    cells: pd.DataFrame = grouped.limit(MOST_CELLS + 1).toPandas()
+    if len(cells) > MOST_CELLS:
+        raise _too_many_cells(cells, settings)
+    absent: dict[str, object] = dict.fromkeys([*CELL_COUNTS, *TALLIES], 0)
+    absent |= dict.fromkeys(WEIGHT_SUMS, 0.0) if settings.design == "weighted" else {}
+    absent |= {"tags": None} if settings.failure_tags else {}
+    cells = cells.assign(**{name: zero for name, zero in absent.items() if name not in cells})
+    return tidy_keys(cells, settings)
+
+
+def tidy_keys(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Keys are trimmed on the driver, where it is cheap. Empty text is missing."""
+    keys = {}
+    for key in cell_keys(settings.strata or ())[1:]:
+        codes, values = pd.factorize(cells[key])
+        tidy = pd.Series([*(value.strip(SPACES) or None for value in values), None], dtype=object)
+        keys[key] = tidy.to_numpy()[codes]
+    return cells.assign(**keys)
+
+
+def _too_many_cells(cells: pd.DataFrame, settings: Settings) -> InputError:
+    strata = settings.strata or ()
+    named = [("date", settings.date), ("model", settings.model)]
+    named += [("failure_type", settings.failure_type), *(("strata", name) for name in strata)]
+    n_values = [cells[key].nunique() for key in cell_keys(strata)]
+    most = max(n_values)
+    setting, name = named[n_values.index(most)]
+    fixes = {
+        "date": "Run over fewer days at a time, with `start` and `end`.",
+        "strata": "Take it out of `strata`, group its values, or run over fewer days at a time.",
+    }
+    return InputError(
+        f"The source has more than {MOST_CELLS:,} cells (day x model x failure type x strata), "
+        f"which is the limit. The column {shown(name)} in `{setting}` has the most values, at "
+        f"least {most:,}. {fixes.get(setting, 'Name a column with fewer values.')}"
+    )

@@ -1,0 +1,136 @@
+"""Drawing items by a hash of their ids, which no partitioning changes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.outcomes import MISSING, POSITIVE, is_flagged, trimmed
+from spec_metrics.counting.rows.reading import Reader
+from spec_metrics.counting.rows.repeats import has_id
+from spec_metrics.counting.rows.schema import Field
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.counts import stratum_keys
+
+
+@dataclass(frozen=True)
+class Pool:
+    """What can be drawn from standard `rows`: one unit for each label that could be asked for."""
+
+    rows: DataFrame
+    settings: Settings
+    seed: int
+
+    @property
+    def unit_keys(self) -> list[str]:
+        """Besides the id. Only flags of its own make a label belong to one model."""
+        settings = self.settings
+        per_model = settings.design == "by_flag" and settings.model and not settings.flagged_by
+        return ["model"] * bool(per_model) + ["failure_type"] * bool(settings.failure_type)
+
+    @property
+    def cell_keys(self) -> list[str]:
+        """With given weights every stratum can have a quota, whatever `stratified_by` says."""
+        settings, strata = self.settings, self.settings.strata or ()
+        own = strata if settings.design == "weighted" else settings.stratified_by
+        keys = (key for key, name in zip(stratum_keys(strata), strata, strict=True) if name in own)
+        return [*self.unit_keys, *keys, "is_flagged"]
+
+    def cells(self) -> tuple[pd.DataFrame, int]:
+        """The cells, and the number of rows that are in none for want of an id."""
+        label = F.col("label")
+        sums = {
+            "n_rows": F.count(F.lit(1)),
+            "n_delivered": F.sum("n_delivered"),
+            "n_labelled": F.count(label),
+            "n_failures": F.count(F.when(label == POSITIVE, 1)),
+        }
+        cells = self._units.groupBy("cell", *self.cell_keys, has_id(self.settings).alias("has_id"))
+        found: pd.DataFrame = cells.agg(*(c.alias(n) for n, c in sums.items())).toPandas()
+        with_id = found["has_id"].to_numpy(dtype=bool)
+        n_without = int(found["n_delivered"][~with_id].sum())
+        return found[with_id].sort_values("cell", ignore_index=True), n_without
+
+    def drawn(self, cells: pd.DataFrame) -> pd.DataFrame:
+        """Each cell's `n_drawn` unlabelled units with the lowest hashes, shuffled."""
+        quota = cells["n_drawn"]
+        # An earlier draw with this seed has taken the very lowest hashes.
+        reach = quota + cells["n_labelled"]
+        # Spark sends only hashes so low that a cell falls short less than once in 10^12 draws.
+        cutoff = (reach + 8 * np.sqrt(reach) + 30) / cells["n_rows"]
+        wanted = pd.DataFrame({"cell": cells["cell"], "cutoff": cutoff})[quota > 0]
+        cutoffs = self.rows.sparkSession.createDataFrame(wanted, "cell string, cutoff double")
+        chance = F.shiftrightunsigned(self._hash("draw"), 11) / 2.0**53
+        # The first filter is on ids alone, so Spark applies it before it groups the rows.
+        units = self._units.filter(has_id(self.settings) & (chance < float(wanted["cutoff"].max())))
+        units = units.filter(F.col("label").isNull()).join(F.broadcast(cutoffs), "cell")
+        units = units.filter(chance < F.col("cutoff")).drop("cutoff", "label", "n_delivered")
+        place = self._hash("place", *self.unit_keys)
+        found: pd.DataFrame = units.withColumns({"chance": chance, "place": place}).toPandas()
+        keys = [*id_keys(self.settings.id), "cell"]
+        found = found.sort_values(["chance", *keys])
+        within_quota = found.groupby("cell").cumcount() < found["cell"].map(
+            cells.set_index("cell")["n_drawn"]
+        )
+        return found[within_quota].sort_values(["place", *keys], ignore_index=True)
+
+    def shown(
+        self, source: Reader, window: Window, drawn: pd.DataFrame, names: tuple[str, ...]
+    ) -> pd.DataFrame:
+        """The source's columns `names` for each drawn unit, in a scan that moves no other text."""
+        own = {k: _tidy(name) for k in self.unit_keys if (name := source.name(k)) is not None}
+        own |= {key: column.cast("string") for key, column in source.ids().items()}
+        texts = {f"shown_{i}": _text(source.schema.find("show", n)) for i, n in enumerate(names)}
+        rows = source.select(window, [own | texts])
+        ids = id_keys(self.settings.id)
+        schema = ", ".join(f"{key} string" for key in ids)
+        wanted = F.broadcast(rows.sparkSession.createDataFrame(drawn[ids], schema))
+        firsts = rows.join(wanted, ids, "left_semi").groupBy(*own)
+        found = firsts.agg(F.min(F.struct(*texts)).alias("row")).select(*own, "row.*").toPandas()
+        shown = drawn[list(own)].merge(found, how="left", on=list(own))[list(texts)]
+        return shown.set_axis(list(names), axis=1)
+
+    @cached_property
+    def _units(self) -> DataFrame:
+        settings, strata = self.settings, stratum_keys(self.settings.strata or ())
+        ids = id_keys(settings.id)
+        rows = self.rows
+        if settings.date:
+            rows = rows.filter(F.col("day").isNotNull())
+        rows = rows.withColumns(
+            {key: _tidy(F.col(key)) for key in ("model", "failure_type", *strata)}
+            | {key: F.col(key).cast("string") for key in ids}
+        )
+        verdict, label = F.col("verdict"), F.col("label")
+        drives = F.col("model") == settings.flagged_by if settings.flagged_by else F.lit(True)
+        flag = is_flagged(verdict, settings.no_verdict) & F.lit(settings.design != "random")
+        units = rows.groupBy(*ids, *self.unit_keys).agg(
+            F.max(F.when(drives, flag)).alias("is_flagged"),
+            F.max((verdict < MISSING) | F.lit(settings.no_verdict != "exclude")).alias("is_judged"),
+            F.max(F.when(label < MISSING, label)).alias("label"),
+            F.min(F.struct("day", *strata)).alias("first"),
+            F.count(F.lit(1)).alias("n_delivered"),
+        )
+        units = units.filter(F.col("is_judged") & F.col("is_flagged").isNotNull())
+        units = units.select(*ids, *self.unit_keys, "is_flagged", "label", "n_delivered", "first.*")
+        return units.withColumn("cell", F.to_json(F.struct(*self.cell_keys)))
+
+    def _hash(self, purpose: str, *more: str) -> Column:
+        # As JSON, unlike separate columns, ("a", NULL) and (NULL, "a") hash apart.
+        key = F.to_json(F.array(*id_keys(self.settings.id), *more))
+        return F.xxhash64(F.lit(f"{purpose} {self.seed}"), key)
+
+
+def _tidy(text: Column) -> Column:
+    return F.when(trimmed(text) != "", trimmed(text))
+
+
+def _text(field: Field) -> Column:
+    is_nested = isinstance(field.type, T.ArrayType | T.MapType | T.StructType)
+    return F.to_json(field.column) if is_nested else field.as_text()

@@ -1,0 +1,128 @@
+"""What is known about each group, ready for estimation. Every array has one entry a group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from spec_metrics.stats.binomial import Proportion
+from spec_metrics.stats.grouping import Grouping
+from spec_metrics.stats.interval import Floats, Mask
+from spec_metrics.stats.weighting import Confusion, Weights, share
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Rows with a verdict."""
+
+    flagged: Floats
+    passed: Floats
+
+    @property
+    def total(self) -> Floats:
+        return self.flagged + self.passed
+
+    @property
+    def flag_rate(self) -> Proportion:
+        return Proportion(self.flagged, self.total)
+
+    def only(self, flagged: Mask, passed: Mask) -> Traffic:
+        return Traffic(np.where(flagged, self.flagged, 0), np.where(passed, self.passed, 0))
+
+    def summed(self, add_up: Callable[[Floats], Floats]) -> Traffic:
+        return Traffic(add_up(self.flagged), add_up(self.passed))
+
+
+@dataclass(frozen=True)
+class Audit(Confusion):
+    """Labelled rows with a verdict."""
+
+    @property
+    def total(self) -> Floats:
+        return (self.flagged + self.passed).total
+
+    @property
+    def flag_rates(self) -> tuple[Proportion, Proportion]:
+        """Among the failures, and among the others."""
+        return share(self.tp, self.fn), share(self.fp, self.tn)
+
+    def scaled(self, factor: Floats) -> Audit:
+        return self._each(lambda weights: weights.scaled(factor))
+
+    def of_one_type(self, own: Audit) -> Audit:
+        """The failures of `own`, against all the other rows of this audit."""
+        return Audit(
+            own.tp, own.fn, self.fp + _less(self.tp, own.tp), self.tn + _less(self.fn, own.fn)
+        )
+
+    def summed(self, add_up: Callable[[Floats], Floats]) -> Audit:
+        return self._each(lambda weights: Weights(add_up(weights.total), add_up(weights.squares)))
+
+    def _each(self, change: Callable[[Weights], Weights]) -> Audit:
+        return Audit(*(change(getattr(self, field.name)) for field in fields(self)))
+
+
+def _less(whole: Weights, part: Weights) -> Weights:
+    # Sums taken in another order may differ in their last digit.
+    has_rest = whole.total - part.total > 1e-12 * whole.total
+    squares = np.maximum(whole.squares - part.squares, 0)
+    return Weights((whole.total - part.total) * has_rest, squares * has_rest)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The audited traffic and the labels of each sampling stratum of each group."""
+
+    traffic: Traffic
+    audit: Audit
+    groups: Grouping
+
+
+@dataclass(frozen=True)
+class Evidence:
+    traffic: Traffic
+    # The traffic of the strata that have any label, and of the sampling cells that have enough.
+    sampled: Traffic
+    audited: Traffic
+    # All labelled rows, and those of the sampling cells in `audited`.
+    audit: Audit
+    sufficient_audit: Audit
+    spans_cells: Mask
+    parts: Parts
+    # By confusion cell, the most rows that may be of a kind that the labels happened to miss.
+    unseen: dict[str, Floats] | None = None
+
+    @classmethod
+    def of_parts(
+        cls,
+        traffic: Traffic,
+        audit: Audit,
+        design: str,
+        groups: Grouping,
+        follows: Mask | None = None,
+    ) -> Evidence:
+        """Groups from their parts, each part being the group's rows in one sampling stratum.
+
+        The labels of a part that `follows` were drawn on another model's flags.
+        """
+        sampled = audit.total > 0
+        sufficient = sampled
+        if design == "by_class":
+            sufficient = (audit.positives.total > 0) & (audit.negatives.total > 0)
+        audited = traffic.only(sufficient, sufficient)
+        if design == "by_flag":
+            weighs_all = sampled & (follows is not None and follows)
+            labelled = (audit.flagged.total > 0, audit.passed.total > 0)
+            audited = traffic.only(*(has_labels | weighs_all for has_labels in labelled))
+        add_up, sufficient_audit = groups.sum, audit.scaled(sufficient.astype(float))
+        return cls(
+            traffic=traffic.summed(add_up),
+            sampled=traffic.only(sampled, sampled).summed(add_up),
+            audited=audited.summed(add_up),
+            audit=audit.summed(add_up),
+            sufficient_audit=sufficient_audit.summed(add_up),
+            spans_cells=add_up(sufficient.astype(float)) > 1,
+            parts=Parts(audited, sufficient_audit, groups),
+        )

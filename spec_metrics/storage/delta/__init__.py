@@ -1,0 +1,1 @@
+"""All knowledge of the job's tables and their commits."""

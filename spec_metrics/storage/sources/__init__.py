@@ -1,0 +1,1 @@
+"""All knowledge of input formats."""

@@ -1,0 +1,188 @@
+"""From the inputs to daily cells, with what was refused or left out on the way."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from spec_metrics.analysis.cells.cautions import cautions
+from spec_metrics.analysis.cells.merging import merge_cells
+from spec_metrics.analysis.cells.tags import cells_by_tag, tag_cautions
+from spec_metrics.counting.checks import faults, joins
+from spec_metrics.counting.rows.audit_kind import doubts_of_reference
+from spec_metrics.counting.rows.reading import Reader
+from spec_metrics.counting.rows.reference import (
+    as_reference,
+    lacking_columns,
+    read_reference,
+    unlike_repeats,
+)
+from spec_metrics.counting.rows.spellings import Spellings
+from spec_metrics.counting.rows.standard import Rows, is_reference_set, names_in, source_rows
+from spec_metrics.counting.scans.cells import collect_cells, tidy_keys
+from spec_metrics.errors import InputError, SettingsError, shown
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.window import Window
+from spec_metrics.spark_errors import spark_errors
+from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES, cell_keys
+from spec_metrics.workflows.steps.inputs import Inputs
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Counted:
+    """`daily` has one row for each of `cell_keys`. `window` has no open end if there are dates.
+
+    A cell with no day, though there is a `date`, is of a reference set that serves every period.
+    `rows` are those that hold the labels: the source's, or a reference set's.
+    """
+
+    daily: pd.DataFrame
+    window: Window
+    warnings: tuple[str, ...]
+    rows: Rows = field(repr=False)
+    spellings: Spellings = field(repr=False)
+    # The failure types, if it is the labels that name them and one verdict serves them all.
+    shared_types: list[str] | None = None
+    is_timeless: bool = False
+    n_undated: int = 0
+    n_duplicated: int = 0
+    n_unmatched: int = 0
+
+    def keyed(self, tallies: pd.DataFrame) -> pd.DataFrame:
+        """Tallies of `rows` by `cell_keys`, with the keys of `daily`. Several may share them."""
+        settings = self.rows.settings
+        tallies = tidy_keys(tallies, settings)
+        has_days = settings.date and not self.is_timeless
+        return tallies[tallies["day"].notna()] if has_days else tallies
+
+
+@dataclass
+class _Remarks:
+    """The warnings of checks. Their refusals are raised, unless there is a list to keep them in."""
+
+    refusals: list[str] | None
+    warnings: list[str] = field(default_factory=list)
+
+    def of(self, check: Callable[..., list[str]], *arguments: object) -> None:
+        try:
+            self.warnings += check(*arguments)
+        except (InputError, SettingsError) as error:
+            if self.refusals is None:
+                raise
+            self.refusals.append(str(error))
+
+
+def count(
+    inputs: Inputs,
+    window: Window,
+    may_be_empty: bool = False,
+    refusals: list[str] | None = None,
+    known_names: Mapping[str, list[str]] | None = None,
+) -> Counted:
+    """Given a list of `refusals`, it adds faults in the values to that, and goes on.
+
+    `known_names` has, by cell key, the spellings that other days' cells already have.
+    """
+    settings, remarks, spellings = inputs.settings, _Remarks(refusals), Spellings(inputs.settings)
+    source = replace(inputs.source_reader, spellings=spellings)
+    audit = inputs.audit_reader and replace(inputs.audit_reader, spellings=spellings)
+    log.info("Counting the rows of %s", inputs.source.location)
+    with spark_errors(
+        f"count the rows of {inputs.source.location}", "Check its files and `where`."
+    ):
+        audits_names = names_in(audit) if audit else pd.DataFrame()
+        types = _types_of_audit(audits_names, source, spellings)
+        for key, names in (known_names or {}).items():
+            spellings.prefer(key, names)
+        rows, found = _collected(
+            lambda: source_rows(source, audit, window, types), spellings, audits_names
+        )
+        cells = _checked(found, rows, bool(settings.date), remarks)
+        if cells.empty and not may_be_empty:
+            raise InputError(refusals[0]) if refusals else faults.no_rows(settings, window)
+        remarks.of(joins.check_join, found, rows, window)
+        n_undated = int(found["n_rows"].sum() - cells["n_rows"].sum())
+        n_unlabelled_repeats = int(found["n_unlabelled_repeats"].sum())
+        asked = window
+        if settings.date and len(cells):
+            window = window.closed(cells["day"].min(), cells["day"].max())
+
+        is_timeless = False
+        if audit and is_reference_set(audit) and len(cells):
+            is_timeless, traffic = audit.optional("date") is None, cells
+            remarks.warnings += lacking_columns(audit)
+            rows, found = _collected(lambda: read_reference(audit, window, traffic), spellings)
+            labels = _checked(found, rows, not is_timeless, remarks)
+            remarks.warnings += doubts_of_reference(labels, audit, source, asked)
+            remarks.warnings += unlike_repeats(labels, traffic)
+            cells = pd.concat([traffic, as_reference(labels, traffic)], ignore_index=True)
+
+    daily, notes = daily_cells(cells, settings)
+    if settings.failure_tags:
+        types = sorted({*daily["failure_type"], ANY_TYPE})
+    return Counted(
+        daily,
+        window,
+        warnings=tuple(dict.fromkeys(remarks.warnings + notes + spellings.warnings())),
+        rows=rows,
+        spellings=spellings,
+        shared_types=types,
+        is_timeless=is_timeless,
+        n_undated=n_undated,
+        n_duplicated=joins.tally("n_duplicated", found, rows) + n_unlabelled_repeats,
+        n_unmatched=joins.n_unmatched(found, rows),
+    )
+
+
+def _collected(
+    read: Callable[[], Rows], spellings: Spellings, *other_names: pd.DataFrame
+) -> tuple[Rows, pd.DataFrame]:
+    """Only the cells show that a name has several spellings, and then the rows are read again."""
+    rows = read()
+    cells = collect_cells(rows)
+    if sum(spellings.learn(names) for names in (cells, *other_names)):
+        log.info("Counting again, with one spelling for each name")
+        rows = read()
+        cells = collect_cells(rows)
+    return rows, cells
+
+
+def _types_of_audit(names: pd.DataFrame, source: Reader, spellings: Spellings) -> list[str] | None:
+    """The failure types that only the audit's rows name, each in its commonest spelling."""
+    if "failure_type" not in names or source.optional("failure_type"):
+        return None
+    spellings.learn(names[["day", "failure_type", "n_rows"]])
+    types = sorted({spellings.of("failure_type", name) for name in names["failure_type"].dropna()})
+    if len(types) > MOST_FAILURE_TYPES:
+        raise InputError(
+            f"`failure_type` is {shown(source.settings.failure_type)}, which has more than "
+            f"{MOST_FAILURE_TYPES} values in the audit. Name a column with fewer."
+        )
+    return types
+
+
+def _checked(cells: pd.DataFrame, rows: Rows, has_dates: bool, remarks: _Remarks) -> pd.DataFrame:
+    """The cells that belong to a day, if there are days."""
+    if has_dates:
+        remarks.of(faults.check_dates, cells, rows)
+        cells = cells[cells["day"].notna()]
+    for check in (
+        faults.check_verdicts,
+        faults.check_labels,
+        joins.check_repeats,
+        faults.check_weights,
+        joins.check_driver,
+    ):
+        remarks.of(check, cells, rows)
+    return cells
+
+
+def daily_cells(cells: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
+    if not settings.failure_tags:
+        daily = merge_cells(cells, cell_keys(settings.strata or ()))
+        return daily, cautions(daily, settings)
+    daily = cells_by_tag(cells, settings)
+    return daily, tag_cautions(cells, settings) + cautions(daily, settings)

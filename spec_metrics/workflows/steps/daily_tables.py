@@ -1,0 +1,66 @@
+"""The daily tables: counting them, and their cells as they are stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.scoring import has_scores
+from spec_metrics.settings.window import Window
+from spec_metrics.storage.delta.output import Output
+from spec_metrics.tables.columns import Table
+from spec_metrics.tables.counts import COUNTS, stratum_keys
+from spec_metrics.tables.score_counts import SCORE_COUNTS
+from spec_metrics.workflows.steps.count import Counted, count
+from spec_metrics.workflows.steps.count_scores import count_scores
+from spec_metrics.workflows.steps.inputs import Inputs
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What one pass over some days found. `cells` has a frame for each daily table."""
+
+    counted: Counted
+    cells: dict[Table, pd.DataFrame]
+    warnings: tuple[str, ...]
+
+
+def daily_tables(settings: Settings) -> list[Table]:
+    return [COUNTS, SCORE_COUNTS] if has_scores(settings) else [COUNTS]
+
+
+def scan(
+    inputs: Inputs, window: Window, known_names: Mapping[str, list[str]], may_be_empty: bool = False
+) -> Scan:
+    counted = count(inputs, window, may_be_empty, known_names=known_names)
+    cells, warnings = {COUNTS: counted.daily}, counted.warnings
+    if has_scores(inputs.settings):
+        cells[SCORE_COUNTS], notes = count_scores(counted, inputs.settings)
+        warnings += tuple(notes)
+    return Scan(counted, cells, warnings)
+
+
+def stacked(first: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
+    """All the rows, with the columns of `first`."""
+    frames = [frame[first.columns] for frame in (first, *others) if len(frame)]
+    return pd.concat(frames, ignore_index=True) if frames else first
+
+
+def as_stored(
+    table: Table, cells: pd.DataFrame, settings: Settings, run_id: str | pd.Series
+) -> pd.DataFrame:
+    named = cells.rename(columns=_stored_names(table, settings))
+    marked = named.assign(fingerprint=settings.fingerprint(), run_id=run_id)
+    return marked.reindex(columns=[column.name for column in table.columns(settings.strata or ())])
+
+
+def stored_cells(output: Output, table: Table, settings: Settings, where: str) -> pd.DataFrame:
+    """Cells under any fingerprint: the caller must keep the definitions apart."""
+    rows = output.read(table, where, settings.strata or ())
+    return rows.rename(columns={name: key for key, name in _stored_names(table, settings).items()})
+
+
+def _stored_names(table: Table, settings: Settings) -> dict[str, str]:
+    strata = settings.strata or ()
+    return dict(zip(stratum_keys(strata), table.stratum_names(strata), strict=True))

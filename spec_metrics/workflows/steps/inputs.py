@@ -1,0 +1,78 @@
+"""Opening a job's inputs, and settling the settings that depend on their columns."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from pyspark.sql import SparkSession
+
+from spec_metrics.counting.rows.audit_kind import kind_of
+from spec_metrics.counting.rows.filters import filtered
+from spec_metrics.counting.rows.reading import Reader
+from spec_metrics.counting.rows.schema import Schema, with_default_columns
+from spec_metrics.errors import SettingsError
+from spec_metrics.settings.job import Settings, setting_for
+from spec_metrics.spark_errors import spark_errors
+from spec_metrics.storage.sources.opening import Input, open_input
+from spec_metrics.storage.sources.pandas_input import from_pandas
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Each Delta input is pinned at one version. `settings` has its defaults spelled out."""
+
+    source: Input
+    audit: Input | None
+    settings: Settings
+
+    @cached_property
+    def source_reader(self) -> Reader:
+        return Reader("source", self.source.frame, self.settings)
+
+    @cached_property
+    def audit_reader(self) -> Reader | None:
+        return Reader("audit", self.audit.frame, self.settings) if self.audit else None
+
+
+def open_inputs(
+    spark: SparkSession, settings: Settings, source: Any = None, audit: Any = None
+) -> Inputs:
+    """A DataFrame given as `source` or `audit` stands in for the location in the settings."""
+    traffic = _opened(spark, settings, "source", source)
+    labels = None
+    if audit is not None or settings.audit is not None:
+        labels = _opened(spark, settings, "audit", audit)
+    elif settings.audit_where:
+        raise SettingsError("`audit_where` is set, but there is no `audit`. Use `where`.")
+    with spark_errors(f"read {traffic.location}"):
+        audit_schema = Schema("audit", labels.frame.schema) if labels else None
+        settings = with_default_columns(
+            settings, Schema("source", traffic.frame.schema), audit_schema
+        )
+        if labels and settings.audit_kind is None:
+            is_one_table = source is audit and settings.sheet == settings.audit_sheet
+            readers = (
+                Reader("audit", labels.frame, settings),
+                Reader("source", traffic.frame, settings),
+            )
+            kind = kind_of(*readers, is_one_table and labels.location == traffic.location)
+            settings = settings.model_copy(update={"audit_kind": kind})
+    return Inputs(traffic, labels, settings)
+
+
+def _opened(spark: SparkSession, settings: Settings, role: str, frame: Any) -> Input:
+    if frame is None:
+        log.info("Opening %s", getattr(settings, role))
+        opened = open_input(spark, role, settings)
+    else:
+        opened = Input(
+            from_pandas(spark, role, frame) if isinstance(frame, pd.DataFrame) else frame
+        )
+    setting = setting_for(role, "where")
+    if getattr(settings, setting):
+        return replace(opened, frame=filtered(opened.frame, setting, settings, opened.is_text))
+    return opened

@@ -1,0 +1,121 @@
+"""Pictures and the page, from an evaluation or from stored results."""
+
+from __future__ import annotations
+
+import logging
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spec_metrics.errors import OutputError, SettingsError, listed, shown, suggestion
+from spec_metrics.report import charts, page
+from spec_metrics.report.view import Results, Selection, View
+from spec_metrics.settings.window import Day, as_day
+from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from spec_metrics.workflows.results.evaluation import Evaluation
+
+log = logging.getLogger(__name__)
+
+_OPTIONS = ("model", "failure_type", "period", "date")
+
+
+def selection(
+    *,
+    model: str | None = None,
+    failure_type: str | None = None,
+    period: str | None = None,
+    date: Day = None,
+    **unknown: Any,
+) -> Selection:
+    for option in unknown:
+        raise SettingsError(
+            f"{shown(option)} is not an option. Use {listed(_OPTIONS)}; the chart 'strata' also "
+            f"takes 'stratum_by' and 'top'.{suggestion(option, _OPTIONS)}"
+        )
+    return Selection(model, failure_type, period, as_day("date", date))
+
+
+def plot(
+    result: Evaluation,
+    chart: str,
+    *,
+    stratum_by: str | None = None,
+    top: int = 8,
+    **choices: Any,
+) -> Figure:
+    view = View(_results(result), selection(**choices))
+    return charts.chart(view, chart, stratum_by, top)
+
+
+def write_report(result: Evaluation, path: str | os.PathLike[str], **choices: Any) -> Path:
+    file, chosen = report_file(path), selection(**choices)
+    return write_page(View(_with_alerts(result), chosen), file)
+
+
+def scorecard(result: Evaluation) -> str:
+    return page.scorecard(View(_with_alerts(result), Selection()))
+
+
+def report_file(path: str | os.PathLike[str]) -> Path:
+    """The ending is required so that a slip cannot overwrite the settings or the data."""
+    file = Path(path).expanduser().absolute()
+    if "://" in str(path) or str(path).startswith("dbfs:"):
+        raise SettingsError(
+            f"The report's path is {str(path)!r}, which is a URI. Name a local or mounted file."
+        )
+    if file.suffix.lower() not in (".html", ".htm"):
+        raise SettingsError(
+            f"The report's path is {str(path)!r}. Name a file that ends in .html, "
+            "such as 'report.html'."
+        )
+    return file
+
+
+def write_page(view: View, file: Path) -> Path:
+    log.info("Drawing the report")
+    html = page.page(view)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(html, encoding="utf-8")
+    except OSError as error:
+        raise OutputError(
+            f"The report's path is {str(file)!r}: {error.strerror}. Name a file to write."
+        ) from None
+    return file
+
+
+def _with_alerts(result: Evaluation) -> Results:
+    if not result.settings.gates:
+        return _results(result)
+    from spec_metrics.workflows.steps.alerts import alerts_of
+
+    return replace(_results(result), alerts=alerts_of(result))
+
+
+def _results(result: Evaluation) -> Results:
+    counts = result.counts
+    if result.settings.failure_tags:
+        counts = counts[counts["failure_type"] == ANY_TYPE]
+    run = {
+        "run_id": result.run_id,
+        "package_version": __version__,
+        "n_undated": result.n_undated,
+        "n_duplicated": result.n_duplicated,
+        "n_unmatched": result.n_unmatched,
+        "n_invalid_labels": counts["n_invalid_labels"].sum(),
+        **result.record,
+    }
+    return Results(
+        result.settings,
+        result.metrics,
+        run,
+        last_day=result.window.end,
+        roc=result.roc,
+        warnings=result.warnings,
+    )
