@@ -46,6 +46,11 @@ def with_limits(row: Row, rate: str) -> str:
     return f"{percent(row[rate])} [{digits(low)}, {digits(high)}]"
 
 
+def or_missing(name: object) -> str:
+    """The name of a model, a failure type or a stratum."""
+    return "(missing)" if pd.isna(name) or name == "" else str(name)
+
+
 def printable(value: object) -> str:
     """Text that cannot move the cursor, start a line or reverse its neighbours."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))

@@ -10,7 +10,7 @@ from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION, cell_keys, stratum_keys
+from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION
 
 Counts = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 
@@ -29,10 +29,8 @@ def metrics_of(counts: Counts, **keywords: Any) -> tuple[pd.DataFrame, list[str]
 def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> Frames:
     """Strata go by their own names, and counts left out are 0."""
     settings = load_settings({"strata": [], **keywords})
-    strata = settings.strata or ()
-    cells = pd.DataFrame(counts).rename(
-        columns=dict(zip(strata, stratum_keys(strata), strict=True))
-    )
+    strata = settings.breakdown
+    cells = pd.DataFrame(counts).rename(columns=dict(zip(strata, strata.stratum_keys, strict=True)))
     defaults = {"day": None, "model": "judge", "failure_type": "error"}
     defaults |= dict.fromkeys(CELL_COUNTS, 0)
     cells = cells.assign(**{name: value for name, value in defaults.items() if name not in cells})
@@ -42,7 +40,7 @@ def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> 
     window = Window.of(settings)
     if settings.date:
         window = window.closed(cells["day"].min(), cells["day"].max())
-    daily = merge_cells(cells, cell_keys(strata))
+    daily = merge_cells(cells, strata.cell_keys)
     metrics, warnings = build_metrics(daily, settings, window, "synthetic")
     if tallies is None:
         return Frames(metrics, pd.DataFrame(), warnings)

@@ -13,6 +13,7 @@ from benchmarks.coverage.cells import frames_of, metrics_of
 from benchmarks.coverage.worlds import World
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.strata import Strata
 
 Result = dict[str, Any]
 _SCORED = {"score": {"column": "score", "higher_is": "positive"}}
@@ -73,7 +74,7 @@ def _totals(
     cells: pd.DataFrame, tallies: pd.DataFrame | None, settings: dict[str, Any]
 ) -> pd.DataFrame:
     # The strata's own rows would take most of the time, and are not looked at.
-    with mock.patch("spec_metrics.analysis.estimation.rollup.levels", lambda strata: [()]):
+    with mock.patch.object(Strata, "levels", [()]):
         metrics = frames_of(cells, tallies, **settings).metrics
     return metrics[metrics["model"] == JUDGE]
 

@@ -21,7 +21,7 @@ from spec_metrics.cli.options import (
 from spec_metrics.cli.summary import level_of
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.errors import OutputError, counted
-from spec_metrics.formatting import Row, percent, printable
+from spec_metrics.formatting import Row, or_missing, percent, printable
 from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES, VERDICTS
@@ -112,10 +112,10 @@ def _rows_to_show(differences: pd.DataFrame) -> pd.DataFrame:
 def _name(row: Row, result: Comparison) -> Text:
     if row["stratum_by"] == TOTAL:
         return Text(printable(row["failure_type"]), "bold")
-    strata = result.settings.strata or ()
+    strata = result.settings.breakdown
     names = zip(METRICS.stratum_names(strata), DIFFERENCES.stratum_names(strata), strict=True)
     values = {name: row[own] for name, own in names if name in row["stratum_by"].split(",")}
-    parts = (f"{name}={'(missing)' if pd.isna(v) else v[:60]}" for name, v in values.items())
+    parts = (f"{name}={or_missing(v)[:60]}" for name, v in values.items())
     return Text("  " + printable(", ".join(parts)))
 
 

@@ -12,10 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from spec_metrics.formatting import printable
-from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
+from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES, UNTRUSTED
 
 WIDTH = 100
-_SEVERE = {"design_mismatch", "inconsistent", "uninformative_judge"}
+_SEVERE = {*UNTRUSTED, "uninformative_judge"}
 
 
 @dataclass

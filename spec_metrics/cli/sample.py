@@ -20,7 +20,7 @@ from spec_metrics.cli.options import (
 )
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.errors import SettingsError, counted, listed
-from spec_metrics.formatting import Row, printable
+from spec_metrics.formatting import Row, or_missing, printable
 from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.tables.audit_queue import CELLS
 from spec_metrics.workflows.results.sample import Sample
@@ -76,12 +76,12 @@ def print_sample(result: Sample) -> None:
     out, settings, cells = console(), result.settings, result.cells
     title = f"Drew {counted(len(result.queue), 'row')} under design {settings.design}"
     grid = table(title, "", ["Rows", "Labelled", "Drawn", "Weight"], ["Verdict"])
-    strata = [name for name in CELLS.stratum_names(settings.strata or ()) if name in cells]
+    strata = [name for name in CELLS.stratum_names(settings.breakdown) if name in cells]
     for row in cells.head(_MOST_ROWS).to_dict("records"):
         counts = (f"{row[name]:,}" for name in ("n_rows", "n_labelled", "n_drawn"))
         weight = "" if pd.isna(row["weight"]) else f"{row['weight']:,.1f}"
         grid.add_row(_name(row, strata), *counts, weight, _VERDICTS[row["is_flagged"]])
-    notes = [("Cells", f"{_MOST_ROWS} of {len(cells):,} shown")] * (len(cells) > _MOST_ROWS)
+    notes = [("Cells", f"{_MOST_ROWS} of {len(cells):,} shown")] if len(cells) > _MOST_ROWS else []
     if settings.output:
         notes += [("Queue", f"the Delta table `audit_queue` in {settings.output}")]
     if result.file:
@@ -97,5 +97,5 @@ def print_sample(result: Sample) -> None:
 
 def _name(row: Row, strata: list[str]) -> str:
     series = " / ".join(row[key] for key in ("model", "failure_type") if not pd.isna(row[key]))
-    split = (f"{name}={'(missing)' if pd.isna(row[name]) else row[name][:60]}" for name in strata)
+    split = (f"{name}={or_missing(row[name])[:60]}" for name in strata)
     return printable(", ".join(filter(None, [series, *split])) or "all")

@@ -8,11 +8,11 @@ from rich.text import Text
 
 from spec_metrics.cli.layout import console, facts, status, status_legend, table
 from spec_metrics.errors import counted
-from spec_metrics.formatting import Row, percent, printable, with_limits
+from spec_metrics.formatting import Row, or_missing, percent, printable, with_limits
 from spec_metrics.settings.fields import DESIGNS
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
-from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.strata import stratum_parts
 from spec_metrics.workflows.results.evaluation import Evaluation
 
 _MOST_ROWS = 40
@@ -128,17 +128,16 @@ def _periods(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def named_rows(rows: pd.DataFrame, result: Evaluation) -> Iterator[tuple[Text, Row]]:
     """One period's rows in reading order: each total, followed by its strata."""
-    strata = METRICS.stratum_names(result.settings.strata or ())
     one_type = result.metrics["failure_type"].nunique(dropna=False) == 1
     for row in rows.sort_values(["model", "failure_type"], kind="stable").to_dict("records"):
         if row["stratum_by"] == TOTAL:
             names = [row["model"]] if one_type else [row["model"], row["failure_type"]]
             yield Text(" / ".join(map(_name, names)), "bold"), row
         else:
-            split = [name for name in strata if name in row["stratum_by"].split(",")]
-            yield Text("  " + ", ".join(f"{_name(n)}={_name(row[n])}" for n in split)), row
+            split = (f"{_name(name)}={_name(value)}" for name, value in stratum_parts(row))
+            yield Text("  " + ", ".join(split)), row
 
 
 def _name(value: object) -> str:
-    text = "(missing)" if pd.isna(value) else printable(value)
+    text = printable(or_missing(value))
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."

@@ -76,7 +76,8 @@ def _design(view: View) -> str:
 def _assumptions(view: View) -> list[str]:
     within = " and ".join(view.settings.stratified_by)
     lines = [
-        _ASSUMPTIONS[view.settings.design] + (f" This holds within each {within}." * bool(within)),
+        _ASSUMPTIONS[view.settings.design]
+        + (f" This holds within each {within}." if within else ""),
         "The labels are right, and rows are independent of each other.",
     ]
     if any(

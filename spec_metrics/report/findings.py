@@ -12,6 +12,7 @@ from spec_metrics.report.periods import Period, day_name
 from spec_metrics.report.text import name, stratum_name
 from spec_metrics.report.view import View
 from spec_metrics.tables.alerts import INCONCLUSIVE
+from spec_metrics.tables.metrics import UNTRUSTED
 
 MOST_LISTED = 40
 _LINE = 90
@@ -159,7 +160,7 @@ def _has_status(rows: pd.DataFrame, status: str) -> pd.Series:
 
 
 def _is_misfit(rows: pd.DataFrame) -> pd.Series:
-    return _has_status(rows, "design_mismatch") | _has_status(rows, "inconsistent")
+    return rows["rates_status"].isin(UNTRUSTED) | rows["prevalence_status"].isin(UNTRUSTED)
 
 
 def _outermost(view: View, in_totals: pd.Series, in_strata: pd.Series) -> pd.DataFrame:

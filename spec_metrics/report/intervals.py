@@ -8,10 +8,11 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from spec_metrics.formatting import Row, with_limits
 from spec_metrics.report.figures import BLUE, INK, MUTED, ORANGE, RULE, Chart, literal
-from spec_metrics.report.judges import MISFITS, prevalence_scale
+from spec_metrics.report.judges import prevalence_scale
 from spec_metrics.report.strata import why_undefined
 from spec_metrics.report.text import axis_percent
 from spec_metrics.report.view import View
+from spec_metrics.tables.metrics import UNTRUSTED
 
 
 class Line(NamedTuple):
@@ -66,5 +67,5 @@ def _words(view: View, row: Row, rate: str) -> tuple[str, str]:
     if rate == "corrected_prevalence":
         status = row["prevalence_status"]
         return with_limits(row, rate), "" if status == "ok" else status.replace("_", " ")
-    warning = ", design mismatch" if row["rates_status"] in MISFITS else ""
+    warning = ", design mismatch" if row["rates_status"] in UNTRUSTED else ""
     return with_limits(row, rate), view.counts_behind(row, rate) + warning

@@ -10,9 +10,9 @@ import pandas as pd
 
 from spec_metrics.formatting import Row
 from spec_metrics.report.text import scale_end
+from spec_metrics.tables.metrics import UNTRUSTED
 
 # Under these statuses a figure may be stored, but nothing should be concluded from it.
-MISFITS = ("design_mismatch", "inconsistent")
 # A few rows more or less do not make it other traffic.
 _SAME_TRAFFIC = 0.99
 
@@ -28,7 +28,7 @@ class Standing(Enum):
 
     @classmethod
     def of(cls, row: Row) -> Standing:
-        if row["rates_status"] in MISFITS or row["prevalence_status"] in MISFITS:
+        if row["rates_status"] in UNTRUSTED or row["prevalence_status"] in UNTRUSTED:
             return cls.MISFIT
         if pd.isna(row["youden_j"]):
             return cls.UNMEASURED

@@ -12,11 +12,12 @@ from spec_metrics.report import text
 from spec_metrics.report.basis import basis, statuses
 from spec_metrics.report.charts import PANEL_HEIGHT, PANELS, panel_image
 from spec_metrics.report.findings import findings
-from spec_metrics.report.judges import MISFITS, Judge, Standing, prevalence_scale
+from spec_metrics.report.judges import Judge, Standing, prevalence_scale
 from spec_metrics.report.periods import Period, kind_name
 from spec_metrics.report.strata import Worst, why_undefined, worst_strata
 from spec_metrics.report.view import View
-from spec_metrics.tables.metrics import PREVALENCE_STATUSES
+from spec_metrics.tables.metrics import PREVALENCE_STATUSES, UNTRUSTED
+from spec_metrics.tables.strata import stratum_parts
 from spec_metrics.version import __version__
 
 MOST_TYPES = 12
@@ -102,11 +103,11 @@ def _environment() -> Environment:
         "percent": percent,
         "position": lambda rate, end: f"{min(rate / end, 1) * 100:.1f}%",
         "stratum_name": text.stratum_name,
-        "stratum_parts": text.stratum_parts,
+        "stratum_parts": stratum_parts,
         "thousands": lambda number: f"{number:,.0f}",
     }
     environment.globals |= {
-        "MISFITS": MISFITS,
+        "UNTRUSTED": UNTRUSTED,
         "MOST_JUDGES_OF_A_TYPE": MOST_JUDGES_OF_A_TYPE,
         "PREVALENCE_STATUSES": PREVALENCE_STATUSES,
         "Period": Period,

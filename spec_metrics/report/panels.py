@@ -10,11 +10,12 @@ from matplotlib.ticker import NullLocator
 
 from spec_metrics.formatting import percent
 from spec_metrics.report.figures import BLUE, INK, ORANGE, mark, percent_axis, say_instead
-from spec_metrics.report.judges import MISFITS, Judge, Standing, prevalence_scale
+from spec_metrics.report.judges import Judge, Standing, prevalence_scale
 from spec_metrics.report.strata import why_undefined
 from spec_metrics.report.text import axis_percent
 from spec_metrics.report.view import View
 from spec_metrics.stats.rogan_gladen import bayes_precision
+from spec_metrics.tables.metrics import UNTRUSTED
 
 _FIRST: dict[str, Any] = {"color": BLUE, "marker": "o", "linestyle": "-"}
 _SECOND: dict[str, Any] = {"color": ORANGE, "marker": "D", "linestyle": (0, (3, 1.5))}
@@ -104,7 +105,9 @@ def _line(axes: Axes, rows: pd.DataFrame, rate: str, look: dict[str, Any], label
     alone = known & ~known.shift(1, fill_value=False) & ~known.shift(-1, fill_value=False)
     axes.vlines(days[alone], low[alone], high[alone], color=look["color"], alpha=0.3, linewidth=4)
     axes.plot(days, rows[rate], **look, markersize=_marker_size(rows), label=label)
-    misfit = known & (rows["rates_status"].isin(MISFITS) | rows["prevalence_status"].isin(MISFITS))
+    misfit = known & (
+        rows["rates_status"].isin(UNTRUSTED) | rows["prevalence_status"].isin(UNTRUSTED)
+    )
     if misfit.any():
         axes.plot(
             days[misfit], rows[rate][misfit], "x", color=INK, ms=7, label="audit does not fit"

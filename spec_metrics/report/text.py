@@ -3,12 +3,8 @@
 import math
 import re
 
-import pandas as pd
-
-from spec_metrics.formatting import Row
-from spec_metrics.tables.columns import TOTAL
-
-MISSING = "(missing)"
+from spec_metrics.formatting import Row, or_missing
+from spec_metrics.tables.strata import stratum_parts
 
 # Control characters, marks that reorder their neighbours, and halves of surrogate pairs.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -16,19 +12,11 @@ _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 
 def name(value: object, longest: int = 80) -> str:
     """One line of bounded length. It is cut in the middle, since names often differ at the end."""
-    if pd.isna(value) or value == "":
-        return MISSING
-    text = _UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+    text = _UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], or_missing(value))
     if len(text) <= longest:
         return text
     tail = longest // 3
     return f"{text[: longest - tail - 1]}…{text[-tail:]}"
-
-
-def stratum_parts(row: Row) -> list[tuple[str, object]]:
-    """Each column that splits the row, with its value."""
-    columns = [] if row["stratum_by"] == TOTAL else row["stratum_by"].split(",")
-    return [(column, row[column]) for column in columns]
 
 
 def stratum_name(row: Row, longest: int = 80) -> str:

@@ -25,6 +25,7 @@ from spec_metrics.settings.fields import (
 from spec_metrics.settings.gates import Gates
 from spec_metrics.settings.outcome import Outcome, Score
 from spec_metrics.settings.periods import Periods
+from spec_metrics.tables.strata import Strata
 
 # Cells counted under different values of these cannot be added together.
 _COUNTING_KEYS = {
@@ -178,8 +179,7 @@ class Settings(IntervalSettings):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
-        strata = ("stratum",) if self.strata is None else self.strata
-        if outside := [name for name in self.stratified_by if name not in strata]:
+        if outside := [name for name in self.stratified_by if name not in self._possible_strata]:
             raise ValueError(
                 f"`stratified_by` names {listed(outside)}, which is not in `strata`. Add it there."
             )
@@ -225,22 +225,34 @@ class Settings(IntervalSettings):
         return self
 
     @property
+    def breakdown(self) -> Strata:
+        """`strata`, which is None until the source shows whether it has the default column."""
+        return Strata(self.strata or ())
+
+    @property
     def reported_periods(self) -> tuple[str, ...]:
         return self.periods or (("day",) if self.date else ("all",))
 
     @property
     def name_columns(self) -> list[str]:
         """The columns whose values name a model, a failure type or a stratum."""
-        strata = ("stratum",) if self.strata is None else self.strata
-        return [self.model or "model", self.failure_type or "failure_type", *strata]
+        return [self.model or "model", self.failure_type or "failure_type", *self._possible_strata]
+
+    @property
+    def _possible_strata(self) -> tuple[str, ...]:
+        return ("stratum",) if self.strata is None else self.strata
 
     @property
     def named_columns(self) -> set[str]:
         """Every column that an input may be asked for, folded."""
         rule = self.on_duplicate
-        names = [*self.id, *self.prediction.names, *self.label.names, *(self.strata or ["stratum"])]
-        names += [self.model or "model", self.failure_type or "failure_type", self.weight]
-        optional = [self.date, self.failure_tags, self.score.column if self.score else None]
+        names = [*self.id, *self.prediction.names, *self.label.names, *self.name_columns]
+        optional = [
+            self.weight,
+            self.date,
+            self.failure_tags,
+            self.score.column if self.score else None,
+        ]
         optional += [rule.latest if isinstance(rule, Latest) else None]
         return {folded(name) for name in (*names, *optional) if name}
 

@@ -1,7 +1,5 @@
 """`counts`: the additive daily cells."""
 
-from collections.abc import Sequence
-
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, SERIES, Column, Table, of_type
 
 CONFUSION = ("tp", "fn", "fp", "tn")
@@ -51,12 +49,3 @@ COUNTS = Table(
         RUN_ID,
     ),
 )
-
-
-def stratum_keys(strata: Sequence[str]) -> list[str]:
-    """What the strata are called in frames of cells, where users' names could clash."""
-    return [f"stratum_{position}" for position in range(len(strata))]
-
-
-def cell_keys(strata: Sequence[str]) -> list[str]:
-    return ["day", "model", "failure_type", *stratum_keys(strata)]

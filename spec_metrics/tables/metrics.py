@@ -39,6 +39,8 @@ PREVALENCE_STATUSES = {
     "approximate": "strata sampled by class were pooled with estimated weights",
     "ok": RATES_STATUSES["ok"],
 }
+# Under these, not even the interval is to be trusted.
+UNTRUSTED = ("design_mismatch", "inconsistent")
 
 METRICS = Table(
     "metrics",

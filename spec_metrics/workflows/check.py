@@ -57,7 +57,7 @@ def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
             findings += _values(reader, setting, window if reader is source else None)
         findings += verdict_findings(found.daily, settings)
         findings += [*_duplicates(source, found, window), *_join(found, window)]
-    findings += [*make_up_findings(whole, settings), *label_findings(whole, settings)]
+    findings += [*make_up_findings(whole, settings), *label_findings(whole)]
     findings += [
         Observation("run", "warning", w, "warning") for w in (*mismatches, *found.warnings)
     ]
@@ -71,7 +71,7 @@ def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Obs
         setting: getattr(settings, setting).names for owner, setting in outcomes if owner is reader
     }
     if reader.role == "source" or "prediction" in roles:
-        roles |= {"date": [settings.date], "strata": settings.strata or ()}
+        roles |= {"date": [settings.date], "strata": settings.breakdown}
     if "label" in roles:
         roles["weight"] = [settings.weight] * (settings.design == "weighted")
         roles["failure_tags"] = [settings.failure_tags]

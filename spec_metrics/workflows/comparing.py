@@ -44,7 +44,7 @@ def compare_models(inputs: Inputs, window: Window, first: str, second: str) -> C
                 f"`id` is {listed(settings.id)}, and no item has a verdict from both "
                 f"{shown(first)} and {shown(second)}. Name columns that are equal for both."
             )
-        names = item_names(DISAGREEMENTS, settings.id, settings.strata or ())
+        names = item_names(DISAGREEMENTS, settings.id, settings.breakdown)
         differing = disagreeing(items, settings, names)
         listing: pd.DataFrame = differing.limit(MOST_DISAGREEMENTS + 1).toPandas()
     warnings = [*mismatches, *both.warnings, *pair_cautions(pairs)]

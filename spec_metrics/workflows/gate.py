@@ -79,7 +79,7 @@ def judge(spark: SparkSession, settings: Settings, day: dt.date | None) -> GateR
     log.info("Writing alerts")
     day = alerts["gate_date"].iloc[0]
     replacing = f"gate_date = DATE '{day}'" if day else "gate_date IS NULL"
-    output.write(ALERTS, alerts, stored.settings.strata or (), replacing)
+    output.write(ALERTS, alerts, stored.settings.breakdown, replacing)
     return GateResult(alerts)
 
 

@@ -117,9 +117,9 @@ class _Run:
         note = str(_Note(self.run_id, f"attempt {self.n_attempts}", days))
         for table, rows, replacing in _changes(result, gathered):
             log.info("Writing %s", table.name)
-            output.commit(table, rows, result.settings.strata or (), replacing, heads[table], note)
+            output.commit(table, rows, result.settings.breakdown, replacing, heads[table], note)
         if _has_old_curves(runs, result):
-            output.write(ROC, result.roc, result.settings.strata or (), _restated(gathered))
+            output.write(ROC, result.roc, result.settings.breakdown, _restated(gathered))
         return result
 
     def finish(self, outcome: str, error: str | None = None) -> None:

@@ -172,6 +172,6 @@ def _write(spark: SparkSession, result: Sample, keys: list[str]) -> None:
         table, output = with_ids(AUDIT_QUEUE, settings.id), Output(spark, settings.output)
         output.claim([table], inputs=[at for at in (settings.source, settings.audit) if at])
         same_draw = f"draw_id = '{result.queue['draw_id'].iloc[0]}'"
-        output.write(table, result.queue, settings.strata or (), same_draw)
+        output.write(table, result.queue, settings.breakdown, same_draw)
     if file:
         labelling_file.write_labelling_file(file, content)

@@ -11,7 +11,7 @@ from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.commits import Head
-from spec_metrics.tables.counts import ANY_TYPE, CELL_COUNTS, cell_keys
+from spec_metrics.tables.counts import ANY_TYPE, CELL_COUNTS
 from spec_metrics.workflows import job
 from spec_metrics.workflows.steps import daily_tables
 from spec_metrics.workflows.steps.count import Counted, daily_cells
@@ -41,7 +41,7 @@ class Tables:
         keys = ", ".join(["model", "failure_type", *strata])
         query = f"SELECT {keys}, {', '.join(sums.values())} FROM t WHERE {where} GROUP BY {keys}"
         rows = self._query(self._frame(table, strata), query)
-        rows.columns = [*cell_keys(strata)[1:], *(column.name for column in sums)]
+        rows.columns = [*strata.series_keys, *(column.name for column in sums)]
         dates = (column.name for column in sums if column.type == "date")
         return rows.assign(**{n: pd.to_datetime(rows[n]).dt.date.astype(object) for n in dates})
 

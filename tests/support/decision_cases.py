@@ -10,7 +10,7 @@ from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CELL_COUNTS, cell_keys
+from spec_metrics.tables.counts import CELL_COUNTS
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.workflows.results.evaluation import Evaluation
 
@@ -55,7 +55,7 @@ def evaluated(rows, **given):
     if settings.design == "weighted":
         sums = {"weight": rows["weight"].fillna(0), "weight_squared": rows["weight"].fillna(0) ** 2}
         counts |= {f"{c}_{n}": w * mask for c, mask in confusion.items() for n, w in sums.items()}
-    daily = merge_cells(keyed.assign(**counts), cell_keys(settings.strata))
+    daily = merge_cells(keyed.assign(**counts), settings.breakdown.cell_keys)
     found = keyed.assign(score=rows["score"], is_failure=failure, is_flagged=flag, **sums)
     found = found.assign(drawn_flagged=False, n_labelled=1, is_binned=False)[failure | other]
     window = Window.of(settings)

@@ -9,7 +9,7 @@ from spec_metrics.analysis.cells.merging import merge_cells
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CELL_COUNTS, COUNTS, cell_keys, stratum_keys
+from spec_metrics.tables.counts import CELL_COUNTS, COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
 
 HOSTILE_NAMES = (
@@ -54,8 +54,8 @@ def evaluation(cells, today=dt.date(2027, 1, 1), **settings):
     days = frame["day"].dropna()
     dated = {"date": "day"} if len(days) else {}
     job = load_settings({"design": "random", "strata": [], **dated, **settings})
-    names = dict(zip(job.strata, stratum_keys(job.strata), strict=True))
-    daily = merge_cells(frame.rename(columns=names), cell_keys(job.strata))
+    names = dict(zip(job.strata, job.breakdown.stratum_keys, strict=True))
+    daily = merge_cells(frame.rename(columns=names), job.breakdown.cell_keys)
     window = Window(min(days, default=None), max(days, default=None), today)
     metrics, warnings = build_metrics(daily, job, window, "run-1")
     stored = dict(zip(names.values(), COUNTS.stratum_names(job.strata), strict=True))

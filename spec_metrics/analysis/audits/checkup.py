@@ -6,13 +6,14 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from spec_metrics.errors import counted
-from spec_metrics.formatting import Row, percent
+from spec_metrics.formatting import Row, or_missing, percent
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.strata import stratum_parts
 
-Level = Literal["ok", "warning", "error"]
+Severity = Literal["ok", "warning", "error"]
 
 # With fewer, even a perfect score leaves a lower limit under 72%.
 LEAST_LABELS = 10
@@ -25,7 +26,7 @@ class Observation(NamedTuple):
     topic: str
     subject: str
     found: str
-    level: Level = "ok"
+    level: Severity = "ok"
     advice: str | None = None
     rows: int | None = None
     share: float | None = None
@@ -41,7 +42,7 @@ def verdict_findings(daily: pd.DataFrame, settings: Settings) -> Iterator[Observ
             f"{counted(n_rows, 'row')}, {percent((n_lost - n_invalid) / n_rows)} missing, "
             f"{percent(n_invalid / n_rows)} invalid"
         )
-        yield Observation("verdicts", _name(model), found, rows=n_lost, share=n_lost / n_rows)
+        yield Observation("verdicts", or_missing(model), found, rows=n_lost, share=n_lost / n_rows)
 
 
 def make_up_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
@@ -52,13 +53,13 @@ def make_up_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observ
         share = (row["tp"] + row["fp"]) / n_labels if n_labels else None
         in_audit = f"{percent(share)} of {counted(n_labels, 'label')}" if share is not None else ""
         found = f"flagged: {percent(row['flag_rate'])} of the traffic, {in_audit or 'no labels'}"
-        finding = Observation("make-up", _group(row, settings), found, rows=n_labels, share=share)
+        finding = Observation("make-up", _group(row), found, rows=n_labels, share=share)
         if "design_mismatch" in (row["rates_status"], row["prevalence_status"]):
             finding = finding._replace(
                 level="warning", advice="Correct `design` or `stratified_by`."
             )
         yield finding
-    for name in METRICS.stratum_names(settings.strata or ()):
+    for name in METRICS.stratum_names(settings.breakdown):
         split = whole[whole["stratum_by"] == name].groupby(name, dropna=False)
         sizes = split[["n_rows", "n_labelled"]].sum()
         shares = sizes / sizes.sum()
@@ -67,11 +68,11 @@ def make_up_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observ
             rows, labels = shares.iloc[position]
             found = f"{percent(rows)} of the traffic, {percent(labels)} of the labels"
             n_labels = int(sizes["n_labelled"].iloc[position])
-            subject = f"{name}={_name(sizes.index[position])}"
+            subject = f"{name}={or_missing(sizes.index[position])}"
             yield Observation("make-up", subject, found, rows=n_labels, share=labels)
 
 
-def label_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
+def label_findings(whole: pd.DataFrame) -> Iterator[Observation]:
     groups = whole[whole["n_rows"] > 0].assign(
         failures=whole["tp"] + whole["fn"], others=whole["fp"] + whole["tn"]
     )
@@ -90,7 +91,7 @@ def label_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observat
             f"{counted(row['others'], 'other')}"
         )
         n_labels = row["failures"] + row["others"]
-        yield Observation("labels", _group(row, settings), found, "warning", _advice(row), n_labels)
+        yield Observation("labels", _group(row), found, "warning", _advice(row), n_labels)
 
 
 def _advice(row: Row) -> str:
@@ -107,11 +108,6 @@ def _once_each(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     return frame[frame["failure_type"] == ANY_TYPE] if settings.failure_tags else frame
 
 
-def _group(row: Row, settings: Settings) -> str:
-    strata = METRICS.stratum_names(settings.strata or ())
-    split = (f"{n}={_name(row[n])}" for n in strata if n in row["stratum_by"].split(","))
-    return " / ".join([_name(row["model"]), _name(row["failure_type"]), *split])
-
-
-def _name(value: object) -> str:
-    return "(missing)" if pd.isna(value) else str(value)
+def _group(row: Row) -> str:
+    split = (f"{name}={or_missing(value)}" for name, value in stratum_parts(row))
+    return " / ".join([or_missing(row["model"]), or_missing(row["failure_type"]), *split])

@@ -8,6 +8,7 @@ from spec_metrics.formatting import Row
 from spec_metrics.settings.goals import PlanGoal
 from spec_metrics.stats.sample_size import Forecast
 from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.metrics import UNTRUSTED
 
 DESIGNS = ("no_judge", "random", "by_flag", "by_class")
 STATUSES = {
@@ -23,7 +24,6 @@ RATES = {
 }
 _COUNTS = ("n_labels", "n_flagged", "n_passed", "n_positives", "n_negatives")
 _COLUMNS = ("design", *_COUNTS, "flagged_share", *(f"{r}_half_width" for r in RATES), "status")
-_UNTRUSTED = ("design_mismatch", "inconsistent")
 _ENDLESS_TRAFFIC = 1e12
 
 
@@ -65,7 +65,7 @@ def _best_totals(metrics: pd.DataFrame) -> pd.DataFrame:
     if totals.empty:
         raise InputError("`results` has no row whose `stratum_by` is 'total'. Give those rows.")
     is_complete = totals[list(RATES.values())].notna().all(axis=1)
-    is_complete &= ~totals["prevalence_status"].isin(_UNTRUSTED)
+    is_complete &= ~totals["prevalence_status"].isin(UNTRUSTED)
     labels = totals["n_labelled"].where(is_complete, 0)
     most = labels.groupby([totals[key].fillna("") for key in keys]).transform("max")
     ranked = totals.assign(is_fair=labels >= most / 2)
@@ -75,7 +75,7 @@ def _best_totals(metrics: pd.DataFrame) -> pd.DataFrame:
 
 def _measured(total: Row, column: str) -> float:
     rate = total[column]
-    if pd.isna(rate) or total["prevalence_status"] in _UNTRUSTED:
+    if pd.isna(rate) or total["prevalence_status"] in UNTRUSTED:
         return np.nan
     if 0 < rate < 1:
         return rate

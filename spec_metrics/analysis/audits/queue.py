@@ -10,7 +10,7 @@ from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.goals import DrawGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.audit_queue import AUDIT_QUEUE, CELLS
-from spec_metrics.tables.counts import ANY_TYPE, stratum_keys
+from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.items import item_names, with_ids
 
 
@@ -66,16 +66,15 @@ def with_series(frame: pd.DataFrame, models: list[str], settings: Settings) -> p
 
 
 def cells_frame(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    strata = settings.strata or ()
-    names = dict(zip(stratum_keys(strata), CELLS.stratum_names(strata), strict=True))
-    frame = _with_flag(cells, settings).rename(columns=names)
+    strata = settings.breakdown
+    frame = _with_flag(cells, settings).rename(columns=strata.keys_to(CELLS))
     return frame[[column.name for column in CELLS.columns(strata) if column.name in frame]]
 
 
 def queue_frame(drawn: pd.DataFrame, ids: list[str], seed: int, settings: Settings) -> pd.DataFrame:
-    table, strata = with_ids(AUDIT_QUEUE, settings.id), settings.strata or ()
+    table, strata = with_ids(AUDIT_QUEUE, settings.id), settings.breakdown
     stored = item_names(AUDIT_QUEUE, settings.id, strata)
-    names = dict(zip([*ids, *stratum_keys(strata)], stored, strict=True))
+    names = dict(zip([*ids, *strata.stratum_keys], stored, strict=True))
     content = drawn[[*ids, "model", "failure_type", "day"]].to_csv(lineterminator="\n")
     frame = _with_flag(drawn, settings).assign(
         position=np.arange(1, len(drawn) + 1, dtype="int64"),
@@ -124,8 +123,7 @@ def draw_cautions(
             f"The labellers' file has {shown(settings.weight)}, which hints at the verdict: hide "
             "that column, or use `design: by_flag`. Do not mix it with other labels of these rows.",
         ]
-    strata = settings.strata or ()
-    for key, name in zip(stratum_keys(strata), strata, strict=True):
+    for name, key in settings.breakdown.key_of.items():
         sizes = traffic["n_rows"].groupby(traffic[key].fillna("")).sum()
         n_drawn = drawn[key].fillna("").value_counts().reindex(sizes.index, fill_value=0)
         thin = sizes.index[n_drawn < np.minimum(sizes, draw.min_per_cell)]

@@ -4,24 +4,22 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cells.periods import Spans, rows_of_each
-from spec_metrics.analysis.estimation.rollup import levels
 from spec_metrics.errors import InputError, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Grouping, codes_of
-from spec_metrics.tables.counts import stratum_keys
 
 MOST_RESULT_ROWS = 2_000_000
 
 
 def refuse_too_many_rows(daily: pd.DataFrame, spans: Spans, settings: Settings) -> None:
     """Each period has a row for every group of every level that has a cell in it."""
-    strata = settings.strata or ()
+    strata = settings.breakdown
     all_spans = [span for of_period in spans.values() for span in of_period]
-    if len(daily) * len(all_spans) * len(levels(strata)) <= MOST_RESULT_ROWS:
+    if len(daily) * len(all_spans) * len(strata.levels) <= MOST_RESULT_ROWS:
         return
-    codes = {n: codes_of(daily[key]) for n, key in zip(strata, stratum_keys(strata), strict=True)}
+    codes = {name: codes_of(daily[key]) for name, key in strata.key_of.items()}
     series = Grouping.by(codes_of(daily["model"]), codes_of(daily["failure_type"]))
-    groups = [series.split(*(codes[name] for name in level)).ids for level in levels(strata)]
+    groups = [series.split(*(codes[name] for name in level)).ids for level in strata.levels]
     n_rows = 0
     for rows in rows_of_each(daily["day"], all_spans):
         n_rows += sum(len(pd.unique(ids[rows])) for ids in groups)

@@ -11,7 +11,7 @@ import pandas as pd
 from spec_metrics.analysis.cells.merging import merge_cells
 from spec_metrics.analysis.cells.tags import failure_columns, refuse_too_many_types
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.counts import ANY_TYPE, CELL_COUNTS, TRAFFIC_COUNTS, WEIGHT_SUMS, cell_keys
+from spec_metrics.tables.counts import ANY_TYPE, CELL_COUNTS, TRAFFIC_COUNTS, WEIGHT_SUMS
 
 
 def evidence_columns(settings: Settings) -> list[str]:
@@ -44,4 +44,4 @@ def with_types(
         **{name: 0 for name in sums if name not in own},
     )
     copies = (shared.assign(failure_type=kind, **dict.fromkeys(own, 0)) for kind in types)
-    return merge_cells(pd.concat([labels, *copies]), cell_keys(settings.strata or ()))
+    return merge_cells(pd.concat([labels, *copies]), settings.breakdown.cell_keys)

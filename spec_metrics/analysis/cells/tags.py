@@ -12,13 +12,7 @@ from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Codes, Grouping, codes_of
 from spec_metrics.stats.interval import Mask, difference, extreme_difference
-from spec_metrics.tables.counts import (
-    ANY_TYPE,
-    MOST_CELLS,
-    MOST_FAILURE_TYPES,
-    cell_keys,
-    stratum_keys,
-)
+from spec_metrics.tables.counts import ANY_TYPE, MOST_CELLS, MOST_FAILURE_TYPES
 
 
 def cells_by_tag(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -33,7 +27,7 @@ def cells_by_tag(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         )
     if ANY_TYPE in types:
         raise InputError(f"{name}, which holds 'any', the name for all types together. Rename it.")
-    keys = cell_keys(settings.strata or ())
+    keys = settings.breakdown.cell_keys
     merged = merge_cells(pd.concat([cells, tagged]), keys)
     refuse_too_many_types((merged["failure_type"] == ANY_TYPE).sum(), len(types) + 1)
     return with_every_type(merged, "day", settings)
@@ -73,7 +67,7 @@ def tag_cautions(cells: pd.DataFrame, settings: Settings) -> list[str]:
 
 def with_every_type(cells: pd.DataFrame, period: str, settings: Settings) -> pd.DataFrame:
     """A cell for every type beside each `any` cell, and equal to it but for the failures."""
-    keys = [period, "model", *stratum_keys(settings.strata or ())]
+    keys = [period, "model", *settings.breakdown.stratum_keys]
     places = Grouping.by(*(codes_of(cells[key]) for key in keys))
     is_any = (cells["failure_type"] == ANY_TYPE).to_numpy()
     whole, own = cells[is_any], failure_columns(cells)

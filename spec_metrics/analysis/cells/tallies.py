@@ -8,7 +8,7 @@ from spec_metrics.errors import counted, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import scoring_of
 from spec_metrics.stats.grouping import Grouping, codes_of
-from spec_metrics.tables.counts import ANY_TYPE, CONFUSION, cell_keys
+from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
 from spec_metrics.tables.score_counts import MOST_TALLIES, TALLY_KEYS, TALLY_VALUES
 
 MOST_EXACT = 1_000_000
@@ -35,7 +35,7 @@ def bins_needed(daily: pd.DataFrame, settings: Settings) -> int | None:
 
 
 def no_tallies(settings: Settings) -> pd.DataFrame:
-    types = dict.fromkeys(cell_keys(settings.strata or ()), object)
+    types = dict.fromkeys(settings.breakdown.cell_keys, object)
     values = {column.name: _TYPES[column.type] for column in TALLY_VALUES}
     return pd.DataFrame({name: pd.Series(dtype=type_) for name, type_ in (types | values).items()})
 
@@ -46,7 +46,7 @@ def daily_tallies(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         return no_tallies(settings)
     if settings.failure_tags:
         found = pd.concat([found, each_tag(found[found["tags"].notna()])], ignore_index=True)
-    keys = [*cell_keys(settings.strata or ()), *TALLY_KEYS]
+    keys = [*settings.breakdown.cell_keys, *TALLY_KEYS]
     found = found.reindex(columns=no_tallies(settings).columns)
     groups = Grouping.by(*(codes_of(found[key]) for key in keys))
     tallies = found.iloc[groups.members].reset_index(drop=True)

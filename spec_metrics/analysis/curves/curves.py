@@ -12,7 +12,6 @@ from spec_metrics.analysis.cells.tags import with_all_failures, with_every_type
 from spec_metrics.analysis.curves.points import Ranked
 from spec_metrics.analysis.curves.ranks import ranked
 from spec_metrics.analysis.curves.thresholds import best_thresholds
-from spec_metrics.analysis.estimation.rollup import levels
 from spec_metrics.analysis.weights.day_weights import weighted_by_day
 from spec_metrics.analysis.weights.label_weights import label_weights
 from spec_metrics.analysis.weights.quotas import Factors
@@ -23,8 +22,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.stats.grouping import positions_in
 from spec_metrics.stats.interval import Floats
-from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE, CONFUSION, cell_keys, stratum_keys
+from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import MOST_POINTS, ROC
 from spec_metrics.tables.score_counts import TALLY_KEYS
@@ -69,19 +67,18 @@ class Curves:
         return pd.concat([self._keys_of(rows, best.columns), best], axis=1)
 
     def _ranked(self, metrics: pd.DataFrame) -> Iterator[Ranked]:
-        strata = self.settings.strata or ()
-        stored = dict(zip(strata, METRICS.stratum_names(strata), strict=True))
-        in_cells = dict(zip(strata, stratum_keys(strata), strict=True))
+        strata = self.settings.breakdown
+        stored = strata.names_in(METRICS)
         series = ["period_start", "model", "failure_type"]
         with_rates = metrics.dropna(subset=["sensitivity", "false_positive_rate"])
         for batch, spans in self._batches(with_rates):
             cells, tallies = self._weighted(spans)
-            for level in levels(strata):
+            for level in strata.levels:
                 names = [stored[name] for name in level]
-                rows = batch[batch["stratum_by"] == (",".join(names) or TOTAL)]
+                rows = batch[batch["stratum_by"] == strata.stratum_by(level)]
                 row_of_cell = positions_in(
                     rows[[*series, *names]],
-                    cells[[*series, *(in_cells[name] for name in level)]],
+                    cells[[*series, *(strata.key_of[name] for name in level)]],
                 )
                 group = row_of_cell[tallies["cell"].to_numpy()]
                 if part := ranked(rows, tallies[group >= 0], group[group >= 0], self.settings):
@@ -110,7 +107,7 @@ class Curves:
     def _by_day(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """`daily` and `tallies`, each with the sums of its labels' day weights."""
         daily, factors = weighted_by_day(self.daily, self.settings)
-        keys, n = cell_keys(self.settings.strata or ()), self.tallies["n_labelled"]
+        keys, n = self.settings.breakdown.cell_keys, self.tallies["n_labelled"]
         weight = np.zeros(len(n))
         if factors:
             weight = _factor(factors, self.tallies, positions_in(daily[keys], self.tallies[keys]))
@@ -121,7 +118,7 @@ class Curves:
     def _weighted(self, spans: list[Span | None]) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The periods' cells, and their tallies with the design's weights and their `cell`."""
         settings = self.settings
-        keys = cell_keys(settings.strata or ())[1:]
+        keys = settings.breakdown.series_keys
         daily, tallies = self._by_day
         cells = period_cells(daily, keys, spans)
         tallies = period_cells(tallies, [*keys, *TALLY_KEYS], spans)
@@ -145,7 +142,7 @@ class Curves:
 
     def _keys_of(self, rows: pd.DataFrame, beside: Iterable[str] = ()) -> pd.DataFrame:
         """A stratum gives way to the columns of `roc`, and to those `beside` it."""
-        strata = self.settings.strata or ()
+        strata = self.settings.breakdown
         own = ROC.stratum_names(strata, beside)
         names = dict(zip(METRICS.stratum_names(strata), own, strict=True))
         return rows[[*(column.name for column in ROC.keys), *names]].rename(columns=names)
@@ -161,7 +158,7 @@ class Curves:
         points = self._joined(parts).reset_index(drop=True)
         shared = self._keys_of(rows).join(rows[["confidence", "run_id"]]).iloc[points["row"]]
         table = points.assign(**{name: shared[name].to_numpy() for name in shared})
-        return table[[column.name for column in ROC.columns(self.settings.strata or ())]]
+        return table[[column.name for column in ROC.columns(self.settings.breakdown)]]
 
 
 def _outcome(tallies: pd.DataFrame) -> np.ndarray:

@@ -69,8 +69,7 @@ class Ranked:
 
     @property
     def _pools_sampling_strata(self) -> Mask:
-        strata = self.settings.strata or ()
-        stored = dict(zip(strata, METRICS.stratum_names(strata), strict=True))
+        stored = self.settings.breakdown.names_in(METRICS)
         sampled_by = {stored[name] for name in self.settings.stratified_by}
         return np.array([not sampled_by <= {*by.split(",")} for by in self.rows["stratum_by"]])
 

@@ -13,7 +13,7 @@ from spec_metrics.stats.binomial import Proportion, binomial_interval
 from spec_metrics.stats.grouping import Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Interval
 from spec_metrics.stats.rogan_gladen import rogan_gladen
-from spec_metrics.tables.counts import ANY_TYPE, cell_keys
+from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS
 
 
@@ -42,12 +42,12 @@ def _recent_rates(
     waiting: pd.DataFrame, daily: pd.DataFrame, settings: Settings
 ) -> pd.DataFrame | None:
     """Under the index of `waiting`, each group's rates over the days before its period."""
-    strata = settings.strata or ()
+    strata = settings.breakdown
     starts = sorted(waiting["period_start"].unique())
     spans = [Span(shifted(day, -settings.calibration_days), shifted(day, -1)) for day in starts]
     audited = _audited_days(daily, settings)
     refuse_too_many_rows(audited, {"calibration_days": spans}, settings)
-    cells = period_cells(audited, cell_keys(strata)[1:], spans)
+    cells = period_cells(audited, strata.series_keys, spans)
     if cells.empty:
         return None
     as_parts = settings.model_copy(update={"interval": settings.part_interval})

@@ -13,7 +13,6 @@ from spec_metrics.analysis.weights.day_weights import weighted_by_day
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.periods import trailing_days
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import cell_keys
 from spec_metrics.tables.metrics import METRICS
 
 
@@ -21,7 +20,7 @@ def build_metrics(
     daily: pd.DataFrame, settings: Settings, window: Window, run_id: str, spans: Spans | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The frame and its warnings, for `spans` or else for every period that `daily` touches."""
-    strata = settings.strata or ()
+    strata = settings.breakdown
     spans = spans or reported_spans(daily, settings, window)
     refuse_too_many_rows(daily, spans, settings)
     weighted = daily
@@ -31,7 +30,7 @@ def build_metrics(
     frames = []
     suspects = Suspects()
     for period, of_period in spans.items():
-        cells = period_cells(daily if period == "day" else marked, cell_keys(strata)[1:], of_period)
+        cells = period_cells(daily if period == "day" else marked, strata.series_keys, of_period)
         rates = roll_up(cells, settings, suspects, _are_disjoint(period, daily))
         rates["period"] = period
         frames.append(with_provisional(rates, weighted, settings))

@@ -71,7 +71,10 @@ class Suspects:
 
 
 class LabelShare(NamedTuple):
-    """Labels drawn from rows, how many of each lie in some part, and how many labels should."""
+    """A test of whether one part of the traffic, such as the flagged rows, has its due of labels.
+
+    Of all the `rows` and `labels`, some are in that part. A fair draw would put `expected` there.
+    """
 
     labels_in_part: Floats
     rows_in_part: Floats
@@ -127,8 +130,8 @@ def _judged_only_the_audit(cells: Cells, pools: Grouping) -> Mask:
 
 def _skewed_by_verdict(cells: Cells, pools: Grouping) -> Mask:
     strata = cells.sampling_strata
-    share = np.nan_to_num(cells.labels_due.summed(strata.sum).flag_rate.value)
-    expected = strata.sum(cells.audit.total) * share
+    flagged_due = np.nan_to_num(cells.labels_due.summed(strata.sum).flag_rate.value)
+    expected = strata.sum(cells.audit.total) * flagged_due
     audit, traffic = cells.audit.summed(strata.sum), cells.traffic.summed(strata.sum)
     share = LabelShare(audit.flagged.total, traffic.flagged, audit.total, traffic.total, expected)
     alone = share.p_value() < ALARM_LEVEL

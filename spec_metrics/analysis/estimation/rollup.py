@@ -21,9 +21,9 @@ from spec_metrics.designs.evidence import Audit, Evidence
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Mask
-from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE, REPORTED_COUNTS, stratum_keys
+from spec_metrics.tables.counts import ANY_TYPE, REPORTED_COUNTS
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.strata import Level
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class _Weighed:
             audits.append(audits[0].of_one_type(weighted_audit(own, settings.design, cells)))
         return cls(own, cells, audits, settings)
 
-    def estimates(self, groups: Grouping, level: tuple[str, ...], spoiled: Mask) -> Estimates:
+    def estimates(self, groups: Grouping, level: Level, spoiled: Mask) -> Estimates:
         cells, design = self.cells, self.settings.design
         parts = cells.split(groups, tuple(n for n in cells.stratified_by if n not in level))
         traffic, follows = cells.traffic.summed(parts.sum), cells.follows[parts.members]
@@ -88,18 +88,14 @@ def roll_up(
     # which other periods the run happened to cover.
     if pool_periods and len(cells.judges.members) < len(cells.totals.members):
         suspects.note(cells, find_mismatches(cells, settings.design, cells.judges))
-    parts = [_level(whole, labelled, mismatches, level) for level in levels(cells.strata)]
+    parts = [_level(whole, labelled, mismatches, level) for level in cells.strata.levels]
     # pandas would copy each column several times over.
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
     return pd.DataFrame(columns, copy=False)
 
 
-def levels(strata: tuple[str, ...]) -> list[tuple[str, ...]]:
-    return list(dict.fromkeys([(), *((name,) for name in strata), strata]))
-
-
 def _level(
-    whole: _Weighed, labelled: _Weighed, mismatches: list[Mismatch], level: tuple[str, ...]
+    whole: _Weighed, labelled: _Weighed, mismatches: list[Mismatch], level: Level
 ) -> dict[str, np.ndarray]:
     """`labelled` has the same cells as `whole`, without the days that have no labels."""
     groups = whole.cells.split(whole.cells.totals, level)
@@ -119,7 +115,7 @@ def _level(
 
 
 def _as_columns(
-    cells: Cells, groups: Grouping, level: tuple[str, ...], estimates: Estimates
+    cells: Cells, groups: Grouping, level: Level, estimates: Estimates
 ) -> dict[str, np.ndarray]:
     def key(name: str) -> np.ndarray:
         return cells.frame[name].to_numpy()[groups.members]
@@ -127,11 +123,10 @@ def _as_columns(
     def throughout(text: str | None) -> np.ndarray:
         return np.array([text], dtype=object).repeat(len(groups.members))
 
-    stored = dict(zip(cells.strata, METRICS.stratum_names(cells.strata), strict=True))
     columns = {name: key(name) for name in ("period_start", "period_end", "model", "failure_type")}
-    columns["stratum_by"] = throughout(",".join(stored[name] for name in level) or TOTAL)
-    for name, cell_key in zip(cells.strata, stratum_keys(cells.strata), strict=True):
-        columns[stored[name]] = key(cell_key) if name in level else throughout(None)
+    columns["stratum_by"] = throughout(cells.strata.stratum_by(level))
+    for name, stored in cells.strata.names_in(METRICS).items():
+        columns[stored] = key(cells.strata.key_of[name]) if name in level else throughout(None)
     columns |= {name: groups.sum(cells[name]).astype("int64") for name in REPORTED_COUNTS}
     for name, rate in estimates.rates.items():
         columns |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}

@@ -15,13 +15,14 @@ from spec_metrics.analysis.gates.outcomes import (
     status_of,
 )
 from spec_metrics.errors import suggestion
-from spec_metrics.formatting import Row, printable, with_limits
+from spec_metrics.formatting import Row, or_missing, printable, with_limits
 from spec_metrics.settings.gates import GATED_COUNTS, Gate
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.tables.alerts import ALERTS, FAIL, INCONCLUSIVE, PASS
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, RATES_STATUSES
+from spec_metrics.tables.strata import Strata, stratum_parts
 
 Alert = dict[str, Any]
 
@@ -52,10 +53,10 @@ def build_alerts(
         failing = {FAIL, INCONCLUSIVE} if gate.inconclusive == "fail" else {FAIL}
         alerts += [about | alert | {"fails_gate": alert["outcome"] in failing} for alert in found]
     alerts.sort(key=lambda alert: (not alert["fails_gate"], _WORST_FIRST[alert["outcome"]]))
-    return _typed(alerts, settings.strata or ())
+    return _typed(alerts, settings.breakdown)
 
 
-def _typed(alerts: list[Alert], strata: Sequence[str]) -> pd.DataFrame:
+def _typed(alerts: list[Alert], strata: Strata) -> pd.DataFrame:
     kinds = {"double": float, "boolean": bool, "timestamp": "datetime64[ns, UTC]"}
     return pd.DataFrame(
         {
@@ -104,30 +105,24 @@ def _worded(gate: Gate, rows: pd.DataFrame, figures: Figures) -> Iterator[Alert]
         margin=-interval.low if gate.at_least is None else interval.high,
     )
     strata = figures.strata
-    stored_as = dict(zip(strata, ALERTS.stratum_names(figures.settings.strata or ()), strict=True))
+    stored_as = dict(zip(strata, figures.settings.breakdown.names_in(ALERTS).values(), strict=True))
     kept = [*(key.name for key in METRICS.keys), "outcome", "run_id"]
     kept += ["estimate", "estimate_low", "estimate_high"]
     # Users' strata may share a name with the columns added above.
     values = figures.rows.loc[rows.index, strata].to_dict("index")
     for index, row in rows.sort_values("margin", kind="stable").to_dict("index").items():
-        split = {
-            name: values[index][name] for name in strata if name in row["stratum_by"].split(",")
-        }
+        split = dict(stratum_parts(row | values[index]))
         message = f"{_group(row, split)}: {_finding(gate, row)}."
         of_strata = {stored_as[name]: value for name, value in split.items()}
         yield {name: row[name] for name in kept} | of_strata | {"message": printable(message)}
 
 
 def _group(row: Row, split: Mapping[str, object]) -> str:
-    parts = [f"{_name(row['model'])} / {_name(row['failure_type'])}"]
-    parts += [f"{name}={_name(value)}" for name, value in split.items()]
+    parts = [f"{or_missing(row['model'])} / {or_missing(row['failure_type'])}"]
+    parts += [f"{name}={or_missing(value)}" for name, value in split.items()]
     if pd.notna(row["period_start"]):
         parts.append(str(Span(row["period_start"], row["period_end"])))
     return ", ".join(parts)
-
-
-def _name(value: object) -> str:
-    return "(missing)" if pd.isna(value) else str(value)
 
 
 def _finding(gate: Gate, row: Row) -> str:
@@ -165,7 +160,7 @@ def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, settings: Settings)
     latest = days.drop_duplicates(["model", "failure_type"], keep="last")
     for last_day, model, failure_type in latest[latest["day"] < day].itertuples(index=False):
         message = (
-            f"{_name(model)} / {_name(failure_type)} has vanished: it has no traffic on {day}, and "
+            f"{or_missing(model)} / {or_missing(failure_type)} has vanished: it has no traffic on {day}, and "
             f"last had some on {last_day}."
         )
         series = {"model": model, "failure_type": failure_type}

@@ -15,10 +15,8 @@ from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import REPORTED_COUNTS
-from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.metrics import METRICS, UNTRUSTED
 
-# Under these the interval itself is not to be trusted.
-_UNSOUND = ("design_mismatch", "inconsistent")
 _FROM_PREVALENCE = ("precision", "npv", "accuracy")
 
 
@@ -42,7 +40,7 @@ class Figures:
 
     @property
     def strata(self) -> list[str]:
-        return METRICS.stratum_names(self.settings.strata or ())
+        return METRICS.stratum_names(self.settings.breakdown)
 
     def covered_by(self, gate: Gate) -> pd.DataFrame:
         rows = named(named(self.rows, "model", gate.model), "failure_type", gate.failure_type)
@@ -53,7 +51,7 @@ class Figures:
     def _level_named(self, text: str) -> str:
         """Takes the strata in any order, by the source's names or the table's."""
         asked = {part.strip().casefold() for part in text.split(",")}
-        names = zip(self.settings.strata or (), self.strata, strict=True)
+        names = self.settings.breakdown.names_in(METRICS).items()
         found = [stored for name, stored in names if asked & {name.casefold(), stored.casefold()}]
         if asked == {TOTAL}:
             return TOTAL
@@ -99,7 +97,11 @@ def status_of(rows: pd.DataFrame, metric: str, settings: Settings) -> pd.Series:
 
 
 def judged(gate: Gate, figures: Figures) -> pd.DataFrame:
-    """The rows that the gate covers, with `outcome`, and `seems_past` if past taken alone."""
+    """The rows that the gate covers, each with its `outcome`.
+
+    `seems_past` marks those whose own interval lies wholly beyond the limit. Among many groups
+    some do so by chance, and so not all of them need fail.
+    """
     levels = [
         _judged_level(gate, rows, figures)
         for _, rows in figures.covered_by(gate).groupby("stratum_by", sort=False)
@@ -109,7 +111,7 @@ def judged(gate: Gate, figures: Figures) -> pd.DataFrame:
 
 def _judged_level(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFrame:
     interval = interval_of(rows, gate.metric)
-    is_sound = ~status_of(rows, gate.metric, figures.settings).isin(_UNSOUND).to_numpy()
+    is_sound = ~status_of(rows, gate.metric, figures.settings).isin(UNTRUSTED).to_numpy()
     fails = seems_past = _is_past(gate, interval) & is_sound
 
     def is_past_at(alpha: float) -> Mask:

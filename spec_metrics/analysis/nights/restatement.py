@@ -15,7 +15,11 @@ from spec_metrics.settings.spans import Days, Span, joined, shifted
 
 @dataclass(frozen=True)
 class Restatement:
-    """`periods` hold one of `days`, or are calibrated on one. `all` is the window."""
+    """What a run must compute when `days` are counted anew.
+
+    `periods` has, by kind, those that hold one of the days or take their calibration from one.
+    `needed` has every day whose cells those periods add up.
+    """
 
     days: Days
     periods: dict[str, list[Span]]
@@ -30,9 +34,10 @@ class Restatement:
         settings: Settings,
         altered: Iterable[dt.date] = (),
     ) -> Restatement:
-        """`days` are counted anew, and the stored cells of `altered` days were changed.
+        """`altered` days keep their counts, but a name or a failure type in them has changed.
 
-        Later periods can reach back to them. Those are restated only where they have been reported.
+        A trailing window that ends after the run's days changes too. It is restated only if its
+        last day is among the `reported` ones, which an earlier run has stored.
         """
         in_order = sorted(days | reported.intersection(altered))
         candidates = set(in_order) | {day for day in reported if day > in_order[0]}

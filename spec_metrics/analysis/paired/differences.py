@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cells.periods import period_cells
-from spec_metrics.analysis.estimation.rollup import levels
 from spec_metrics.analysis.paired.contrasts import PairedGroups, verdicts
 from spec_metrics.analysis.weights.day_weights import weighted_by_day
 from spec_metrics.analysis.weights.label_weights import label_weights
@@ -16,10 +15,10 @@ from spec_metrics.errors import counted
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
 from spec_metrics.stats.interval import Floats
-from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES
-from spec_metrics.tables.counts import CONFUSION, stratum_keys
+from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.strata import Level
 
 
 def judged_by_both(pairs: pd.DataFrame) -> pd.Series:
@@ -47,7 +46,7 @@ def build_differences(
     pairs: pd.DataFrame, metrics: pd.DataFrame, first: str, second: str, settings: Settings
 ) -> pd.DataFrame:
     """`pairs` is as `collect_pairs` gives it. `metrics` tells where the design does not fit."""
-    strata = settings.strata or ()
+    strata = settings.breakdown
     pairs = pairs[judged_by_both(pairs)]
     pairs = _weighted(pairs.sort_values(list(pairs.columns), ignore_index=True), settings)
     if settings.failure_tags:
@@ -55,7 +54,7 @@ def build_differences(
     misfits = metrics[
         metrics["model"].isin([first, second]) & (metrics["rates_status"] == "design_mismatch")
     ]
-    frames = [_level(pairs, level, misfits, settings) for level in levels(strata)]
+    frames = [_level(pairs, level, misfits, settings) for level in strata.levels]
     frame = pd.concat(frames, ignore_index=True)
     frame = frame.assign(first=first, second=second, confidence=settings.confidence)
     return frame[[column.name for column in DIFFERENCES.columns(strata)]]
@@ -63,8 +62,8 @@ def build_differences(
 
 def _weighted(pairs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """The paired items are weighted as the traffic of one model, whose flag is the drawn one."""
-    strata = settings.strata or ()
-    keys = ["failure_type", *stratum_keys(strata)]
+    strata = settings.breakdown
+    keys = ["failure_type", *strata.stratum_keys]
     positive, negative = pairs["is_failure"] == 1, pairs["is_failure"] == 0
     drawn, n = pairs["drawn_flagged"] == 1, pairs["n_items"]
     kinds = (positive & drawn, positive & ~drawn, negative & drawn, negative & ~drawn)
@@ -114,22 +113,17 @@ def _with_each_tag(pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _level(
-    pairs: pd.DataFrame, level: tuple[str, ...], misfits: pd.DataFrame, settings: Settings
+    pairs: pd.DataFrame, level: Level, misfits: pd.DataFrame, settings: Settings
 ) -> pd.DataFrame:
-    strata = settings.strata or ()
-    split_by = [strata.index(name) for name in level]
-    in_pairs, in_metrics = stratum_keys(strata), METRICS.stratum_names(strata)
-    keys = ["failure_type", *(in_pairs[i] for i in split_by)]
+    strata = settings.breakdown
+    keys = ["failure_type", *(strata.key_of[name] for name in level)]
     groups = Grouping.by(*(codes_of(pairs[key]) for key in keys))
     own = pairs[keys].iloc[groups.members]
-    stratum_by = ",".join(in_metrics[i] for i in split_by) or TOTAL
+    stratum_by, in_metrics = strata.stratum_by(level), strata.names_in(METRICS)
     misfits = misfits[misfits["stratum_by"] == stratum_by]
-    is_misfit = (
-        positions_in(misfits[["failure_type", *(in_metrics[i] for i in split_by)]], own) >= 0
-    )
-
+    is_misfit = positions_in(misfits[["failure_type", *map(in_metrics.get, level)]], own) >= 0
     columns = {"failure_type": own["failure_type"].to_numpy(), "stratum_by": stratum_by}
-    for key, name in zip(in_pairs, DIFFERENCES.stratum_names(strata), strict=True):
+    for key, name in strata.keys_to(DIFFERENCES).items():
         columns[name] = own[key].to_numpy() if key in keys else None
     return pd.DataFrame(columns | _figures(PairedGroups(pairs, groups, settings), is_misfit))
 

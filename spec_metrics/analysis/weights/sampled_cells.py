@@ -12,7 +12,8 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Codes, Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.counts import CONFUSION, stratum_keys
+from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.strata import Strata
 
 
 @dataclass(frozen=True)
@@ -20,21 +21,20 @@ class Cells:
     """`frame` has one row for each period, model, failure type and crossing of the strata."""
 
     frame: pd.DataFrame
-    strata: tuple[str, ...]
+    strata: Strata
     stratified_by: tuple[str, ...]
     flagged_by: str | None = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame, settings: Settings) -> Self:
-        return cls(frame, settings.strata or (), settings.stratified_by, settings.flagged_by)
+        return cls(frame, settings.breakdown, settings.stratified_by, settings.flagged_by)
 
     def __getitem__(self, column: str) -> Floats:
         return self.frame[column].to_numpy(dtype=float)
 
     @cached_property
     def stratum_codes(self) -> dict[str, Codes]:
-        keys = stratum_keys(self.strata)
-        return {name: codes_of(self.frame[k]) for name, k in zip(self.strata, keys, strict=True)}
+        return {name: codes_of(self.frame[key]) for name, key in self.strata.key_of.items()}
 
     @cached_property
     def judges(self) -> Grouping:

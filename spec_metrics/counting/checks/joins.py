@@ -35,7 +35,7 @@ def check_repeats(cells: pd.DataFrame, rows: Rows) -> list[str]:
         if table and (n_conflicts := table.tallies["n_conflicts"]):
             raise _conflict(n_conflicts, "audit", table.settled, table.keys, settings)
         if n_conflicts := cells["n_conflicts"].sum():
-            keys = ["model"] * bool(settings.model or settings.prediction.columns)
+            keys = ["model"] if settings.model or settings.prediction.columns else []
             raise _conflict(n_conflicts, rows.role, rows.tallied, keys, settings)
         if rows.role == "source" and cells["n_duplicated"].any():
             _refuse_tilting_repeats(rows)

@@ -36,7 +36,8 @@ class LabelTable:
         """What a label is joined on, besides the id."""
         audit, settings = self.audit, self.audit.settings
         has_type = settings.label.columns or audit.optional("failure_type")
-        return ["model"] * bool(self._model) + ["failure_type"] * bool(has_type)
+        is_key = {"model": self._model, "failure_type": has_type}
+        return [key for key in is_key if is_key[key]]
 
     @cached_property
     def rows(self) -> DataFrame:

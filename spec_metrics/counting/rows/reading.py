@@ -24,7 +24,7 @@ from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import ANY_TYPE, stratum_keys
+from spec_metrics.tables.counts import ANY_TYPE
 
 Part = dict[str, Column]
 
@@ -84,12 +84,11 @@ class Reader:
         return {"day": day_of(date, self.settings.timezone), "raw_date": date.as_text()}
 
     def strata(self, if_absent: str | None = None) -> Part:
-        names = self.settings.strata or ()
         return {
             key: F.lit(if_absent)
             if if_absent and not self.schema.has(name)
             else self.spelled(key, self.schema.find("strata", name).as_text())
-            for key, name in zip(stratum_keys(names), names, strict=True)
+            for name, key in self.settings.breakdown.key_of.items()
         }
 
     def ids(self) -> Part:

@@ -18,7 +18,7 @@ def lacking_columns(audit: Reader) -> list[str]:
     needs_days = not is_curated and settings.reported_periods != ("all",)
     if settings.date and needs_days and not audit.optional("date"):
         raise _lacks("date", settings.date, settings)
-    absent = [name for name in settings.strata or () if not audit.schema.has(name)]
+    absent = [name for name in settings.breakdown if not audit.schema.has(name)]
     for name in absent:
         if not is_curated or name in settings.stratified_by:
             raise _lacks("strata", name, settings)

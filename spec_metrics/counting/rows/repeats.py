@@ -12,7 +12,6 @@ from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import MISSING, NEGATIVE, POSITIVE, is_flagged, trimmed
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.counts import stratum_keys
 
 # What is known of a row only matters once it is labelled.
 _DETAILS = ("score", "weight", "tags", "latest", "drawn_flagged")
@@ -54,7 +53,7 @@ def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
 
     details = [
         "verdict",
-        *stratum_keys(settings.strata or ()),
+        *settings.breakdown.stratum_keys,
         *{"score"}.intersection(rows.columns),
     ]
     demerits = (

@@ -63,7 +63,7 @@ class Schema:
 
 def with_default_columns(settings: Settings, source: Schema, audit: Schema | None) -> Settings:
     """The settings, with the columns that are used if present spelled out."""
-    taken = {folded(name or "") for name in (*(settings.strata or ()), settings.failure_tags)}
+    taken = {folded(name or "") for name in (*settings.breakdown, settings.failure_tags)}
     update: dict[str, object] = {}
     if not (settings.model or settings.prediction.columns or "model" in taken):
         update["model"] = "model" if source.has("model") else None

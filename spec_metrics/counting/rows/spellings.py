@@ -10,7 +10,7 @@ import pandas as pd
 from spec_metrics.errors import shown
 from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.counts import ANY_TYPE, cell_keys
+from spec_metrics.tables.counts import ANY_TYPE
 
 _MOST_SHOWN = 6
 
@@ -19,7 +19,7 @@ class Spellings:
     """A name keeps the first spelling that is learned. Everything here is by cell key."""
 
     def __init__(self, settings: Settings) -> None:
-        self._keys = cell_keys(settings.strata or ())[1:]
+        self._keys = settings.breakdown.series_keys
         self._chosen: dict[str, dict[str, str]] = defaultdict(dict)
         self._in_settings = _names_in(settings)
         # The other spellings that the inputs have, and what each becomes.

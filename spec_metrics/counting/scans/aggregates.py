@@ -64,9 +64,10 @@ def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]
 
     counts = {name: tally("n_rows", condition) for name, condition in of_rows.items()}
     counts |= {name: tally("n_labels", condition) for name, condition in of_labels.items()}
-    excluded = settings.no_verdict == "exclude"
-    not_passed = ["n_flagged", *["n_no_verdict"] * excluded]
-    labelled = [*confusion, *["n_no_verdict_positives", "n_no_verdict_negatives"] * excluded]
+    not_passed, labelled = ["n_flagged"], list(confusion)
+    if settings.no_verdict == "exclude":
+        not_passed += ["n_no_verdict"]
+        labelled += ["n_no_verdict_positives", "n_no_verdict_negatives"]
     counts["n_passed"] = " - ".join(counts[name] for name in ("n_rows", *not_passed))
     counts["n_labelled"] = " + ".join(counts[name] for name in labelled)
     return sums | {name: F.expr(sql) for name, sql in counts.items()}

@@ -8,13 +8,13 @@ from spec_metrics.counting.scans.aggregates import TALLIES, cell_aggregates
 from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
-from spec_metrics.tables.counts import CELL_COUNTS, MOST_CELLS, WEIGHT_SUMS, cell_keys
+from spec_metrics.tables.counts import CELL_COUNTS, MOST_CELLS, WEIGHT_SUMS
 
 
 def collect_cells(rows: Rows) -> pd.DataFrame:
     """Two cells may share their keys. With `failure_tags` they are also split by `tags`."""
     settings, tallied = rows.settings, rows.tallied
-    keys = [F.col(key) for key in cell_keys(settings.strata or ())]
+    keys = [F.col(key) for key in settings.breakdown.cell_keys]
     keys += [F.to_json("tags").alias("tags")] if "tags" in tallied.columns else []
     aggregates = cell_aggregates(settings, tallied.columns)
     grouped = tallied.groupBy(*keys).agg(*(sum_.alias(name) for name, sum_ in aggregates.items()))
@@ -31,7 +31,7 @@ def collect_cells(rows: Rows) -> pd.DataFrame:
 def tidy_keys(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Keys are trimmed on the driver, where it is cheap. Empty text is missing."""
     keys = {}
-    for key in cell_keys(settings.strata or ())[1:]:
+    for key in settings.breakdown.series_keys:
         codes, values = pd.factorize(cells[key])
         tidy = pd.Series([*(value.strip(SPACES) or None for value in values), None], dtype=object)
         keys[key] = tidy.to_numpy()[codes]
@@ -39,10 +39,10 @@ def tidy_keys(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 
 def _too_many_cells(cells: pd.DataFrame, settings: Settings) -> InputError:
-    strata = settings.strata or ()
+    strata = settings.breakdown
     named = [("date", settings.date), ("model", settings.model)]
     named += [("failure_type", settings.failure_type), *(("strata", name) for name in strata)]
-    n_values = [cells[key].nunique() for key in cell_keys(strata)]
+    n_values = [cells[key].nunique() for key in strata.cell_keys]
     most = max(n_values)
     setting, name = named[n_values.index(most)]
     fixes = {

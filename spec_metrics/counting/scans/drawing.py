@@ -16,7 +16,6 @@ from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.counting.rows.schema import Field
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import stratum_keys
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,15 @@ class Pool:
         """Besides the id. Only flags of its own make a label belong to one model."""
         settings = self.settings
         per_model = settings.design == "by_flag" and settings.model and not settings.flagged_by
-        return ["model"] * bool(per_model) + ["failure_type"] * bool(settings.failure_type)
+        is_key = {"model": per_model, "failure_type": settings.failure_type}
+        return [key for key in is_key if is_key[key]]
 
     @property
     def cell_keys(self) -> list[str]:
         """With given weights every stratum can have a quota, whatever `stratified_by` says."""
-        settings, strata = self.settings, self.settings.strata or ()
+        settings, strata = self.settings, self.settings.breakdown
         own = strata if settings.design == "weighted" else settings.stratified_by
-        keys = (key for key, name in zip(stratum_keys(strata), strata, strict=True) if name in own)
+        keys = (key for name, key in strata.key_of.items() if name in own)
         return [*self.unit_keys, *keys, "is_flagged"]
 
     def cells(self) -> tuple[pd.DataFrame, int]:
@@ -98,7 +98,7 @@ class Pool:
 
     @cached_property
     def _units(self) -> DataFrame:
-        settings, strata = self.settings, stratum_keys(self.settings.strata or ())
+        settings, strata = self.settings, self.settings.breakdown.stratum_keys
         ids = id_keys(settings.id)
         rows = self.rows
         if settings.date:

@@ -11,7 +11,6 @@ from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.counts import stratum_keys
 
 _MOST_PAIRS = 4_000_000
 
@@ -22,7 +21,7 @@ def paired_items(rows: Rows, first: str, second: str, dated_only: bool) -> DataF
     `is_failure` is NULL without a label, and where the two rows' labels conflict.
     """
     settings = rows.settings
-    ids, strata = id_keys(settings.id), stratum_keys(settings.strata or ())
+    ids, strata = id_keys(settings.id), settings.breakdown.stratum_keys
     models = [first, second, settings.flagged_by or first]
     both = _of_models(rows.each, models, settings, dated_only).drop("label", "weight", "tags")
     labelled = _of_models(rows.labelled, models, settings, dated_only)
@@ -57,7 +56,7 @@ def paired_items(rows: Rows, first: str, second: str, dated_only: bool) -> DataF
 def collect_pairs(items: DataFrame, settings: Settings) -> pd.DataFrame:
     """The items counted by cell, verdicts and label. A flag or label is 1, 0, or -1 if missing."""
     states = ("first", "second", "drawn_flagged", "is_failure", "has_conflict")
-    keys = [F.col(key) for key in ("day", "failure_type", *stratum_keys(settings.strata or ()))]
+    keys = [F.col(key) for key in ("day", "failure_type", *settings.breakdown.stratum_keys)]
     keys += [F.coalesce(F.col(name).cast("int"), F.lit(-1)).alias(name) for name in states]
     keys += [F.to_json("tags").alias("tags")] if "tags" in items.columns else []
     sums = [
@@ -78,7 +77,7 @@ def collect_pairs(items: DataFrame, settings: Settings) -> pd.DataFrame:
 
 def disagreeing(items: DataFrame, settings: Settings, names: list[str]) -> DataFrame:
     """Labelled items first. `names` are for the id columns, and then for the strata."""
-    ids, strata = id_keys(settings.id), stratum_keys(settings.strata or ())
+    ids, strata = id_keys(settings.id), settings.breakdown.stratum_keys
     first, is_failure = F.col("first"), F.col("is_failure")
     differing = items.filter(first != F.col("second"))
     own = [F.col(key).alias(name) for key, name in zip([*ids, *strata], names, strict=True)]
@@ -98,7 +97,7 @@ def _of_models(rows: DataFrame, models: list[str], settings: Settings, dated: bo
     flag = is_flagged(verdict, settings.no_verdict)
     if settings.no_verdict == "exclude":
         flag = F.when(verdict < MISSING, flag)
-    texts = ("model", "failure_type", *stratum_keys(settings.strata or ()))
+    texts = ("model", "failure_type", *settings.breakdown.stratum_keys)
     rows = rows.filter(F.col("day").isNotNull() | F.lit(not dated))
     return rows.select(
         *id_keys(settings.id),

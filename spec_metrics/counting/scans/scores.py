@@ -10,7 +10,6 @@ from pyspark.sql import functions as F
 from spec_metrics.counting.rows.outcomes import MISSING, POSITIVE, is_flagged
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
-from spec_metrics.tables.counts import cell_keys
 
 
 def collect_scores(rows: Rows, n_bins: int | None, most: int) -> pd.DataFrame:
@@ -22,7 +21,7 @@ def collect_scores(rows: Rows, n_bins: int | None, most: int) -> pd.DataFrame:
     if settings.no_verdict == "exclude":
         labelled = labelled.filter(F.col("verdict") < MISSING)
     drawn = F.col("drawn_flagged") if "drawn_flagged" in labelled.columns else F.lit(False)
-    keys = {key: F.col(key) for key in cell_keys(settings.strata or ())} | {
+    keys = {key: F.col(key) for key in settings.breakdown.cell_keys} | {
         "is_failure": F.col("label") == POSITIVE,
         "is_flagged": is_flagged(F.col("verdict"), settings.no_verdict),
         "drawn_flagged": F.coalesce(drawn, F.lit(False)),

@@ -23,7 +23,7 @@ from spec_metrics.storage.delta.commits import (
 from spec_metrics.storage.delta.frames import to_pandas, to_spark
 from spec_metrics.storage.locations import absolute, delta_name, files_under, is_path
 from spec_metrics.tables.columns import FORMAT_PROPERTY, FORMAT_VERSION, SERIES, Column, Table
-from spec_metrics.tables.counts import cell_keys
+from spec_metrics.tables.strata import Strata
 
 # Databricks may switch these on for new tables, and then other readers cannot open them.
 _PLAIN_FORMAT = {"delta.enableDeletionVectors": "false", "delta.checkpointPolicy": "classic"}
@@ -95,7 +95,7 @@ class Output:
         return self._fetched(table, table.columns(strata), lambda rows: rows.filter(where))
 
     def summary(
-        self, table: Table, where: str, strata: Sequence[str], sums: Mapping[Column, str]
+        self, table: Table, where: str, strata: Strata, sums: Mapping[Column, str]
     ) -> pd.DataFrame:
         """For each model, type and stratum, SQL aggregates over the rows that meet `where`.
 
@@ -114,7 +114,7 @@ class Output:
             )
             return groups.agg(*(F.expr(sql).alias(column.name) for column, sql in plain.items()))
 
-        names = [*cell_keys(strata)[1:], *(column.name for column in sums)]
+        names = [*strata.series_keys, *(column.name for column in sums)]
         return self._fetched(table, [*keys, *plain], grouped).set_axis(names, axis=1)
 
     def _fetched(

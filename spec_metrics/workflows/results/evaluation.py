@@ -86,7 +86,7 @@ class Evaluation:
         """`metrics` as a Spark DataFrame, with NULL for what is undefined."""
         from spec_metrics.storage.delta.frames import to_spark
 
-        return to_spark(self.spark, self.metrics, METRICS.columns(self.settings.strata or ()))
+        return to_spark(self.spark, self.metrics, METRICS.columns(self.settings.breakdown))
 
     def plot(self, chart: str = "prevalence", **options: Any) -> Figure:
         """One chart of the report. docs/report.md lists the charts and their options."""

@@ -25,7 +25,7 @@ from spec_metrics.errors import InputError, SettingsError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES, cell_keys
+from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES
 from spec_metrics.workflows.steps.inputs import Inputs
 
 log = logging.getLogger(__name__)
@@ -182,7 +182,7 @@ def _checked(cells: pd.DataFrame, rows: Rows, has_dates: bool, remarks: _Remarks
 
 def daily_cells(cells: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
     if not settings.failure_tags:
-        daily = merge_cells(cells, cell_keys(settings.strata or ()))
+        daily = merge_cells(cells, settings.breakdown.cell_keys)
         return daily, cautions(daily, settings)
     daily = cells_by_tag(cells, settings)
     return daily, tag_cautions(cells, settings) + cautions(daily, settings)

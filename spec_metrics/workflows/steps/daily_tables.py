@@ -1,4 +1,4 @@
-"""The daily tables: counting them, and their cells as they are stored."""
+"""`counts` and `score_counts`: scanning some days for them, and their stored form."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.columns import Table
-from spec_metrics.tables.counts import COUNTS, stratum_keys
+from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.score_counts import SCORE_COUNTS
 from spec_metrics.workflows.steps.count import Counted, count
 from spec_metrics.workflows.steps.count_scores import count_scores
@@ -50,17 +50,14 @@ def stacked(first: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
 def as_stored(
     table: Table, cells: pd.DataFrame, settings: Settings, run_id: str | pd.Series
 ) -> pd.DataFrame:
-    named = cells.rename(columns=_stored_names(table, settings))
+    named = cells.rename(columns=settings.breakdown.keys_to(table))
     marked = named.assign(fingerprint=settings.fingerprint(), run_id=run_id)
-    return marked.reindex(columns=[column.name for column in table.columns(settings.strata or ())])
+    return marked.reindex(columns=[column.name for column in table.columns(settings.breakdown)])
 
 
 def stored_cells(output: Output, table: Table, settings: Settings, where: str) -> pd.DataFrame:
     """Cells under any fingerprint: the caller must keep the definitions apart."""
-    rows = output.read(table, where, settings.strata or ())
-    return rows.rename(columns={name: key for key, name in _stored_names(table, settings).items()})
-
-
-def _stored_names(table: Table, settings: Settings) -> dict[str, str]:
-    strata = settings.strata or ()
-    return dict(zip(stratum_keys(strata), table.stratum_names(strata), strict=True))
+    rows = output.read(table, where, settings.breakdown)
+    return rows.rename(
+        columns={name: key for key, name in settings.breakdown.keys_to(table).items()}
+    )

@@ -19,7 +19,7 @@ from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.conditions import on_days
 from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.columns import Table
-from spec_metrics.tables.counts import COUNTS, cell_keys
+from spec_metrics.tables.counts import COUNTS
 from spec_metrics.workflows.steps.daily_tables import Scan, scan, stacked, stored_cells
 from spec_metrics.workflows.steps.inputs import Inputs
 from spec_metrics.workflows.steps.stored_series import StoredSeries
@@ -164,13 +164,13 @@ def _as_one(
         types = types | set(map(spelled, types_labelled(daily, settings)))
         daily = with_types(daily, sorted(types), spelled, settings)
     elif len(kept[COUNTS]):
-        daily = merge_cells(daily, cell_keys(settings.strata or ()))
+        daily = merge_cells(daily, settings.breakdown.cell_keys)
     return cells | {COUNTS: daily}
 
 
 def _altered(kept: pd.DataFrame, daily: pd.DataFrame, settings: Settings) -> dict[dt.date, str]:
     """The days whose cells no longer have the keys that are stored, each with its run."""
-    keys = cell_keys(settings.strata or ())
+    keys = settings.breakdown.cell_keys
     both = pd.concat([kept[keys], _on(daily, days_in(kept))[keys]])
     days = days_in(both.drop_duplicates(keep=False))
     return dict(_on(kept, days)[["day", "run_id"]].itertuples(index=False))

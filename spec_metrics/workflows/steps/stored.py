@@ -24,7 +24,7 @@ class Stored:
 
     def read(self, table: Table, where: str = "true") -> pd.DataFrame:
         """The rows that meet a SQL condition, with the stratum columns of `settings`."""
-        return self.output.read(table, where, self.settings.strata or ())
+        return self.output.read(table, where, self.settings.breakdown)
 
 
 def open_stored(spark: SparkSession, settings: Settings) -> Stored:

@@ -14,7 +14,7 @@ from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.conditions import on_days, within
 from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.columns import Column
-from spec_metrics.tables.counts import COUNTS, cell_keys
+from spec_metrics.tables.counts import COUNTS
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,13 @@ class StoredSeries:
         where = f"day IS NOT NULL AND fingerprint = '{settings.fingerprint()}'"
         if window.span:
             where += f" AND NOT ({within('day', [window.span])})"
-        return cls(output.summary(COUNTS, where, settings.strata or (), summaries), alike, settings)
+        return cls(output.summary(COUNTS, where, settings.breakdown, summaries), alike, settings)
 
     def names(self, window: Window) -> dict[str, list[str]]:
         """By cell key, the earliest first. Days that are counted anew have no say."""
         rows = self.rows[_reach_beyond(self.rows["first_day"], self.rows["last_day"], window)]
         rows = rows.sort_values(["first_day", "n_rows"], ascending=[True, False])
-        keys = cell_keys(self.settings.strata or ())[1:]
+        keys = self.settings.breakdown.series_keys
         return {key: list(rows[key].dropna().unique()) for key in keys}
 
     def types_labelled(self, window: Window) -> set[str]:

@@ -1,0 +1,53 @@
+"""The columns that results are broken down by, and what they are called on the way."""
+
+from collections.abc import Iterable
+
+from spec_metrics.formatting import Row
+from spec_metrics.tables.columns import TOTAL, Table
+from spec_metrics.tables.metrics import METRICS
+
+# The strata that split some rows of a result. The totals' level is empty.
+Level = tuple[str, ...]
+
+
+class Strata(tuple[str, ...]):
+    """Their names in the source. Cells use keys instead, with which no user's name can clash."""
+
+    @property
+    def key_of(self) -> dict[str, str]:
+        return {name: f"stratum_{position}" for position, name in enumerate(self)}
+
+    @property
+    def stratum_keys(self) -> list[str]:
+        return list(self.key_of.values())
+
+    @property
+    def series_keys(self) -> list[str]:
+        return ["model", "failure_type", *self.stratum_keys]
+
+    @property
+    def cell_keys(self) -> list[str]:
+        return ["day", *self.series_keys]
+
+    @property
+    def levels(self) -> list[Level]:
+        """The total, each stratum alone, and all of them crossed."""
+        return list(dict.fromkeys([(), *((name,) for name in self), tuple(self)]))
+
+    def names_in(self, table: Table, beside: Iterable[str] = ()) -> dict[str, str]:
+        """For each name in the source, its column in `table`."""
+        return dict(zip(self, table.stratum_names(self, beside), strict=True))
+
+    def keys_to(self, table: Table) -> dict[str, str]:
+        """For each key in cells, its column in `table`."""
+        return dict(zip(self.stratum_keys, table.stratum_names(self), strict=True))
+
+    def stratum_by(self, level: Level) -> str:
+        names = self.names_in(METRICS)
+        return ",".join(names[name] for name in level) or TOTAL
+
+
+def stratum_parts(row: Row) -> list[tuple[str, object]]:
+    """Each column that splits a row of `metrics`, with its value."""
+    columns = [] if row["stratum_by"] == TOTAL else row["stratum_by"].split(",")
+    return [(column, row[column]) for column in columns]
