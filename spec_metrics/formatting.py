@@ -7,6 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from spec_metrics.rates import RATES, Rate
+
 Row = Mapping[str, Any]
 
 _ROUNDING_NOISE = 1e-12
@@ -37,13 +39,25 @@ def decimals_for(values: Iterable[float], least: int, has_top: bool = True) -> i
     return min(max(least, 1 - math.floor(math.log10(gap))), 12)
 
 
-def with_limits(row: Row, rate: str) -> str:
-    low, high = row[f"{rate}_low"], row[f"{rate}_high"]
+def with_limits(row: Row, name: str, rate: str | None = None) -> str:
+    """The columns `name`, `name_low` and `name_high`, shown as that `rate` is."""
+    value, low, high = (row[name + end] for end in ("", "_low", "_high"))
+    shown_as = RATES.get(rate or name)
+    if shown_as and not shown_as.is_percentage:
+        return _as_number(value, low, high, shown_as)
     if pd.isna(low) or pd.isna(high):
-        return percent(row[rate])
-    if pd.isna(row[rate]) and high - low >= 1:
+        return percent(value)
+    if pd.isna(value) and high - low >= 1:
         return "n/a"
-    return f"{percent(row[rate])} [{digits(low)}, {digits(high)}]"
+    return f"{percent(value)} [{digits(low)}, {digits(high)}]"
+
+
+def _as_number(value: float, low: float, high: float, rate: Rate) -> str:
+    if pd.isna(low) or (pd.isna(value) and low == rate.lowest and not high < rate.highest):
+        return "n/a"
+    n = decimals_for((value, low, high), 2, has_top=rate.highest == 1)
+    figure = "n/a" if pd.isna(value) else f"{value:.{n}f}"
+    return f"{figure} [{low:.{n}f}, {math.inf if pd.isna(high) else high:.{n}f}]"
 
 
 def or_missing(name: object) -> str:

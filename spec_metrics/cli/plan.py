@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 
 import spec_metrics as sm
-from spec_metrics.analysis.audits.planning import DESIGNS, RATES, STATUSES
+from spec_metrics.analysis.audits.planning import PLANNED_RATES, PLANS, STATUSES
 from spec_metrics.cli.formats import Format, print_records
 from spec_metrics.cli.layout import console, facts, status, table
 from spec_metrics.cli.options import FormatOption, OutputOption, settings_from
@@ -53,8 +53,8 @@ def plan(
         return
     goal = f"{metric} within {digits(half_width)} points" if half_width else f"{budget:,} labels"
     out, rows = console(), plans.to_dict("records")
-    for first in range(0, len(rows), len(DESIGNS)):
-        _print_plan(out, rows[first : first + len(DESIGNS)], goal)
+    for first in range(0, len(rows), len(PLANS)):
+        _print_plan(out, rows[first : first + len(PLANS)], goal)
     legend = [(name, meaning) for name, meaning in STATUSES.items() if name in set(plans["status"])]
     out.print(facts([*legend, ("Margins", "expected half-widths, in points, if the rates hold")]))
 
@@ -62,23 +62,23 @@ def plan(
 def _print_plan(out: Console, rows: list[Row], goal: str) -> None:
     first = rows[0]
     judge = printable(f"{first['model']} / {first['failure_type']}: ") if "model" in first else ""
-    rates = ", ".join(f"{rate} {percent(first[rate])}" for rate in RATES)
-    headings = ["Labels", *(rate.capitalize() for rate in RATES)]
+    rates = ", ".join(f"{rate} {percent(first[rate])}" for rate in PLANNED_RATES)
+    headings = ["Labels", *(rate.capitalize() for rate in PLANNED_RATES)]
     grid = table(f"{judge}{goal}\nat {rates}", "Design", headings, ["Spend them on"])
     for row in rows:
         if row["status"] != "ok":
             grid.add_row(row["design"], *[""] * len(headings), status(row["status"]))
             continue
-        widths = (row[f"{rate}_half_width"] for rate in RATES)
+        widths = (row[f"{rate}_half_width"] for rate in PLANNED_RATES)
         margins = ("" if pd.isna(width) else f"±{digits(width)}" for width in widths)
         grid.add_row(row["design"], f"{row['n_labels']:,}", *margins, _spending(row))
     out.print(grid, "")
 
 
 def _spending(row: Row) -> str:
-    if row["design"] == "by_flag":
+    if pd.notna(row["n_flagged"]):
         share = percent(row["flagged_share"])
         return f"{row['n_flagged']:,} flagged ({share}), {row['n_passed']:,} passed"
-    if row["design"] == "by_class":
+    if pd.notna(row["n_positives"]):
         return f"{row['n_positives']:,} known failures, {row['n_negatives']:,} others"
     return "random rows"

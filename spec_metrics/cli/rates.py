@@ -11,10 +11,11 @@ from spec_metrics.cli.layout import console, facts, table
 from spec_metrics.cli.options import FormatOption
 from spec_metrics.cli.summary import level_of, print_legend
 from spec_metrics.cli.terminal import clean_exit
+from spec_metrics.designs import DESIGNS
 from spec_metrics.formatting import with_limits
-from spec_metrics.settings.fields import DESIGNS
+from spec_metrics.rates import RATES
 from spec_metrics.tables.counts import CONFUSION
-from spec_metrics.tables.metrics import RATES
+from spec_metrics.tables.metrics import METRICS
 
 
 def rates(
@@ -47,9 +48,13 @@ def rates(
     row: dict[str, object] = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
     row |= {"n_rows": n_rows, "n_flagged": n_flagged}
     for name, value in vars(result).items():
-        names = (name, f"{name}_low", f"{name}_high")
-        row |= dict(zip(names, value, strict=True)) if name in RATES else {name: value}
+        row |= (
+            dict(zip(RATES[name].columns, value, strict=True)) if name in RATES else {name: value}
+        )
     frame = pd.DataFrame([row | {"confidence": confidence}])
+    # Programs may read the columns by position.
+    later = [column.name for column in METRICS.added]
+    frame = frame.drop(columns=later).join(frame[later])
     if format_ is Format.TABLE:
         _print_rates(frame, design)
     else:
@@ -63,7 +68,7 @@ def _print_rates(frame: pd.DataFrame, design: str | None) -> None:
     given = [("Audit", ", ".join(f"{cell} {row[cell]:,}" for cell in CONFUSION))]
     if has_traffic:
         given.append(("Traffic", f"{row['n_rows']:,} rows, of which {row['n_flagged']:,} flagged"))
-    how = f"{design}: {DESIGNS[design]}" if design else "taken to be random; see --design"
+    how = str(DESIGNS[design]) if design else "taken to be random; see --design"
     out.print(facts([*given, ("Design", how), ("Intervals", level_of(row["confidence"]))]))
     grid = table("", "rate", [], ["estimate"])
     left_out = {"auc"} if has_traffic else {"auc", "flag_rate", "corrected_prevalence"}

@@ -9,7 +9,6 @@ from rich.text import Text
 from spec_metrics.cli.layout import console, facts, status, status_legend, table
 from spec_metrics.errors import counted
 from spec_metrics.formatting import Row, or_missing, percent, printable, with_limits
-from spec_metrics.settings.fields import DESIGNS
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
 from spec_metrics.tables.strata import stratum_parts
@@ -69,7 +68,7 @@ def print_job(out: Console, result: Evaluation) -> None:
     if settings.failure_tags:
         # Each row is counted again under every type.
         counts = counts[counts["failure_type"] == ANY_TYPE]
-    design = f"{settings.design}: {DESIGNS[settings.design]}"
+    design = str(settings.audit_design)
     if settings.flagged_by:
         design += f" (the flags of {settings.flagged_by})"
     if settings.stratified_by:

@@ -12,6 +12,9 @@ from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.weighting import Confusion, Weights, share
 
+# Labels of a stratum without traffic still give its own rates, and count for nothing beside others.
+NO_ROWS = 1e-12
+
 
 @dataclass(frozen=True)
 class Traffic:
@@ -93,36 +96,3 @@ class Evidence:
     parts: Parts
     # By confusion cell, the most rows that may be of a kind that the labels happened to miss.
     unseen: dict[str, Floats] | None = None
-
-    @classmethod
-    def of_parts(
-        cls,
-        traffic: Traffic,
-        audit: Audit,
-        design: str,
-        groups: Grouping,
-        follows: Mask | None = None,
-    ) -> Evidence:
-        """Groups from their parts, each part being the group's rows in one sampling stratum.
-
-        The labels of a part that `follows` were drawn on another model's flags.
-        """
-        sampled = audit.total > 0
-        sufficient = sampled
-        if design == "by_class":
-            sufficient = (audit.positives.total > 0) & (audit.negatives.total > 0)
-        audited = traffic.only(sufficient, sufficient)
-        if design == "by_flag":
-            weighs_all = sampled & (follows is not None and follows)
-            labelled = (audit.flagged.total > 0, audit.passed.total > 0)
-            audited = traffic.only(*(has_labels | weighs_all for has_labels in labelled))
-        add_up, sufficient_audit = groups.sum, audit.scaled(sufficient.astype(float))
-        return cls(
-            traffic=traffic.summed(add_up),
-            sampled=traffic.only(sampled, sampled).summed(add_up),
-            audited=audited.summed(add_up),
-            audit=audit.summed(add_up),
-            sufficient_audit=sufficient_audit.summed(add_up),
-            spans_cells=add_up(sufficient.astype(float)) > 1,
-            parts=Parts(audited, sufficient_audit, groups),
-        )

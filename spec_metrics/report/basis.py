@@ -9,19 +9,12 @@ from spec_metrics.formatting import Row
 from spec_metrics.report.periods import day_name
 from spec_metrics.report.text import name
 from spec_metrics.report.view import View
-from spec_metrics.settings.fields import DESIGNS
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
 
 Facts = list[tuple[str, list[str]]]
 
 _LONGEST = 400
 _MOST_JUDGES = 12
-_ASSUMPTIONS = {
-    "random": "Every row had the same chance of a label, whatever its verdict.",
-    "by_flag": "Among flagged rows, and among passed ones, the labelled rows were drawn at random.",
-    "by_class": "The judge errs on the labelled rows as often as it does on the traffic.",
-    "weighted": "Each weight is 1 / the row's real chance of a label, and every row had a chance.",
-}
 _FATES = {
     "exclude": "They are left out of every rate",
     "negative": "They count as passed",
@@ -65,7 +58,7 @@ def statuses(view: View) -> list[tuple[str, str]]:
 
 def _design(view: View) -> str:
     settings = view.settings
-    text = f"{settings.design}: {DESIGNS[settings.design]}"
+    text = str(settings.audit_design)
     if settings.stratified_by:
         text += f", with a quota for each {' and '.join(settings.stratified_by)}"
     if settings.flagged_by:
@@ -76,7 +69,7 @@ def _design(view: View) -> str:
 def _assumptions(view: View) -> list[str]:
     within = " and ".join(view.settings.stratified_by)
     lines = [
-        _ASSUMPTIONS[view.settings.design]
+        view.settings.audit_design.assumption
         + (f" This holds within each {within}." if within else ""),
         "The labels are right, and rows are independent of each other.",
     ]

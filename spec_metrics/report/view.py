@@ -147,7 +147,7 @@ class View:
     @property
     def is_weighted(self) -> bool:
         """Whether sensitivity and specificity may differ from the ratios of the plain counts."""
-        return self.settings.design in ("by_flag", "weighted") or bool(self.settings.stratified_by)
+        return self.settings.audit_design.favours_a_verdict or bool(self.settings.stratified_by)
 
     def counts_behind(self, row: Row, rate: str) -> str:
         right, wrong = ("tp", "fn") if rate == "sensitivity" else ("tn", "fp")

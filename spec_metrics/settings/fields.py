@@ -1,21 +1,16 @@
 """Field types that several settings share."""
 
 import unicodedata
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
-Design = Literal["random", "by_flag", "by_class", "weighted"]
+from spec_metrics.designs import DESIGNS
+
+DesignName: TypeAlias = Literal[tuple(DESIGNS)]  # type: ignore[valid-type]
 IntervalMethod = Literal["wilson", "midp", "exact"]
 PrevalenceInterval = Literal["mover", "lang_reiczigel"]
 Confidence = Annotated[float, Field(ge=0.5, le=0.999999)]
-
-DESIGNS = {
-    "random": "rows were labelled at random, or all of them",
-    "by_flag": "flagged and unflagged rows were labelled at different rates",
-    "by_class": "rows were picked by their true class, as in a curated set",
-    "weighted": "each labelled row carries a weight, 1 / its chance of being labelled",
-}
 
 
 class Strict(BaseModel):

@@ -5,21 +5,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spec_metrics.errors import listed, shown, suggestion
+from spec_metrics.rates import RATES
 from spec_metrics.settings.fields import Name, Strict
 from spec_metrics.settings.periods import Period
 
-GATED_RATES = (
-    "flag_rate",
-    "sensitivity",
-    "specificity",
-    "false_positive_rate",
-    "youden_j",
-    "precision",
-    "npv",
-    "accuracy",
-    "corrected_prevalence",
-    "auc",
-)
 GATED_COUNTS = ("n_rows", "n_labelled", "n_no_verdict", "n_invalid")
 
 Limit = Annotated[float, Field(allow_inf_nan=False)]
@@ -38,7 +27,7 @@ class Gate(Strict):
     @field_validator("metric")
     @classmethod
     def _known_metric(cls, metric: str) -> str:
-        known = (*GATED_RATES, *GATED_COUNTS)
+        known = (*RATES, *GATED_COUNTS)
         if metric not in known:
             hint = suggestion(metric, known) or f" Use one of {listed(known)}."
             raise ValueError(f"{shown(metric)} is not a metric.{hint}")
@@ -56,11 +45,12 @@ class Gate(Strict):
                 f"give the gate on {self.metric} one of `at_least` and `at_most`. "
                 "For a range, write two gates."
             )
-        floor = -1 if self.metric == "youden_j" else 0
-        if self.metric in GATED_RATES and not floor <= self.limit <= 1:
+        rate = RATES.get(self.metric)
+        if rate and not rate.lowest <= self.limit <= rate.highest:
+            hint = " Write 80% as 0.8." if self.limit > 1 else ""
             raise ValueError(
-                f"the limit on {self.metric} is {self.limit:g}, but that rate lies between {floor} "
-                "and 1. Write 80% as 0.8."
+                f"the limit on {self.metric} is {self.limit:g}, but that rate lies between "
+                f"{rate.lowest:g} and {rate.highest:g}.{hint}"
             )
         return self
 

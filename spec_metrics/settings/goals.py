@@ -5,8 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from spec_metrics.settings.fields import Confidence, IntervalMethod, Names, Strict
+from spec_metrics.stats.sample_size import MOST_LABELS
 
-MOST_LABELS = 10_000_000
 MOST_DRAWN = 1_000_000
 
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -10,11 +10,13 @@ from zoneinfo import available_timezones
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from spec_metrics.designs import DESIGNS
+from spec_metrics.designs.design import Design
 from spec_metrics.errors import listed, shown, suggestion
 from spec_metrics.settings.duplicates import Latest, OnDuplicate
 from spec_metrics.settings.fields import (
     Confidence,
-    Design,
+    DesignName,
     IntervalMethod,
     Name,
     Names,
@@ -58,16 +60,20 @@ def setting_for(role: str, key: str) -> str:
 class IntervalSettings(Strict):
     """What turns counts into estimates."""
 
-    design: Design
+    design: DesignName
     confidence: Confidence = 0.95
     interval: IntervalMethod = "wilson"
     prevalence_interval: PrevalenceInterval = "mover"
     # The limits that compound intervals are built from. Gates, far out in the tails, use others.
     part_interval: ClassVar[IntervalMethod] = "midp"
 
+    @property
+    def audit_design(self) -> Design:
+        return DESIGNS[self.design]
+
     @model_validator(mode="after")
     def _prevalence_interval_fits_design(self) -> Self:
-        if self.prevalence_interval == "lang_reiczigel" and self.design != "by_class":
+        if self.prevalence_interval == "lang_reiczigel" and self.audit_design.samples_traffic:
             raise ValueError(
                 "`prevalence_interval` is 'lang_reiczigel', which holds only under "
                 f"`design: by_class`, and `design` is {self.design!r}. Remove the setting."
@@ -188,7 +194,7 @@ class Settings(IntervalSettings):
                 f"`periods` has {listed(dated)}, but there is no `date`. "
                 "Set `date` to the date or timestamp column."
             )
-        if self.design != "weighted" and self.weight != "weight":
+        if self.weight != "weight" and not self.audit_design.has_given_weights:
             raise ValueError(
                 f"`weight` is {shown(self.weight)}, but `design` is {self.design!r}, which takes "
                 "no weights. Set `design: weighted`, or remove `weight`."
@@ -202,7 +208,7 @@ class Settings(IntervalSettings):
 
     @model_validator(mode="after")
     def _shape_agrees(self) -> Self:
-        if self.flagged_by and self.design != "by_flag":
+        if self.flagged_by and not self.audit_design.has_quota_by_verdict:
             raise ValueError(
                 f"`flagged_by` is {shown(self.flagged_by)}, but `design` is {self.design!r}. "
                 "Set `design: by_flag`, or remove `flagged_by`."
@@ -268,5 +274,5 @@ class Settings(IntervalSettings):
         """Equal for two jobs whose count cells mean the same."""
         # Defaults are left out so that a setting added later changes no stored fingerprint.
         definition = self.model_dump(mode="json", include=_COUNTING_KEYS, exclude_defaults=True)
-        definition["weighted"] = self.design == "weighted"
+        definition["weighted"] = self.audit_design.has_given_weights
         return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]

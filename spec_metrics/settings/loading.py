@@ -9,8 +9,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from spec_metrics.designs import DESIGNS
 from spec_metrics.errors import SettingsError, listed, shown, suggestion
-from spec_metrics.settings.fields import DESIGNS
 from spec_metrics.settings.job import Settings
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | Settings
@@ -18,7 +18,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _MOST_BYTES = 1_000_000
 _DESIGN_HELP = "Say how rows came to be labelled: " + "; ".join(
-    f"{name} ({meaning})" for name, meaning in DESIGNS.items()
+    f"{name} ({design.meaning})" for name, design in DESIGNS.items()
 )
 
 

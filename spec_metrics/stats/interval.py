@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+Texts = NDArray[np.object_]
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,12 @@ class Interval:
     high: Floats
 
     @classmethod
-    def around(cls, value: Floats, low: Floats, high: Floats, floor: float = 0.0) -> Interval:
-        """Limits kept inside [floor, 1] and on either side of the value."""
-        low = np.clip(np.where(np.isnan(low), floor, low), floor, 1)
-        high = np.clip(np.where(np.isnan(high), 1, high), floor, 1)
+    def around(
+        cls, value: Floats, low: Floats, high: Floats, floor: float = 0.0, top: float = 1.0
+    ) -> Interval:
+        """Limits kept inside [floor, top] and on either side of the value."""
+        low = np.clip(np.where(np.isnan(low), floor, low), floor, top)
+        high = np.clip(np.where(np.isnan(high), top, high), floor, top)
         return cls(value, np.fmin(low, value), np.fmax(high, value))
 
     @property
@@ -49,8 +52,8 @@ class Interval:
             np.where(mask, other.high, self.high),
         )
 
-    def unknown_where(self, mask: Mask) -> Interval:
-        return self.unless(mask, Interval(np.array(np.nan), np.array(0.0), np.array(1.0)))
+    def unknown_where(self, mask: Mask, floor: float = 0.0) -> Interval:
+        return self.unless(mask, Interval(np.array(np.nan), np.array(floor), np.array(1.0)))
 
     def widened(self, unknown_share: Floats) -> Interval:
         """Limits for a whole of which `unknown_share` could have any rate at all."""

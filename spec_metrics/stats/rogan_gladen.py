@@ -1,6 +1,5 @@
 """Prevalence from a flag rate q, a sensitivity s and a false-positive rate f."""
 
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -58,23 +57,3 @@ def lang_reiczigel(
 
 def bayes_precision(prevalence: Floats, s: Floats, f: Floats) -> Floats:
     return ratio(prevalence * s, prevalence * s + (1 - prevalence) * f)
-
-
-def _bayes_npv(prevalence: Floats, s: Floats, f: Floats) -> Floats:
-    return bayes_precision(1 - prevalence, 1 - f, 1 - s)
-
-
-def _bayes_accuracy(prevalence: Floats, s: Floats, f: Floats) -> Floats:
-    return prevalence * s + (1 - prevalence) * (1 - f)
-
-
-def rates_at_prevalence(prevalence: Interval, s: Interval, f: Interval) -> dict[str, Interval]:
-    """Precision, NPV and accuracy, each between its extremes over the limits of the three."""
-    corners = list(product(*[(rate.low, rate.high) for rate in (prevalence, s, f)]))
-    formulas = {"precision": bayes_precision, "npv": _bayes_npv, "accuracy": _bayes_accuracy}
-    rates = {}
-    for name, formula in formulas.items():
-        at_corners = [formula(*corner) for corner in corners]
-        value = np.clip(formula(prevalence.value, s.value, f.value), 0, 1)
-        rates[name] = Interval.around(value, np.fmin.reduce(at_corners), np.fmax.reduce(at_corners))
-    return rates

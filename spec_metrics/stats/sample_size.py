@@ -2,22 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from spec_metrics.settings.goals import MOST_LABELS
 from spec_metrics.stats.binomial import Proportion, binomial_interval
 from spec_metrics.stats.interval import Floats, Interval, ratio
-from spec_metrics.stats.rogan_gladen import rogan_gladen
-from spec_metrics.stats.verification import begg_greenes, post_stratified
 
+MOST_LABELS = 10_000_000
 UNINFORMED_FLAGGED_SHARE = 0.25
 # Fewer labels than this in a class give widths that swing widely from one audit to the next.
 _LEAST_IN_A_CLASS = 30
 _SHARES = np.linspace(0.02, 0.98, 49)
 
-Widths = dict[str, Floats]
+Intervals = dict[str, Interval]
 
 
 def flagged_share(q: Floats, if_flagged: Floats, if_passed: Floats, n_labels: Floats) -> Floats:
@@ -29,13 +26,6 @@ def flagged_share(q: Floats, if_flagged: Floats, if_passed: Floats, n_labels: Fl
 
     flagged = q * spread(if_flagged)
     return ratio(flagged, flagged + (1 - q) * spread(if_passed))
-
-
-class Spend(NamedTuple):
-    """`n_first` of the labels go to flagged rows, or under `by_class` to failures."""
-
-    n_first: float
-    widths: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -59,67 +49,59 @@ class Forecast:
         caught, q = self.prevalence * self.sensitivity, self.flag_rate
         return min(caught / q, 1), min((self.prevalence - caught) / (1 - q), 1)
 
-    def spend(self, design: str, n_labels: int, metric: str) -> Spend:
-        """The best use of the labels under `design`, for the narrowest `metric`."""
-        n_first = self._splits(design, n_labels, metric)
-        widths = self._widths(design, n_first, n_labels - n_first)
-        best = int(np.argmin(np.nan_to_num(widths[metric], nan=np.inf)))
-        return Spend(float(n_first[best]), {name: float(w[best]) for name, w in widths.items()})
+    @property
+    def flags(self) -> Interval:
+        return self.limits(self.flag_rate, np.array([float(self.n_rows)]))
 
-    def labels_needed(self, design: str, metric: str, half_width: float) -> int | None:
-        """None if even the whole traffic, or `MOST_LABELS`, is not enough."""
-        return _least(
-            lambda n: self.spend(design, n, metric).widths[metric] <= half_width,
-            int(min(self.n_rows, MOST_LABELS)),
-        )
+    def limits(self, rate: float, n: Floats, method: str = "midp") -> Interval:
+        return binomial_interval(Proportion(rate * n, n), method, self.confidence)
 
-    def _splits(self, design: str, n: int, metric: str) -> Floats:
-        if design in ("no_judge", "random"):
-            return np.array([n * self.flag_rate])
-        shares, available = _SHARES, self.prevalence * self.n_rows
-        if design == "by_flag":
-            available = self.flag_rate * self.n_rows
-            if metric == "prevalence":
-                rates = (self.flag_rate, *self.failure_rates, n)
-                shares = flagged_share(*(np.array([rate], dtype=float) for rate in rates))
-        least = min(_LEAST_IN_A_CLASS, n // 2)
+    def by_verdict(
+        self, n_flagged: Floats, n_passed: Floats
+    ) -> tuple[Interval, Interval, Interval]:
+        """The flag rate, and the failure rates that so many labels of each verdict would show."""
+        if_flagged, if_passed = self.failure_rates
+        return self.flags, self.limits(if_flagged, n_flagged), self.limits(if_passed, n_passed)
+
+    def direct(self, n_positives: Floats, n_negatives: Floats) -> Intervals:
+        return {
+            "sensitivity": self.limits(self.sensitivity, n_positives, self.method),
+            "specificity": self.limits(self.specificity, n_negatives, self.method),
+        }
+
+    def splits(self, n: int, part: float, shares: Floats = _SHARES) -> Floats:
+        """So many of n labels may go to a `part` of the traffic: `shares`, as far as they fit."""
+        available, least = part * self.n_rows, min(_LEAST_IN_A_CLASS, n // 2)
         wanted = np.clip(n * shares, least, n - least)
         return np.unique(np.rint(np.clip(wanted, n - (self.n_rows - available), available)))
 
-    def _widths(self, design: str, n_first: Floats, n_rest: Floats) -> Widths:
-        n, f = n_first + n_rest, 1 - self.specificity
-        if design == "no_judge":
-            unknown = np.full(n.shape, np.nan)
-            alone = _half(self._rate(self.prevalence, n, self.method))
-            return {"prevalence": alone, "sensitivity": unknown, "specificity": unknown}
-        q = self._rate(self.flag_rate, np.full(n.shape, float(self.n_rows)))
-        if design == "by_class":
-            corrected = rogan_gladen(
-                q, self._rate(self.sensitivity, n_first), self._rate(f, n_rest)
-            )
-            return {"prevalence": _half(corrected.prevalence), **self._direct(n_first, n_rest)}
-        if_flagged, if_passed = self.failure_rates
-        a, b = self._rate(if_flagged, n_first), self._rate(if_passed, n_rest)
-        widths = {"prevalence": _half(post_stratified(q, a, b))}
-        if design == "random":
-            return widths | self._direct(n * self.prevalence, n * (1 - self.prevalence))
-        return widths | {
-            "sensitivity": _half(begg_greenes(q, a, b)),
-            "specificity": _half(begg_greenes(q, a.complement(), b.complement())),
-        }
 
-    def _direct(self, n_positives: Floats, n_negatives: Floats) -> Widths:
-        return {
-            "sensitivity": _half(self._rate(self.sensitivity, n_positives, self.method)),
-            "specificity": _half(self._rate(self.specificity, n_negatives, self.method)),
-        }
+class Plan:
+    """A way to spend labels on two kinds of row. This one labels at random, and uses no judge."""
 
-    def _rate(self, rate: float, n: Floats, method: str = "midp") -> Interval:
-        return binomial_interval(Proportion(rate * n, n), method, self.confidence)
+    def splits(self, judge: Forecast, n: int, metric: str) -> Floats:
+        """The numbers of labels for the first kind that are worth trying."""
+        return np.array([n * judge.flag_rate])
 
+    def intervals(self, judge: Forecast, n_first: Floats, n_rest: Floats) -> Intervals:
+        return {"prevalence": judge.limits(judge.prevalence, n_first + n_rest, judge.method)}
 
-def _half(interval: Interval) -> Floats:
-    return (interval.high - interval.low) / 2
+    def spending(self, n_first: float, n: int) -> dict[str, float]:
+        """The columns of a plan that tell the labellers what to pick."""
+        return {}
+
+    def spend(self, judge: Forecast, n: int, metric: str) -> tuple[float, dict[str, float]]:
+        """The split that makes `metric` narrowest, and the half-widths that it gives."""
+        n_first = self.splits(judge, n, metric)
+        intervals = self.intervals(judge, n_first, n - n_first)
+        widths = {name: (rate.high - rate.low) / 2 for name, rate in intervals.items()}
+        best = np.argmin(np.nan_to_num(widths.get(metric, 0), nan=np.inf))
+        return float(n_first[best]), {name: float(width[best]) for name, width in widths.items()}
+
+    def labels_needed(self, judge: Forecast, metric: str, half_width: float) -> int | None:
+        """None if even the whole traffic, or `MOST_LABELS`, is not enough."""
+        most = int(min(judge.n_rows, MOST_LABELS))
+        return _least(lambda n: self.spend(judge, n, metric)[1][metric] <= half_width, most)
 
 
 def _least(is_enough: Callable[[int], bool], most: int) -> int | None:

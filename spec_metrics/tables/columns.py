@@ -18,13 +18,18 @@ class Column(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Stratum columns stand between `keys` and `values`."""
+    """Stratum columns stand between `keys` and `values`, and give way to their names.
+
+    Columns `added` since the first release come last. A stored table may have a stratum of such
+    a name already, so there it is the added column that gives way.
+    """
 
     name: str
     keys: tuple[Column, ...]
     values: tuple[Column, ...]
     # What the driver may be asked to hold at once.
     most_rows_read: int = 2_000_000
+    added: tuple[Column, ...] = ()
 
     def stratum_names(self, strata: Sequence[str], beside: Iterable[str] = ()) -> list[str]:
         taken = {TOTAL, *beside, *(column.name.lower() for column in self.keys + self.values)}
@@ -40,7 +45,15 @@ class Table:
     def columns(self, strata: Sequence[str] = ()) -> list[Column]:
         comment = "Stratum. NULL where the row is not split by it, or the value is missing."
         stratum_columns = [Column(name, "string", comment) for name in self.stratum_names(strata)]
-        return [*self.keys, *stratum_columns, *self.values]
+        added = (column._replace(name=self.name_of(column.name, strata)) for column in self.added)
+        return [*self.keys, *stratum_columns, *self.values, *added]
+
+    def name_of(self, column: str, strata: Sequence[str]) -> str:
+        """What one of the table's own columns is called beside these strata."""
+        taken = {name.lower() for name in self.stratum_names(strata)}
+        while column in taken:
+            column = f"{self.name}_{column}"
+        return column
 
 
 def of_type(type_: str, comments: dict[str, str]) -> tuple[Column, ...]:

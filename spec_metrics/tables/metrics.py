@@ -1,20 +1,11 @@
 """`metrics`: every rate, with its limits and statuses."""
 
+import math
+from collections.abc import Iterable
+
+from spec_metrics.rates import FIRST_RATES, LATER_RATES, Rate
 from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
 from spec_metrics.tables.counts import REPORTED_COUNTS
-
-RATES = {
-    "flag_rate": "Share of the rows with a verdict that are flagged",
-    "sensitivity": "Share of the failures that are flagged",
-    "specificity": "Share of the non-failures that are passed",
-    "false_positive_rate": "Share of the non-failures that are flagged",
-    "youden_j": "Sensitivity + specificity - 1; 0 for a judge that guesses",
-    "precision": "Share of the flagged rows that are failures",
-    "npv": "Share of the passed rows that are not failures",
-    "accuracy": "Share of the verdicts that are right",
-    "corrected_prevalence": "Share of the rows that are failures, corrected for the judge's errors",
-    "auc": "Area under the ROC curve",
-}
 
 # In order of precedence.
 RATES_STATUSES = {
@@ -42,6 +33,18 @@ PREVALENCE_STATUSES = {
 # Under these, not even the interval is to be trusted.
 UNTRUSTED = ("design_mismatch", "inconsistent")
 
+
+def columns_of(rates: Iterable[Rate]) -> tuple[Column, ...]:
+    def comments(rate: Rate) -> dict[str, str]:
+        found = with_limits(rate.name, rate.comment)
+        if rate.highest == math.inf:
+            for name in (rate.name, f"{rate.name}_high"):
+                found[name] += " NULL if infinite."
+        return found
+
+    return tuple(column for rate in rates for column in of_type("double", comments(rate)))
+
+
 METRICS = Table(
     "metrics",
     keys=(
@@ -53,7 +56,7 @@ METRICS = Table(
     ),
     values=(
         *of_type("bigint", REPORTED_COUNTS),
-        *(column for rate in RATES.items() for column in of_type("double", with_limits(*rate))),
+        *columns_of(FIRST_RATES),
         Column("corrected_prevalence_unclipped", "double", "Before clipping to [0, 1]."),
         Column("prevalence_method", "string", "rogan_gladen, post_stratified or audit_only."),
         Column("unaudited_share", "double", "Share of the verdicts that no label speaks for."),
@@ -63,4 +66,5 @@ METRICS = Table(
         Column("confidence", "double", "The level of every interval."),
         RUN_ID,
     ),
+    added=columns_of(LATER_RATES),
 )

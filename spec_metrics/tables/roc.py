@@ -1,8 +1,9 @@
 """`roc`: a thinned curve for each row of `metrics` that has an AUC."""
 
-from spec_metrics.tables.columns import RUN_ID, Column, Table, of_type, with_limits
+from spec_metrics.rates import RATES
+from spec_metrics.tables.columns import RUN_ID, Column, Table, of_type
 from spec_metrics.tables.counts import CONFUSION, REPORTED_COUNTS
-from spec_metrics.tables.metrics import METRICS, RATES
+from spec_metrics.tables.metrics import METRICS, columns_of
 
 MOST_POINTS = 200
 CURVE_RATES = ("sensitivity", "specificity", "false_positive_rate")
@@ -16,7 +17,7 @@ ROC = Table(
         Column("positive_when", "string", "The rule that gives this point, such as `>= 0.5`."),
         Column("in_use", "boolean", "True for the verdicts as they are: the row in `metrics`."),
         *of_type("bigint", {cell: REPORTED_COUNTS[cell] for cell in CONFUSION}),
-        *(c for rate in CURVE_RATES for c in of_type("double", with_limits(rate, RATES[rate]))),
+        *columns_of(RATES[name] for name in CURVE_RATES),
         Column("is_binned", "boolean", "True if neighbouring scores were merged to save space."),
         Column("confidence", "double", "The level of every interval."),
         RUN_ID,

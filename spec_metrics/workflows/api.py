@@ -121,9 +121,9 @@ def compare(
             "`id` is missing, and the two models' verdicts cannot be paired without it. "
             "Set it to the columns that name an item."
         )
-    if job.design == "by_flag" and not job.flagged_by:
+    if job.audit_design.has_quota_by_verdict and not job.flagged_by:
         raise SettingsError(
-            "`flagged_by` is missing, but `design` is 'by_flag'. "
+            f"`flagged_by` is missing, but `design` is {job.design!r}. "
             "Set it to the model whose flags decided what was labelled."
         )
     window = Window.of(job, start=start, end=end)

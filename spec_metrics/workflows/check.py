@@ -73,7 +73,7 @@ def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Obs
     if reader.role == "source" or "prediction" in roles:
         roles |= {"date": [settings.date], "strata": settings.breakdown}
     if "label" in roles:
-        roles["weight"] = [settings.weight] * (settings.design == "weighted")
+        roles["weight"] = [settings.weight] if settings.audit_design.has_given_weights else []
         roles["failure_tags"] = [settings.failure_tags]
     roles |= {"id": settings.id, "model": [settings.model], "failure_type": [settings.failure_type]}
     roles["score"] = [settings.score.column] if settings.score else []

@@ -79,7 +79,7 @@ def _refuse_unpairable(both: Counted, settings: Settings, names: dict[str, str])
             f"`id` is {listed(settings.id)}, but the audit, which has verdicts of its own, lacks "
             "such a column. Add it, so that the two models' verdicts can be paired."
         )
-    if settings.design == "by_flag" or settings.stratified_by:
+    if settings.audit_design.has_quota_by_verdict or settings.stratified_by:
         raise InputError(
             "The audit has verdicts of its own, so its items cannot be weighted back to the "
             "traffic that both models judged. Set `audit_kind: labels`, so that it joins on `id`."

@@ -1,16 +1,18 @@
 """Rates from counts that are already in hand. No Spark, no Java."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spec_metrics.analysis.estimation.estimates import estimate
 from spec_metrics.analysis.estimation.mismatch import ALARM_LEVEL, LabelShare
-from spec_metrics.designs.evidence import Audit, Evidence, Traffic
+from spec_metrics.designs.design import Design
+from spec_metrics.designs.evidence import Audit, Traffic
 from spec_metrics.errors import SettingsError
 from spec_metrics.formatting import decimals_for
+from spec_metrics.rates import LATER_RATES, RATES
 from spec_metrics.settings.job import IntervalSettings
 from spec_metrics.settings.loading import validated
 from spec_metrics.stats.grouping import Grouping
@@ -21,6 +23,8 @@ from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.workflows.steps.arrays import as_arrays, refuse_where, scalar_or_array
 
 _LARGEST_COUNT = 1e12
+
+Class = TypeVar("Class")
 
 
 class Estimate(NamedTuple):
@@ -37,7 +41,16 @@ class Estimate(NamedTuple):
         return f"{self.value:.{n}f} [{self.low:.{n}f}, {self.high:.{n}f}]"
 
 
+def _with_later_rates(cls: type[Class]) -> type[Class]:
+    """Gives each a field, with a default so that older calls of the constructor still work."""
+    for rate in LATER_RATES:
+        cls.__annotations__[rate.name] = Estimate
+        setattr(cls, rate.name, Estimate(np.nan, np.nan, np.nan))
+    return cls
+
+
 @dataclass(frozen=True)
+@_with_later_rates
 class Rates:
     """The rates and statuses of the metrics table, for one group or an array of groups."""
 
@@ -56,6 +69,10 @@ class Rates:
     unaudited_share: Any
     rates_status: Any
     prevalence_status: Any
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, later_rate: str) -> Estimate: ...
 
 
 def from_counts(
@@ -88,13 +105,14 @@ def from_counts(
             "prevalence_interval": prevalence_interval,
         },
     )
-    if design == "weighted":
+    drawn = settings.audit_design
+    if drawn.has_given_weights:
         raise SettingsError(
-            "`design` is 'weighted', but counts carry no weights. Use `evaluate` on the rows."
+            f"`design` is {design!r}, but counts carry no weights. Use `evaluate` on the rows."
         )
-    if design == "by_flag" and not has_traffic:
+    if drawn.favours_a_verdict and not has_traffic:
         raise SettingsError(
-            "`design` is 'by_flag', whose counts mislead until they are weighted back to the "
+            f"`design` is {design!r}, whose counts mislead until they are weighted back to the "
             "traffic. Give `n_rows` and `n_flagged`."
         )
     given = {"tp": tp, "fn": fn, "fp": fp, "tn": tn}
@@ -104,26 +122,20 @@ def from_counts(
     audit = Audit(*(Weights.of_plain(counts[cell]) for cell in CONFUSION))
     flagged = counts.get("n_flagged", np.zeros(audit.total.shape))
     traffic = Traffic(flagged, counts.get("n_rows", flagged) - flagged)
-    _check_traffic(traffic, audit, settings.design)
+    _check_traffic(traffic, audit, drawn)
 
     mismatch = np.zeros(flagged.shape, dtype=bool)
-    if has_traffic and design == "random":
+    if has_traffic and drawn.ignores_verdict:
         expected = audit.total * traffic.flag_rate.value
         draw = LabelShare(
             audit.flagged.total, traffic.flagged, audit.total, traffic.total, expected
         )
         mismatch = draw.p_value() < ALARM_LEVEL
     each = np.arange(len(flagged))
-    evidence = Evidence.of_parts(traffic, audit, settings.design, Grouping(each, each))
-    estimates = estimate(evidence, mismatch, settings)
-
-    def shaped(values: np.ndarray) -> Any:
-        return scalar_or_array(values.reshape(shape))
-
-    return Rates(
-        **{n: Estimate(*map(shaped, (r.value, r.low, r.high))) for n, r in estimates.rates.items()},
-        **{name: shaped(value) for name, value in vars(estimates).items() if name != "rates"},
-    )
+    found = estimate(drawn.evidence(traffic, audit, Grouping(each, each)), mismatch, settings)
+    columns = {name: scalar_or_array(x.reshape(shape)) for name, x in found.columns().items()}
+    rates = {name: Estimate(*map(columns.pop, rate.columns)) for name, rate in RATES.items()}
+    return Rates(**rates, **columns)
 
 
 def precision_at(prevalence: ArrayLike, sensitivity: ArrayLike, specificity: ArrayLike) -> Any:
@@ -152,11 +164,11 @@ def _checked_counts(given: dict[str, ArrayLike]) -> tuple[tuple[int, ...], dict[
     return shape, counts
 
 
-def _check_traffic(traffic: Traffic, audit: Audit, design: str) -> None:
+def _check_traffic(traffic: Traffic, audit: Audit, design: Design) -> None:
     refuse_where(
         "n_flagged", traffic.flagged, traffic.passed < 0, "It cannot be more than `n_rows`."
     )
-    if design == "by_flag":
+    if design.has_quota_by_verdict:
         too_few = (audit.flagged.total > traffic.flagged) | (audit.passed.total > traffic.passed)
         fix = (
             "Under `by_flag` the audit is part of the traffic, so tp + fp cannot exceed "

@@ -108,7 +108,7 @@ def _exists(spark: SparkSession, location: str) -> bool:
 
 def _has_earlier_labels(inputs: Inputs) -> bool:
     """Labels that the new ones will join. Given weights hold for one draw, so it starts afresh."""
-    if inputs.settings.design == "weighted":
+    if inputs.settings.audit_design.has_given_weights:
         return False
     if inputs.audit_reader:
         return not is_reference_set(inputs.audit_reader)

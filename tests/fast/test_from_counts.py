@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import spec_metrics as sm
-from spec_metrics.tables.metrics import RATES
+from spec_metrics.rates import RATES
 
 TEXTBOOK = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}
 TRAFFIC = {"n_rows": 10_000, "n_flagged": 970}

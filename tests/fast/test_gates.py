@@ -7,10 +7,9 @@ from scipy.stats import binom
 from statsmodels.stats.multitest import multipletests
 
 import spec_metrics as sm
-from spec_metrics.settings.gates import GATED_COUNTS, GATED_RATES
+from spec_metrics.settings.gates import GATED_COUNTS
 from spec_metrics.stats.discoveries import discoveries
 from spec_metrics.tables.counts import REPORTED_COUNTS
-from spec_metrics.tables.metrics import RATES
 from tests.support.gate_cases import AT_LEAST_80, TEXTBOOK, alerts_for, outcomes_of
 from tests.support.nightly_cases import cell
 
@@ -139,5 +138,4 @@ def test_a_bad_gate_is_refused_before_spark_starts(gates, message):
 
 
 def test_gates_know_the_columns_of_metrics():
-    assert set(GATED_RATES) == set(RATES)
     assert set(GATED_COUNTS) <= set(REPORTED_COUNTS)

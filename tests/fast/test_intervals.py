@@ -12,9 +12,9 @@ from scipy import special, stats
 from statsmodels.stats.proportion import proportion_confint
 
 import spec_metrics as sm
+from spec_metrics.rates import RATES
 from spec_metrics.stats.binomial import Proportion, binomial_interval, two_sided_tail
 from spec_metrics.stats.interval import lowest_ratio
-from spec_metrics.tables.metrics import RATES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -10,8 +10,8 @@ from pytest import approx
 
 import spec_metrics as sm
 from benchmarks.coverage.cells import metrics_of
+from spec_metrics.rates import RATES
 from spec_metrics.tables.counts import CONFUSION, REPORTED_COUNTS
-from spec_metrics.tables.metrics import RATES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

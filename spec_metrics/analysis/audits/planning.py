@@ -3,32 +3,40 @@
 import numpy as np
 import pandas as pd
 
+from spec_metrics.designs import DESIGNS
 from spec_metrics.errors import InputError, SettingsError, listed
 from spec_metrics.formatting import Row
 from spec_metrics.settings.goals import PlanGoal
-from spec_metrics.stats.sample_size import Forecast
+from spec_metrics.stats.sample_size import Forecast, Plan
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import UNTRUSTED
 
-DESIGNS = ("no_judge", "random", "by_flag", "by_class")
+_NO_JUDGE = Plan()
+PLANS = {"no_judge": _NO_JUDGE} | {name: d.plan for name, d in DESIGNS.items() if d.plan}
 STATUSES = {
     "unreachable": "no audit of this design and traffic gets that narrow",
     "needs_judge": "there is no sensitivity or specificity without a judge",
     "no_rates": "the results give no rates to plan from, so give guesses",
 }
 # Each rate that a plan rests on, and its column in `metrics`.
-RATES = {
+PLANNED_RATES = {
     "prevalence": "corrected_prevalence",
     "sensitivity": "sensitivity",
     "specificity": "specificity",
 }
 _COUNTS = ("n_labels", "n_flagged", "n_passed", "n_positives", "n_negatives")
-_COLUMNS = ("design", *_COUNTS, "flagged_share", *(f"{r}_half_width" for r in RATES), "status")
+_COLUMNS = (
+    "design",
+    *_COUNTS,
+    "flagged_share",
+    *(f"{r}_half_width" for r in PLANNED_RATES),
+    "status",
+)
 _ENDLESS_TRAFFIC = 1e12
 
 
 def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
-    rates = {name: getattr(goal, name) for name in RATES}
+    rates = {name: getattr(goal, name) for name in PLANNED_RATES}
     if missing := [name for name, rate in rates.items() if rate is None]:
         raise SettingsError(
             f"A plan needs a guess of {listed(missing)}. Give each as a rate from 0 to 1, "
@@ -48,7 +56,7 @@ def plan_from_metrics(metrics: pd.DataFrame, goal: PlanGoal) -> pd.DataFrame:
     for total in _best_totals(metrics).to_dict("records"):
         rates = {
             name: _measured(total, column) if getattr(goal, name) is None else getattr(goal, name)
-            for name, column in RATES.items()
+            for name, column in PLANNED_RATES.items()
         }
         keys = {key: total[key] for key in ("model", "failure_type", "period_start", "period_end")}
         rows += [keys | row for row in _plan(rates, goal)]
@@ -58,13 +66,20 @@ def plan_from_metrics(metrics: pd.DataFrame, goal: PlanGoal) -> pd.DataFrame:
 def _best_totals(metrics: pd.DataFrame) -> pd.DataFrame:
     """The latest period among those with all three rates and a fair share of the labels."""
     keys = ["model", "failure_type"]
-    needed = [*keys, "stratum_by", "period_end", "n_labelled", "prevalence_status", *RATES.values()]
+    needed = [
+        *keys,
+        "stratum_by",
+        "period_end",
+        "n_labelled",
+        "prevalence_status",
+        *PLANNED_RATES.values(),
+    ]
     if missing := [name for name in needed if name not in metrics]:
         raise InputError(f"`results` has no column {listed(missing)}. Give the metrics table.")
     totals = metrics[metrics["stratum_by"] == TOTAL].reset_index(drop=True)
     if totals.empty:
         raise InputError("`results` has no row whose `stratum_by` is 'total'. Give those rows.")
-    is_complete = totals[list(RATES.values())].notna().all(axis=1)
+    is_complete = totals[list(PLANNED_RATES.values())].notna().all(axis=1)
     is_complete &= ~totals["prevalence_status"].isin(UNTRUSTED)
     labels = totals["n_labelled"].where(is_complete, 0)
     most = labels.groupby([totals[key].fillna("") for key in keys]).transform("max")
@@ -91,29 +106,25 @@ def _plan(rates: dict[str, float], goal: PlanGoal) -> list[dict[str, object]]:
         confidence=goal.confidence,
     )
     if not 0 < forecast.flag_rate < 1:
-        return [{"design": design, "status": "no_rates", **rates} for design in DESIGNS]
-    return [{"design": design, **_row(forecast, design, goal), **rates} for design in DESIGNS]
+        return [{"design": design, "status": "no_rates", **rates} for design in PLANS]
+    return [{"design": name, **_row(forecast, plan, goal), **rates} for name, plan in PLANS.items()]
 
 
-def _row(forecast: Forecast, design: str, goal: PlanGoal) -> dict[str, object]:
+def _row(forecast: Forecast, plan: Plan, goal: PlanGoal) -> dict[str, object]:
     n = goal.budget
     if goal.half_width is not None:
-        if design == "no_judge" and goal.metric != "prevalence":
+        if plan is _NO_JUDGE and goal.metric != "prevalence":
             return {"status": "needs_judge"}
-        n = forecast.labels_needed(design, goal.metric, goal.half_width)
+        n = plan.labels_needed(forecast, goal.metric, goal.half_width)
     if n is None:
         return {"status": "unreachable"}
-    n_first, widths = forecast.spend(design, n, goal.metric)
-    row: dict[str, object] = {f"{rate}_half_width": width for rate, width in widths.items()}
-    if design == "by_flag":
-        row |= {"n_flagged": n_first, "n_passed": n - n_first, "flagged_share": n_first / n}
-    if design == "by_class":
-        row |= {"n_positives": n_first, "n_negatives": n - n_first}
-    return row | {"n_labels": n, "status": "ok"}
+    n_first, widths = plan.spend(forecast, n, goal.metric)
+    margins = {f"{rate}_half_width": width for rate, width in widths.items()}
+    return {**margins, **plan.spending(n_first, n), "n_labels": n, "status": "ok"}
 
 
 def _as_frame(rows: list[dict[str, object]], keys: tuple[str, ...]) -> pd.DataFrame:
-    frame = pd.DataFrame(rows, columns=[*keys, *_COLUMNS, *RATES])
+    frame = pd.DataFrame(rows, columns=[*keys, *_COLUMNS, *PLANNED_RATES])
     for name in _COUNTS:
         frame[name] = frame[name].astype(float).round().astype("Int64")
     return frame

@@ -20,17 +20,21 @@ def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
             "`id` is missing, and labels could not be joined back without it. "
             "Set it to the columns that name an item."
         )
-    if settings.design == "by_class":
+    if not settings.audit_design.samples_traffic:
         raise SettingsError(
-            "`design` is 'by_class', but a row's true class is unknown until it is labelled. "
-            "Set `design: by_flag`, which also finds many failures."
+            f"`design` is {settings.design!r}, but a row's true class is unknown until it is "
+            "labelled. Set `design: by_flag`, which also finds many failures."
         )
-    if settings.design == "random" and draw.flagged_share:
+    if settings.audit_design.ignores_verdict and draw.flagged_share:
         raise SettingsError(
-            f"`flagged_share` is {draw.flagged_share:g}, but `design` is 'random', which ignores "
-            "flags. Set `design: by_flag`, or remove it."
+            f"`flagged_share` is {draw.flagged_share:g}, but `design` is {settings.design!r}, "
+            "which ignores flags. Set `design: by_flag`, or remove it."
         )
-    if settings.design == "by_flag" and settings.prediction.columns[1:] and not settings.flagged_by:
+    if (
+        settings.audit_design.has_quota_by_verdict
+        and settings.prediction.columns[1:]
+        and not settings.flagged_by
+    ):
         raise SettingsError(
             f"`flagged_by` is missing, but {listed(settings.prediction.columns, 6)} share their "
             "labels. Set it to the model whose flags should decide what is labelled."
@@ -95,7 +99,11 @@ def sheet_frame(
     own = {name.casefold() for name in (*keys, *empty) if name}
     sheet = keys.join(context[[name for name in context if name.casefold() not in own]])
     sheet = sheet.assign(**{name: None for name in empty if name})
-    return sheet.assign(**{settings.weight: weight}) if settings.design == "weighted" else sheet
+    return (
+        sheet.assign(**{settings.weight: weight})
+        if settings.audit_design.has_given_weights
+        else sheet
+    )
 
 
 def draw_cautions(
@@ -117,7 +125,7 @@ def draw_cautions(
             f"Each of {counted(cells['model'].nunique(), 'model')} has its own part of the budget. "
             "With `flagged_by`, every label serves them all, and `compare` can use them."
         )
-    if settings.design == "weighted":
+    if settings.audit_design.has_given_weights:
         return [
             *warnings,
             f"The labellers' file has {shown(settings.weight)}, which hints at the verdict: hide "
@@ -137,4 +145,4 @@ def draw_cautions(
 
 
 def _with_flag(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    return frame.assign(is_flagged=None) if settings.design == "random" else frame
+    return frame.assign(is_flagged=None) if settings.audit_design.ignores_verdict else frame

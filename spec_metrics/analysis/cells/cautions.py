@@ -57,7 +57,7 @@ def _no_verdicts(daily: pd.DataFrame, settings: Settings) -> str | None:
 
 
 def _unlabelled_days(daily: pd.DataFrame, settings: Settings) -> str | None:
-    if settings.reported_periods == ("day",) or settings.design == "by_class":
+    if settings.reported_periods == ("day",) or not settings.audit_design.samples_traffic:
         return None
     days = daily[["n_rows", "n_labelled"]].groupby(daily["day"]).sum()
     if len(days):
@@ -77,7 +77,7 @@ def _unlabelled_days(daily: pd.DataFrame, settings: Settings) -> str | None:
 
 def _shared_labels(daily: pd.DataFrame, settings: Settings) -> str | None:
     """Labels copied onto every model's rows show as equal numbers of failures and non-failures."""
-    if settings.design != "by_flag" or settings.flagged_by:
+    if not settings.audit_design.has_quota_by_verdict or settings.flagged_by:
         return None
     classes = pd.DataFrame(
         {

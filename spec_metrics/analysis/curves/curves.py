@@ -130,9 +130,9 @@ class Curves:
         cell = positions_in(cells[["period_start", *keys]], tallies[["period_start", *keys]])
         tallies, cell = tallies[cell >= 0], cell[cell >= 0]
         tallies = tallies.assign(cell=cell, outcome=_outcome(tallies))
-        if settings.design == "weighted":
+        if settings.audit_design.has_given_weights:
             return cells, tallies
-        known = label_weights(Cells.of(drawn_as, settings), settings.design)
+        known = label_weights(Cells.of(drawn_as, settings))
         mean, by_day = (_factor(factors, tallies, cell) for factors in known)
         n = tallies["without_day_weight"]
         return cells, tallies.assign(

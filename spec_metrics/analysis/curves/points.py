@@ -39,7 +39,7 @@ class Ranked:
             return auc_interval(self._ranking, confidence)
         s, f = self._in_use("sensitivity"), self._in_use("false_positive_rate")
         auc = auc_interval_by_verdict(self._ranking, s, f, confidence)
-        if self.settings.design != "by_class":
+        if self.settings.audit_design.samples_traffic:
             return auc
         # Pooled AUC turns on each stratum's share of the failures, which is only a guess. What
         # remains certain is that a curve through (f, s) encloses one rectangle and avoids another.
@@ -64,8 +64,9 @@ class Ranked:
     @property
     def _needs_limits_in_use(self) -> bool:
         """Whether the limits in `metrics` allow for errors that the labelled rows do not show."""
-        pools_guesses = self.settings.design == "by_class" and bool(self.settings.stratified_by)
-        return self.settings.design in ("by_flag", "weighted") or pools_guesses
+        design = self.settings.audit_design
+        pools_guesses = not design.samples_traffic and bool(self.settings.stratified_by)
+        return design.favours_a_verdict or pools_guesses
 
     @property
     def _pools_sampling_strata(self) -> Mask:

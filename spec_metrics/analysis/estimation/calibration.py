@@ -78,7 +78,7 @@ def _audited_days(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
     flagged, passed = of_day(daily["tp"] + daily["fp"]), of_day(daily["fn"] + daily["tn"])
     audited = flagged + passed > 0
-    if settings.design == "by_flag":
+    if settings.audit_design.has_quota_by_verdict:
         audited &= (flagged > 0) | (of_day(daily["n_flagged"]) == 0)
         audited &= (passed > 0) | (of_day(daily["n_passed"]) == 0)
     return daily[audited]

@@ -101,19 +101,19 @@ class LabelShare(NamedTuple):
         return LabelShare(*(np.where(mask, counts, 0) for counts in self))
 
 
-def find_mismatches(cells: Cells, design: str, pools: Grouping) -> list[Mismatch]:
+def find_mismatches(cells: Cells, pools: Grouping) -> list[Mismatch]:
     """Each sampling cell is tested alone, and then together with the others of its pool."""
     found = []
-    if design == "random":
+    if cells.design.ignores_verdict:
         found.append(Mismatch(_skewed_by_verdict(cells, pools)))
-    if design in ("random", "by_flag"):
+    if cells.design.quotas:
         free = tuple(name for name in cells.strata if name not in cells.stratified_by)
         explained = np.zeros(len(cells.frame), dtype=bool)
         for name in free:
-            found.append(Mismatch(_skewed_by_strata(cells, design, pools, (name,)), (name,)))
+            found.append(Mismatch(_skewed_by_strata(cells, pools, (name,)), (name,)))
             explained |= found[-1].cells
         if len(free) > 1:
-            found.append(Mismatch(_skewed_by_strata(cells, design, pools, free) & ~explained, free))
+            found.append(Mismatch(_skewed_by_strata(cells, pools, free) & ~explained, free))
     if cells.follows.any():
         found.append(Mismatch(_judged_only_the_audit(cells, pools), is_subset=True))
     return [mismatch for mismatch in found if mismatch.cells.any()]
@@ -121,7 +121,7 @@ def find_mismatches(cells: Cells, design: str, pools: Grouping) -> list[Mismatch
 
 def _judged_only_the_audit(cells: Cells, pools: Grouping) -> Mask:
     """Weighted, a model's labelled rows should add up to no more than its traffic."""
-    audit = weighted_audit(cells, "by_flag").summed(pools.sum)
+    audit = weighted_audit(cells).summed(pools.sum)
     weights, rows = audit.flagged + audit.passed, pools.sum(cells.traffic.total)
     too_heavy = weights.total - rows > z_score(1 - ALARM_LEVEL) * np.sqrt(weights.squares)
     matters = pools.sum(cells.audit.total) > _TILTING_SHARE * rows
@@ -140,14 +140,14 @@ def _skewed_by_verdict(cells: Cells, pools: Grouping) -> Mask:
     return (alone | together[pool.ids])[strata.ids]
 
 
-def _skewed_by_strata(cells: Cells, design: str, pools: Grouping, names: tuple[str, ...]) -> Mask:
+def _skewed_by_strata(cells: Cells, pools: Grouping, names: tuple[str, ...]) -> Mask:
     parts = cells.split(cells.sampling_strata, names)
     strata = cells.sampling_strata.of(parts)
     pool = pools.of(parts)
     values = Grouping.by(*(cells.stratum_codes[name] for name in names)).ids[parts.members]
     audit, traffic, due = cells.audit, cells.traffic, cells.labels_due
     draws = [(audit.total, traffic.total, due.total)]
-    if design == "by_flag":
+    if cells.design.has_quota_by_verdict:
         draws = [
             (audit.flagged.total, traffic.flagged, due.flagged),
             (audit.passed.total, traffic.passed, due.passed),

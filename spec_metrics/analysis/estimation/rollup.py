@@ -17,7 +17,7 @@ from spec_metrics.analysis.estimation.unlabelled_days import (
 from spec_metrics.analysis.weights.followers import unseen_rows
 from spec_metrics.analysis.weights.label_weights import weighted_audit
 from spec_metrics.analysis.weights.sampled_cells import Cells
-from spec_metrics.designs.evidence import Audit, Evidence
+from spec_metrics.designs.evidence import Audit
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Mask
@@ -43,19 +43,19 @@ class _Weighed:
     def of(cls, frame: pd.DataFrame, settings: Settings) -> Self:
         own = Cells.of(frame, settings)
         cells = Cells.of(with_all_failures(frame), settings) if settings.failure_tags else own
-        audits = [weighted_audit(cells, settings.design)]
+        audits = [weighted_audit(cells)]
         if settings.failure_tags:
-            audits.append(audits[0].of_one_type(weighted_audit(own, settings.design, cells)))
+            audits.append(audits[0].of_one_type(weighted_audit(own, cells)))
         return cls(own, cells, audits, settings)
 
     def estimates(self, groups: Grouping, level: Level, spoiled: Mask) -> Estimates:
-        cells, design = self.cells, self.settings.design
+        cells, design = self.cells, self.cells.design
         parts = cells.split(groups, tuple(n for n in cells.stratified_by if n not in level))
         traffic, follows = cells.traffic.summed(parts.sum), cells.follows[parts.members]
 
         def estimated(audit: Audit, own: Cells) -> Estimates:
             labels = audit.summed(parts.sum)
-            evidence = Evidence.of_parts(traffic, labels, design, groups.of(parts), follows)
+            evidence = design.evidence(traffic, labels, groups.of(parts), follows)
             if follows.any():
                 confidence = self.settings.confidence
                 unseen = unseen_rows(own, self.drawn_as, labels, parts, groups, confidence)
@@ -82,12 +82,12 @@ def roll_up(
     fewer_days = of_labelled_days(whole.cells)
     labelled = whole if fewer_days is None else _Weighed.of(fewer_days, settings)
     cells = labelled.drawn_as
-    mismatches = find_mismatches(cells, settings.design, cells.totals)
+    mismatches = find_mismatches(cells, cells.totals)
     suspects.note(cells, mismatches)
     # A skew too slight to show in one period is only warned of: a status must not depend on
     # which other periods the run happened to cover.
     if pool_periods and len(cells.judges.members) < len(cells.totals.members):
-        suspects.note(cells, find_mismatches(cells, settings.design, cells.judges))
+        suspects.note(cells, find_mismatches(cells, cells.judges))
     parts = [_level(whole, labelled, mismatches, level) for level in cells.strata.levels]
     # pandas would copy each column several times over.
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
@@ -128,6 +128,4 @@ def _as_columns(
     for name, stored in cells.strata.names_in(METRICS).items():
         columns[stored] = key(cells.strata.key_of[name]) if name in level else throughout(None)
     columns |= {name: groups.sum(cells[name]).astype("int64") for name in REPORTED_COUNTS}
-    for name, rate in estimates.rates.items():
-        columns |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
-    return columns | {name: value for name, value in vars(estimates).items() if name != "rates"}
+    return columns | {METRICS.name_of(n, cells.strata): x for n, x in estimates.columns().items()}

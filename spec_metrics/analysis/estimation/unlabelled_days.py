@@ -11,7 +11,7 @@ import pandas as pd
 
 from spec_metrics.analysis.cells.tags import with_all_failures
 from spec_metrics.analysis.estimation.estimates import Estimates
-from spec_metrics.analysis.weights.quotas import own_quotas, quotas_of
+from spec_metrics.analysis.weights.quotas import quotas_of
 from spec_metrics.analysis.weights.sampled_cells import Cells
 from spec_metrics.designs.evidence import Traffic
 from spec_metrics.settings.job import Settings
@@ -28,25 +28,22 @@ _LEAST_J = 0.2
 
 def with_unlabelled_days(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """`daily`, with additive columns for the traffic of days that lack their labels."""
-    if (
-        settings.design == "by_class"
-        or not settings.date
-        or set(settings.reported_periods) == {"day"}
-    ):
+    design, pools_days = settings.audit_design, set(settings.reported_periods) != {"day"}
+    if not (design.samples_traffic and settings.date and pools_days):
         return daily
     days = daily.assign(period_start=daily["day"])
     cells = Cells.of(with_all_failures(days) if settings.failure_tags else days, settings)
     is_bare = cells.totals.sum_beside(cells["n_labelled"]) == 0
-    if settings.design != "weighted":
-        is_bare |= _awaits_a_quota(cells, settings.design)
+    if design.quotas:
+        is_bare |= _awaits_a_quota(cells)
     return daily.assign(**{bare: daily[name] * is_bare for name, bare in _BARE.items()})
 
 
-def _awaits_a_quota(cells: Cells, design: str) -> Mask:
+def _awaits_a_quota(cells: Cells) -> Mask:
     """A stratum or verdict with no label, though its share of the day's labels would be many."""
     in_day, in_stratum = cells.totals.sum_beside, cells.sampling_strata.sum_beside
     labelled_share = ratio(in_day(cells.audit.total), in_day(cells.traffic.total))
-    quotas = (quotas_of(cells)[name] for name in set(own_quotas(design).values()))
+    quotas = (quotas_of(cells)[name] for name in set(cells.design.quotas.values()))
     lacking = [
         (in_stratum(labels) == 0) & (in_stratum(rows) * labelled_share > -np.log1p(-_CERTAINTY))
         for rows, labels in quotas

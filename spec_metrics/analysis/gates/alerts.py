@@ -16,6 +16,7 @@ from spec_metrics.analysis.gates.outcomes import (
 )
 from spec_metrics.errors import suggestion
 from spec_metrics.formatting import Row, or_missing, printable, with_limits
+from spec_metrics.rates import RATES
 from spec_metrics.settings.gates import GATED_COUNTS, Gate
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
@@ -96,7 +97,7 @@ def _nothing_covered(gate: Gate, period: str, rows: pd.DataFrame) -> str:
 
 def _worded(gate: Gate, rows: pd.DataFrame, figures: Figures) -> Iterator[Alert]:
     """The groups nearest the wrong side of the limit come first."""
-    interval = interval_of(rows, gate.metric)
+    interval = interval_of(rows, gate.metric, figures.settings)
     rows = rows.assign(
         estimate=interval.value,
         estimate_low=interval.low,
@@ -129,8 +130,9 @@ def _finding(gate: Gate, row: Row) -> str:
     if gate.metric in GATED_COUNTS:
         figure, limit = f"{row['estimate']:,.0f}", f"{gate.limit:,.12g}"
     else:
-        figure = with_limits(row, "estimate")
-        limit = f"{gate.limit * 100:.10g}%"
+        figure = with_limits(row, "estimate", gate.metric)
+        is_percentage = RATES[gate.metric].is_percentage
+        limit = f"{gate.limit * 100:.10g}%" if is_percentage else f"{gate.limit:.10g}"
     wrong, bound = ("above", "maximum") if gate.at_least is None else ("below", "minimum")
     limit = f"the {bound} of {limit}"
     if row["outcome"] == FAIL:
@@ -160,8 +162,8 @@ def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, settings: Settings)
     latest = days.drop_duplicates(["model", "failure_type"], keep="last")
     for last_day, model, failure_type in latest[latest["day"] < day].itertuples(index=False):
         message = (
-            f"{or_missing(model)} / {or_missing(failure_type)} has vanished: it has no traffic on {day}, and "
-            f"last had some on {last_day}."
+            f"{or_missing(model)} / {or_missing(failure_type)} has vanished: it has no traffic on "
+            f"{day}, and last had some on {last_day}."
         )
         series = {"model": model, "failure_type": failure_type}
         yield series | {"outcome": FAIL, "message": printable(message)}

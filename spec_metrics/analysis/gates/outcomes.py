@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from spec_metrics.rates import RATES
 from spec_metrics.settings.fields import IntervalMethod, name_key
 from spec_metrics.settings.gates import GATED_COUNTS, Gate
 from spec_metrics.settings.job import Settings
@@ -16,8 +17,6 @@ from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import REPORTED_COUNTS
 from spec_metrics.tables.metrics import METRICS, UNTRUSTED
-
-_FROM_PREVALENCE = ("precision", "npv", "accuracy")
 
 
 class OutOfStep(Exception):
@@ -70,7 +69,7 @@ class Figures:
         counts = list(REPORTED_COUNTS)
         if (same[counts].to_numpy() != rows[counts].to_numpy()).any():
             raise OutOfStep
-        return interval_of(same, metric)
+        return interval_of(same, metric, self.settings)
 
 
 def named(rows: pd.DataFrame, column: str, name: str | None) -> pd.DataFrame:
@@ -81,19 +80,21 @@ def named(rows: pd.DataFrame, column: str, name: str | None) -> pd.DataFrame:
     return rows[rows[column].isin(spellings)]
 
 
-def interval_of(rows: pd.DataFrame, metric: str) -> Interval:
-    ends = ("", "", "") if metric in GATED_COUNTS else ("", "_low", "_high")
-    return Interval(*(rows[metric + end].to_numpy(float) for end in ends))
+def interval_of(rows: pd.DataFrame, metric: str, settings: Settings) -> Interval:
+    columns = RATES[metric].columns if metric in RATES else [metric] * 3
+    return Interval(
+        *(rows[METRICS.name_of(c, settings.breakdown)].to_numpy(float) for c in columns)
+    )
 
 
 def status_of(rows: pd.DataFrame, metric: str, settings: Settings) -> pd.Series:
     """The status that speaks for the metric."""
-    if metric in (*GATED_COUNTS, "flag_rate"):
+    basis = RATES[metric].basis if metric in RATES else "flags"
+    if basis == "flags":
         return pd.Series("ok", index=rows.index)
-    is_derived = settings.design == "by_class" and metric in _FROM_PREVALENCE
-    if is_derived:
+    if basis == "mix" and not settings.audit_design.samples_traffic:
         return rows["prevalence_status"].where(rows["rates_status"] != "no_labels", "no_labels")
-    return rows["prevalence_status" if metric == "corrected_prevalence" else "rates_status"]
+    return rows["prevalence_status" if basis == "prevalence" else "rates_status"]
 
 
 def judged(gate: Gate, figures: Figures) -> pd.DataFrame:
@@ -110,7 +111,7 @@ def judged(gate: Gate, figures: Figures) -> pd.DataFrame:
 
 
 def _judged_level(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFrame:
-    interval = interval_of(rows, gate.metric)
+    interval = interval_of(rows, gate.metric, figures.settings)
     is_sound = ~status_of(rows, gate.metric, figures.settings).isin(UNTRUSTED).to_numpy()
     fails = seems_past = _is_past(gate, interval) & is_sound
 

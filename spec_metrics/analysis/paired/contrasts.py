@@ -45,8 +45,8 @@ class PairedGroups:
 
     def contrast(self, in_class: Mask) -> Contrast:
         only_first, only_second = self["first"] & ~self["second"], self["second"] & ~self["first"]
-        # Under `by_class` only the rates within each class are known.
-        base = in_class if self.settings.design == "by_class" else self["is_labelled"]
+        # Of rows that were picked by their class, only the rates within each class are known.
+        base = self["is_labelled"] if self.settings.audit_design.samples_traffic else in_class
         size = self._share(in_class, base)
         net = difference(*(self._share(in_class, base, only) for only in (only_first, only_second)))
         gap = self._allowing_unaudited(within_class(net, size), size, only_first, only_second)
@@ -71,7 +71,7 @@ class PairedGroups:
     @cached_property
     def _parts(self) -> list[tuple[Mask, Floats]]:
         """The items that were sampled at their own rate, and their share of the traffic."""
-        drawn = self["drawn_flagged"] & (self.settings.design == "by_flag")
+        drawn = self["drawn_flagged"] & self.settings.audit_design.has_quota_by_verdict
         sizes = [
             # A part with no label at all stays in the mix, where it leaves the result undefined.
             np.where(
@@ -95,7 +95,7 @@ class PairedGroups:
         for part, size in self._parts:
             rate = share(self._weights(part & wanted), self._weights(part & base & ~wanted))
             limits = binomial_interval(rate, "midp", self.settings.confidence)
-            if verdicts is not None and self.settings.design == "by_flag":
+            if verdicts is not None and self.settings.audit_design.has_quota_by_verdict:
                 # No item that the driving model passed is flagged by it alone, and so on.
                 size = np.where(self.count(part & verdicts) > 0, size, 0)
             shares.append(times(limits, size))
@@ -110,7 +110,7 @@ class PairedGroups:
         """Each disagreement that no label speaks for may be in the class."""
         audited = self["is_audited"]
         n_in_class = size.value * self.count(audited)
-        if self.settings.design == "by_class":
+        if not self.settings.audit_design.samples_traffic:
             # The class's size is unknown here, so such a group only gets its status.
             return gap
         n_up, n_down = self.count(up & ~audited), self.count(down & ~audited)

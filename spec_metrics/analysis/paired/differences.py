@@ -82,20 +82,20 @@ def _weighted(pairs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     def of_pairs(factors: Factors, cell: np.ndarray) -> Floats:
         return np.sum([factors[name, False][cell] * mask for name, mask in masks.items()], axis=0)
 
-    if settings.design != "weighted":
-        mean, by_day = (of_pairs(f, places.ids) for f in label_weights(cells, settings.design))
+    if not settings.audit_design.has_given_weights:
+        mean, by_day = (of_pairs(f, places.ids) for f in label_weights(cells))
         factor = of_pairs(of_day, days.ids) * by_day if of_day else mean
         pairs = pairs.assign(weight=n * factor, squares=n * factor**2)
     sampled = Grouping.by(
-        cells.sampling_strata.ids[places.ids], drawn.to_numpy(int) * (settings.design == "by_flag")
+        cells.sampling_strata.ids[places.ids],
+        (drawn & cells.design.has_quota_by_verdict).to_numpy(int),
     )
     has_positives, has_negatives = (sampled.sum_beside(mask) > 0 for mask in (positive, negative))
-    enough = np.logical_and if settings.design == "by_class" else np.logical_or
     return pairs.assign(
         is_positive=positive,
         is_negative=negative,
         is_labelled=positive | negative,
-        is_audited=enough(has_positives, has_negatives),
+        is_audited=cells.design.has_enough(has_positives, has_negatives),
     )
 
 

@@ -9,13 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cells.tags import with_all_failures, with_every_type
-from spec_metrics.analysis.weights.quotas import (
-    DRIVERS_QUOTAS,
-    Factors,
-    own_quotas,
-    quotas_of,
-    rows_for_each,
-)
+from spec_metrics.analysis.weights.quotas import DRIVERS_QUOTAS, Factors, quotas_of, rows_for_each
 from spec_metrics.analysis.weights.sampled_cells import Cells
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.interval import Floats, ratio
@@ -30,7 +24,7 @@ class DayWeighted(NamedTuple):
 
 
 def weighted_by_day(daily: pd.DataFrame, settings: Settings) -> DayWeighted:
-    if not settings.date or settings.design not in ("random", "by_flag"):
+    if not settings.date or not settings.audit_design.quotas:
         return DayWeighted(daily, None)
     if settings.failure_tags:
         daily = with_every_type(daily, "day", settings)
@@ -38,7 +32,7 @@ def weighted_by_day(daily: pd.DataFrame, settings: Settings) -> DayWeighted:
     own = Cells.of(days, settings)
     drawn_as = Cells.of(with_all_failures(days), settings) if settings.failure_tags else own
     quotas = quotas_of(drawn_as)
-    factors = rows_for_each(drawn_as, settings.design, lambda name: quotas[name].labels)
+    factors = rows_for_each(drawn_as, lambda name: quotas[name].labels)
     sums = _of_traffic(drawn_as, settings)
     for cell in CONFUSION:
         for drawn, n in own.labels_by_draw(cell).items():
@@ -49,7 +43,7 @@ def weighted_by_day(daily: pd.DataFrame, settings: Settings) -> DayWeighted:
 
 
 def _of_traffic(cells: Cells, settings: Settings) -> dict[str, Floats]:
-    quotas, own = quotas_of(cells), own_quotas(settings.design)
+    quotas, own = quotas_of(cells), cells.design.quotas
     in_stratum = cells.sampling_strata.sum_beside
     sums, chance = {}, {}
     for name in sorted({*own.values(), *(DRIVERS_QUOTAS.values() if settings.flagged_by else ())}):

@@ -34,23 +34,14 @@ def quotas_of(cells: Cells) -> dict[str, Quota]:
     }
 
 
-def own_quotas(design: str) -> dict[str, str]:
-    """The quota that drew the labels of each confusion cell."""
-    if design == "by_flag":
-        return {"tp": "flagged", "fn": "passed", "fp": "flagged", "tn": "passed"}
-    return dict.fromkeys(CONFUSION, "judged")
-
-
 def of_driver(cells: Cells, values: Floats) -> Floats:
     """For each cell, the sum over the `flagged_by` model's cells of its sampling stratum."""
     return cells.across_models(cells.stratified_by).sum_beside(values * ~cells.follows)
 
 
-def rows_for_each(
-    cells: Cells, design: str, units: Callable[[str], Floats], least_rows: float = 0
-) -> Factors:
+def rows_for_each(cells: Cells, units: Callable[[str], Floats], least_rows: float = 0) -> Factors:
     """The rows of each label's quota, divided by that quota's `units`, such as its labels."""
-    quotas, own = quotas_of(cells), own_quotas(design)
+    quotas, own = quotas_of(cells), cells.design.quotas
     in_stratum = cells.sampling_strata.sum_beside
     shares = {
         name: ratio(np.maximum(in_stratum(quotas[name].rows), least_rows), in_stratum(units(name)))

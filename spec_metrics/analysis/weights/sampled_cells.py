@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from spec_metrics.designs.design import Design
 from spec_metrics.designs.evidence import Audit, Traffic
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Codes, Grouping, codes_of
@@ -21,13 +22,20 @@ class Cells:
     """`frame` has one row for each period, model, failure type and crossing of the strata."""
 
     frame: pd.DataFrame
+    design: Design
     strata: Strata
     stratified_by: tuple[str, ...]
     flagged_by: str | None = None
 
     @classmethod
     def of(cls, frame: pd.DataFrame, settings: Settings) -> Self:
-        return cls(frame, settings.breakdown, settings.stratified_by, settings.flagged_by)
+        return cls(
+            frame,
+            settings.audit_design,
+            settings.breakdown,
+            settings.stratified_by,
+            settings.flagged_by,
+        )
 
     def __getitem__(self, column: str) -> Floats:
         return self.frame[column].to_numpy(dtype=float)

@@ -97,7 +97,12 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
     if settings.flagged_by and models and settings.flagged_by not in models:
         raise unknown_driver(settings.flagged_by, models)
     is_shared = "model" not in table.keys if table else bool(settings.prediction.columns)
-    if settings.design == "by_flag" and is_shared and models[1:] and not settings.flagged_by:
+    if (
+        settings.audit_design.has_quota_by_verdict
+        and is_shared
+        and models[1:]
+        and not settings.flagged_by
+    ):
         raise SettingsError(
             f"`flagged_by` is missing, but `design` is 'by_flag' and {listed(models, 6)} share "
             "their labels. Set it to the model whose flags decided what was labelled."

@@ -144,7 +144,7 @@ class Reader:
         return parts
 
     def weight(self) -> Part:
-        if self.settings.design != "weighted":
+        if not self.settings.audit_design.has_given_weights:
             return {}
         return {"weight": as_double(self.schema.find("weight", self.settings.weight))}
 

@@ -13,7 +13,7 @@ from spec_metrics.tables.counts import REFERENCE_SET, TRAFFIC_COUNTS
 def lacking_columns(audit: Reader) -> list[str]:
     """Refuses those that the design needs, and warns of the others."""
     settings, warnings = audit.settings, []
-    is_curated = settings.design == "by_class"
+    is_curated = not settings.audit_design.samples_traffic
     # Failure rates among flags move with the prevalence, so they cannot serve other days.
     needs_days = not is_curated and settings.reported_periods != ("all",)
     if settings.date and needs_days and not audit.optional("date"):

@@ -22,7 +22,7 @@ def collect_cells(rows: Rows) -> pd.DataFrame:
     if len(cells) > MOST_CELLS:
         raise _too_many_cells(cells, settings)
     absent: dict[str, object] = dict.fromkeys([*CELL_COUNTS, *TALLIES], 0)
-    absent |= dict.fromkeys(WEIGHT_SUMS, 0.0) if settings.design == "weighted" else {}
+    absent |= dict.fromkeys(WEIGHT_SUMS, 0.0) if settings.audit_design.has_given_weights else {}
     absent |= {"tags": None} if settings.failure_tags else {}
     cells = cells.assign(**{name: zero for name, zero in absent.items() if name not in cells})
     return tidy_keys(cells, settings)

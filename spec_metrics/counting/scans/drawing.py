@@ -30,7 +30,11 @@ class Pool:
     def unit_keys(self) -> list[str]:
         """Besides the id. Only flags of its own make a label belong to one model."""
         settings = self.settings
-        per_model = settings.design == "by_flag" and settings.model and not settings.flagged_by
+        per_model = (
+            settings.audit_design.has_quota_by_verdict
+            and settings.model
+            and not settings.flagged_by
+        )
         is_key = {"model": per_model, "failure_type": settings.failure_type}
         return [key for key in is_key if is_key[key]]
 
@@ -38,7 +42,7 @@ class Pool:
     def cell_keys(self) -> list[str]:
         """With given weights every stratum can have a quota, whatever `stratified_by` says."""
         settings, strata = self.settings, self.settings.breakdown
-        own = strata if settings.design == "weighted" else settings.stratified_by
+        own = strata if settings.audit_design.has_given_weights else settings.stratified_by
         keys = (key for name, key in strata.key_of.items() if name in own)
         return [*self.unit_keys, *keys, "is_flagged"]
 
@@ -109,7 +113,9 @@ class Pool:
         )
         verdict, label = F.col("verdict"), F.col("label")
         drives = F.col("model") == settings.flagged_by if settings.flagged_by else F.lit(True)
-        flag = is_flagged(verdict, settings.no_verdict) & F.lit(settings.design != "random")
+        flag = is_flagged(verdict, settings.no_verdict) & F.lit(
+            settings.audit_design.favours_a_verdict
+        )
         units = rows.groupBy(*ids, *self.unit_keys).agg(
             F.max(F.when(drives, flag)).alias("is_flagged"),
             F.max((verdict < MISSING) | F.lit(settings.no_verdict != "exclude")).alias("is_judged"),

@@ -72,7 +72,7 @@ def date_columns(settings: Settings) -> list[str]:
 def number_columns(settings: Settings) -> list[str]:
     outcomes = [o for o in (settings.prediction, settings.label) if o.positive is None]
     names = [name for outcome in outcomes for name in outcome.names]
-    names += [settings.weight] * (settings.design == "weighted")
+    names += [settings.weight] if settings.audit_design.has_given_weights else []
     return names + ([settings.score.column] if settings.score else [])
 
 

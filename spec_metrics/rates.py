@@ -1,0 +1,84 @@
+"""Each rate, declared once. The tables, `from_counts`, the gates and the commands read it here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Rate:
+    """`formula` takes tp, fn, fp and tn as shares of the traffic. A design may fit a rate itself.
+
+    `basis` is what the rate turns on, and so decides its limits and the status that speaks for it:
+    the `flags` alone, the judge's behaviour within the two `classes`, the `prevalence`, or the
+    `mix` of all four shares.
+    """
+
+    name: str
+    meaning: str
+    formula: Callable[[Any, Any, Any, Any], Any] | None = None
+    basis: Literal["flags", "classes", "prevalence", "mix"] = "mix"
+    lowest: float = 0
+    highest: float = 1
+    better: Literal["higher", "lower"] | None = "higher"
+    is_percentage: bool = True
+
+    @property
+    def columns(self) -> tuple[str, str, str]:
+        return self.name, f"{self.name}_low", f"{self.name}_high"
+
+    @property
+    def comment(self) -> str:
+        return self.meaning + (f". {self.better.capitalize()} is better" if self.better else "")
+
+    def of(self, tp: Any, fn: Any, fp: Any, tn: Any) -> Any:
+        """NaN where the rate is undefined."""
+        assert self.formula
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.clip(self.formula(tp, fn, fp, tn), self.lowest, self.highest)
+
+
+# The rates that every stored `metrics` table has.
+FIRST_RATES = (
+    Rate(
+        "flag_rate", "Share of the rows with a verdict that are flagged", basis="flags", better=None
+    ),
+    Rate("sensitivity", "Share of the failures that are flagged", basis="classes"),
+    Rate("specificity", "Share of the non-failures that are passed", basis="classes"),
+    Rate(
+        "false_positive_rate",
+        "Share of the non-failures that are flagged",
+        basis="classes",
+        better="lower",
+    ),
+    Rate(
+        "youden_j",
+        "Sensitivity + specificity - 1; 0 for a judge that guesses",
+        basis="classes",
+        lowest=-1,
+    ),
+    Rate(
+        "precision",
+        "Share of the flagged rows that are failures",
+        lambda tp, fn, fp, tn: tp / (tp + fp),
+    ),
+    Rate(
+        "npv",
+        "Share of the passed rows that are not failures",
+        lambda tp, fn, fp, tn: tn / (tn + fn),
+    ),
+    Rate("accuracy", "Share of the verdicts that are right", lambda tp, fn, fp, tn: tp + tn),
+    Rate(
+        "corrected_prevalence",
+        "Share of the rows that are failures, corrected for the judge's errors",
+        basis="prevalence",
+        better="lower",
+    ),
+    Rate("auc", "Area under the ROC curve", basis="classes"),
+)
+# An older table gains these at its end, on its next run. Add a new rate last.
+LATER_RATES: tuple[Rate, ...] = ()
+
+RATES = {rate.name: rate for rate in FIRST_RATES + LATER_RATES}
