@@ -13,7 +13,7 @@ demo: $(INSTALLED)
 	@$(BIN)/spec-metrics demo
 
 test: $(INSTALLED)
-	$(PYTEST) tests/spark tests/fast
+	$(PYTEST) tests/spark tests/fast benchmarks/coverage
 
 test-fast: $(INSTALLED)
 	$(BIN)/pytest tests/fast

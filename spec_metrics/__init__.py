@@ -11,7 +11,7 @@ from spec_metrics.errors import (
 )
 from spec_metrics.settings.job import Settings
 from spec_metrics.version import __version__
-from spec_metrics.workflows.api import check, compare, evaluate, run, sample
+from spec_metrics.workflows.api import check, compare, evaluate, load, run, sample
 from spec_metrics.workflows.from_counts import Estimate, Rates, from_counts, precision_at
 from spec_metrics.workflows.gate import GateFailed, GateResult, gate
 from spec_metrics.workflows.planning import plan
@@ -42,6 +42,7 @@ __all__ = [
     "evaluate",
     "from_counts",
     "gate",
+    "load",
     "plan",
     "precision_at",
     "run",

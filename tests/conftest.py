@@ -19,8 +19,8 @@ settings.load_profile("seeded")
 
 # Test runs are short, and the optimising compiler would cost them more than it saves.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
-# On so few rows, generating code and noting call sites take longer than the queries. The tests of
-# the installed package, and those on Spark 3.5, run with Spark's defaults.
+# On so few rows, generating code and noting call sites take longer than the queries. Tests with the
+# `generated_code` fixture, of the installed package, and on Spark 3.5 run as users' jobs do.
 FEW_ROWS = (
     "-Dspark.sql.codegen.factoryMode=NO_CODEGEN -Dspark.python.sql.dataFrameDebugging.enabled=false"
 )
@@ -28,7 +28,7 @@ os.environ.setdefault("SPARK_SUBMIT_OPTS", f"{QUICK_JVM} {FEW_ROWS}")
 
 # Files that share costly fixtures go to one worker. Any other file is a group of its own.
 SHARING = {
-    "nightly": ("tests/spark/nightly",),
+    "nightly": ("tests/spark/workflows/nightly",),
     "workloads": ("tests/platforms/test_connect.py", "tests/platforms/test_oldest_versions.py"),
 }
 

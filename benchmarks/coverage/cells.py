@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from spec_metrics.analysis.cells.merging import merge_cells
+from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION
+from spec_metrics.tables.sums import CELL_COUNTS, CONFUSION
 
 Counts = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 
@@ -40,7 +40,8 @@ def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> 
     window = Window.of(settings)
     if settings.date:
         window = window.closed(cells["day"].min(), cells["day"].max())
-    daily = merge_cells(cells, strata.cell_keys)
+    # Audits number their strata even where there is only one, which is then not declared.
+    daily = Cells(cells.drop(columns="stratum", errors="ignore"), settings).merged().frame
     metrics, warnings = build_metrics(daily, settings, window, "synthetic")
     if tallies is None:
         return Frames(metrics, pd.DataFrame(), warnings)

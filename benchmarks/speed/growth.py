@@ -12,11 +12,12 @@ import spec_metrics as sm
 from benchmarks.speed.timing import Figure, Task, medians, peak_mebibytes
 from benchmarks.speed.traffic import JOB, LAST_DAY, Bench
 from spec_metrics.analysis.cells.periods import reported_spans
+from spec_metrics.analysis.derived import rates_from
 from spec_metrics.counting.scans.cells import tidy_keys
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CELL_COUNTS, CONFUSION, COUNTS
-from spec_metrics.workflows.measure import rates_from
+from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.sums import CELL_COUNTS, CONFUSION
 from spec_metrics.workflows.steps.count import daily_cells
 
 

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
+import spec_metrics as sm
 from spec_metrics.cli.options import ConfigFile, OutputOption, day_option, settings_from
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.formatting import printable
 from spec_metrics.session.brief_jvm import reading_only
-from spec_metrics.session.local import get_session
 
 
 def report(
@@ -29,11 +29,10 @@ def report(
     with clean_exit(), progress():
         settings = settings_from(config, output=output)
         file = report_file(html)
-        chosen = selection(model=model, failure_type=failure_type, period=period, date=date)
+        chosen = {"model": model, "failure_type": failure_type, "period": period, "date": date}
+        # What can be refused is refused before Spark starts.
+        selection(**chosen)
         with reading_only():
-            spark = get_session(output=settings.output)
-
-        from spec_metrics.workflows.steps.stored_report import report_stored
-
-        written = report_stored(spark, settings, file, chosen)
+            stored = sm.load(settings)
+        written = stored.report(file, **chosen)
     print(printable(written))

@@ -10,8 +10,9 @@ from spec_metrics.cli.layout import console, facts, status, status_legend, table
 from spec_metrics.errors import counted
 from spec_metrics.formatting import Row, or_missing, percent, printable, with_limits
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
+from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.strata import stratum_parts
+from spec_metrics.tables.sums import CONFUSION
 from spec_metrics.workflows.results.evaluation import Evaluation
 
 _MOST_ROWS = 40

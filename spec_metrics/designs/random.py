@@ -7,7 +7,7 @@ from spec_metrics.designs.traffic_sample import TrafficSample
 from spec_metrics.stats.interval import Floats
 from spec_metrics.stats.sample_size import Forecast, Intervals, Plan
 from spec_metrics.stats.verification import post_stratified
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.sums import CONFUSION
 
 
 class _Plan(Plan):

@@ -9,6 +9,8 @@ from scipy.special import betainc, betaincinv, betaln, expit, log_expit, logit
 
 from spec_metrics.stats.interval import Floats, Interval, ratio, z_score
 
+# How rarely a test of the design may raise a false alarm.
+ALARM_LEVEL = 1e-6
 # Below this many successes the mid-p limit underflows, and is taken as 0.
 _NEGLIGIBLE_COUNT = 0.05
 _MOST_NEWTON_STEPS = 60

@@ -6,7 +6,7 @@ from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import SparkSession
 
 from spec_metrics.spark_names import is_folder, quoted
-from spec_metrics.storage.sources.endings import FORMAT_OF_ENDING, ending_of
+from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
 
 
 def is_path(location: str) -> bool:

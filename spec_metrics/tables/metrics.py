@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from spec_metrics.rates import FIRST_RATES, LATER_RATES, Rate
 from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
-from spec_metrics.tables.counts import REPORTED_COUNTS
+from spec_metrics.tables.sums import REPORTED
 
 # In order of precedence.
 RATES_STATUSES = {
@@ -55,7 +55,7 @@ METRICS = Table(
         Column("stratum_by", "string", "`total`, or the stratum columns that split this row."),
     ),
     values=(
-        *of_type("bigint", REPORTED_COUNTS),
+        *(sum_.column for sum_ in REPORTED),
         *columns_of(FIRST_RATES),
         Column("corrected_prevalence_unclipped", "double", "Before clipping to [0, 1]."),
         Column("prevalence_method", "string", "rogan_gladen, post_stratified or audit_only."),

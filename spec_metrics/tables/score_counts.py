@@ -2,6 +2,7 @@
 
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table
 from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.sums import TALLIED
 
 MOST_TALLIES = 4_000_000
 
@@ -11,9 +12,7 @@ TALLY_VALUES = (
     Column("is_flagged", "boolean", "The rows' verdict, after `no_verdict` is applied."),
     Column("drawn_flagged", "boolean", "Whether the `flagged_by` model flagged their items."),
     Column("n_labelled", "bigint", "Labelled rows with this score, label and verdict."),
-    Column("weight", "double", "Sum of their weights. NULL unless weights are given."),
-    Column("weight_squared", "double", "Sum of their squared weights."),
-    Column("is_binned", "boolean", "True if rows with neighbouring scores are counted here too."),
+    *(sum_.column for sum_ in TALLIED),
 )
 
 SCORE_COUNTS = Table(

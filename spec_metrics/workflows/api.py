@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from spec_metrics.analysis.audits.queue import refuse_unfit
 from spec_metrics.errors import SettingsError, SpecMetricsWarning, shown
+from spec_metrics.session.local import get_session
 from spec_metrics.settings.goals import DrawGoal
-from spec_metrics.settings.loading import Config, validated
+from spec_metrics.settings.loading import Config, load_settings, validated
 from spec_metrics.settings.window import Day, Window
 from spec_metrics.storage.labelling_file import labelling_path
 from spec_metrics.workflows.results.comparison import Comparison
@@ -74,6 +75,28 @@ def run(
     from spec_metrics.workflows.job import run_job
 
     return _warned(run_job(spark, job, window, **frames))
+
+
+def load(
+    config: Config,
+    *,
+    spark: SparkSession | None = None,
+    start: Day = None,
+    end: Day = None,
+    **overrides: Any,
+) -> Evaluation:
+    """A job's stored results, or the periods of them that hold a day from `start` to `end`.
+
+    Only `output` and `gates` are taken from `config`; the last run's record gives the rest.
+    """
+    job = load_settings(config, **overrides)
+    window = Window.of(job, start=start, end=end)
+    spark = get_session(spark, job.output)
+
+    from spec_metrics.workflows.results.loaded import Loaded
+    from spec_metrics.workflows.steps.stored import open_stored
+
+    return Loaded(open_stored(spark, job), job, window)
 
 
 def check(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spec_metrics.analysis.estimation.estimates import estimate
-from spec_metrics.analysis.estimation.mismatch import ALARM_LEVEL, LabelShare
+from spec_metrics.analysis.estimation.mismatch import LabelShare
 from spec_metrics.designs.design import Design
 from spec_metrics.designs.evidence import Audit, Traffic
 from spec_metrics.errors import SettingsError
@@ -15,11 +15,12 @@ from spec_metrics.formatting import decimals_for
 from spec_metrics.rates import LATER_RATES, RATES
 from spec_metrics.settings.job import IntervalSettings
 from spec_metrics.settings.loading import validated
+from spec_metrics.stats.binomial import ALARM_LEVEL
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats
 from spec_metrics.stats.rogan_gladen import bayes_precision
 from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.sums import CONFUSION
 from spec_metrics.workflows.steps.arrays import as_arrays, refuse_where, scalar_or_array
 
 _LARGEST_COUNT = 1e12

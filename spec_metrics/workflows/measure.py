@@ -2,20 +2,10 @@
 
 import logging
 import uuid
-from collections.abc import Mapping
-from typing import NamedTuple
 
-import pandas as pd
-
-from spec_metrics.analysis.cells.periods import Spans
-from spec_metrics.analysis.cells.tallies import no_tallies
-from spec_metrics.analysis.curves.curves import Curves
-from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.settings.job import Settings
+from spec_metrics.analysis.derived import rates_from
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
-from spec_metrics.tables.score_counts import SCORE_COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.steps.daily_tables import as_stored
 from spec_metrics.workflows.steps.gather import Gathered, Past, gather
@@ -23,26 +13,6 @@ from spec_metrics.workflows.steps.inputs import Inputs
 from spec_metrics.workflows.steps.origins import described
 
 log = logging.getLogger(__name__)
-
-
-class Derived(NamedTuple):
-    metrics: pd.DataFrame
-    roc: pd.DataFrame
-    curves: Curves
-    warnings: list[str]
-
-
-def rates_from(
-    cells: Mapping[Table, pd.DataFrame],
-    settings: Settings,
-    window: Window,
-    run_id: str,
-    spans: Spans,
-) -> Derived:
-    """The per-period tables, from the daily ones."""
-    metrics, warnings = build_metrics(cells[COUNTS], settings, window, run_id, spans)
-    curves = Curves(cells[COUNTS], cells.get(SCORE_COUNTS, no_tallies(settings)), settings)
-    return Derived(*curves.add_to(metrics), curves, warnings)
 
 
 def measure(inputs: Inputs, window: Window) -> Evaluation:

@@ -10,12 +10,10 @@ import pandas as pd
 
 from spec_metrics.analysis.audits.planning import plan_from_guesses, plan_from_metrics
 from spec_metrics.errors import SettingsError, shown
-from spec_metrics.session.local import get_session
 from spec_metrics.settings.goals import PlanGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import Config, load_settings, validated
-from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.metrics import METRICS
+from spec_metrics.workflows.api import load
 from spec_metrics.workflows.results.evaluation import Evaluation
 
 if TYPE_CHECKING:
@@ -48,22 +46,14 @@ def plan(
     if isinstance(results, pd.DataFrame):
         return plan_from_metrics(results, goal)
     if isinstance(results, Evaluation):
-        metrics, settings = results.metrics, results.settings
+        settings = results.settings
+    elif isinstance(results, str | os.PathLike | Mapping | Settings):
+        settings = load_settings(results)
+        results = load(settings, spark=spark)
     else:
-        metrics, settings = _stored(results, spark)
-    as_the_job = {"confidence": confidence or settings.confidence, "interval": settings.interval}
-    return plan_from_metrics(metrics, goal.model_copy(update=as_the_job))
-
-
-def _stored(config: Config, spark: SparkSession | None) -> tuple[pd.DataFrame, Settings]:
-    if not isinstance(config, str | os.PathLike | Mapping | Settings):
         raise SettingsError(
-            f"`results` is {shown(config)}. Give an evaluation, a pandas frame of metrics or a "
+            f"`results` is {shown(results)}. Give an evaluation, a pandas frame of metrics or a "
             "job's settings, and guesses by name, as in `prevalence=0.05`."
         )
-    settings = load_settings(config)
-    spark = get_session(spark, settings.output)
-
-    from spec_metrics.workflows.steps.stored import open_stored
-
-    return open_stored(spark, settings).read(METRICS, f"stratum_by = '{TOTAL}'"), settings
+    as_the_job = {"confidence": confidence or settings.confidence, "interval": settings.interval}
+    return plan_from_metrics(results.totals, goal.model_copy(update=as_the_job))

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.merging import merge_cells
+from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.cells.tallies import daily_tallies
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CELL_COUNTS
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.sums import CELL_COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
 
 SCORED = {"prediction": {"column": "score", "positive_when": ">= 1.5"}}
@@ -55,7 +55,7 @@ def evaluated(rows, **given):
     if settings.design == "weighted":
         sums = {"weight": rows["weight"].fillna(0), "weight_squared": rows["weight"].fillna(0) ** 2}
         counts |= {f"{c}_{n}": w * mask for c, mask in confusion.items() for n, w in sums.items()}
-    daily = merge_cells(keyed.assign(**counts), settings.breakdown.cell_keys)
+    daily = Cells(keyed.assign(**counts), settings).merged().frame
     found = keyed.assign(score=rows["score"], is_failure=failure, is_flagged=flag, **sums)
     found = found.assign(drawn_flagged=False, n_labelled=1, is_binned=False)[failure | other]
     window = Window.of(settings)

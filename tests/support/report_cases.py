@@ -5,11 +5,12 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.merging import merge_cells
+from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CELL_COUNTS, COUNTS
+from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.sums import CELL_COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
 
 HOSTILE_NAMES = (
@@ -55,7 +56,7 @@ def evaluation(cells, today=dt.date(2027, 1, 1), **settings):
     dated = {"date": "day"} if len(days) else {}
     job = load_settings({"design": "random", "strata": [], **dated, **settings})
     names = dict(zip(job.strata, job.breakdown.stratum_keys, strict=True))
-    daily = merge_cells(frame.rename(columns=names), job.breakdown.cell_keys)
+    daily = Cells(frame.rename(columns=names), job).merged().frame
     window = Window(min(days, default=None), max(days, default=None), today)
     metrics, warnings = build_metrics(daily, job, window, "run-1")
     stored = dict(zip(names.values(), COUNTS.stratum_names(job.strata), strict=True))

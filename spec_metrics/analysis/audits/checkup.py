@@ -9,9 +9,10 @@ from spec_metrics.errors import counted
 from spec_metrics.formatting import Row, or_missing, percent
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
+from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import stratum_parts
+from spec_metrics.tables.sums import CONFUSION
 
 Severity = Literal["ok", "warning", "error"]
 

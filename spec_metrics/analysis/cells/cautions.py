@@ -5,11 +5,11 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.estimation.mismatch import ALARM_LEVEL
 from spec_metrics.errors import counted, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import days_as_text
 from spec_metrics.settings.window import today_in
+from spec_metrics.stats.binomial import ALARM_LEVEL
 
 # Up to this share of rows without a verdict moves a prevalence by less than most intervals' width.
 _NOTABLE_SHARE = 0.01

@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection
 
 import pandas as pd
 
-from spec_metrics.analysis.cells.merging import merge_cells
-from spec_metrics.analysis.cells.tags import failure_columns, refuse_too_many_types
+from spec_metrics.analysis.cells.cells import Cells
+from spec_metrics.analysis.cells.tags import refuse_too_many_types
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.counts import ANY_TYPE, CELL_COUNTS, TRAFFIC_COUNTS, WEIGHT_SUMS
+from spec_metrics.tables.counts import ANY_TYPE
 
 
 def evidence_columns(settings: Settings) -> list[str]:
@@ -28,12 +28,12 @@ def with_types(
     daily: pd.DataFrame, types: Collection[str], spelled: Callable[[str], str], settings: Settings
 ) -> pd.DataFrame:
     """The cells as if every day had been counted with `types`, and no others."""
-    sums = [name for name in (*CELL_COUNTS, *WEIGHT_SUMS) if name in daily]
+    cells = Cells(daily, settings)
     if settings.failure_tags:
-        own = failure_columns(daily[sums])
+        own = cells.sums("failures")
         shared = daily[daily["failure_type"] == ANY_TYPE]
     else:
-        own = [name for name in sums if name not in TRAFFIC_COUNTS]
+        own = cells.sums("failures", "labels")
         traffic = daily[daily["n_rows"] > 0].sort_values("failure_type")
         one_type_a_day = traffic[["day", "failure_type"]].drop_duplicates("day")
         shared = traffic.merge(one_type_a_day)
@@ -41,7 +41,7 @@ def with_types(
     labels = daily[daily[own].fillna(0).to_numpy().any(axis=1)]
     labels = labels.assign(
         failure_type=labels["failure_type"].map(spelled, na_action="ignore"),
-        **{name: 0 for name in sums if name not in own},
+        **{name: 0 for name in cells.sums() if name not in own},
     )
     copies = (shared.assign(failure_type=kind, **dict.fromkeys(own, 0)) for kind in types)
-    return merge_cells(pd.concat([labels, *copies]), settings.breakdown.cell_keys)
+    return Cells(pd.concat([labels, *copies]), settings).merged().frame

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.cells.tags import each_tag
 from spec_metrics.errors import counted, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import scoring_of
-from spec_metrics.stats.grouping import Grouping, codes_of
-from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
-from spec_metrics.tables.score_counts import MOST_TALLIES, TALLY_KEYS, TALLY_VALUES
+from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.score_counts import MOST_TALLIES, TALLY_VALUES
+from spec_metrics.tables.sums import CONFUSION
 
 MOST_EXACT = 1_000_000
 # Binning moves an AUC by at most about pi / 2 / bins: under 0.001 with this many.
@@ -46,12 +47,8 @@ def daily_tallies(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         return no_tallies(settings)
     if settings.failure_tags:
         found = pd.concat([found, each_tag(found[found["tags"].notna()])], ignore_index=True)
-    keys = [*settings.breakdown.cell_keys, *TALLY_KEYS]
-    found = found.reindex(columns=no_tallies(settings).columns)
-    groups = Grouping.by(*(codes_of(found[key]) for key in keys))
-    tallies = found.iloc[groups.members].reset_index(drop=True)
-    sums = {name: groups.sum(found[name]) for name in found.columns if name not in keys}
-    return tallies.assign(**sums).astype({c.name: _TYPES[c.type] for c in TALLY_VALUES})
+    tallies = Cells(found.reindex(columns=no_tallies(settings).columns), settings).merged()
+    return tallies.frame.astype({c.name: _TYPES[c.type] for c in TALLY_VALUES})
 
 
 def tally_cautions(tallies: pd.DataFrame, n_bins: int | None, settings: Settings) -> list[str]:

@@ -7,25 +7,24 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.periods import period_cells
-from spec_metrics.analysis.cells.tags import with_all_failures, with_every_type
+from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.curves.points import Ranked
 from spec_metrics.analysis.curves.ranks import ranked
 from spec_metrics.analysis.curves.thresholds import best_thresholds
 from spec_metrics.analysis.weights.day_weights import weighted_by_day
 from spec_metrics.analysis.weights.label_weights import label_weights
 from spec_metrics.analysis.weights.quotas import Factors
-from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.settings.goals import ThresholdGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.stats.grouping import positions_in
 from spec_metrics.stats.interval import Floats
-from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
+from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import MOST_POINTS, ROC
-from spec_metrics.tables.score_counts import TALLY_KEYS
+from spec_metrics.tables.sums import CONFUSION, by_day
 
 # Overlapping periods each hold their own copy of a day's tallies, so they are taken in batches.
 _TALLIES_A_BATCH = 2_000_000
@@ -111,33 +110,29 @@ class Curves:
         weight = np.zeros(len(n))
         if factors:
             weight = _factor(factors, self.tallies, positions_in(daily[keys], self.tallies[keys]))
-        return daily, self.tallies.assign(
-            by_day=n * weight, by_day_squared=n * weight**2, without_day_weight=n * (weight == 0)
+        sums = zip(
+            by_day("n_labelled"), (n * weight, n * weight**2, n * (weight == 0)), strict=True
         )
+        return daily, self.tallies.assign(**dict(sums))
 
     def _weighted(self, spans: list[Span | None]) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The periods' cells, and their tallies with the design's weights and their `cell`."""
         settings = self.settings
         keys = settings.breakdown.series_keys
         daily, tallies = self._by_day
-        cells = period_cells(daily, keys, spans)
-        tallies = period_cells(tallies, [*keys, *TALLY_KEYS], spans)
-        drawn_as = cells
+        periods = SampledCells(daily, settings).in_periods(spans).with_every_type()
+        cells, tallies = periods.frame, Cells(tallies, settings).in_periods(spans).frame
         if settings.failure_tags:
-            cells = with_every_type(cells, "period_start", settings)
-            drawn_as = with_all_failures(cells)
             tallies = _with_shared_negatives(tallies, set(cells["failure_type"]))
         cell = positions_in(cells[["period_start", *keys]], tallies[["period_start", *keys]])
         tallies, cell = tallies[cell >= 0], cell[cell >= 0]
         tallies = tallies.assign(cell=cell, outcome=_outcome(tallies))
         if settings.audit_design.has_given_weights:
             return cells, tallies
-        known = label_weights(Cells.of(drawn_as, settings))
-        mean, by_day = (_factor(factors, tallies, cell) for factors in known)
-        n = tallies["without_day_weight"]
+        mean, of_day = (_factor(f, tallies, cell) for f in label_weights(periods.as_drawn()))
+        weights, squares, n = (tallies[name] for name in by_day("n_labelled"))
         return cells, tallies.assign(
-            weight=n * mean + tallies["by_day"] * by_day,
-            weight_squared=n * mean**2 + tallies["by_day_squared"] * by_day**2,
+            weight=n * mean + weights * of_day, weight_squared=n * mean**2 + squares * of_day**2
         )
 
     def _keys_of(self, rows: pd.DataFrame, beside: Iterable[str] = ()) -> pd.DataFrame:

@@ -14,9 +14,9 @@ from spec_metrics.stats.interval import Floats, Interval, Mask
 from spec_metrics.stats.ranking import Ranking
 from spec_metrics.stats.roc import rate_by_verdict, split, thinned
 from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import CURVE_RATES
+from spec_metrics.tables.sums import CONFUSION
 
 _LIMITS = ("", "_low", "_high")
 _CERTAIN = {rate: Interval(*np.full(3, rate)) for rate in (0.0, 1.0)}

@@ -10,7 +10,7 @@ from spec_metrics.stats.grouping import Codes
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.ranking import Ranking
 from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.sums import CONFUSION
 
 
 def ranked(

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.cells.limits import refuse_too_many_rows
-from spec_metrics.analysis.cells.periods import period_cells
 from spec_metrics.analysis.estimation.mismatch import Suspects
 from spec_metrics.analysis.estimation.rollup import roll_up
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.stats.binomial import Proportion, binomial_interval
-from spec_metrics.stats.grouping import Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Interval
 from spec_metrics.stats.rogan_gladen import rogan_gladen
 from spec_metrics.tables.counts import ANY_TYPE
@@ -47,11 +47,11 @@ def _recent_rates(
     spans = [Span(shifted(day, -settings.calibration_days), shifted(day, -1)) for day in starts]
     audited = _audited_days(daily, settings)
     refuse_too_many_rows(audited, {"calibration_days": spans}, settings)
-    cells = period_cells(audited, strata.series_keys, spans)
-    if cells.empty:
-        return None
     as_parts = settings.model_copy(update={"interval": settings.part_interval})
-    recent = roll_up(cells, as_parts, Suspects(), False)
+    cells = SampledCells(audited, as_parts).in_periods(spans)
+    if cells.frame.empty:
+        return None
+    recent = roll_up(cells, Suspects(), False)
     recent["period_start"] = recent["period_end"].map(
         {span.end: day for span, day in zip(spans, starts, strict=True)}
     )
@@ -70,7 +70,7 @@ def _audited_days(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     keys = ["day"]
     keys += [] if settings.flagged_by else ["model"]
     keys += [] if settings.failure_tags else ["failure_type"]
-    days = Grouping.by(*(codes_of(daily[key]) for key in keys))
+    days = Cells(daily, settings).grouped_by(*keys)
     drove_sampling = daily["model"] == settings.flagged_by if settings.flagged_by else True
 
     def of_day(counts: pd.Series) -> Floats:

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cells.limits import refuse_too_many_rows
-from spec_metrics.analysis.cells.periods import Spans, period_cells, reported_spans
+from spec_metrics.analysis.cells.periods import Spans, reported_spans
 from spec_metrics.analysis.estimation.calibration import with_provisional
 from spec_metrics.analysis.estimation.mismatch import Suspects
 from spec_metrics.analysis.estimation.rollup import roll_up
 from spec_metrics.analysis.estimation.unlabelled_days import with_unlabelled_days
 from spec_metrics.analysis.weights.day_weights import weighted_by_day
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.periods import trailing_days
 from spec_metrics.settings.window import Window
@@ -30,8 +31,8 @@ def build_metrics(
     frames = []
     suspects = Suspects()
     for period, of_period in spans.items():
-        cells = period_cells(daily if period == "day" else marked, strata.series_keys, of_period)
-        rates = roll_up(cells, settings, suspects, _are_disjoint(period, daily))
+        cells = SampledCells(daily if period == "day" else marked, settings).in_periods(of_period)
+        rates = roll_up(cells, suspects, _are_disjoint(period, daily))
         rates["period"] = period
         frames.append(with_provisional(rates, weighted, settings))
 

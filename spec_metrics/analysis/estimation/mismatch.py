@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from spec_metrics.analysis.weights.label_weights import weighted_audit
-from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.errors import listed
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.binomial import two_sided_tail
+from spec_metrics.stats.binomial import ALARM_LEVEL, two_sided_tail
 from spec_metrics.stats.grouping import Codes, Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
 
-ALARM_LEVEL = 1e-6
 # Labelled rows added to a smaller share of a model's traffic move its flag rate less than this.
 _TILTING_SHARE = 0.01
 
@@ -57,7 +56,7 @@ class Suspects:
 
     names: dict[str, set[str]] = field(default_factory=dict)
 
-    def note(self, cells: Cells, mismatches: list[Mismatch]) -> None:
+    def note(self, cells: SampledCells, mismatches: list[Mismatch]) -> None:
         for mismatch in mismatches:
             rows = cells.judges.members[cells.judges.any(mismatch.cells)]
             self.names.setdefault(mismatch.advice(), set()).update(map(cells.name_of_judge, rows))
@@ -101,13 +100,13 @@ class LabelShare(NamedTuple):
         return LabelShare(*(np.where(mask, counts, 0) for counts in self))
 
 
-def find_mismatches(cells: Cells, pools: Grouping) -> list[Mismatch]:
+def find_mismatches(cells: SampledCells, pools: Grouping) -> list[Mismatch]:
     """Each sampling cell is tested alone, and then together with the others of its pool."""
     found = []
     if cells.design.ignores_verdict:
         found.append(Mismatch(_skewed_by_verdict(cells, pools)))
     if cells.design.quotas:
-        free = tuple(name for name in cells.strata if name not in cells.stratified_by)
+        free = tuple(name for name in cells.strata if name not in cells.settings.stratified_by)
         explained = np.zeros(len(cells.frame), dtype=bool)
         for name in free:
             found.append(Mismatch(_skewed_by_strata(cells, pools, (name,)), (name,)))
@@ -119,7 +118,7 @@ def find_mismatches(cells: Cells, pools: Grouping) -> list[Mismatch]:
     return [mismatch for mismatch in found if mismatch.cells.any()]
 
 
-def _judged_only_the_audit(cells: Cells, pools: Grouping) -> Mask:
+def _judged_only_the_audit(cells: SampledCells, pools: Grouping) -> Mask:
     """Weighted, a model's labelled rows should add up to no more than its traffic."""
     audit = weighted_audit(cells).summed(pools.sum)
     weights, rows = audit.flagged + audit.passed, pools.sum(cells.traffic.total)
@@ -128,7 +127,7 @@ def _judged_only_the_audit(cells: Cells, pools: Grouping) -> Mask:
     return (too_heavy & matters)[pools.ids] & cells.follows
 
 
-def _skewed_by_verdict(cells: Cells, pools: Grouping) -> Mask:
+def _skewed_by_verdict(cells: SampledCells, pools: Grouping) -> Mask:
     strata = cells.sampling_strata
     flagged_due = np.nan_to_num(cells.labels_due.summed(strata.sum).flag_rate.value)
     expected = strata.sum(cells.audit.total) * flagged_due
@@ -140,7 +139,7 @@ def _skewed_by_verdict(cells: Cells, pools: Grouping) -> Mask:
     return (alone | together[pool.ids])[strata.ids]
 
 
-def _skewed_by_strata(cells: Cells, pools: Grouping, names: tuple[str, ...]) -> Mask:
+def _skewed_by_strata(cells: SampledCells, pools: Grouping, names: tuple[str, ...]) -> Mask:
     parts = cells.split(cells.sampling_strata, names)
     strata = cells.sampling_strata.of(parts)
     pool = pools.of(parts)

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.tags import of_one_type, with_all_failures, with_every_type
+from spec_metrics.analysis.cells.cells import as_declared
 from spec_metrics.analysis.estimation.estimates import Estimates, estimate
 from spec_metrics.analysis.estimation.mismatch import Mismatch, Suspects, find_mismatches
+from spec_metrics.analysis.estimation.one_type import of_one_type
 from spec_metrics.analysis.estimation.unlabelled_days import (
     allowing_for_change,
     flag_rate_differs,
@@ -16,14 +17,14 @@ from spec_metrics.analysis.estimation.unlabelled_days import (
 )
 from spec_metrics.analysis.weights.followers import unseen_rows
 from spec_metrics.analysis.weights.label_weights import weighted_audit
-from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.designs.evidence import Audit
-from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Mask
-from spec_metrics.tables.counts import ANY_TYPE, REPORTED_COUNTS
+from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import Level
+from spec_metrics.tables.sums import REPORTED
 
 
 @dataclass(frozen=True)
@@ -34,53 +35,46 @@ class _Weighed:
     after all the labels, each type's failures against the rest.
     """
 
-    cells: Cells
-    drawn_as: Cells
+    cells: SampledCells
+    drawn_as: SampledCells
     audits: list[Audit]
-    settings: Settings
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, settings: Settings) -> Self:
-        own = Cells.of(frame, settings)
-        cells = Cells.of(with_all_failures(frame), settings) if settings.failure_tags else own
+    def of(cls, own: SampledCells) -> Self:
+        cells = own.as_drawn()
         audits = [weighted_audit(cells)]
-        if settings.failure_tags:
+        if own.settings.failure_tags:
             audits.append(audits[0].of_one_type(weighted_audit(own, cells)))
-        return cls(own, cells, audits, settings)
+        return cls(own, cells, audits)
 
     def estimates(self, groups: Grouping, level: Level, spoiled: Mask) -> Estimates:
-        cells, design = self.cells, self.cells.design
-        parts = cells.split(groups, tuple(n for n in cells.stratified_by if n not in level))
+        cells, settings, design = self.cells, self.cells.settings, self.cells.design
+        parts = cells.split(groups, tuple(n for n in settings.stratified_by if n not in level))
         traffic, follows = cells.traffic.summed(parts.sum), cells.follows[parts.members]
 
-        def estimated(audit: Audit, own: Cells) -> Estimates:
+        def estimated(audit: Audit, own: SampledCells) -> Estimates:
             labels = audit.summed(parts.sum)
             evidence = design.evidence(traffic, labels, groups.of(parts), follows)
             if follows.any():
-                confidence = self.settings.confidence
-                unseen = unseen_rows(own, self.drawn_as, labels, parts, groups, confidence)
+                unseen = unseen_rows(own, self.drawn_as, labels, parts, groups, settings.confidence)
                 evidence = replace(evidence, unseen=unseen)
-            return estimate(evidence, spoiled, self.settings)
+            return estimate(evidence, spoiled, settings)
 
         estimates = estimated(self.audits[0], self.drawn_as)
-        if not self.settings.failure_tags:
+        if not settings.failure_tags:
             return estimates
         is_type = cells.frame["failure_type"].to_numpy()[groups.members] != ANY_TYPE
         return of_one_type(estimated(self.audits[1], cells), estimates, is_type, design)
 
 
-def roll_up(
-    frame: pd.DataFrame, settings: Settings, suspects: Suspects, pool_periods: bool
-) -> pd.DataFrame:
-    """Keys, counts, rates and statuses. `frame` has cells with `period_start` and `period_end`.
+def roll_up(periods: SampledCells, suspects: Suspects, pool_periods: bool) -> pd.DataFrame:
+    """Keys, counts, rates and statuses.
 
     Mismatches are noted in `suspects`. Periods that do not overlap may be pooled to find more.
     """
-    if settings.failure_tags:
-        frame = with_every_type(frame, "period_start", settings)
-    whole = _Weighed.of(frame, settings)
+    whole = _Weighed.of(periods.with_every_type())
     fewer_days = of_labelled_days(whole.cells)
-    labelled = whole if fewer_days is None else _Weighed.of(fewer_days, settings)
+    labelled = whole if fewer_days is None else _Weighed.of(fewer_days)
     cells = labelled.drawn_as
     mismatches = find_mismatches(cells, cells.totals)
     suspects.note(cells, mismatches)
@@ -110,12 +104,13 @@ def _level(
         )
         if flag_rate_differs(*traffic).any():
             of_fewer = labelled.estimates(groups, level, spoiled)
-            estimates = allowing_for_change(estimates, of_fewer, traffic, whole.settings.confidence)
+            confidence = whole.cells.settings.confidence
+            estimates = allowing_for_change(estimates, of_fewer, traffic, confidence)
     return _as_columns(whole.cells, groups, level, estimates)
 
 
 def _as_columns(
-    cells: Cells, groups: Grouping, level: Level, estimates: Estimates
+    cells: SampledCells, groups: Grouping, level: Level, estimates: Estimates
 ) -> dict[str, np.ndarray]:
     def key(name: str) -> np.ndarray:
         return cells.frame[name].to_numpy()[groups.members]
@@ -127,5 +122,5 @@ def _as_columns(
     columns["stratum_by"] = throughout(cells.strata.stratum_by(level))
     for name, stored in cells.strata.names_in(METRICS).items():
         columns[stored] = key(cells.strata.key_of[name]) if name in level else throughout(None)
-    columns |= {name: groups.sum(cells[name]).astype("int64") for name in REPORTED_COUNTS}
+    columns |= {name: as_declared(name, groups.sum(cells[name])) for name, *_ in REPORTED}
     return columns | {METRICS.name_of(n, cells.strata): x for n, x in estimates.columns().items()}

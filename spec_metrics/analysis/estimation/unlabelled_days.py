@@ -9,15 +9,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.tags import with_all_failures
 from spec_metrics.analysis.estimation.estimates import Estimates
 from spec_metrics.analysis.weights.quotas import quotas_of
-from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.designs.evidence import Traffic
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.interval import Mask, ratio, z_score
+from spec_metrics.tables.sums import ON_UNLABELLED_DAYS
 
-_BARE = {name: f"{name}_on_unlabelled_days" for name in ("n_rows", "n_flagged", "n_passed")}
 # Two flag rates are told apart at this level.
 _CERTAINTY = 0.999
 # A bias of half a standard error takes a 95% interval down to 92%.
@@ -31,15 +30,16 @@ def with_unlabelled_days(daily: pd.DataFrame, settings: Settings) -> pd.DataFram
     design, pools_days = settings.audit_design, set(settings.reported_periods) != {"day"}
     if not (design.samples_traffic and settings.date and pools_days):
         return daily
-    days = daily.assign(period_start=daily["day"])
-    cells = Cells.of(with_all_failures(days) if settings.failure_tags else days, settings)
+    cells = SampledCells(daily, settings).as_drawn()
     is_bare = cells.totals.sum_beside(cells["n_labelled"]) == 0
     if design.quotas:
         is_bare |= _awaits_a_quota(cells)
-    return daily.assign(**{bare: daily[name] * is_bare for name, bare in _BARE.items()})
+    return daily.assign(
+        **{bare: daily[name] * is_bare for name, bare in ON_UNLABELLED_DAYS.items()}
+    )
 
 
-def _awaits_a_quota(cells: Cells) -> Mask:
+def _awaits_a_quota(cells: SampledCells) -> Mask:
     """A stratum or verdict with no label, though its share of the day's labels would be many."""
     in_day, in_stratum = cells.totals.sum_beside, cells.sampling_strata.sum_beside
     labelled_share = ratio(in_day(cells.audit.total), in_day(cells.traffic.total))
@@ -51,15 +51,19 @@ def _awaits_a_quota(cells: Cells) -> Mask:
     return np.any(lacking, axis=0)
 
 
-def of_labelled_days(cells: Cells) -> pd.DataFrame | None:
+def of_labelled_days(cells: SampledCells) -> SampledCells | None:
     """The cells less the traffic of unlabelled days. None if no period has days of both kinds."""
     frame = cells.frame
-    if _BARE["n_rows"] not in frame:
+    if ON_UNLABELLED_DAYS["n_rows"] not in frame:
         return None
-    is_mixed = cells.sampling_strata.sum_beside(cells["n_rows"] - cells[_BARE["n_rows"]]) > 0
-    if not (cells[_BARE["n_rows"]] * is_mixed).any():
+    is_mixed = (
+        cells.sampling_strata.sum_beside(cells["n_rows"] - cells[ON_UNLABELLED_DAYS["n_rows"]]) > 0
+    )
+    if not (cells[ON_UNLABELLED_DAYS["n_rows"]] * is_mixed).any():
         return None
-    return frame.assign(**{n: frame[n] - frame[bare] * is_mixed for n, bare in _BARE.items()})
+    return cells.assign(
+        **{n: frame[n] - frame[bare] * is_mixed for n, bare in ON_UNLABELLED_DAYS.items()}
+    )
 
 
 def flag_rate_differs(whole: Traffic, labelled: Traffic) -> Mask:

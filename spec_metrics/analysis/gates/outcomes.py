@@ -15,8 +15,8 @@ from spec_metrics.stats.discoveries import discoveries
 from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import REPORTED_COUNTS
 from spec_metrics.tables.metrics import METRICS, UNTRUSTED
+from spec_metrics.tables.sums import CONFUSION
 
 
 class OutOfStep(Exception):
@@ -66,7 +66,7 @@ class Figures:
         derived = self.derive(_Cautious.model_construct(**dict(self.settings) | changes))
         keys = ["model", "failure_type", "stratum_by", *self.strata]
         same = rows[keys].merge(derived, on=keys, how="left")
-        counts = list(REPORTED_COUNTS)
+        counts = ["n_rows", "n_flagged", "n_labelled", "n_no_verdict", *CONFUSION]
         if (same[counts].to_numpy() != rows[counts].to_numpy()).any():
             raise OutOfStep
         return interval_of(same, metric, self.settings)

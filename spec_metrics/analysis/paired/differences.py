@@ -5,20 +5,19 @@ import json
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.periods import period_cells
 from spec_metrics.analysis.paired.contrasts import PairedGroups, verdicts
 from spec_metrics.analysis.weights.day_weights import weighted_by_day
 from spec_metrics.analysis.weights.label_weights import label_weights
 from spec_metrics.analysis.weights.quotas import Factors
-from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.errors import counted
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES
-from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import Level
+from spec_metrics.tables.sums import CONFUSION
 
 
 def judged_by_both(pairs: pd.DataFrame) -> pd.Series:
@@ -76,8 +75,7 @@ def _weighted(pairs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     as_one_model = settings.model_copy(update={"flagged_by": None, "failure_tags": None})
     daily, of_day = weighted_by_day(daily, as_one_model)
     places = Grouping.by(*(codes_of(pairs[key]) for key in keys))
-    whole = period_cells(daily.assign(day=None), [*keys, "model"], [None])
-    cells = Cells.of(whole, as_one_model)
+    cells = SampledCells(daily.assign(day=None), as_one_model).in_periods([None])
 
     def of_pairs(factors: Factors, cell: np.ndarray) -> Floats:
         return np.sum([factors[name, False][cell] * mask for name, mask in masks.items()], axis=0)

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.tags import with_all_failures, with_every_type
 from spec_metrics.analysis.weights.quotas import DRIVERS_QUOTAS, Factors, quotas_of, rows_for_each
-from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.interval import Floats, ratio
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.sums import CONFUSION
 
 
 class DayWeighted(NamedTuple):
@@ -26,11 +25,8 @@ class DayWeighted(NamedTuple):
 def weighted_by_day(daily: pd.DataFrame, settings: Settings) -> DayWeighted:
     if not settings.date or not settings.audit_design.quotas:
         return DayWeighted(daily, None)
-    if settings.failure_tags:
-        daily = with_every_type(daily, "day", settings)
-    days = daily.assign(period_start=daily["day"])
-    own = Cells.of(days, settings)
-    drawn_as = Cells.of(with_all_failures(days), settings) if settings.failure_tags else own
+    own = SampledCells(daily, settings).with_every_type()
+    drawn_as = own.as_drawn()
     quotas = quotas_of(drawn_as)
     factors = rows_for_each(drawn_as, lambda name: quotas[name].labels)
     sums = _of_traffic(drawn_as, settings)
@@ -38,11 +34,11 @@ def weighted_by_day(daily: pd.DataFrame, settings: Settings) -> DayWeighted:
         for drawn, n in own.labels_by_draw(cell).items():
             weight = factors[cell, drawn]
             parts = (n * weight, n * weight**2, n * (weight == 0))
-            sums |= dict(zip(Cells.day_sums(cell, drawn), parts, strict=True))
-    return DayWeighted(daily.assign(**sums), factors)
+            sums |= dict(zip(SampledCells.day_sums(cell, drawn), parts, strict=True))
+    return DayWeighted(own.frame.assign(**sums), factors)
 
 
-def _of_traffic(cells: Cells, settings: Settings) -> dict[str, Floats]:
+def _of_traffic(cells: SampledCells, settings: Settings) -> dict[str, Floats]:
     quotas, own = quotas_of(cells), cells.design.quotas
     in_stratum = cells.sampling_strata.sum_beside
     sums, chance = {}, {}

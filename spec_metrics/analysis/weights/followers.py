@@ -3,14 +3,14 @@
 import numpy as np
 
 from spec_metrics.analysis.weights.quotas import DRIVERS_QUOTAS, of_driver, quotas_of
-from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.designs.evidence import Audit
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
 from spec_metrics.stats.weighting import Weights
 
 
-def is_fully_drawn(cells: Cells) -> Mask:
+def is_fully_drawn(cells: SampledCells) -> Mask:
     """With one of the driver's quotas unlabelled, no weights restore a stratum's mix."""
     quotas = (quotas_of(cells)[name] for name in DRIVERS_QUOTAS.values())
     return np.all(
@@ -19,7 +19,7 @@ def is_fully_drawn(cells: Cells) -> Mask:
     )
 
 
-def _typical_weight(cells: Cells, quota: str) -> Floats:
+def _typical_weight(cells: SampledCells, quota: str) -> Floats:
     """What the label of an item would weigh, on average over the items of the driver's quota."""
     rows, labels = (of_driver(cells, counts) for counts in quotas_of(cells)[quota])
     weight = ratio(rows, labels)
@@ -31,8 +31,8 @@ def _typical_weight(cells: Cells, quota: str) -> Floats:
 
 
 def unseen_rows(
-    cells: Cells,
-    drawn_as: Cells,
+    cells: SampledCells,
+    drawn_as: SampledCells,
     audit: Audit,
     parts: Grouping,
     groups: Grouping,
@@ -53,7 +53,7 @@ def unseen_rows(
 
     typical = np.array([weights[False], weights[True]])
 
-    def counts(of: Cells, name: str) -> Floats:
+    def counts(of: SampledCells, name: str) -> Floats:
         """A label from a day with extra labels shows less of the others, and counts for less."""
         labels = np.array([parts.sum(n) for n in of.labels_by_draw(name).values()])
         if not of.has_day_weights:

@@ -6,10 +6,10 @@ import numpy as np
 
 from spec_metrics.analysis.weights.followers import is_fully_drawn
 from spec_metrics.analysis.weights.quotas import Factors, quotas_of, rows_for_each
-from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.designs.evidence import NO_ROWS, Audit
 from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.sums import CONFUSION
 
 
 class LabelWeights(NamedTuple):
@@ -22,7 +22,7 @@ class LabelWeights(NamedTuple):
     by_day: Factors
 
 
-def label_weights(cells: Cells) -> LabelWeights:
+def label_weights(cells: SampledCells) -> LabelWeights:
     """Not for given weights, where each row has its own. 0 where a label speaks for nothing."""
     if cells.design.quotas:
         quotas = quotas_of(cells)
@@ -38,12 +38,12 @@ def label_weights(cells: Cells) -> LabelWeights:
     return LabelWeights(*({key: f * counts for key, f in fs.items()} for fs in (mean, by_day)))
 
 
-def weighted_audit(cells: Cells, drawn_as: Cells | None = None) -> Audit:
+def weighted_audit(cells: SampledCells, drawn_as: SampledCells | None = None) -> Audit:
     """The labels of `cells`, with the weights that they have in `drawn_as`."""
     if cells.design.has_given_weights:
         sums = ((cells[f"{c}_weight"], cells[f"{c}_weight_squared"]) for c in CONFUSION)
         return Audit(*(Weights(*pair) for pair in sums))
-    if not (cells.stratified_by or cells.flagged_by or cells.has_day_weights):
+    if not (cells.settings.stratified_by or cells.settings.flagged_by or cells.has_day_weights):
         # Every proportion is then taken among rows of one weight.
         return cells.audit
     mean, by_day = label_weights(drawn_as or cells)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spec_metrics.analysis.weights.sampled_cells import Cells
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.stats.interval import Floats, ratio
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.sums import CONFUSION
 
 # For each confusion cell, and whether the `flagged_by` model flagged the item: a value a cell.
 Factors = dict[tuple[str, bool], Floats]
@@ -21,8 +21,7 @@ class Quota(NamedTuple):
     labels: Floats
 
 
-def quotas_of(cells: Cells) -> dict[str, Quota]:
-    """Unlike `passed`, `unflagged` takes in the rows without a verdict."""
+def quotas_of(cells: SampledCells) -> dict[str, Quota]:
     traffic, audit = cells.traffic, cells.audit
     return {
         "judged": Quota(traffic.total, audit.total),
@@ -34,12 +33,14 @@ def quotas_of(cells: Cells) -> dict[str, Quota]:
     }
 
 
-def of_driver(cells: Cells, values: Floats) -> Floats:
+def of_driver(cells: SampledCells, values: Floats) -> Floats:
     """For each cell, the sum over the `flagged_by` model's cells of its sampling stratum."""
-    return cells.across_models(cells.stratified_by).sum_beside(values * ~cells.follows)
+    return cells.across_models(cells.settings.stratified_by).sum_beside(values * ~cells.follows)
 
 
-def rows_for_each(cells: Cells, units: Callable[[str], Floats], least_rows: float = 0) -> Factors:
+def rows_for_each(
+    cells: SampledCells, units: Callable[[str], Floats], least_rows: float = 0
+) -> Factors:
     """The rows of each label's quota, divided by that quota's `units`, such as its labels."""
     quotas, own = quotas_of(cells), cells.design.quotas
     in_stratum = cells.sampling_strata.sum_beside

@@ -1,44 +1,29 @@
-"""The cells of one kind of period, with the groupings that the design defines on them."""
+"""Cells with the groupings that the design defines on them."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
-import pandas as pd
 
+from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.designs.design import Design
 from spec_metrics.designs.evidence import Audit, Traffic
-from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Codes, Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.strata import Strata
+from spec_metrics.tables.sums import CONFUSION, by_day
 
 
-@dataclass(frozen=True)
-class Cells:
-    """`frame` has one row for each period, model, failure type and crossing of the strata."""
+class SampledCells(Cells):
+    """Merged cells, whose periods are days or all of one kind."""
 
-    frame: pd.DataFrame
-    design: Design
-    strata: Strata
-    stratified_by: tuple[str, ...]
-    flagged_by: str | None = None
+    @property
+    def design(self) -> Design:
+        return self.settings.audit_design
 
-    @classmethod
-    def of(cls, frame: pd.DataFrame, settings: Settings) -> Self:
-        return cls(
-            frame,
-            settings.audit_design,
-            settings.breakdown,
-            settings.stratified_by,
-            settings.flagged_by,
-        )
-
-    def __getitem__(self, column: str) -> Floats:
-        return self.frame[column].to_numpy(dtype=float)
+    @property
+    def strata(self) -> Strata:
+        return self.settings.breakdown
 
     @cached_property
     def stratum_codes(self) -> dict[str, Codes]:
@@ -47,24 +32,24 @@ class Cells:
     @cached_property
     def judges(self) -> Grouping:
         """One group for each model and failure type."""
-        return Grouping.by(codes_of(self.frame["model"]), codes_of(self.frame["failure_type"]))
+        return self.grouped_by("model", "failure_type")
 
     @cached_property
     def totals(self) -> Grouping:
-        return Grouping.by(codes_of(self.frame["period_start"]), self.judges.ids)
+        return Grouping.by(codes_of(self.frame[self.period]), self.judges.ids)
 
     @cached_property
     def sampling_strata(self) -> Grouping:
-        return self.split(self.totals, self.stratified_by)
+        return self.split(self.totals, self.settings.stratified_by)
 
     @cached_property
     def follows(self) -> Mask:
         """The cells whose labels were drawn on another model's flags."""
-        return (self.frame["model"] != self.flagged_by).to_numpy() & bool(self.flagged_by)
+        driver = self.settings.flagged_by
+        return (self.frame["model"] != driver).to_numpy() & bool(driver)
 
     def across_models(self, strata: tuple[str, ...]) -> Grouping:
-        keys = (codes_of(self.frame[key]) for key in ("period_start", "failure_type"))
-        return self.split(Grouping.by(*keys), strata)
+        return self.split(self.grouped_by(self.period, "failure_type"), strata)
 
     def split(self, grouping: Grouping, strata: tuple[str, ...]) -> Grouping:
         return grouping.split(*(self.stratum_codes[name] for name in strata))
@@ -80,7 +65,7 @@ class Cells:
 
     def labels_by_draw(self, cell: str) -> dict[bool, Floats]:
         """A confusion cell's labels, by whether the `flagged_by` model flagged their items."""
-        if not self.flagged_by:
+        if not self.settings.flagged_by:
             return {False: self[cell]}
         drawn = self[f"{cell}_drawn_flagged"]
         return {False: self[cell] - drawn, True: drawn}
@@ -91,9 +76,7 @@ class Cells:
 
     @staticmethod
     def day_sums(cell: str, drawn: bool) -> list[str]:
-        """The columns of the labels' day weights, of their squares, and of those with none."""
-        labels = f"{cell}_drawn_flagged" if drawn else cell
-        return [f"{labels}_{sum_}" for sum_ in ("by_day", "by_day_squared", "without_day_weight")]
+        return by_day(f"{cell}_drawn_flagged" if drawn else cell)
 
     @cached_property
     def labels_due(self) -> Traffic:

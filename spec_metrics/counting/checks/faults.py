@@ -13,7 +13,7 @@ from spec_metrics.formatting import percent
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.sums import CONFUSION
 
 
 def no_rows(settings: Settings, window: Window) -> InputError:

@@ -12,10 +12,12 @@ TALLIES = (
     *("n_matched", "n_duplicated", "n_conflicts", "n_ties", "n_undrawn", "n_on_other_day"),
     *("n_repeats", "n_unlabelled_repeats", "n_split", "n_verdict_ties"),
 )
+# What the checks of the input read. They are no part of a cell.
+FOR_CHECKS = (*TALLIES, "n_bad_dates", "n_bad_weights")
 
 
 def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]:
-    """Besides a cell's columns, the `TALLIES`, and the faults that stop a run: `n_bad_*`.
+    """A cell's stored sums, and those `FOR_CHECKS`.
 
     They are SQL because only SQL has FILTER, which costs least on the rows that it rejects.
     """

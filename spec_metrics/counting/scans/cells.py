@@ -8,7 +8,8 @@ from spec_metrics.counting.scans.aggregates import TALLIES, cell_aggregates
 from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
-from spec_metrics.tables.counts import CELL_COUNTS, MOST_CELLS, WEIGHT_SUMS
+from spec_metrics.tables.counts import MOST_CELLS
+from spec_metrics.tables.sums import DRAWN, WEIGHTS
 
 
 def collect_cells(rows: Rows) -> pd.DataFrame:
@@ -21,8 +22,10 @@ def collect_cells(rows: Rows) -> pd.DataFrame:
     cells: pd.DataFrame = grouped.limit(MOST_CELLS + 1).toPandas()
     if len(cells) > MOST_CELLS:
         raise _too_many_cells(cells, settings)
-    absent: dict[str, object] = dict.fromkeys([*CELL_COUNTS, *TALLIES], 0)
-    absent |= dict.fromkeys(WEIGHT_SUMS, 0.0) if settings.audit_design.has_given_weights else {}
+    # The shape of the input may leave these with nothing to count.
+    absent: dict[str, object] = dict.fromkeys([*(sum_.name for sum_ in DRAWN), *TALLIES], 0)
+    if settings.audit_design.has_given_weights:
+        absent |= {sum_.name: 0.0 for sum_ in WEIGHTS}
     absent |= {"tags": None} if settings.failure_tags else {}
     cells = cells.assign(**{name: zero for name, zero in absent.items() if name not in cells})
     return tidy_keys(cells, settings)

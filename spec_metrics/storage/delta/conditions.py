@@ -22,6 +22,11 @@ def overlapping(span: Span) -> str:
     return f"period_start <= DATE '{span.end}' AND period_end >= DATE '{span.start}'"
 
 
+def holding(span: Span) -> str:
+    """The periods that hold one of the days. A trailing window belongs to the day it ends on."""
+    return f"{overlapping(span)} AND (period NOT LIKE '%d' OR period_end <= DATE '{span.end}')"
+
+
 def in_periods(periods: Mapping[str, Sequence[Span]], days: Days) -> str:
     """The rows of `periods`, and every other that new counts for `days` put out of date.
 

@@ -66,6 +66,8 @@ def to_pandas(rows: DataFrame, columns: Sequence[Column]) -> pd.DataFrame:
 def _sendable(values: pd.Series, column: Column) -> np.ndarray:
     if column.type == "timestamp":
         return np.array([round(moment.timestamp() * 1e6) for moment in values], dtype="int64")
-    if column.type in ("string", "date"):
+    if column.type == "bigint" and values.hasnans:
+        values = values.astype("Int64")
+    if column.type in ("string", "date") or values.dtype == "Int64":
         return values.astype(object).where(values.notna(), None).to_numpy()
     return values.to_numpy()

@@ -4,8 +4,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from spec_metrics.errors import InputError, listed
 from spec_metrics.settings.job import Settings
+from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
 from spec_metrics.storage.locations import files_under
-from spec_metrics.storage.sources.endings import FORMAT_OF_ENDING, ending_of
 from spec_metrics.storage.sources.json_lines import read_json_lines
 from spec_metrics.storage.sources.large_csv import read_large_csv
 from spec_metrics.storage.sources.listing import Files

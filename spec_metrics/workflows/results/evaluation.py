@@ -1,10 +1,10 @@
-"""What `evaluate` and `run` return."""
+"""What `evaluate`, `run` and `load` return."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,41 +12,30 @@ import pandas as pd
 
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.errors import SettingsError
+from spec_metrics.report.view import Selection, View
 from spec_metrics.settings.goals import ThresholdGoal
-from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import validated
 from spec_metrics.settings.scoring import has_scores
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.columns import TOTAL, Table
+from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.workflows.steps.measured import Measured
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import DataFrame
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class Evaluation(Measured):
     """`metrics`, `counts` and `roc` are pandas frames with the columns of those tables.
 
     `record` is what `runs` records of the inputs: their locations and Delta versions.
     """
 
-    metrics: pd.DataFrame
-    counts: pd.DataFrame = field(repr=False)
-    warnings: tuple[str, ...]
-    settings: Settings = field(repr=False)
-    window: Window = field(repr=False)
-    n_undated: int = field(repr=False)
-    n_duplicated: int = field(repr=False)
-    n_unmatched: int = field(repr=False)
-    run_id: str
-    spark: SparkSession = field(repr=False)
-    roc: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
-    curves: Curves | None = field(default=None, repr=False)
-    record: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    # The cells behind `metrics`. Its periods may reach beyond the days of `counts`.
-    _cells: Mapping[Table, pd.DataFrame] = field(default_factory=dict, repr=False)
+    @property
+    def totals(self) -> pd.DataFrame:
+        """The rows of `metrics` that no stratum splits."""
+        return self.metrics[self.metrics["stratum_by"] == TOTAL]
 
     def best_threshold(
         self,
@@ -68,14 +57,14 @@ class Evaluation:
         floors = {"min_sensitivity": min_sensitivity, "min_specificity": min_specificity, "on": on}
         costs = {"false_flag_cost": false_flag_cost, "miss_cost": miss_cost}
         goal = validated(ThresholdGoal, floors | costs | {"prevalence": prevalence})
-        return self._scored().best(self.metrics, stratum_by, goal)
+        return self._scored().best(self._behind_curves, stratum_by, goal)
 
     def full_roc(self, stratum_by: str | None = TOTAL) -> pd.DataFrame:
         """`roc` without thinning, for one level or, with None, for all of them."""
-        return self._scored().whole(self.metrics, stratum_by)
+        return self._scored().whole(self._behind_curves, stratum_by)
 
     def _scored(self) -> Curves:
-        if self.curves is None or not has_scores(self.settings):
+        if not has_scores(self.settings) or self.curves is None:
             raise SettingsError(
                 "There are no scores to choose a threshold on. Read the prediction with "
                 "`positive_when`, or set `score` to a column and its direction."
@@ -86,21 +75,37 @@ class Evaluation:
         """`metrics` as a Spark DataFrame, with NULL for what is undefined."""
         from spec_metrics.storage.delta.frames import to_spark
 
-        return to_spark(self.spark, self.metrics, METRICS.columns(self.settings.breakdown))
+        return to_spark(self.spark, self.metrics, METRICS.columns(self._strata))
 
     def plot(self, chart: str = "prevalence", **options: Any) -> Figure:
         """One chart of the report. docs/report.md lists the charts and their options."""
-        from spec_metrics.workflows.steps.reporting import plot
+        from spec_metrics.report.charts import chart as drawn
+        from spec_metrics.workflows.steps.reporting import selection
 
-        return plot(self, chart, **options)
+        level, top = options.pop("stratum_by", None), options.pop("top", 8)
+        return drawn(self._view(selection(**options), with_alerts=False), chart, level, top)
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
         """Writes the report as one self-contained HTML file."""
-        from spec_metrics.workflows.steps.reporting import write_report
+        from spec_metrics.workflows.steps.reporting import report_file, selection, write_page
 
-        return write_report(self, path, **options)
+        file = report_file(path)
+        return write_page(self._view(selection(**options)), file)
 
     def _repr_html_(self) -> str:
-        from spec_metrics.workflows.steps.reporting import scorecard
+        from spec_metrics.report.page import scorecard
 
-        return scorecard(self)
+        return scorecard(self._view(Selection()))
+
+    def _view(self, chosen: Selection, with_alerts: bool = True) -> View:
+        from spec_metrics.workflows.steps.reporting import view_of
+
+        return view_of(self, chosen, with_alerts)
+
+    @property
+    def _strata(self) -> Sequence[str]:
+        return self.settings.breakdown
+
+    @property
+    def _behind_curves(self) -> pd.DataFrame:
+        return self.metrics

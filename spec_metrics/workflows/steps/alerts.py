@@ -2,10 +2,12 @@
 
 import datetime as dt
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 
 from spec_metrics.analysis.cells.periods import days_in
+from spec_metrics.analysis.derived import rates_from
 from spec_metrics.analysis.gates.alerts import DAYS_MISSED, build_alerts
 from spec_metrics.analysis.gates.outcomes import Figures
 from spec_metrics.analysis.nights.history import History
@@ -17,15 +19,14 @@ from spec_metrics.storage.delta.conditions import any_of, on_days_or_undated, ov
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.workflows.measure import rates_from
-from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.steps.daily_tables import daily_tables, stored_cells
+from spec_metrics.workflows.steps.measured import Measured
 from spec_metrics.workflows.steps.stored import Stored, settings_of
 
-Cells = Mapping[Table, pd.DataFrame]
+DailyTables = Mapping[Table, pd.DataFrame]
 
 
-def alerts_of(result: Evaluation) -> pd.DataFrame:
+def alerts_of(result: Measured) -> pd.DataFrame:
     """The gates of its settings, on the periods that hold its last day with traffic."""
     settings, metrics = result.settings, result.metrics
     day = latest_day(days_in(result.counts), settings)
@@ -40,14 +41,17 @@ def alerts_of(result: Evaluation) -> pd.DataFrame:
 def stored_alerts(stored: Stored, settings: Settings, date: dt.date | None = None) -> pd.DataFrame:
     """The gates of `settings`, on the periods that hold `date` or the last day with traffic."""
     history = History.of(stored.runs)
-    day = date or latest_day(history.with_traffic if settings.date else (), settings)
+    days = history.with_traffic if settings.date else set()
+    if stored.days:
+        days = {day for day in days if day <= stored.days.end}
+    day = date or latest_day(days, settings)
     if not settings.gates or (day and day not in history.with_traffic):
         why = "it had no traffic" if day in history.reported else "no finished run covers it"
         return missing_alerts(settings, day, f"There is no stored result for {day}: {why}.")
 
     periods = _gated_periods(settings)
     where = any_of(f"period = '{period}' AND {_condition(period, day)}" for period in periods)
-    metrics = stored.read(METRICS, where)
+    metrics = replace(stored, days=None).read(METRICS, where)
     cells = _cells_behind(metrics, stored, day)
     runs = stored.runs.set_index("run_id", drop=False)
     results: dict[str, Figures | str] = {}
@@ -97,7 +101,7 @@ def _holding(metrics: pd.DataFrame, period: str, day: dt.date | None) -> pd.Data
     return rows[rows["period_end"] == span_of(period, day).end]
 
 
-def _cells_behind(metrics: pd.DataFrame, stored: Stored, day: dt.date | None) -> Cells:
+def _cells_behind(metrics: pd.DataFrame, stored: Stored, day: dt.date | None) -> DailyTables:
     settings, days = stored.settings, set()
     if day:
         writers = stored.runs[stored.runs["run_id"].isin(metrics["run_id"])]
@@ -114,7 +118,7 @@ def _cells_behind(metrics: pd.DataFrame, stored: Stored, day: dt.date | None) ->
     }
 
 
-def _figures(rows: pd.DataFrame, settings: Settings, cells: Cells) -> Figures | str:
+def _figures(rows: pd.DataFrame, settings: Settings, cells: DailyTables) -> Figures | str:
     if rows.empty:
         return "There is no result for the period of this gate. Add it to `periods`."
     period, start, end = rows[["period", "period_start", "period_end"]].iloc[0]

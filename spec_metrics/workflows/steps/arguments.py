@@ -13,7 +13,7 @@ from spec_metrics.errors import SettingsError
 from spec_metrics.session.local import get_session
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import Config, load_settings
-from spec_metrics.storage.sources.endings import FORMAT_OF_ENDING, ending_of
+from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

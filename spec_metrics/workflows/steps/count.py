@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from spec_metrics.analysis.cells.cautions import cautions
-from spec_metrics.analysis.cells.merging import merge_cells
+from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.cells.tags import cells_by_tag, tag_cautions
 from spec_metrics.counting.checks import faults, joins
 from spec_metrics.counting.rows.audit_kind import doubts_of_reference
@@ -20,6 +20,7 @@ from spec_metrics.counting.rows.reference import (
 )
 from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.counting.rows.standard import Rows, is_reference_set, names_in, source_rows
+from spec_metrics.counting.scans.aggregates import FOR_CHECKS
 from spec_metrics.counting.scans.cells import collect_cells, tidy_keys
 from spec_metrics.errors import InputError, SettingsError, shown
 from spec_metrics.settings.job import Settings
@@ -181,8 +182,9 @@ def _checked(cells: pd.DataFrame, rows: Rows, has_dates: bool, remarks: _Remarks
 
 
 def daily_cells(cells: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
+    cells = cells.drop(columns=list(FOR_CHECKS), errors="ignore")
     if not settings.failure_tags:
-        daily = merge_cells(cells, settings.breakdown.cell_keys)
+        daily = Cells(cells, settings).merged().frame
         return daily, cautions(daily, settings)
     daily = cells_by_tag(cells, settings)
     return daily, tag_cautions(cells, settings) + cautions(daily, settings)

@@ -9,8 +9,8 @@ from spec_metrics.counting.scans.scores import collect_scores
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.score_counts import MOST_TALLIES
+from spec_metrics.tables.sums import CONFUSION
 from spec_metrics.workflows.steps.count import Counted
 
 log = logging.getLogger(__name__)

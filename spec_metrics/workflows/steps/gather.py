@@ -7,7 +7,7 @@ from functools import partial
 
 import pandas as pd
 
-from spec_metrics.analysis.cells.merging import merge_cells
+from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.cells.periods import Spans, days_in, reported_spans
 from spec_metrics.analysis.cells.shared_types import types_labelled, with_types
 from spec_metrics.analysis.nights.history import History
@@ -164,7 +164,7 @@ def _as_one(
         types = types | set(map(spelled, types_labelled(daily, settings)))
         daily = with_types(daily, sorted(types), spelled, settings)
     elif len(kept[COUNTS]):
-        daily = merge_cells(daily, settings.breakdown.cell_keys)
+        daily = Cells(daily, settings).merged().frame
     return cells | {COUNTS: daily}
 
 

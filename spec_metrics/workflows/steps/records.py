@@ -8,8 +8,8 @@ from spec_metrics.analysis.cells.periods import days_in
 from spec_metrics.analysis.nights.history import History
 from spec_metrics.settings.spans import days_as_text
 from spec_metrics.tables.counts import ANY_TYPE, COUNTS
-from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.steps.gather import Gathered
+from spec_metrics.workflows.steps.measured import Measured
 from spec_metrics.workflows.steps.origins import Record, changed_inputs
 
 _TOTALS = ("n_rows", "n_labelled", "n_no_verdict", "n_invalid", "n_invalid_labels")
@@ -20,7 +20,7 @@ _INPUTS = {"source", "audit", "audit_kind"}
 
 
 def record_of(
-    result: Evaluation, gathered: Gathered, origin: Record, history: History
+    result: Measured, gathered: Gathered, origin: Record, history: History
 ) -> dict[str, object]:
     counts = result.counts
     if result.settings.failure_tags:
@@ -48,7 +48,7 @@ def record_of(
 
 
 def left_behind(
-    result: Evaluation,
+    result: Measured,
     gathered: Gathered,
     history: History,
     runs: pd.DataFrame,

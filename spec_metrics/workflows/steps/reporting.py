@@ -1,24 +1,19 @@
-"""Pictures and the page, from an evaluation or from stored results."""
-
-from __future__ import annotations
+"""What a report is to show, and writing its page."""
 
 import logging
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from spec_metrics.errors import OutputError, SettingsError, listed, shown, suggestion
-from spec_metrics.report import charts, page
+from spec_metrics.report import page
 from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.window import Day, as_day
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.version import __version__
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.steps.alerts import alerts_of
+from spec_metrics.workflows.steps.measured import Measured
 
 log = logging.getLogger(__name__)
 
@@ -39,27 +34,6 @@ def selection(
             f"takes 'stratum_by' and 'top'.{suggestion(option, _OPTIONS)}"
         )
     return Selection(model, failure_type, period, as_day("date", date))
-
-
-def plot(
-    result: Evaluation,
-    chart: str,
-    *,
-    stratum_by: str | None = None,
-    top: int = 8,
-    **choices: Any,
-) -> Figure:
-    view = View(_results(result), selection(**choices))
-    return charts.chart(view, chart, stratum_by, top)
-
-
-def write_report(result: Evaluation, path: str | os.PathLike[str], **choices: Any) -> Path:
-    file, chosen = report_file(path), selection(**choices)
-    return write_page(View(_with_alerts(result), chosen), file)
-
-
-def scorecard(result: Evaluation) -> str:
-    return page.scorecard(View(_with_alerts(result), Selection()))
 
 
 def report_file(path: str | os.PathLike[str]) -> Path:
@@ -90,15 +64,7 @@ def write_page(view: View, file: Path) -> Path:
     return file
 
 
-def _with_alerts(result: Evaluation) -> Results:
-    if not result.settings.gates:
-        return _results(result)
-    from spec_metrics.workflows.steps.alerts import alerts_of
-
-    return replace(_results(result), alerts=alerts_of(result))
-
-
-def _results(result: Evaluation) -> Results:
+def view_of(result: Measured, chosen: Selection, with_alerts: bool) -> View:
     counts = result.counts
     if result.settings.failure_tags:
         counts = counts[counts["failure_type"] == ANY_TYPE]
@@ -111,7 +77,7 @@ def _results(result: Evaluation) -> Results:
         "n_invalid_labels": counts["n_invalid_labels"].sum(),
         **result.record,
     }
-    return Results(
+    results = Results(
         result.settings,
         result.metrics,
         run,
@@ -119,3 +85,6 @@ def _results(result: Evaluation) -> Results:
         roc=result.roc,
         warnings=result.warnings,
     )
+    if with_alerts and result.settings.gates:
+        results = replace(results, alerts=alerts_of(result))
+    return View(results, chosen)

@@ -1,6 +1,7 @@
 """A job's stored tables as pandas frames, for the commands that only read them."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,22 +10,32 @@ from pyspark.sql import SparkSession
 from spec_metrics.errors import InputError, SettingsError
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
+from spec_metrics.settings.spans import Span
+from spec_metrics.storage.delta.conditions import holding
 from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.columns import Table
+from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
 
 
 @dataclass(frozen=True)
 class Stored:
-    """`runs` has the runs that succeeded, oldest first, and `settings` are the last one's."""
+    """`runs` has the runs that succeeded, oldest first, and `settings` are the last one's.
+
+    Of the tables by period, only the periods that hold one of `days` are read.
+    """
 
     output: Output
     runs: pd.DataFrame
     settings: Settings
+    days: Span | None = None
 
-    def read(self, table: Table, where: str = "true") -> pd.DataFrame:
-        """The rows that meet a SQL condition, with the stratum columns of `settings`."""
-        return self.output.read(table, where, self.settings.breakdown)
+    def read(self, table: Table, where: str = "true", strata: Sequence[str] = ()) -> pd.DataFrame:
+        """The rows that meet a SQL condition, with these strata or else those of `settings`."""
+        if self.days and table in (METRICS, ROC):
+            where = f"({where}) AND {holding(self.days)}"
+        return self.output.read(table, where, strata or self.settings.breakdown)
 
 
 def open_stored(spark: SparkSession, settings: Settings) -> Stored:

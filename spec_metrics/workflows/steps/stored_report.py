@@ -3,10 +3,8 @@
 import datetime as dt
 import logging
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
-from pyspark.sql import SparkSession
 
 from spec_metrics.formatting import Row
 from spec_metrics.report.periods import Period, headline_period, trend_rows
@@ -17,18 +15,16 @@ from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
 from spec_metrics.workflows.steps.alerts import stored_alerts
-from spec_metrics.workflows.steps.reporting import write_page
-from spec_metrics.workflows.steps.stored import Stored, open_stored, settings_of
+from spec_metrics.workflows.steps.stored import Stored, settings_of
 
 log = logging.getLogger(__name__)
 
 _IS_TOTAL = f"stratum_by = '{TOTAL}'"
 
 
-def report_stored(spark: SparkSession, settings: Settings, file: Path, chosen: Selection) -> Path:
-    """`settings` give the output and the gates. The rest are those that the runs recorded."""
+def stored_view(stored: Stored, gated: Settings | None, chosen: Selection) -> View:
+    """With the alerts of the gates in `gated`. The other settings are those that runs recorded."""
     log.info("Reading the stored results")
-    stored = open_stored(spark, settings)
     totals = chosen.totals_of(stored.read(METRICS, _IS_TOTAL))
     period = headline_period(totals, chosen.period, chosen.date)
     run = _run_behind(period.rows_of(totals), stored)
@@ -41,14 +37,14 @@ def report_stored(spark: SparkSession, settings: Settings, file: Path, chosen: S
         run,
         last_day=_last_day(stored),
         roc=as_run.read(ROC, f"{_IS_TOTAL} AND {_is_of(period)}") if has_scores else pd.DataFrame(),
-        alerts=stored_alerts(stored, settings, chosen.date) if settings.gates else pd.DataFrame(),
+        alerts=stored_alerts(stored, gated, chosen.date) if gated else pd.DataFrame(),
         warnings=(
             *(run.get("warnings") or "").splitlines(),
             *_redefinitions(trend_rows(totals, chosen.period, chosen.date), stored),
         ),
         failed_run=_failed_since(stored),
     )
-    return write_page(View(results, chosen, period), file)
+    return View(results, chosen, period)
 
 
 def _metrics(stored: Stored, period: Period) -> pd.DataFrame:
@@ -62,7 +58,8 @@ def _metrics(stored: Stored, period: Period) -> pd.DataFrame:
 
 
 def _last_day(stored: Stored) -> dt.date | None:
-    return max(stored.runs["window_end"].dropna(), default=None)
+    last = max(stored.runs["window_end"].dropna(), default=None)
+    return min(last, stored.days.end) if last and stored.days else last
 
 
 def _redefinitions(trend: pd.DataFrame, stored: Stored) -> list[str]:

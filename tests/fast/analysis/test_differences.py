@@ -1,15 +1,12 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binom
 
 from spec_metrics.stats.paired import mcnemar_midp
+from tests.support.cells import REFERENCE_VALUES as CASES
 from tests.support.decision_cases import compared
 
-CASES = json.loads((Path(__file__).parents[1] / "reference_values.json").read_text())
 VERDICTS = [(1, 1), (1, 0), (0, 1), (0, 0)]
 DIFFERENCE = ["sensitivity_difference", "sensitivity_difference_low", "sensitivity_difference_high"]
 

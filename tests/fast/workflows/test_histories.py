@@ -1,4 +1,4 @@
-"""Night by night equals one run, on cells. tests/spark/nightly plays some histories on Delta."""
+"""Night by night equals one run, on cells. The Spark tests play some histories on Delta."""
 
 import sqlite3
 from contextlib import closing
@@ -11,7 +11,8 @@ from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.commits import Head
-from spec_metrics.tables.counts import ANY_TYPE, CELL_COUNTS
+from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.sums import CELL_COUNTS
 from spec_metrics.workflows import job
 from spec_metrics.workflows.steps import daily_tables
 from spec_metrics.workflows.steps.count import Counted, daily_cells
@@ -101,7 +102,7 @@ def count_by_pandas(inputs, window, may_be_empty, known_names):
     counts |= {"tp": label & flag, "fn": label & ~flag, "fp": ~label & flag, "tn": ~label & ~flag}
     rows = rows.assign(**dict.fromkeys(CELL_COUNTS, 0) | counts)
     rows = rows.assign(**{name: rows[name].fillna(False).astype(int) for name in counts})
-    daily, _ = daily_cells(rows, settings)
+    daily, _ = daily_cells(rows.drop(columns=["item", "label", "prediction"]), settings)
     if settings.failure_tags:
         types = sorted({*daily["failure_type"], ANY_TYPE})
     if len(daily):

@@ -1,20 +1,17 @@
 """Each estimator against values from R, statsmodels and the papers; the file names each source."""
 
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import spec_metrics as sm
-from benchmarks.coverage.cells import metrics_of
 from spec_metrics.stats.binomial import Proportion, binomial_interval
 from spec_metrics.stats.interval import Interval
 from spec_metrics.stats.rogan_gladen import rogan_gladen
 from spec_metrics.stats.verification import begg_greenes, post_stratified
 from spec_metrics.stats.weighting import Weights, share
+from tests.support.cells import REFERENCE_VALUES as CASES
+from tests.support.cells import metrics_of
 
-CASES = json.loads(Path(__file__).with_name("reference_values.json").read_text())
 TESTED_WITH_THEIR_FEATURES = ("paired_", "mcnemar_", "auc_", "benjamini_")
 
 

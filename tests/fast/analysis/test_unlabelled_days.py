@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from benchmarks.coverage.cells import metrics_of
 from spec_metrics.analysis.cells.cautions import cautions
 from spec_metrics.settings.loading import load_settings
+from tests.support.cells import metrics_of
 
 MONDAY = dt.date(2026, 3, 2)
 AUDIT = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}

@@ -1,11 +1,11 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from tests.support.nightly_cases import day, stored, weighted_labels
+from tests.support.processes import ROOT
 
-PAGE = (Path(__file__).parents[3] / "docs/tables.md").read_text()
+PAGE = (ROOT / "docs/tables.md").read_text()
 
 
 @pytest.fixture

@@ -1,6 +1,4 @@
 import datetime as dt
-import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -19,9 +17,9 @@ from spec_metrics.stats.auc import auc_interval, delong
 from spec_metrics.stats.ranking import Ranking
 from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.roc import MOST_POINTS, ROC
+from tests.support.cells import REFERENCE_VALUES as CASES
 from tests.support.decision_cases import assert_curve_is, audited, evaluated, scored_traffic
 
-CASES = json.loads((Path(__file__).parents[1] / "reference_values.json").read_text())
 RATES = [f"{r}{end}" for r in ("sensitivity", "specificity") for end in ("", "_low", "_high")]
 
 

@@ -7,7 +7,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 import spec_metrics as sm
-from spec_metrics.analysis.cells.periods import period_cells
+from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.nights.history import History
 from spec_metrics.analysis.nights.restatement import Restatement
@@ -74,7 +74,7 @@ def test_an_unknown_period_is_refused(period, message):
 )
 def test_overlapping_periods_sum_their_days_and_the_undated_cells_once(rows, length):
     daily = pd.DataFrame(
-        [(n and day(n), key, x) for n, key, x in rows], columns=["day", "key", "x"]
+        [(n and day(n), key, x) for n, key, x in rows], columns=["day", "model", "tp"]
     )
     spans = [Span(day(first), day(first + length)) for first in (1, 2, 7)]
     expected = {}
@@ -82,7 +82,8 @@ def test_overlapping_periods_sum_their_days_and_the_undated_cells_once(rows, len
         for number, key, x in rows:
             if number is None or span.start <= day(number) <= span.end:
                 expected[*span, key] = expected.get((*span, key), 0) + x
-    found = period_cells(daily.astype({"x": int}), ["key"], spans)
+    cells = Cells(daily.assign(failure_type="t"), job(strata=[]))
+    found = cells.in_periods(spans).frame.drop(columns="failure_type")
     assert {tuple(row[:3]): row[3] for row in found.itertuples(index=False)} == expected
 
 

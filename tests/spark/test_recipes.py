@@ -1,11 +1,12 @@
 import re
-from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
 
-RECIPES = Path(__file__).parents[3] / "docs" / "recipes.md"
+from tests.support.processes import ROOT
+
+RECIPES = ROOT / "docs" / "recipes.md"
 FLAGS, FAILURES = [1, 1, 0, 0, 0], [1, 0, 1, 0, 0]
 
 

@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 
 import spec_metrics as sm
-from benchmarks.coverage.cells import metrics_of
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.sums import CONFUSION
+from tests.support.cells import metrics_of
 
 BY_VERDICT = ["random", "by_flag", "weighted"]
 DESIGNS = [*BY_VERDICT, "by_class"]

@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 import spec_metrics as sm
-from benchmarks.coverage.cells import metrics_of
 from spec_metrics.rates import RATES
-from spec_metrics.tables.counts import CONFUSION, REPORTED_COUNTS
+from spec_metrics.tables.sums import CONFUSION, REPORTED
+from tests.support.cells import metrics_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -66,7 +66,7 @@ def total(cells, design, **options):
 def test_every_level_adds_up_and_has_sound_limits(design, seed, stratified_by):
     cells = by_traffic(uneven_cells(seed))
     metrics, _ = metrics_of(cells, design=design, stratified_by=stratified_by, **STRATA)
-    sums = metrics.groupby(["stratum_by", "model"])[list(REPORTED_COUNTS)].sum()
+    sums = metrics.groupby(["stratum_by", "model"])[[sum_.name for sum_ in REPORTED]].sum()
     for level in ("total", "language", "product", "language,product"):
         counts = ["n_flagged", *CONFUSION]
         assert sums.loc[level][counts].equals(cells.groupby("model")[counts].sum())

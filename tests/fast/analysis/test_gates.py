@@ -1,6 +1,3 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 from scipy.stats import binom
@@ -9,13 +6,14 @@ from statsmodels.stats.multitest import multipletests
 import spec_metrics as sm
 from spec_metrics.settings.gates import GATED_COUNTS
 from spec_metrics.stats.discoveries import discoveries
-from spec_metrics.tables.counts import REPORTED_COUNTS
+from spec_metrics.tables.sums import REPORTED
+from tests.support.cells import REFERENCE_VALUES
 from tests.support.gate_cases import AT_LEAST_80, TEXTBOOK, alerts_for, outcomes_of
 from tests.support.nightly_cases import cell
 
 
 def test_the_adjusted_p_values_of_r():
-    cases = json.loads((Path(__file__).parent / "reference_values.json").read_text())
+    cases = REFERENCE_VALUES
     (case,) = (case for case in cases if case["method"] == "benjamini_hochberg")
     p = np.array(case["inputs"]["p"])
     for position in range(len(p)):
@@ -138,4 +136,4 @@ def test_a_bad_gate_is_refused_before_spark_starts(gates, message):
 
 
 def test_gates_know_the_columns_of_metrics():
-    assert set(GATED_COUNTS) <= set(REPORTED_COUNTS)
+    assert set(GATED_COUNTS) <= {sum_.name for sum_ in REPORTED}

@@ -1,0 +1,111 @@
+"""Every sum that a cell can have, declared once. Spark's part is in counting/scans/aggregates."""
+
+from typing import Literal, NamedTuple
+
+from spec_metrics.tables.columns import Column
+
+CONFUSION = ("tp", "fn", "fp", "tn")
+# The rows that are labelled at one rate. Unlike `passed`, `unflagged` has those without a verdict.
+QUOTAS = ("judged", "flagged", "passed", "unflagged")
+ON_UNLABELLED_DAYS = {n: f"{n}_on_unlabelled_days" for n in ("n_rows", "n_flagged", "n_passed")}
+
+Subject = Literal["traffic", "failures", "labels"]
+
+
+class Sum(NamedTuple):
+    """`of` says what it adds up: all the traffic, labelled failures only, or any other labels.
+
+    Failure types that share one verdict share the traffic, and tags all but the failures too.
+    """
+
+    name: str
+    of: Subject
+    comment: str = ""
+    type: str = "bigint"
+
+    @property
+    def column(self) -> Column:
+        return Column(self.name, self.type, self.comment)
+
+
+def by_day(labels: str) -> list[str]:
+    """The sums of some labels' day weights and of their squares, and how many have none."""
+    return [f"{labels}_{sum_}" for sum_ in ("by_day", "by_day_squared", "without_day_weight")]
+
+
+def _of_each_cell(suffix: str, comment: str, type_: str) -> list[Sum]:
+    return [
+        Sum(
+            f"{c}_{suffix}", "failures" if c in ("tp", "fn") else "labels", comment.format(c), type_
+        )
+        for c in CONFUSION
+    ]
+
+
+# In `counts` and in `metrics`.
+REPORTED = (
+    Sum("n_rows", "traffic", "Rows of traffic, with or without a verdict."),
+    Sum("n_flagged", "traffic", "Rows flagged, after `no_verdict` is applied."),
+    Sum("n_no_verdict", "traffic", "Rows whose verdict is missing or invalid."),
+    Sum("n_invalid", "traffic", "Rows whose verdict is not recognised."),
+    Sum(
+        "n_labelled",
+        "labels",
+        "Labelled rows, with or without a verdict. Audit counts are unweighted.",
+    ),
+    Sum("tp", "failures", "Labelled failures that are flagged."),
+    Sum("fn", "failures", "Labelled failures that are passed."),
+    Sum("fp", "labels", "Labelled non-failures that are flagged."),
+    Sum("tn", "labels", "Labelled non-failures that are passed."),
+    Sum("n_no_verdict_positives", "failures", "Labelled failures without a verdict."),
+    Sum("n_no_verdict_negatives", "labels", "Labelled non-failures without a verdict."),
+)
+DRAWN = _of_each_cell(
+    "drawn_flagged", "The {} rows whose item the `flagged_by` model flagged.", "bigint"
+)
+_UNLESS = "rows. NULL unless weights are given."
+_WEIGHTS = _of_each_cell("weight", "Sum of the weights of the {} " + _UNLESS, "double")
+_SQUARES = _of_each_cell(
+    "weight_squared", "Sum of the squared weights of the {} " + _UNLESS, "double"
+)
+WEIGHTS = [sum_ for pair in zip(_WEIGHTS, _SQUARES, strict=True) for sum_ in pair]
+# In `counts`.
+STORED = (
+    *REPORTED,
+    Sum("n_passed", "traffic", "Rows passed, after `no_verdict` is applied."),
+    Sum(
+        "n_invalid_labels",
+        "labels",
+        "Rows whose label is not recognised. They count as unlabelled.",
+    ),
+    *DRAWN,
+    *WEIGHTS,
+)
+CELL_COUNTS = [sum_.name for sum_ in STORED if sum_.type == "bigint"]
+# In `score_counts`, beside its own `n_labelled`. A sum of booleans is true if any of them is.
+TALLIED = (
+    Sum("weight", "labels", "Sum of their weights. NULL unless weights are given.", "double"),
+    Sum("weight_squared", "labels", "Sum of their squared weights.", "double"),
+    Sum(
+        "is_binned",
+        "labels",
+        "True if rows with neighbouring scores are counted here too.",
+        "boolean",
+    ),
+)
+# Worked out for each day on the driver, so that any period can add them up.
+_DERIVED = (
+    *(Sum(name, "traffic") for name in ON_UNLABELLED_DAYS.values()),
+    *(
+        Sum(name, labels.of, type="double")
+        for labels in (*REPORTED, *DRAWN)
+        for name in by_day(labels.name)
+    ),
+    *(
+        Sum(name.format(quota), "labels", type="double")
+        for name in ("{}_on_labelled_days", "{}_squared_weights", "labels_due_to_{}")
+        for quota in QUOTAS
+    ),
+)
+
+SUMS = {sum_.name: sum_ for sum_ in (*STORED, *TALLIED, *_DERIVED)}

@@ -1,0 +1,31 @@
+"""The metrics of cells that are written out by hand, and values to hold them to."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from spec_metrics.analysis.cells.cells import Cells
+from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.settings.loading import load_settings
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.sums import CELL_COUNTS, CONFUSION
+
+# From R, statsmodels and the papers. The file names the source of each.
+REFERENCE_VALUES = json.loads(Path(__file__).with_name("reference_values.json").read_text())
+
+
+def metrics_of(counts, **keywords):
+    """The frame and its warnings. Strata go by their own names, and counts left out are 0."""
+    job = load_settings({"strata": [], **keywords})
+    given = pd.DataFrame(counts).rename(columns=job.breakdown.key_of)
+    sums = (
+        given.reindex(columns=CELL_COUNTS)
+        .fillna(0)
+        .eval(f"n_rows = n_flagged + n_passed + n_no_verdict\nn_labelled = {' + '.join(CONFUSION)}")
+    )
+    keys = {"day": None, "model": "judge", "failure_type": "error"}
+    daily = Cells(pd.DataFrame(keys | dict(given) | dict(sums)), job).merged().frame
+    days = daily["day"].dropna()
+    window = Window.of(job).closed(min(days, default=None), max(days, default=None))
+    return build_metrics(daily, job, window, "synthetic")
