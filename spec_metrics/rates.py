@@ -79,6 +79,39 @@ FIRST_RATES = (
     Rate("auc", "Area under the ROC curve", basis="classes"),
 )
 # An older table gains these at its end, on its next run. Add a new rate last.
-LATER_RATES: tuple[Rate, ...] = ()
+LATER_RATES = (
+    Rate(
+        "f1",
+        "Harmonic mean of precision and sensitivity",
+        lambda tp, fn, fp, tn: 2 * tp / (2 * tp + fp + fn),
+        is_percentage=False,
+    ),
+    Rate(
+        "kappa",
+        "Cohen's kappa of verdict and label; 0 for a judge that guesses",
+        lambda tp, fn, fp, tn: (
+            2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+        ),
+        lowest=-1,
+        is_percentage=False,
+    ),
+    Rate(
+        "mcc",
+        "Matthews correlation of verdict and label; 0 for a judge that guesses",
+        lambda tp, fn, fp, tn: (
+            (tp * tn - fp * fn) / np.sqrt((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn))
+        ),
+        lowest=-1,
+        is_percentage=False,
+    ),
+    Rate(
+        "lr_positive",
+        "What a flag multiplies the odds of a failure by",
+        lambda tp, fn, fp, tn: tp * (fp + tn) / (fp * (tp + fn)),
+        basis="classes",
+        highest=np.inf,
+        is_percentage=False,
+    ),
+)
 
 RATES = {rate.name: rate for rate in FIRST_RATES + LATER_RATES}
