@@ -112,6 +112,15 @@ LATER_RATES = (
         highest=np.inf,
         is_percentage=False,
     ),
+    Rate(
+        "lr_negative",
+        "What a pass multiplies the odds of a failure by",
+        lambda tp, fn, fp, tn: fn * (fp + tn) / (tn * (tp + fn)),
+        basis="classes",
+        highest=np.inf,
+        better="lower",
+        is_percentage=False,
+    ),
 )
 
 RATES = {rate.name: rate for rate in FIRST_RATES + LATER_RATES}
