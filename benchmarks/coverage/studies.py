@@ -22,6 +22,7 @@ PREVALENCES = (0.002, 0.01, 0.05, 0.2, 0.5)
 LABELS = (50, 200, 1000, 3000)
 MAIN_RATES = ("corrected_prevalence", "sensitivity", "specificity")
 OTHER_RATES = ("youden_j", "precision", "npv", "accuracy")
+BY_FORMULA = ("f1", "kappa", "mcc", "lr_positive", "lr_negative")
 
 
 def trial(
@@ -37,7 +38,7 @@ def single_groups(draws: int, rng: Generator) -> Iterator[Result]:
     grid = product(DESIGNS, PREVALENCES, JUDGES, LABELS, [(10_000, 0.5), (1_000_000, 0.25)])
     for design, prevalence, judge, labels, (rows, share) in grid:
         world, plan = synthetic(prevalence, judge), Plan(design, labels, rows, share)
-        rates = MAIN_RATES + OTHER_RATES
+        rates = MAIN_RATES + OTHER_RATES + BY_FORMULA
         yield from trial(world, plan, draws, rng, rates, prevalence=prevalence, judge=judge)
 
 
@@ -57,7 +58,8 @@ def roll_ups(draws: int, rng: Generator) -> Iterator[Result]:
         ):
             world = synthetic(prevalence, judge, strata, layout=layout)
             about = {"prevalence": prevalence, "judge": judge}
-            yield from trial(world, Plan(design, labels), draws // 2, rng, MAIN_RATES, **about)
+            rates = MAIN_RATES + BY_FORMULA
+            yield from trial(world, Plan(design, labels), draws // 2, rng, rates, **about)
 
 
 def areas(draws: int, rng: Generator) -> Iterator[Result]:

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.coverage.audits import Plan
 from benchmarks.coverage.real import real_worlds
-from benchmarks.coverage.studies import DESIGNS, MAIN_RATES, OTHER_RATES, trial
+from benchmarks.coverage.studies import BY_FORMULA, DESIGNS, MAIN_RATES, OTHER_RATES, trial
 from benchmarks.coverage.weeks import AUDITS, week_trial
 from benchmarks.coverage.worlds import following, synthetic
 
@@ -33,7 +33,9 @@ def test_with_ample_labels_intervals_are_neither_too_narrow_nor_too_wide(
 ):
     """In the small traffic, the flag rate's own error is most of the prevalence's."""
     held = coverage(
-        synthetic(prevalence, judge), Plan(design, 1500, rows), MAIN_RATES + OTHER_RATES
+        synthetic(prevalence, judge),
+        Plan(design, 1500, rows),
+        MAIN_RATES + OTHER_RATES + BY_FORMULA,
     )
     assert held.min() > 0.93
     assert held[list(MAIN_RATES)].max() < (0.985 if design == "weighted" else 0.97)

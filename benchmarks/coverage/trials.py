@@ -11,6 +11,7 @@ from numpy.random import Generator
 from benchmarks.coverage.audits import JUDGE, LEADER, Audits, Plan
 from benchmarks.coverage.cells import frames_of, metrics_of
 from benchmarks.coverage.worlds import World
+from spec_metrics.rates import RATES, Rate
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.strata import Strata
@@ -80,16 +81,22 @@ def _totals(
 
 
 def scored(metrics: pd.DataFrame, truth: dict[str, float], rates: tuple[str, ...]) -> list[Result]:
-    ends = ("", "_low", "_high")
-    return [
-        {"rate": rate, **score(*(metrics[rate + end].to_numpy() for end in ends), truth[rate])}
-        for rate in rates
-    ]
+
+    def of(rate: Rate) -> Result:
+        value, low, high = (metrics[column].to_numpy() for column in rate.columns)
+        # A limit that is not given is the end of the rate's range.
+        low, high = (
+            np.nan_to_num(low, nan=rate.lowest),
+            np.where(np.isnan(high), rate.highest, high),
+        )
+        return score(value, low, high, truth[rate.name])
+
+    return [{"rate": name, **of(RATES[name])} for name in rates]
 
 
 def score(value: Floats, low: Floats, high: Floats, truth: float) -> Result:
     """An interval that is not given at all counts as 0 to 1."""
-    low, high = np.nan_to_num(low, nan=0), np.nan_to_num(high, nan=1)
+    low, high = np.where(np.isnan(low), 0, low), np.where(np.isnan(high), 1, high)
     holds = (low - 1e-12 <= truth) & (truth <= high + 1e-12)
     return {
         "truth": truth,

@@ -32,6 +32,8 @@ class World:
         failures, others = self.chances.sum(axis=0)
         tp, fn, fp, tn = (x[f].sum() for x in (failures, others) for f in (self.flags, ~self.flags))
         beaten = others.sum() - np.cumsum(others) + others / 2
+        p, q = tp + fn, tp + fp
+        by_chance = p * q + (1 - p) * (1 - q)
         return {
             "corrected_prevalence": tp + fn,
             "sensitivity": tp / (tp + fn),
@@ -40,6 +42,11 @@ class World:
             "precision": tp / (tp + fp),
             "npv": tn / (fn + tn),
             "accuracy": tp + tn,
+            "f1": 2 / (p / tp + q / tp),
+            "kappa": (tp + tn - by_chance) / (1 - by_chance),
+            "mcc": (tp - p * q) / np.sqrt(p * (1 - p) * q * (1 - q)),
+            "lr_positive": (tp / p) / (fp / (1 - p)),
+            "lr_negative": (fn / p) / (tn / (1 - p)),
             "auc": failures @ beaten / (failures.sum() * others.sum()),
         }
 

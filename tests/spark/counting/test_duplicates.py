@@ -51,6 +51,7 @@ def test_conflicts_follow_on_duplicate(evaluate, totals, shape, rule, failures, 
     )
 
 
+@pytest.mark.usefixtures("generated_code")
 def test_an_item_judged_twice_keeps_one_verdict(evaluate, totals):
     source = {
         "item": [1, 1, 2, 2],

@@ -6,7 +6,10 @@ import pytest
 from sklearn.metrics import precision_score, recall_score
 
 import spec_metrics as sm
+from spec_metrics.tables.sums import STORED
 from tests.support.traffic import rows_of_counts
+
+pytestmark = pytest.mark.usefixtures("generated_code")
 
 TEXTBOOK = rows_of_counts(n_rows=10_000, n_flagged=970, tp=40, fn=10, fp=57, tn=893)
 # True prevalence 4.88%, with 200 labels on the flagged rows and 200 on the rest.
@@ -122,3 +125,8 @@ def test_one_thin_stratum_gets_a_status_and_widens_the_total(metrics_of):
     assert total[["prevalence_status", "unaudited_share"]].tolist() == ["partly_audited", 0.5]
     _, low, high = limits(audited, "corrected_prevalence")
     assert limits(total, "corrected_prevalence")[1:] == pytest.approx([low / 2, high / 2 + 0.5])
+
+
+def test_spark_has_an_aggregate_for_every_stored_sum(spark):
+    counts = sm.evaluate(TEXTBOOK.assign(weight=10), design="weighted", spark=spark).counts
+    assert [sum_.name for sum_ in STORED if counts[sum_.name].isna().any()] == []

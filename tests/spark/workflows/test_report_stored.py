@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
+from tests.support.nightly_cases import assert_same_metrics
 from tests.support.report_pages import Page
 
 
@@ -114,3 +115,27 @@ def test_the_curves_are_scikit_learns_with_the_threshold_in_use_marked(job, rows
     s, f = flagged[rows["label"]].mean(), flagged[~rows["label"]].mean()
     assert points("roc", "in use") == pytest.approx(np.array([[f, s]]))
     assert points("thresholds", "in use") == pytest.approx(np.array([[0.5, s], [0.5, 1 - f]]))
+
+
+def test_what_is_loaded_is_what_the_run_gave(job):
+    settings, result = job
+    loaded = sm.load(settings)
+    assert_same_metrics(loaded.metrics, result.metrics, ["site"], but=())
+    keys = ["period", "period_end"]
+    for ask in (lambda r: r.best_threshold(), lambda r: sm.plan(r, budget=300)):
+        found, expected = (ask(r) for r in (loaded, result))
+        if "period" in found:
+            found, expected = (f.sort_values(keys, ignore_index=True) for f in (found, expected))
+        pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+    assert "1 gate failure" in loaded._repr_html_()
+
+
+def test_some_days_are_loaded_with_the_periods_that_hold_them(job):
+    loaded = sm.load(job[0], start="2026-03-02", end="2026-03-02")
+    assert dict(zip(loaded.totals["period"], loaded.totals["n_rows"], strict=True)) == {
+        "all": 1200,
+        "day": 400,
+    }
+    assert loaded.counts["n_rows"].sum() == 400
+    with pytest.raises(sm.InputError, match="holds results from 2026-03-01 to 2026-03-03"):
+        sm.load(job[0], start="2026-04-01")

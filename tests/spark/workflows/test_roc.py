@@ -52,6 +52,7 @@ def test_given_weights_on_any_partitioning(spark):
     assert_curve_is(one.full_roc(), labelled["label"], labelled["score"], labelled["weight"])
 
 
+@pytest.mark.usefixtures("generated_code")
 def test_a_wide_table_audited_on_one_models_flags_with_tags(spark):
     rows = scored_traffic(4000)
     noise = np.random.default_rng(1).normal(size=len(rows))
