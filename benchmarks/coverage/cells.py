@@ -10,8 +10,9 @@ from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.sums import CELL_COUNTS, CONFUSION
+from spec_metrics.tables.sums import CONFUSION, STORED
 
+CELL_COUNTS = [sum_.name for sum_ in STORED if sum_.type == "bigint"]
 Counts = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 import spec_metrics as sm
+from benchmarks.coverage.cells import CELL_COUNTS
 from benchmarks.speed.timing import Figure, Task, medians, peak_mebibytes
 from benchmarks.speed.traffic import JOB, LAST_DAY, Bench
 from spec_metrics.analysis.cells.periods import reported_spans
@@ -17,7 +18,7 @@ from spec_metrics.counting.scans.cells import tidy_keys
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import COUNTS
-from spec_metrics.tables.sums import CELL_COUNTS, CONFUSION
+from spec_metrics.tables.sums import CONFUSION
 from spec_metrics.workflows.steps.count import daily_cells
 
 

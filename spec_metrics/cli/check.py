@@ -8,20 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 import spec_metrics as sm
+from spec_metrics.cli import options
 from spec_metrics.cli.formats import Format, print_records
 from spec_metrics.cli.layout import console
-from spec_metrics.cli.options import (
-    AuditOption,
-    ConfigFile,
-    FormatOption,
-    SourceOption,
-    day_option,
-    settings_from,
-)
-from spec_metrics.cli.terminal import EXIT_BAD_INPUT, clean_exit, progress
+from spec_metrics.cli.terminal import EXIT_BAD_INPUT
 from spec_metrics.errors import counted
 from spec_metrics.formatting import printable
-from spec_metrics.session.brief_jvm import reading_only
 
 _HEADINGS = {
     "columns": "Columns",
@@ -38,18 +30,16 @@ _SUBJECT_WIDTH = 36
 
 
 def check(
-    config: ConfigFile,
-    start: Annotated[str | None, day_option("The first day to look at.")] = None,
-    end: Annotated[str | None, day_option("The last day to look at.")] = None,
-    source: SourceOption = None,
-    audit: AuditOption = None,
-    format_: FormatOption = Format.TABLE,
+    config: options.ConfigFile,
+    start: Annotated[str | None, options.day_option("The first day to look at.")] = None,
+    end: Annotated[str | None, options.day_option("The last day to look at.")] = None,
+    source: options.SourceOption = None,
+    audit: options.AuditOption = None,
+    format_: options.FormatOption = Format.TABLE,
 ) -> None:
     """Show how the inputs are read and what is wrong with them. Writes nothing."""
-    with clean_exit(), progress():
-        settings = settings_from(config, source=source, audit=audit)
-        with reading_only(settings.source, settings.audit):
-            findings = sm.check(settings, start=start, end=end)
+    with options.job(config, source=source, audit=audit) as settings:
+        findings = sm.check(settings, start=start, end=end)
     if format_ is Format.TABLE:
         print_findings(findings)
     else:

@@ -8,21 +8,13 @@ import typer
 from rich.text import Text
 
 import spec_metrics as sm
+from spec_metrics.cli import options
 from spec_metrics.cli.formats import Format, print_records
 from spec_metrics.cli.layout import console, facts, table
-from spec_metrics.cli.options import (
-    AuditOption,
-    ConfigFile,
-    FormatOption,
-    SourceOption,
-    day_option,
-    settings_from,
-)
 from spec_metrics.cli.summary import level_of
-from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
+from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import OutputError, counted
 from spec_metrics.formatting import Row, or_missing, percent, printable
-from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES, VERDICTS
 from spec_metrics.tables.metrics import METRICS, RATES_STATUSES
@@ -33,27 +25,25 @@ _MOST_EXAMPLES = 5
 
 
 def compare(
-    config: ConfigFile,
+    config: options.ConfigFile,
     first: Annotated[str, typer.Argument(help="A model, such as the new one.")],
     second: Annotated[str, typer.Argument(help="The model to hold it against.")],
-    start: Annotated[str | None, day_option("The first day to compare on.")] = None,
-    end: Annotated[str | None, day_option("The last day to compare on.")] = None,
+    start: Annotated[str | None, options.day_option("The first day to compare on.")] = None,
+    end: Annotated[str | None, options.day_option("The last day to compare on.")] = None,
     disagreements: Annotated[
         Path | None, typer.Option(help="A new CSV file for the items on which they disagree.")
     ] = None,
-    source: SourceOption = None,
-    audit: AuditOption = None,
-    format_: FormatOption = Format.TABLE,
+    source: options.SourceOption = None,
+    audit: options.AuditOption = None,
+    format_: options.FormatOption = Format.TABLE,
 ) -> None:
     """Is the first model better than the second, on the items that both judged?"""
-    with clean_exit(), progress():
-        settings = settings_from(config, source=source, audit=audit)
+    with options.job(config, source=source, audit=audit) as settings:
         if disagreements and disagreements.exists():
             raise OutputError(
                 f"`--disagreements` is '{disagreements}', which exists. Name a new file."
             )
-        with reading_only(settings.source, settings.audit):
-            result = sm.compare(settings, first, second, start=start, end=end)
+        result = sm.compare(settings, first, second, start=start, end=end)
         if disagreements:
             _write(result.disagreements, disagreements)
     if format_ is Format.TABLE:

@@ -8,19 +8,11 @@ from rich.table import Table
 from rich.text import Text
 
 import spec_metrics as sm
+from spec_metrics.cli import options
 from spec_metrics.cli.formats import Format, print_records
 from spec_metrics.cli.layout import console, table
-from spec_metrics.cli.options import (
-    ConfigFile,
-    FormatOption,
-    OutputOption,
-    day_option,
-    settings_from,
-)
-from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.errors import counted
 from spec_metrics.formatting import printable
-from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
 from spec_metrics.workflows.gate import GateResult
 
@@ -29,16 +21,16 @@ _MOST_FAILURES, _MOST_WARNINGS = 20, 5
 
 
 def gate(
-    config: ConfigFile,
-    date: Annotated[str | None, day_option("The day to judge; the latest by default.")] = None,
-    output: OutputOption = None,
-    format_: FormatOption = Format.TABLE,
+    config: options.ConfigFile,
+    date: Annotated[
+        str | None, options.day_option("The day to judge; the latest by default.")
+    ] = None,
+    output: options.OutputOption = None,
+    format_: options.FormatOption = Format.TABLE,
 ) -> None:
     """Hold the stored metrics to the gates, and write the alerts table. Exits with 3 on failure."""
-    with clean_exit(), progress():
-        settings = settings_from(config, output=output)
-        with reading_only():
-            result = sm.gate(settings, date=date)
+    with options.job(config, reads_inputs=False, output=output) as settings:
+        result = sm.gate(settings, date=date)
     if format_ is Format.TABLE:
         print_outcome(result)
     else:

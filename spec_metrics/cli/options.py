@@ -1,11 +1,15 @@
 """Arguments that several commands take."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from spec_metrics.cli.formats import Format
+from spec_metrics.cli.terminal import clean_exit, progress
+from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 
@@ -20,6 +24,12 @@ def day_option(help_: str) -> object:
     return typer.Option(help=help_, metavar="YYYY-MM-DD")
 
 
-def settings_from(config: Path, **options: str | None) -> Settings:
-    """The file's settings, under the options that were given."""
-    return load_settings(config, **{key: text for key, text in options.items() if text is not None})
+@contextmanager
+def job(config: Path, reads_inputs: bool = True, **options: str | None) -> Iterator[Settings]:
+    """The file's settings, under the options that were given, for a command to work on."""
+    with clean_exit(), progress():
+        settings = load_settings(
+            config, **{k: text for k, text in options.items() if text is not None}
+        )
+        with reading_only(*((settings.source, settings.audit) if reads_inputs else ())):
+            yield settings

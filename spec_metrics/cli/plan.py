@@ -11,9 +11,10 @@ import spec_metrics as sm
 from spec_metrics.analysis.audits.planning import PLANNED_RATES, PLANS, STATUSES
 from spec_metrics.cli.formats import Format, print_records
 from spec_metrics.cli.layout import console, facts, status, table
-from spec_metrics.cli.options import FormatOption, OutputOption, settings_from
+from spec_metrics.cli.options import FormatOption, OutputOption
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.formatting import Row, digits, percent, printable
+from spec_metrics.settings.loading import load_settings
 
 
 def plan(
@@ -37,8 +38,9 @@ def plan(
 ) -> None:
     """The labels needed for a margin of error under each design, or what a budget buys."""
     with clean_exit(), progress():
+        overrides = {"output": output} if output else {}
         plans = sm.plan(
-            settings_from(config, output=output) if config else None,
+            load_settings(config, **overrides) if config else None,
             prevalence=prevalence,
             sensitivity=sensitivity,
             specificity=specificity,

@@ -7,21 +7,12 @@ import pandas as pd
 import typer
 
 import spec_metrics as sm
+from spec_metrics.cli import options
 from spec_metrics.cli.formats import Format, print_records
 from spec_metrics.cli.layout import console, facts, table
-from spec_metrics.cli.options import (
-    AuditOption,
-    ConfigFile,
-    FormatOption,
-    OutputOption,
-    SourceOption,
-    day_option,
-    settings_from,
-)
-from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
+from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import SettingsError, counted, listed
 from spec_metrics.formatting import Row, or_missing, printable
-from spec_metrics.session.brief_jvm import reading_only
 from spec_metrics.tables.audit_queue import CELLS
 from spec_metrics.workflows.results.sample import Sample
 
@@ -30,7 +21,7 @@ _VERDICTS = {True: "flagged", False: "passed", None: "any"}
 
 
 def sample(
-    config: ConfigFile,
+    config: options.ConfigFile,
     budget: Annotated[int, typer.Option(help="How many rows to draw.")],
     file: Annotated[Path | None, typer.Option(help="A new CSV file for the labellers.")] = None,
     show: Annotated[
@@ -41,30 +32,28 @@ def sample(
         float | None, typer.Option(help="The budget's share for flagged rows, as `plan` gives it.")
     ] = None,
     min_per_cell: Annotated[int, typer.Option(help="The least for a stratum and verdict.")] = 5,
-    start: Annotated[str | None, day_option("The first day to draw from.")] = None,
-    end: Annotated[str | None, day_option("The last day to draw from.")] = None,
-    source: SourceOption = None,
-    audit: AuditOption = None,
-    output: OutputOption = None,
-    format_: FormatOption = Format.TABLE,
+    start: Annotated[str | None, options.day_option("The first day to draw from.")] = None,
+    end: Annotated[str | None, options.day_option("The last day to draw from.")] = None,
+    source: options.SourceOption = None,
+    audit: options.AuditOption = None,
+    output: options.OutputOption = None,
+    format_: options.FormatOption = Format.TABLE,
 ) -> None:
     """Draw the next rows to label, into audit_queue and a CSV file for the labellers."""
-    with clean_exit(), progress():
-        settings = settings_from(config, source=source, audit=audit, output=output)
+    with options.job(config, source=source, audit=audit, output=output) as settings:
         if format_ is Format.TABLE and not (file or settings.output):
             raise SettingsError("The draw would go nowhere. Give `--file`, or set `output`.")
-        with reading_only(settings.source, settings.audit):
-            result = sm.sample(
-                settings,
-                budget,
-                seed=seed,
-                flagged_share=flagged_share,
-                min_per_cell=min_per_cell,
-                file=file,
-                show=show or (),
-                start=start,
-                end=end,
-            )
+        result = sm.sample(
+            settings,
+            budget,
+            seed=seed,
+            flagged_share=flagged_share,
+            min_per_cell=min_per_cell,
+            file=file,
+            show=show or (),
+            start=start,
+            end=end,
+        )
     if format_ is Format.TABLE:
         print_sample(result)
     else:

@@ -81,7 +81,6 @@ STORED = (
     *DRAWN,
     *WEIGHTS,
 )
-CELL_COUNTS = [sum_.name for sum_ in STORED if sum_.type == "bigint"]
 # In `score_counts`, beside its own `n_labelled`. A sum of booleans is true if any of them is.
 TALLIED = (
     Sum("weight", "labels", "Sum of their weights. NULL unless weights are given.", "double"),

@@ -1,8 +1,12 @@
+import dataclasses
+import inspect
 import re
 
 import pytest
 
+import spec_metrics as sm
 from spec_metrics import Settings
+from spec_metrics.tables.metrics import METRICS
 from tests.support.processes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,3 +22,24 @@ def test_every_setting_is_described():
     text = (ROOT / "docs" / "settings.md").read_text(encoding="utf-8")
     first_cells = "".join(re.findall(r"^\|[^|]*", text, re.MULTILINE))
     assert [key for key in Settings.model_fields if f"`{key}`" not in first_cells] == []
+
+
+@pytest.mark.parametrize("name", sm.__all__)
+def test_the_python_reference_has_every_name_argument_and_attribute(name):
+    text, thing = (ROOT / "docs" / "python.md").read_text(encoding="utf-8"), getattr(sm, name)
+    if inspect.isfunction(thing):
+        arguments = inspect.signature(thing).parameters.values()
+        named = ", ".join(a.name for a in arguments if a.kind is not a.VAR_KEYWORD)
+        assert f"`{name}({named})`" in text
+    elif dataclasses.is_dataclass(thing):
+        section = text.partition(f"### `{name}`")[2].partition("\n#")[0]
+        own = {*dir(thing), *(field.name for field in dataclasses.fields(thing))}
+        assert [a for a in own if not a.startswith("_") and f"`{a}`" not in section] == []
+    else:
+        assert f"`{name}`" in text
+
+
+def test_every_column_of_metrics_is_described():
+    text = (ROOT / "docs" / "tables.md").read_text(encoding="utf-8")
+    names = {re.sub("_(low|high)$", "", column.name) for column in METRICS.columns()}
+    assert [name for name in names if f"`{name}`" not in text] == []

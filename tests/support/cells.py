@@ -9,8 +9,9 @@ from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.sums import CELL_COUNTS, CONFUSION
+from spec_metrics.tables.sums import CONFUSION, STORED
 
+CELL_COUNTS = [sum_.name for sum_ in STORED if sum_.type == "bigint"]
 # From R, statsmodels and the papers. The file names the source of each.
 REFERENCE_VALUES = json.loads(Path(__file__).with_name("reference_values.json").read_text())
 

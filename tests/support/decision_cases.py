@@ -11,8 +11,8 @@ from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.sums import CELL_COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
+from tests.support.cells import CELL_COUNTS
 
 SCORED = {"prediction": {"column": "score", "positive_when": ">= 1.5"}}
 

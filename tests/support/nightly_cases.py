@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
-from spec_metrics.tables.sums import CELL_COUNTS
+from tests.support.cells import CELL_COUNTS
 
 METRIC_KEYS = ["period", "period_start", "period_end", "model", "failure_type", "stratum_by"]
 

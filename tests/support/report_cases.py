@@ -10,8 +10,8 @@ from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import COUNTS
-from spec_metrics.tables.sums import CELL_COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
+from tests.support.cells import CELL_COUNTS
 
 HOSTILE_NAMES = (
     "<script>document.title='hacked'</script>",

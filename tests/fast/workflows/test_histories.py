@@ -12,10 +12,10 @@ from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.commits import Head
 from spec_metrics.tables.counts import ANY_TYPE
-from spec_metrics.tables.sums import CELL_COUNTS
 from spec_metrics.workflows import job
 from spec_metrics.workflows.steps import daily_tables
 from spec_metrics.workflows.steps.count import Counted, daily_cells
+from tests.support.cells import CELL_COUNTS
 from tests.support.histories import SHAPES, assert_same_series, random_history
 from tests.support.nightly_cases import day
 
