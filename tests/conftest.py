@@ -19,10 +19,11 @@ settings.load_profile("seeded")
 
 # Test runs are short, and the optimising compiler would cost them more than it saves.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
-# On so few rows, generating code and noting call sites take longer than the queries. Tests with the
-# `generated_code` fixture, of the installed package, and on Spark 3.5 run as users' jobs do.
+# On so few rows, generating code, and adapting and describing plans, take longer than the queries.
+# Tests with `generated_code`, of the installed package, and on Spark 3.5 run as users' jobs do.
 FEW_ROWS = (
-    "-Dspark.sql.codegen.factoryMode=NO_CODEGEN -Dspark.python.sql.dataFrameDebugging.enabled=false"
+    "-Dspark.sql.codegen.factoryMode=NO_CODEGEN -Dspark.sql.adaptive.enabled=false "
+    "-Dspark.sql.artifact.isolation.enabled=false -Dspark.sql.ui.explainMode=simple"
 )
 os.environ.setdefault("SPARK_SUBMIT_OPTS", f"{QUICK_JVM} {FEW_ROWS}")
 

@@ -46,4 +46,7 @@ def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> 
     metrics, warnings = build_metrics(daily, settings, window, "synthetic")
     if tallies is None:
         return Frames(metrics, pd.DataFrame(), warnings)
-    return Frames(*Curves(daily, tallies, settings).add_to(metrics), warnings)
+    return Frames(
+        *Curves(daily, tallies.drop(columns="stratum", errors="ignore"), settings).add_to(metrics),
+        warnings,
+    )

@@ -17,7 +17,8 @@ class Correction(NamedTuple):
 
 def rogan_gladen(q: Interval, s: Interval, f: Interval) -> Correction:
     """(q - f) / (s - f), with limits that carry the uncertainty of all three rates."""
-    youden_j = s.value - f.value
+    # Equal rates that were summed in another order may differ in their last digit.
+    youden_j = np.where(np.abs(s.value - f.value) < 1e-14, 0, s.value - f.value)
     unclipped = ratio(q.value - f.value, youden_j)
     excess = np.clip(q.value - f.value, 0, np.maximum(youden_j, 0))
     low = lowest_ratio(excess, youden_j, q.below, s.above, f.above)

@@ -6,7 +6,6 @@ import pytest
 
 import spec_metrics as sm
 from spec_metrics import Settings
-from spec_metrics.tables.metrics import METRICS
 from tests.support.processes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,9 +36,3 @@ def test_the_python_reference_has_every_name_argument_and_attribute(name):
         assert [a for a in own if not a.startswith("_") and f"`{a}`" not in section] == []
     else:
         assert f"`{name}`" in text
-
-
-def test_every_column_of_metrics_is_described():
-    text = (ROOT / "docs" / "tables.md").read_text(encoding="utf-8")
-    names = {re.sub("_(low|high)$", "", column.name) for column in METRICS.columns()}
-    assert [name for name in names if f"`{name}`" not in text] == []

@@ -3,10 +3,12 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.rates import RATES
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.sums import CONFUSION, STORED
@@ -30,3 +32,12 @@ def metrics_of(counts, **keywords):
     days = daily["day"].dropna()
     window = Window.of(job).closed(min(days, default=None), max(days, default=None))
     return build_metrics(daily, job, window, "synthetic")
+
+
+def assert_sound(name, value, low, high):
+    """Limits of some width, within the rate's range and around its estimate."""
+    rate = RATES[name]
+    if rate.highest == np.inf:
+        high = np.where(np.isnan(high), np.inf, high)
+    assert np.all((rate.lowest <= low) & (low < high) & (high <= rate.highest)), name
+    assert np.all(np.isnan(value) | ((low <= value) & (value <= high))), name

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
-from tests.spark.test_executed_plan import COSTLY, executed
 
 import spec_metrics as sm
 from spec_metrics.analysis.cells import tallies
 from tests.support.decision_cases import SCORED, assert_curve_is, audited, scored_traffic
+from tests.support.executed import COSTLY, executed
 from tests.support.processes import stored
 
 
