@@ -66,11 +66,7 @@ PANELS = {
         panels.precision_caption,
     ),
     "roc": Panel(
-        "The ROC curve",
-        curves.roc,
-        curves.with_curves,
-        _NEEDS_SCORES,
-        curves.roc_caption,
+        "The ROC curve", curves.roc, curves.with_curves, _NEEDS_SCORES, curves.roc_caption
     ),
     "thresholds": Panel(
         "The trade-off by threshold",

@@ -33,13 +33,8 @@ def by_day(labels: str) -> list[str]:
     return [f"{labels}_{sum_}" for sum_ in ("by_day", "by_day_squared", "without_day_weight")]
 
 
-def _of_each_cell(suffix: str, comment: str, type_: str) -> list[Sum]:
-    return [
-        Sum(
-            f"{c}_{suffix}", "failures" if c in ("tp", "fn") else "labels", comment.format(c), type_
-        )
-        for c in CONFUSION
-    ]
+def _of_cell(cell: str, suffix: str, comment: str, type_: str = "bigint") -> Sum:
+    return Sum(f"{cell}_{suffix}", "failures" if cell in ("tp", "fn") else "labels", comment, type_)
 
 
 # In `counts` and in `metrics`.
@@ -48,11 +43,7 @@ REPORTED = (
     Sum("n_flagged", "traffic", "Rows flagged, after `no_verdict` is applied."),
     Sum("n_no_verdict", "traffic", "Rows whose verdict is missing or invalid."),
     Sum("n_invalid", "traffic", "Rows whose verdict is not recognised."),
-    Sum(
-        "n_labelled",
-        "labels",
-        "Labelled rows, with or without a verdict. Audit counts are unweighted.",
-    ),
+    Sum("n_labelled", "labels", "Labelled rows, with or without a verdict. Counts are unweighted."),
     Sum("tp", "failures", "Labelled failures that are flagged."),
     Sum("fn", "failures", "Labelled failures that are passed."),
     Sum("fp", "labels", "Labelled non-failures that are flagged."),
@@ -60,24 +51,20 @@ REPORTED = (
     Sum("n_no_verdict_positives", "failures", "Labelled failures without a verdict."),
     Sum("n_no_verdict_negatives", "labels", "Labelled non-failures without a verdict."),
 )
-DRAWN = _of_each_cell(
-    "drawn_flagged", "The {} rows whose item the `flagged_by` model flagged.", "bigint"
-)
-_UNLESS = "rows. NULL unless weights are given."
-_WEIGHTS = _of_each_cell("weight", "Sum of the weights of the {} " + _UNLESS, "double")
-_SQUARES = _of_each_cell(
-    "weight_squared", "Sum of the squared weights of the {} " + _UNLESS, "double"
-)
-WEIGHTS = [sum_ for pair in zip(_WEIGHTS, _SQUARES, strict=True) for sum_ in pair]
+DRAWN = [
+    _of_cell(c, "drawn_flagged", f"The {c} rows whose item the `flagged_by` model flagged.")
+    for c in CONFUSION
+]
+WEIGHTS = [
+    _of_cell(c, name, f"Sum of the {of} of the {c} rows. NULL unless weights are given.", "double")
+    for c in CONFUSION
+    for name, of in (("weight", "weights"), ("weight_squared", "squared weights"))
+]
 # In `counts`.
 STORED = (
     *REPORTED,
     Sum("n_passed", "traffic", "Rows passed, after `no_verdict` is applied."),
-    Sum(
-        "n_invalid_labels",
-        "labels",
-        "Rows whose label is not recognised. They count as unlabelled.",
-    ),
+    Sum("n_invalid_labels", "labels", "Rows left unlabelled, as their label is not recognised."),
     *DRAWN,
     *WEIGHTS,
 )
@@ -85,12 +72,7 @@ STORED = (
 TALLIED = (
     Sum("weight", "labels", "Sum of their weights. NULL unless weights are given.", "double"),
     Sum("weight_squared", "labels", "Sum of their squared weights.", "double"),
-    Sum(
-        "is_binned",
-        "labels",
-        "True if rows with neighbouring scores are counted here too.",
-        "boolean",
-    ),
+    Sum("is_binned", "labels", "True if neighbouring scores are counted here too.", "boolean"),
 )
 # Worked out for each day on the driver, so that any period can add them up.
 _DERIVED = (

@@ -9,12 +9,7 @@ from spec_metrics.designs.evidence import Evidence
 from spec_metrics.rates import RATES
 from spec_metrics.settings.job import IntervalSettings
 from spec_metrics.stats.formulas import within_classes
-from spec_metrics.stats.interval import (
-    Floats,
-    Interval,
-    Mask,
-    Texts,
-)
+from spec_metrics.stats.interval import Floats, Interval, Mask, Texts
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
 
 

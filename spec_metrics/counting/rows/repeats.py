@@ -51,11 +51,7 @@ def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
         }
     )
 
-    details = [
-        "verdict",
-        *settings.breakdown.stratum_keys,
-        *{"score"}.intersection(rows.columns),
-    ]
+    details = ["verdict", *settings.breakdown.stratum_keys, *{"score"}.intersection(rows.columns)]
     demerits = (
         (~verdict.eqNullSafe(F.col("winner"))).alias("loses"),
         (~F.col("has_say")).alias("mute"),
