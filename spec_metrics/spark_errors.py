@@ -29,13 +29,17 @@ _NO_DELTA = re.compile(
     r"|Cannot find catalog plugin class.*[dD]elta"
 )
 _REFUSAL = re.compile(r"<refused>(.*?)</refused>", re.DOTALL)
-# What Spark's words mean to someone with a file.
+# What Spark's words mean to a user.
 _CAUSES = {
     "Unescaped quote character": (
         "a file has a stray or unclosed quote. Put the value in quotes, and double each quote "
         "inside it."
     ),
     "Unexpected end of (input )?stream": "a file is damaged or cut short. Copy or export it again.",
+    "DELTA_FAILED_TO_MERGE_FIELDS": (
+        "a column that was added to `strata`, or taken out, has the name of a rate, such as `mcc`. "
+        "Put `strata` back as it was, or choose a new `output`."
+    ),
 }
 # Greedy, since a failed job's message nests its task's, each behind the name of a Java class.
 _EXCEPTION_PREFIX = re.compile(r"^.*(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error|Throwable)[:)]\s*")

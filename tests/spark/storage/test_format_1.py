@@ -64,4 +64,4 @@ def test_one_more_night_gains_the_new_rates_and_is_loaded_gated_and_reported():
     assert set(stored(OUTPUT, "alerts")["gate_date"]) == {dt.date(2026, 3, 4), dt.date(2026, 3, 5)}
 
     page = Page(loaded.report("report.html").read_text(encoding="utf-8"))
-    assert f"{week_of(loaded)['corrected_prevalence']:.1%} of rows fail" in page.section("judges")
+    assert f"Catches {flags[labels].mean():.1%} of failures" in page.section("judges")

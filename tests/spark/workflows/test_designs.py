@@ -3,7 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import precision_score, recall_score
+from sklearn.metrics import (
+    class_likelihood_ratios,
+    cohen_kappa_score,
+    f1_score,
+    matthews_corrcoef,
+    precision_score,
+    recall_score,
+)
 
 import spec_metrics as sm
 from spec_metrics.tables.sums import STORED
@@ -101,6 +108,11 @@ def test_weighted_equals_scikit_learn_with_sample_weights(metrics_of):
                 np.average(pair[0], weights=weights),
             ]
         )
+    )
+    scores = (f1_score, cohen_kappa_score, matthews_corrcoef, class_likelihood_ratios)
+    expected = np.hstack([score(*pair, sample_weight=weights) for score in scores])
+    assert list(row[["f1", "kappa", "mcc", "lr_positive", "lr_negative"]]) == pytest.approx(
+        expected
     )
 
 
