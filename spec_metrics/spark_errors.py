@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from spec_metrics.errors import EngineError, InputError, SetupError, SpecMetricsError
+from spec_metrics.errors import EngineError, InputError, SetupError, SpecMetricsError, shown
 from spec_metrics.formatting import printable
 
 if TYPE_CHECKING:
@@ -80,9 +80,12 @@ def gist(text: str) -> str:
 
 @contextmanager
 def spark_errors(
-    doing: str, fix: str = "", blame: type[SpecMetricsError] = InputError
+    doing: str, fix: str = "", blame: type[SpecMetricsError] = InputError, sql: str = ""
 ) -> Iterator[None]:
-    """Words any Spark error as "Cannot <doing>". A fault of the user's is raised as `blame`."""
+    """Words any Spark error as "Cannot <doing>". A fault of the user's is raised as `blame`.
+
+    `sql` is the user's, which starts on the second line of what Spark was given.
+    """
     loggers = [_query_logger(name) for name in _QUERY_LOGGERS]
     were_disabled = [logger.disabled for logger in loggers]
     for logger in loggers:
@@ -94,10 +97,20 @@ def spark_errors(
     except Exception as error:
         if not is_spark_error(error):
             raise
-        raise _translated(error, doing, fix, blame) from None
+        raise _translated(error, doing + _place(str(error), sql), fix, blame) from None
     finally:
         for logger, disabled in zip(loggers, were_disabled, strict=True):
             logger.disabled = disabled
+
+
+def _place(text: str, sql: str) -> str:
+    lines, found = sql.splitlines(), re.search(r"line (\d+),? pos (\d+)", text)
+    if not (lines and found):
+        return ""
+    line, column = int(found[1]) - 1, int(found[2])
+    if not 0 < line <= len(lines):
+        return ", at its end"
+    return f", at line {line}, column {column + 1}, {shown(lines[line - 1][column:], 40)}"
 
 
 def _query_logger(name: str) -> logging.Logger:

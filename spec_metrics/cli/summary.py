@@ -80,8 +80,8 @@ def print_job(out: Console, result: Evaluation) -> None:
     if not result.window.is_everything:
         rows += f", {result.window}"
     pairs = [
-        ("Source", f"{settings.source}" + (f" where {settings.where}" if settings.where else "")),
-        *([("Audit", f"{settings.audit}: {settings.describe_audit()}")] if settings.audit else []),
+        ("Source", _input(settings.source, settings.query, settings.where)),
+        *([("Audit", f"{audit}: {settings.describe_audit()}")] if settings.audit_kind else []),
         ("Rows", rows),
         ("Flagged", settings.prediction.describe_positive()),
         ("Failure", settings.label.describe_positive()),

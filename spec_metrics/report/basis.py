@@ -93,6 +93,9 @@ def _intervals(view: View) -> str:
 
 def _left_out(view: View) -> list[str]:
     lines = [f"Only rows where {view.settings.where} were read."] if view.settings.where else []
+    for role in ("source", "audit"):
+        if query := view.settings.query_on(role):
+            lines.append(f"The {role} was read through this query: {query}")
     rows = [j.row for j in view.judges if j.row["n_no_verdict"] and not view.is_tag(j.failure_type)]
     rows.sort(key=lambda row: -row["n_no_verdict"])
     if rows:

@@ -27,6 +27,7 @@ from spec_metrics.settings.fields import (
 from spec_metrics.settings.gates import Gates
 from spec_metrics.settings.outcome import Outcome, Score
 from spec_metrics.settings.periods import Periods
+from spec_metrics.settings.query import Query, names_in, tokens_of
 from spec_metrics.tables.strata import Strata
 
 # Cells counted under different values of these cannot be added together.
@@ -36,6 +37,8 @@ _COUNTING_KEYS = {
     "strata",
     "where",
     "audit_where",
+    "query",
+    "audit_query",
     "prediction",
     "label",
     "no_verdict",
@@ -95,6 +98,8 @@ class Settings(IntervalSettings):
     strata: Names | None = None
     id: Names = ()
     on_duplicate: OnDuplicate = "error"
+    query: Query | None = None
+    audit_query: Query | None = None
     where: Name | None = None
     audit_where: Name | None = None
     prediction: Outcome = Outcome(column="prediction")
@@ -260,7 +265,11 @@ class Settings(IntervalSettings):
             self.score.column if self.score else None,
         ]
         optional += [rule.latest if isinstance(rule, Latest) else None]
-        return {folded(name) for name in (*names, *optional) if name}
+        queried = names_in(self.query) | names_in(self.audit_query)
+        return {folded(name) for name in (*names, *optional) if name} | queried
+
+    def query_on(self, role: str) -> str | None:
+        return getattr(self, setting_for(role, "query"))
 
     def describe_audit(self) -> str:
         if self.audit_kind == "reference":
@@ -274,5 +283,7 @@ class Settings(IntervalSettings):
         """Equal for two jobs whose count cells mean the same."""
         # Defaults are left out so that a setting added later changes no stored fingerprint.
         definition = self.model_dump(mode="json", include=_COUNTING_KEYS, exclude_defaults=True)
+        for key in {"query", "audit_query"} & definition.keys():
+            definition[key] = tokens_of(definition[key])
         definition["weighted"] = self.audit_design.has_given_weights
         return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]

@@ -68,6 +68,7 @@ class Outcome(Strict):
     positive: Values = None
     negative: Values = None
     positive_when: str | dict[str, str] | None = None
+    missing: Values = None
 
     @field_validator("positive_when", mode="before")
     @classmethod
@@ -102,6 +103,12 @@ class Outcome(Strict):
             raise ValueError(
                 f"{listed(sorted(both))} is under both `positive` and `negative`. Keep one."
             )
+        words = self.vocabulary
+        if not self.positive_when and (both := words.missing & (words.positive | words.negative)):
+            raise ValueError(
+                f"{listed(sorted(both))} is under `missing`, but also means positive or negative. "
+                "List each value under just one of `positive`, `negative` and `missing`."
+            )
         return self
 
     @property
@@ -118,7 +125,8 @@ class Outcome(Strict):
     def vocabulary(self) -> Vocabulary:
         positive = _spellings(self.positive or _DEFAULT_POSITIVE)
         negative = _spellings(self.negative or _DEFAULT_NEGATIVE)
-        return Vocabulary(positive, negative, MISSING_WORDS - positive - negative)
+        missing = (MISSING_WORDS - positive - negative) | _spellings(self.missing or ())
+        return Vocabulary(positive, negative, missing)
 
     def describe_positive(self) -> str:
         name = self.column or "its column"

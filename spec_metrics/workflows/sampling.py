@@ -93,8 +93,8 @@ def _opened(
         warnings.append(
             f"`audit`, {settings.audit!r}, holds nothing yet: no row counts as labelled."
         )
-        settings = settings.model_copy(update={"audit": None})
-    if settings.audit is None and "audit" not in frames:
+        settings = settings.model_copy(update={"audit": None, "audit_query": None})
+    if not (settings.audit or settings.audit_query or "audit" in frames):
         settings = settings.model_copy(update={"audit_where": None})
     return open_inputs(spark, settings, **frames), warnings
 

@@ -5,6 +5,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.checks.quoted_values import commonest
+from spec_metrics.counting.rows.nested import reach_into_json, sql_name
 from spec_metrics.counting.rows.outcomes import INVALID, trimmed
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import GREATEST_WEIGHT, LEAST_WEIGHT
@@ -18,6 +19,7 @@ from spec_metrics.tables.sums import CONFUSION
 
 def no_rows(settings: Settings, window: Window) -> InputError:
     limits = [f" for {window}"] if not window.is_everything else []
+    limits += [" from `query`"] if settings.query else []
     limits += [f" that pass `where`, {shown(settings.where, 200)}"] if settings.where else []
     limits += [f" with a date in {shown(settings.date)}"] if settings.date else []
     return InputError(
@@ -53,11 +55,11 @@ def check_verdicts(cells: pd.DataFrame, rows: Rows) -> list[str]:
     if shares.max() > settings.max_invalid:
         model = shares.idxmax()
         is_worst = trimmed(F.coalesce("model", F.lit(""))) == model
-        examples = commonest(rows.each, is_worst & (F.col("verdict") == INVALID), "raw_verdict")
+        invalid = rows.each.filter(is_worst & (F.col("verdict") == INVALID))
         found = _too_many(counts["n_invalid"][model], n_verdicts[model], "verdict", settings)
         raise InputError(
-            f"`prediction`: in the {rows.role}, for the model {shown(model)}, {found}: {examples}. "
-            + _how_to_read(settings.prediction, "prediction")
+            f"`prediction`: in the {rows.role}, for the model {shown(model)}, {found}: "
+            + _how_to_read(invalid, "raw_verdict", rows.role, "prediction", settings.prediction)
         )
     return [_unrecognised("no verdict", n_invalid, rows.role, settings.prediction)]
 
@@ -96,10 +98,10 @@ def _check_invalid_labels(
     n_invalid: int, n_all: int, role: str, each: DataFrame, settings: Settings
 ) -> list[str]:
     if n_invalid > settings.max_invalid * n_all:
-        examples = commonest(each, F.col("label") == INVALID, "raw_label")
+        invalid = each.filter(F.col("label") == INVALID)
         raise InputError(
             f"`label`: in the {role}, {_too_many(n_invalid, n_all, 'label', settings)}: "
-            f"{examples}. {_how_to_read(settings.label, 'label')}"
+            + _how_to_read(invalid, "raw_label", role, "label", settings.label)
         )
     return [_unrecognised("unlabelled", n_invalid, role, settings.label)] if n_invalid else []
 
@@ -118,13 +120,19 @@ def _too_many(n_invalid: int, n_all: int, noun: str, settings: Settings) -> str:
     )
 
 
-def _how_to_read(outcome: Outcome, key: str) -> str:
-    if outcome.positive_when:
-        return "`positive_when` needs numbers, such as 0.5: correct them, or raise `max_invalid`."
-    return (
-        f"List them under `{key}.positive` or `{key}.negative`, read scores with "
-        f"`{key}.positive_when`, or raise `max_invalid`."
-    )
+def _how_to_read(invalid: DataFrame, raw: str, role: str, key: str, outcome: Outcome) -> str:
+    """Some of the values, and the fix."""
+    examples, words = commonest(invalid, F.lit(True), raw), outcome.vocabulary
+    nested = invalid.select(raw).filter(F.col(raw).rlike(r"^\s*[\[{`]") & (F.length(raw) < 20_000))
+    for (value,) in nested.orderBy(raw).limit(5).collect() if outcome.column else ():
+        name = outcome.names[0]
+        column = sql_name(*name.split("."))
+        if reach := reach_into_json(column, value, words.positive | words.negative):
+            return f"{examples}. They are JSON. {reach.advice(role, key, name, is_taken=True)}"
+    fix = "`positive_when` needs numbers, such as 0.5: correct them"
+    if not outcome.positive_when:
+        fix = f"List them under `{key}.positive` or `{key}.negative`, read scores with `{key}.positive_when`"
+    return f"{examples}. {fix}, list those that mean no answer under `{key}.missing`, or raise `max_invalid`."
 
 
 def _refuse_unruled(key: str, outcome: Outcome, noun: str, names: pd.Series) -> None:

@@ -1,4 +1,4 @@
-"""The user's SQL condition on an input."""
+"""The user's SQL on an input: the query that reshapes it, and the condition on the result."""
 
 import re
 import unicodedata
@@ -9,28 +9,47 @@ from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.outcomes import as_number, trimmed
 from spec_metrics.counting.rows.schema import Field
-from spec_metrics.errors import SettingsError, shown
+from spec_metrics.errors import SettingsError, SetupError, listed, shown
 from spec_metrics.settings.fields import folded, name_key
-from spec_metrics.settings.job import Settings
+from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.settings.outcome import MISSING_WORDS
+from spec_metrics.settings.query import statement_of
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.spark_names import quoted
 
 _AS_READ = "spec_metrics_row"
 _TEXT = r"'[^'\\]*'" + r'|"[^"\\]*"'
 
 
-def filtered(frame: DataFrame, setting: str, settings: Settings, is_text: bool) -> DataFrame:
+def queried(frame: DataFrame, role: str, query: str, is_text: bool) -> DataFrame:
     """`is_text` says that the file's format has no types, so that numbers were read as text."""
+    setting = setting_for(role, "query")
+    statement = statement_of(query).replace("{", "{{").replace("}", "}}")
+    fix = f"The columns of `input` are {listed(frame.columns, 100)}."
+    # Dropping the view of a frame would also drop the caller's cache of that very frame.
+    given = frame.select("*")
+    with spark_errors(f"run `{setting}`", fix, SettingsError, sql=query):
+        compared = [f for f in _texts(frame, role, query) if _is_beside_number(f, query)]
+        if is_text and compared:
+            given = frame.withColumns(_numbers(frame, compared, query))
+        # In brackets, nothing but a query parses. Spark keeps no view of a frame passed this way.
+        whole = f"WITH input AS (SELECT * FROM {{given}}) SELECT * FROM (\n{statement}\n)"
+        try:
+            result = frame.sparkSession.sql(whole, given=given)
+        except TypeError:
+            raise SetupError(
+                f"`{setting}` is set, but this Spark Connect client cannot put a DataFrame in a "
+                "query. Use a client of 4.0 or later, or make the query a view and name that."
+            ) from None
+        result.schema  # noqa: B018  Spark Connect resolves a plan only when asked about it.
+    return result
+
+
+def filtered(frame: DataFrame, role: str, settings: Settings, is_text: bool) -> DataFrame:
+    setting = setting_for(role, "where")
     condition = getattr(settings, setting)
     fix = "Write a Spark SQL condition on its columns."
     with spark_errors(f"apply `{setting}`, {shown(condition, 200)}", fix, SettingsError):
-        fields = [
-            Field(setting, field.name, F.col(quoted(field.name)), field.dataType)
-            for field in frame.schema.fields
-            if isinstance(field.dataType, T.StringType)
-            and re.search(_mention(field.name), condition)
-        ]
+        fields = _texts(frame, role, condition)
         seen_as = _names_as_asked(fields, condition, settings)
         if is_text and fields:
             seen_as |= _numbers(frame, fields, condition)
@@ -39,8 +58,23 @@ def filtered(frame: DataFrame, setting: str, settings: Settings, is_text: bool) 
             kept = seen.filter(condition).select(f"{_AS_READ}.*")
         else:
             kept = frame.filter(condition)
-        kept.schema  # noqa: B018  Spark Connect resolves a plan only when asked about it.
+        kept.schema  # noqa: B018
     return kept
+
+
+def _texts(frame: DataFrame, role: str, sql: str) -> list[Field]:
+    """The text columns that `sql` mentions."""
+    return [
+        Field(role, "where", (field.name,), field.dataType)
+        for field in frame.schema.fields
+        if isinstance(field.dataType, T.StringType) and re.search(_mention(field.name), sql)
+    ]
+
+
+def _is_beside_number(field: Field, sql: str) -> bool:
+    name = _mention(field.name)
+    before = rf"{name}\s*(?:[<>=!]+|(?i:(?:not\s+)?(?:between|in)))[\s(]*[+-]?\.?\d"
+    return bool(re.search(rf"{before}|\b\d+\s*[<>=!]+\s*`?{name}", sql))
 
 
 def _mention(name: str) -> str:
@@ -77,9 +111,7 @@ def _numbers(frame: DataFrame, fields: list[Field], condition: str) -> dict[str,
         is_plain = (F.count_if(is_word) == 0) & (
             F.count_distinct(spelling) == F.count_distinct(number)
         )
-        name = _mention(field.name)
-        beside_number = rf"{name}\s*(?:[<>=!]+|(?i:(?:not\s+)?(?:between|in)))[\s(]*[+-]?\.?\d"
-        if re.search(rf"{beside_number}|\b\d+\s*[<>=!]+\s*`?{name}", condition):
+        if _is_beside_number(field, condition):
             is_plain = F.lit(True)
         facts.append(is_plain & (F.count_if(number.isNotNull() & text.rlike("[.eE]")) > 0))
     found = frame.agg(*facts).collect()[0]

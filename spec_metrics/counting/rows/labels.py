@@ -30,6 +30,11 @@ class LabelTable:
                 "`id` to the columns that name an item; the audit's are "
                 f"{listed(self.audit.frame.columns)}."
             )
+        sides = (self.source.schema, self.audit.schema)
+        for name in settings.id:
+            for one, other in (sides, sides[::-1]):
+                if one.has(name) and not other.has(name):
+                    raise other.lacks_id(name, one.role)
 
     @cached_property
     def keys(self) -> list[str]:
@@ -52,7 +57,8 @@ class LabelTable:
             item["model"] = audit.spelled(
                 "model", audit.schema.find("model", self._model).as_text()
             )
-        rows = audit.select(None, [item | audit.weight() | audit.latest()], audit.labels())
+        item |= audit.weight() | audit.latest() | audit.shown()
+        rows = audit.select(None, [item], audit.labels())
         return rows.filter(F.col("label") != MISSING)
 
     @cached_property
@@ -103,7 +109,7 @@ class LabelTable:
         firsts = self.settled.filter(F.col("is_first") & has_id(settings))
         keys = (F.col(key).alias(f"audit_{key}") for key in (*id_keys(settings.id), *self.keys))
         values = (name for name in ("label", "weight", "tags") if name in firsts.columns)
-        return firsts.select(*keys, *values)
+        return firsts.select(*keys, *values, *self.audit.show)
 
     def _key_pairs(self) -> list[tuple[Column, Column]]:
         own = {key: F.col(key) for key in id_keys(self.audit.settings.id)}

@@ -91,9 +91,21 @@ def _in_own_precision(number: float, field: Field) -> Column:
     return F.lit(number).cast("float") if isinstance(field.type, T.FloatType) else F.lit(number)
 
 
+def score_of(field: Field, outcome: Outcome) -> Column:
+    return F.when(~_is_code(field, outcome.vocabulary), as_double(field))
+
+
+def _is_code(field: Field, vocabulary: Vocabulary) -> Column:
+    """Whether the value is a number that is listed as missing."""
+    numbers = sorted({float(word) for word in vocabulary.missing if re.fullmatch(NUMBER, word)})
+    codes = [_in_own_precision(number, field) for number in numbers]
+    return as_number(field).isin(*codes) if codes else F.lit(False)
+
+
 def _scored_state(field: Field, threshold: Threshold, vocabulary: Vocabulary) -> Column:
     compare = _COMPARISONS[threshold.operator]
     state = compare(as_number(field), _in_own_precision(threshold.number, field)).cast("int")
+    state = F.when(_is_code(field, vocabulary), MISSING).otherwise(state)
     if isinstance(field.type, T.NumericType):
         return F.coalesce(state, F.lit(MISSING))
     is_missing = _word(field).isin(*sorted(vocabulary.missing))

@@ -1,7 +1,8 @@
 """An input's columns under standard names, with a wide table turned into a long one."""
 
+import dataclasses
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cached_property
 
 from pyspark.sql import Column, DataFrame
@@ -15,6 +16,7 @@ from spec_metrics.counting.rows.outcomes import (
     as_double,
     is_flagged,
     outcome_state,
+    score_of,
     tags_of,
     trimmed,
 )
@@ -22,6 +24,7 @@ from spec_metrics.counting.rows.schema import Field, Schema
 from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.settings.duplicates import Latest
+from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import ANY_TYPE
@@ -29,7 +32,7 @@ from spec_metrics.tables.counts import ANY_TYPE
 Part = dict[str, Column]
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Reader:
     """Each method gives columns for `select`. A `raw_` column is a value as found, for messages."""
 
@@ -37,6 +40,8 @@ class Reader:
     frame: DataFrame
     settings: Settings
     spellings: Spellings | None = None
+    # Columns to carry along as text, by their key in the rows, which starts with `repeats.SHOWN`.
+    show: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     @cached_property
     def schema(self) -> Schema:
@@ -96,6 +101,9 @@ class Reader:
         fields = (self.schema.find("id", name) for name in names)
         return dict(zip(id_keys(names), map(id_of, fields), strict=True))
 
+    def shown(self) -> Part:
+        return {key: self.schema.find("show", name).for_people() for key, name in self.show.items()}
+
     def verdicts(self, if_unnamed: str | None = None) -> list[Part]:
         """One part for each prediction column. Without `if_unnamed`, `model` must be there."""
         settings, parts = self.settings, []
@@ -107,9 +115,11 @@ class Reader:
             own = settings.prediction.for_column(name)
             part = {"model": model, "verdict": outcome_state(field, own, model)}
             if settings.score:
-                part["score"] = as_double(self.schema.find("score", settings.score.column))
+                scores = self.schema.find("score", settings.score.column)
+                is_same = folded(scores.name) == folded(name)
+                part["score"] = score_of(field, own) if is_same else as_double(scores)
             elif own.positive_when:
-                part["score"] = as_double(field)
+                part["score"] = score_of(field, own)
             parts.append(part | {"raw_verdict": field.as_text()})
         return parts
 

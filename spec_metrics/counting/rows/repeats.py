@@ -15,6 +15,7 @@ from spec_metrics.settings.job import Settings
 
 # What is known of a row only matters once it is labelled.
 _DETAILS = ("score", "weight", "tags", "latest", "drawn_flagged")
+SHOWN = "shown_"
 
 
 class _Vote(NamedTuple):
@@ -52,6 +53,7 @@ def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
     )
 
     details = ["verdict", *settings.breakdown.stratum_keys, *{"score"}.intersection(rows.columns)]
+    details += _shown(rows)
     demerits = (
         (~verdict.eqNullSafe(F.col("winner"))).alias("loses"),
         (~F.col("has_say")).alias("mute"),
@@ -80,7 +82,7 @@ def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
 
 def collapsed(rows: DataFrame, settings: Settings) -> DataFrame:
     """Labelled rows as they are and the others added up, so that only those few are shuffled."""
-    details = {*id_keys(settings.id), *_DETAILS}
+    details = {*id_keys(settings.id), *_DETAILS, *_shown(rows)}
     columns = (
         F.when(F.col("label") < MISSING, F.col(name)).alias(name) if name in details else name
         for name in rows.columns
@@ -114,7 +116,8 @@ def settled(rows: DataFrame, settings: Settings, keys: Sequence[str]) -> DataFra
         merits += [F.col("day"), F.col("verdict") < MISSING]
     merits.append(F.col("label").eqNullSafe(F.col("label_winner")))
     # The order is total, so the same row comes first on any partitioning.
-    preference: list[Column | str] = [*(merit.desc() for merit in merits), *sorted(rows.columns)]
+    names = sorted(rows.columns, key=lambda name: (name.startswith(SHOWN), name))
+    preference: list[Column | str] = [*(merit.desc() for merit in merits), *names]
     rows = rows.withColumns(tallies).withColumn(
         "is_first", F.row_number().over(item.orderBy(*preference)) == 1
     )
@@ -143,6 +146,10 @@ def settled(rows: DataFrame, settings: Settings, keys: Sequence[str]) -> DataFra
         }
     working = ["has_say", *tallies]
     return rows.withColumns(result).drop(*working)
+
+
+def _shown(rows: DataFrame) -> list[str]:
+    return [name for name in rows.columns if name.startswith(SHOWN)]
 
 
 def _with_say(rows: DataFrame, competes: Column, item: WindowSpec, settings: Settings) -> DataFrame:

@@ -1,29 +1,50 @@
 """Finding the columns that the settings name, before anything is scanned."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spec_metrics.counting.rows.nested import Reach, sql_name, steps_of
 from spec_metrics.errors import InputError, listed, shown, suggestion
 from spec_metrics.settings.fields import folded
-from spec_metrics.settings.job import Settings
+from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.spark_names import quoted
+
+_NESTED = T.ArrayType | T.MapType | T.StructType
 
 
 @dataclass(frozen=True)
 class Field:
+    role: str
     setting: str
-    name: str
-    column: Column
+    path: tuple[str, ...]
     type: T.DataType
 
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+    @property
+    def column(self) -> Column:
+        return F.col(quoted(*self.path))
+
     def wrong_type(self, wanted: str) -> InputError:
+        fix = f"Name a column of {wanted}."
+        if isinstance(self.type, _NESTED):
+            reach = Reach(sql_name(*self.path), self.type).to_plain_value()
+            fix += f" {reach.advice(self.role, self.setting, self.name, is_taken=True)}"
         return InputError(
             f"`{self.setting}` is {shown(self.name)}, a column of type "
-            f"{self.type.simpleString()[:60]}. Name a column of {wanted}."
+            f"{self.type.simpleString()[:60]}. {fix}"
         )
+
+    def for_people(self) -> Column:
+        return F.to_json(self.column) if isinstance(self.type, _NESTED) else self.as_text()
 
     def as_text(self) -> Column:
         if not isinstance(self.type, T.AtomicType | T.NullType):
@@ -41,24 +62,55 @@ class Schema:
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
 
+    @cached_property
+    def fields(self) -> list[Field]:
+        return [Field(self.role, "", path, type_) for path, type_ in _paths(self.struct)]
+
     def find(self, setting: str, name: str) -> Field:
         matches = self._matches(name)
-        names = [".".join(path) for path, _ in _paths(self.struct)]
         if not matches:
             raise InputError(
                 f"`{setting}` is {shown(name)}, but the {self.role} has no such column."
-                f"{suggestion(name, names)} Its columns are {listed(names, 100)}."
+                + (self._way_inside(setting, name) or self._choices(name))
             )
         if len(matches) > 1:
             raise InputError(
                 f"`{setting}` is {shown(name)}, which fits {len(matches)} columns of the "
-                f"{self.role}: {listed('.'.join(path) for path, _ in matches)}. Rename all but one."
+                f"{self.role}: {listed(field.name for field in matches)}. Rename all but one."
             )
-        path, type_ = matches[0]
-        return Field(setting, name, F.col(quoted(*path)), type_)
+        return replace(matches[0], setting=setting)
 
-    def _matches(self, name: str) -> list[tuple[tuple[str, ...], T.DataType]]:
-        return [(p, t) for p, t in _paths(self.struct) if folded(".".join(p)) == folded(name)]
+    def lacks_id(self, name: str, owner: str) -> InputError:
+        """`owner` is the other input, which has the column: so the setting is not misspelled."""
+        plain = {f.name: f for f in self.fields if not isinstance(f.type, _NESTED)}
+        nearest = plain.get(next(iter(get_close_matches(name, plain, 1, cutoff=0.3)), ""))
+        renaming = (
+            f" Its columns are {listed(plain)}. If it has the id under another name, rename that "
+            f"in `{setting_for(self.role, 'query')}`: SELECT *, "
+            f"{sql_name(*nearest.path) if nearest else 'COLUMN'} AS {sql_name(name)} FROM input"
+        )
+        return InputError(
+            f"`id` is {shown(name)}, which the {owner} has, but the {self.role} has no such column."
+            + (self._way_inside("id", name) or renaming)
+        )
+
+    def _choices(self, name: str) -> str:
+        names = [field.name for field in self.fields]
+        return f"{suggestion(name, names)} Its columns are {listed(names, 100)}."
+
+    def _way_inside(self, setting: str, name: str) -> str:
+        """Advice, if `name` goes on into an array, a map or text."""
+        for field in reversed(self.fields):
+            outer, rest = name[: len(field.name)], name[len(field.name) :]
+            if folded(outer) != folded(field.name) or not re.match(r"[.\[]", rest):
+                continue
+            if reach := Reach(sql_name(*field.path), field.type).along(steps_of(rest)):
+                advice = reach.to_plain_value().advice(self.role, setting, name, is_taken=False)
+                return f" It has {shown(field.name)}, of type {field.type.typeName()}. {advice}"
+        return ""
+
+    def _matches(self, name: str) -> list[Field]:
+        return [field for field in self.fields if folded(field.name) == folded(name)]
 
 
 def with_default_columns(settings: Settings, source: Schema, audit: Schema | None) -> Settings:

@@ -1,7 +1,8 @@
 """The inputs as standard rows: one for each item, model and failure type, whatever their shape.
 
 Their columns are `cell_keys`, `id_keys`, and the states `verdict` and `label`. With their
-settings come `score`, `weight`, `tags` (an array, on failures) and `drawn_flagged`.
+settings come `score`, `weight`, `tags` (an array, on failures) and `drawn_flagged`, and with a
+reader's `show` its keys.
 """
 
 from dataclasses import dataclass
@@ -92,13 +93,11 @@ def source_rows(
         item = _item(source) | source.weight() | source.latest()
         each = source.select(window, [item], source.verdicts(), source.labels())
         return Rows("source", with_one_verdict(each, settings), settings)
-    verdicts = verdict_rows(source, window, types)
     if not is_reference_set(audit):
         table = LabelTable(audit, source)
-        return Rows(
-            "source", with_one_verdict(table.joined_to(verdicts), settings), settings, table
-        )
-    each = verdicts.withColumn("label", F.lit(MISSING))
+        each = table.joined_to(verdict_rows(source, window, types))
+        return Rows("source", with_one_verdict(each, settings), settings, table)
+    each = verdict_rows(source, window, types).withColumn("label", F.lit(MISSING))
     if has_ids(audit) and settings.on_duplicate != "error":
         return Rows("source", with_one_verdict(each, settings), settings)
     return Rows("source", each.drop(*id_keys(settings.id)), settings)
@@ -115,14 +114,16 @@ def reference_rows(audit: Reader, window: Window, model: str | None, kind: str |
         settings = settings.model_copy(update={"id": (), "on_duplicate": "error"})
         _refuse_driver_without_id(settings)
     item = audit.day(required=False) | audit.strata(REFERENCE_SET) | audit.drawn_flagged()
-    item |= audit.weight() | (audit.ids() | audit.latest() if has_ids(audit) else {})
+    item |= (
+        audit.shown() | audit.weight() | (audit.ids() | audit.latest() if has_ids(audit) else {})
+    )
     each = audit.select(window, [item], audit.verdicts(model), audit.labels(kind))
     each = with_one_verdict(each, settings)
     return Rows("audit", each.filter(F.col("label") != MISSING), settings)
 
 
 def _item(source: Reader) -> Part:
-    return source.day() | source.strata() | source.ids() | source.drawn_flagged()
+    return source.day() | source.strata() | source.ids() | source.drawn_flagged() | source.shown()
 
 
 def names_in(audit: Reader) -> pd.DataFrame:

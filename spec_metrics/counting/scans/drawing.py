@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import MISSING, POSITIVE, is_flagged, trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
-from spec_metrics.counting.rows.schema import Field
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 
@@ -90,7 +88,9 @@ class Pool:
         """The source's columns `names` for each drawn unit, in a scan that moves no other text."""
         own = {k: _tidy(name) for k in self.unit_keys if (name := source.name(k)) is not None}
         own |= {key: column.cast("string") for key, column in source.ids().items()}
-        texts = {f"shown_{i}": _text(source.schema.find("show", n)) for i, n in enumerate(names)}
+        texts = {
+            f"shown_{i}": source.schema.find("show", n).for_people() for i, n in enumerate(names)
+        }
         rows = source.select(window, [own | texts])
         ids = id_keys(self.settings.id)
         schema = ", ".join(f"{key} string" for key in ids)
@@ -135,8 +135,3 @@ class Pool:
 
 def _tidy(text: Column) -> Column:
     return F.when(trimmed(text) != "", trimmed(text))
-
-
-def _text(field: Field) -> Column:
-    is_nested = isinstance(field.type, T.ArrayType | T.MapType | T.StructType)
-    return F.to_json(field.column) if is_nested else field.as_text()

@@ -1,4 +1,4 @@
-"""Reading Parquet, CSV, Excel and JSON Lines: one file, or a folder that may be partitioned."""
+"""Reading Parquet, CSV, Excel and JSON: one file, or a folder that may be partitioned."""
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -6,7 +6,7 @@ from spec_metrics.errors import InputError, listed
 from spec_metrics.settings.job import Settings
 from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
 from spec_metrics.storage.locations import files_under
-from spec_metrics.storage.sources.json_lines import read_json_lines
+from spec_metrics.storage.sources.json_files import read_json
 from spec_metrics.storage.sources.large_csv import read_large_csv
 from spec_metrics.storage.sources.listing import Files
 from spec_metrics.storage.sources.parquet import read_parquet
@@ -36,7 +36,7 @@ def read_files(
     if format_ == "parquet":
         return read_parquet(found), False
     if format_ == "json":
-        return read_json_lines(found), False
+        return read_json(found), False
     if (small := read_sheets(found, settings)) is not None:
         return small, True
     if format_ == "xlsx":

@@ -124,11 +124,11 @@ def _plain(cell: Column, name: str, role: str, settings: Settings) -> Column:
     value = cell
     if is_among(local_formats.guarded_columns(role, settings)):
         value = F.regexp_replace(cell, f"^{local_formats.GUARD}", "")
-    if is_among(local_formats.date_columns(settings)):
+    if is_among(local_formats.date_columns(role, settings)):
         value = refusing(
             cell.rlike(local_formats.LOCAL_DATE), f"{_ONLY_SMALL}. Write dates as YYYY-MM-DD."
         )
-    if is_among(local_formats.number_columns(settings)):
+    if is_among(local_formats.number_columns(role, settings)):
         marks = ",' \u00a0\u202f" + ("." if settings.decimal == "comma" else "")
         is_local = cell.rlike(rf"^[+-]?[\d.]*[{marks}][\d.{marks}]*\d(?:[eE][+-]?\d+)?$")
         value = refusing(is_local, f"{_ONLY_SMALL}. Write numbers such as 1234.5.")

@@ -26,9 +26,9 @@ class Files:
         """A row for each file: `path`, `length` and `content`."""
         return self._recursive().format("binaryFile").load(self.path)
 
-    def lines(self) -> DataFrame:
-        """A row for each `line`, with its `file`, and where in that its `block` begins."""
-        lines = self._recursive().text(self.path)
+    def lines(self, whole: bool = False) -> DataFrame:
+        """A row for each `line`, or `whole` file, with its `file` and where its `block` begins."""
+        lines = self._recursive().text(self.path, wholetext=whole)
         return lines.selectExpr(
             "_metadata.file_path AS file", "_metadata.file_block_start AS block", "value AS line"
         )

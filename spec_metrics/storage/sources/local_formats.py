@@ -12,6 +12,7 @@ from spec_metrics.errors import shown
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.query import before_renaming
 from spec_metrics.settings.zones import ZONE_OFFSETS
 from spec_metrics.storage.sources.sheets import Sheet
 
@@ -39,8 +40,8 @@ def respelled(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
     settings = sheet.settings
     steps: list[tuple[Iterable[str], Respell]] = [
         (guarded_columns(sheet.role, settings), _unguarded),
-        (date_columns(settings), _iso_dates),
-        (number_columns(settings), _plain_numbers),
+        (date_columns(sheet.role, settings), _iso_dates),
+        (number_columns(sheet.role, settings), _plain_numbers),
     ]
     table = table.copy()
     for names, respell in steps:
@@ -59,21 +60,22 @@ def _unguarded(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
 
 
 def guarded_columns(role: str, settings: Settings) -> list[str]:
-    series = (settings.model or "model", settings.failure_type or "failure_type")
-    return [*settings.id, *series] if role == "audit" else []
+    names = [*settings.id, settings.model or "model", settings.failure_type or "failure_type"]
+    return before_renaming(settings.audit_query, names) if role == "audit" else []
 
 
-def date_columns(settings: Settings) -> list[str]:
+def date_columns(role: str, settings: Settings) -> list[str]:
     rule = settings.on_duplicate
     names = (settings.date, rule.latest if isinstance(rule, Latest) else None)
-    return [name for name in names if name]
+    return before_renaming(settings.query_on(role), [name for name in names if name])
 
 
-def number_columns(settings: Settings) -> list[str]:
+def number_columns(role: str, settings: Settings) -> list[str]:
     outcomes = [o for o in (settings.prediction, settings.label) if o.positive is None]
     names = [name for outcome in outcomes for name in outcome.names]
     names += [settings.weight] if settings.audit_design.has_given_weights else []
-    return names + ([settings.score.column] if settings.score else [])
+    names += [settings.score.column] if settings.score else []
+    return before_renaming(settings.query_on(role), names)
 
 
 def _plain_numbers(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:

@@ -10,13 +10,22 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spec_metrics.errors import InputError
+from spec_metrics.settings.fields import folded
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.query import names_in, parsed_as_json
 from spec_metrics.spark_errors import spark_errors
+from spec_metrics.storage.sources.nested_values import as_json
 
 MOST_ROWS = 5_000_000
 
 
-def from_pandas(spark: SparkSession, role: str, frame: pd.DataFrame) -> DataFrame:
-    """A named index becomes a column. What has no plain Spark type becomes text."""
+def from_pandas(
+    spark: SparkSession, role: str, frame: pd.DataFrame, settings: Settings | None = None
+) -> DataFrame:
+    """A named index becomes a column. What has no plain Spark type becomes text.
+
+    Lists and dictionaries that `settings` reach into become arrays and structs, as in a JSON file.
+    """
     if len(frame) > MOST_ROWS:
         raise InputError(
             f"`{role}` is a pandas frame of {len(frame):,} rows, and the limit is {MOST_ROWS:,}. "
@@ -30,15 +39,30 @@ def from_pandas(spark: SparkSession, role: str, frame: pd.DataFrame) -> DataFram
     # Users' names may repeat, or hold dots and backticks, so columns travel under plain ones.
     for position, name in enumerate(frame.columns):
         column, alias = frame.iloc[:, position], f"c{position}"
-        is_instant = isinstance(column.dtype, pd.DatetimeTZDtype)
-        values[alias], type_ = _as_micros(column) if is_instant else _as_plain(column)
+        arriving = F.col(alias)
+        if isinstance(column.dtype, pd.DatetimeTZDtype):
+            values[alias], type_ = _as_micros(column)
+            arriving = F.timestamp_micros(alias)
+        elif settings and _is_reached_into(str(name), column, settings):
+            values[alias], inner = as_json(column)
+            type_ = T.StringType()
+            if folded(str(name)) not in parsed_as_json(settings.query_on(role)):
+                arriving = F.from_json(alias, inner) if inner != type_ else arriving
+        else:
+            values[alias], type_ = _as_plain(column)
         fields.append(T.StructField(alias, type_))
-        received.append(
-            (F.timestamp_micros(alias) if is_instant else F.col(alias)).alias(str(name))
-        )
+        received.append(arriving.alias(str(name)))
     with spark_errors(f"send the pandas frame `{role}` to Spark"):
         rows = pd.DataFrame(values) if len(frame) else []
         return spark.createDataFrame(rows, T.StructType(fields)).select(*received)
+
+
+def _is_reached_into(name: str, column: pd.Series, settings: Settings) -> bool:
+    is_queried = folded(name) in names_in(settings.query) | names_in(settings.audit_query)
+    inside = tuple(folded(name) + mark for mark in ".[")
+    if not (is_queried or any(named.startswith(inside) for named in settings.named_columns)):
+        return False
+    return column.dtype.kind == "O" and any(map(is_list_like, column))
 
 
 def _as_micros(column: pd.Series) -> tuple[pd.Series, T.DataType]:

@@ -165,7 +165,9 @@ def _header_of(rows: Iterable[Row], settings: Settings) -> tuple[tuple[int, int]
     wanted = settings.named_columns
     top = list(islice(rows, _MOST_TITLE_ROWS + 1))
     named = [len(wanted.intersection(map(folded, row))) for row in top]
-    first_filled = next((position for position, row in enumerate(top) if any(row)), 0)
+    # A title fills one cell.
+    filled = [min(2, sum(map(bool, row))) for row in top]
+    first_filled = filled.index(max(filled)) if top else 0
     position = named.index(max(named)) if any(named) else first_filled
     return (max(named, default=0), len(top[position]) if top else 0), position
 

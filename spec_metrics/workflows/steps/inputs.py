@@ -9,7 +9,7 @@ import pandas as pd
 from pyspark.sql import SparkSession
 
 from spec_metrics.counting.rows.audit_kind import kind_of
-from spec_metrics.counting.rows.filters import filtered
+from spec_metrics.counting.rows.filters import filtered, queried
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.schema import Schema, with_default_columns
 from spec_metrics.errors import SettingsError
@@ -41,11 +41,16 @@ class Inputs:
 def open_inputs(
     spark: SparkSession, settings: Settings, source: Any = None, audit: Any = None
 ) -> Inputs:
-    """A DataFrame given as `source` or `audit` stands in for the location in the settings."""
-    traffic = _opened(spark, settings, "source", source)
-    labels = None
+    """A DataFrame given as `source` or `audit` stands in for the location in the settings.
+
+    Without an audit, `audit_query` reads the source.
+    """
+    opened = as_given(spark, settings, "source", source)
+    traffic, labels = _reshaped(opened, "source", settings), None
     if audit is not None or settings.audit is not None:
-        labels = _opened(spark, settings, "audit", audit)
+        labels = _reshaped(as_given(spark, settings, "audit", audit), "audit", settings)
+    elif settings.audit_query:
+        audit, labels = source, _reshaped(opened, "audit", settings)
     elif settings.audit_where:
         raise SettingsError("`audit_where` is set, but there is no `audit`. Use `where`.")
     with spark_errors(f"read {traffic.location}"):
@@ -54,7 +59,9 @@ def open_inputs(
             settings, Schema("source", traffic.frame.schema), audit_schema
         )
         if labels and settings.audit_kind is None:
-            is_one_table = source is audit and settings.sheet == settings.audit_sheet
+            is_one_table = source is audit and (
+                settings.sheet == settings.audit_sheet or not settings.audit
+            )
             readers = (
                 Reader("audit", labels.frame, settings),
                 Reader("source", traffic.frame, settings),
@@ -64,15 +71,19 @@ def open_inputs(
     return Inputs(traffic, labels, settings)
 
 
-def _opened(spark: SparkSession, settings: Settings, role: str, frame: Any) -> Input:
+def as_given(spark: SparkSession, settings: Settings, role: str, frame: Any) -> Input:
     if frame is None:
         log.info("Opening %s", getattr(settings, role))
-        opened = open_input(spark, role, settings)
-    else:
-        opened = Input(
-            from_pandas(spark, role, frame) if isinstance(frame, pd.DataFrame) else frame
-        )
-    setting = setting_for(role, "where")
-    if getattr(settings, setting):
-        return replace(opened, frame=filtered(opened.frame, setting, settings, opened.is_text))
-    return opened
+        return open_input(spark, role, settings)
+    if isinstance(frame, pd.DataFrame):
+        frame = from_pandas(spark, role, frame, settings)
+    return Input(frame)
+
+
+def _reshaped(given: Input, role: str, settings: Settings) -> Input:
+    frame = given.frame
+    if query := settings.query_on(role):
+        frame = queried(frame, role, query, given.is_text)
+    if getattr(settings, setting_for(role, "where")):
+        frame = filtered(frame, role, settings, given.is_text)
+    return replace(given, frame=frame)
