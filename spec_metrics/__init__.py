@@ -11,7 +11,7 @@ from spec_metrics.errors import (
 )
 from spec_metrics.settings.job import Settings
 from spec_metrics.version import __version__
-from spec_metrics.workflows.api import check, compare, evaluate, load, run, sample
+from spec_metrics.workflows.api import check, compare, evaluate, init, load, misjudged, run, sample
 from spec_metrics.workflows.from_counts import Estimate, Rates, from_counts, precision_at
 from spec_metrics.workflows.gate import GateFailed, GateResult, gate
 from spec_metrics.workflows.planning import plan
@@ -42,7 +42,9 @@ __all__ = [
     "evaluate",
     "from_counts",
     "gate",
+    "init",
     "load",
+    "misjudged",
     "plan",
     "precision_at",
     "run",

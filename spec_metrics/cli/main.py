@@ -9,6 +9,8 @@ from spec_metrics.cli.check import check
 from spec_metrics.cli.compare import compare
 from spec_metrics.cli.demo import demo
 from spec_metrics.cli.gate import gate
+from spec_metrics.cli.init import init
+from spec_metrics.cli.misjudged import misjudged
 from spec_metrics.cli.plan import plan
 from spec_metrics.cli.rates import rates
 from spec_metrics.cli.report import report
@@ -39,7 +41,7 @@ def _options(
     """Options that come before the command."""
 
 
-for command in (demo, check, run, gate, report, compare, plan, sample, rates):
+for command in (demo, init, check, run, gate, report, misjudged, compare, plan, sample, rates):
     app.command()(command)
 
 

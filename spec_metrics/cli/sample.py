@@ -77,7 +77,9 @@ def print_sample(result: Sample) -> None:
         notes += [("File", str(result.file))]
         fill = f"fill in {listed(settings.label.names)} from the top, as far as time allows"
         use = f"run with --audit {result.file}"
-        if settings.audit:
+        if settings.audit_query:
+            use = f"run, with the labels in {settings.audit or settings.source}"
+        elif settings.audit:
             use = f"run, with the labels in `audit`, {settings.audit}"
         notes += [("Next", f"{fill}; then {use}")]
     out.print(grid, "")

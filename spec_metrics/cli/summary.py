@@ -79,9 +79,11 @@ def print_job(out: Console, result: Evaluation) -> None:
         rows += f" and {n_no_verdict:,} without a verdict ({_FATES[settings.no_verdict]})"
     if not result.window.is_everything:
         rows += f", {result.window}"
+    audit = _input(settings.audit or settings.source, settings.audit_query, settings.audit_where)
+    has_audit = settings.audit or settings.audit_query
     pairs = [
         ("Source", _input(settings.source, settings.query, settings.where)),
-        *([("Audit", f"{audit}: {settings.describe_audit()}")] if settings.audit_kind else []),
+        *([("Audit", f"{audit}: {settings.describe_audit()}")] if has_audit else []),
         ("Rows", rows),
         ("Flagged", settings.prediction.describe_positive()),
         ("Failure", settings.label.describe_positive()),
@@ -89,6 +91,11 @@ def print_job(out: Console, result: Evaluation) -> None:
         ("Intervals", level_of(settings.confidence)),
     ]
     out.print(facts(pairs), "")
+
+
+def _input(location: str | None, query: str | None, where: str | None) -> str:
+    text = f"{location} through its query" if query else f"{location}"
+    return f"{text} where {where}" if where else text
 
 
 def print_legend(out: Console, metrics: pd.DataFrame) -> None:

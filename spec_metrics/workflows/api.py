@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from spec_metrics.analysis.audits.queue import refuse_unfit
-from spec_metrics.errors import SettingsError, SpecMetricsWarning, shown
+from spec_metrics.errors import SettingsError, SpecMetricsWarning, listed, shown
 from spec_metrics.session.local import get_session
-from spec_metrics.settings.goals import DrawGoal
+from spec_metrics.settings.goals import DrawGoal, Shown
 from spec_metrics.settings.loading import Config, load_settings, validated
 from spec_metrics.settings.window import Day, Window
 from spec_metrics.storage.labelling_file import labelling_path
@@ -22,6 +22,8 @@ from spec_metrics.workflows.steps.arguments import Data, job_of, session_for, se
 if TYPE_CHECKING:
     import pandas as pd
     from pyspark.sql import SparkSession
+
+_FILE_SETTINGS = ("encoding", "audit_encoding", "sheet", "audit_sheet")
 
 Result = TypeVar("Result", Evaluation, Comparison, Sample)
 
@@ -99,6 +101,33 @@ def load(
     return Loaded(open_stored(spark, job), job, window)
 
 
+def init(
+    source: Data,
+    *,
+    audit: Data | None = None,
+    design: str | None = None,
+    spark: SparkSession | None = None,
+    **file_settings: str,
+) -> str:
+    """The text of a settings file to start from: a tool's recipe, or a proposal.
+
+    `file_settings` are what it takes to open the files, such as `encoding` or `sheet`.
+    """
+    if others := [key for key in file_settings if key not in _FILE_SETTINGS]:
+        raise SettingsError(
+            f"`init` was given {listed(others)}, but takes only {listed(_FILE_SETTINGS)}. "
+            "Write other settings into the file that it prints."
+        )
+    # Any design opens the inputs alike.
+    given = {"design": design or "random", **file_settings}
+    job, frames = settings_and_frames(given, source=source, audit=audit)
+    spark = session_for(frames, spark)
+
+    from spec_metrics.workflows.starting import starting_settings
+
+    return starting_settings(spark, job, frames, design, file_settings)
+
+
 def check(
     config: Config | Data,
     *,
@@ -118,6 +147,29 @@ def check(
     from spec_metrics.workflows.steps.inputs import open_inputs
 
     return check_inputs(open_inputs(spark, job, **frames), window)
+
+
+def misjudged(
+    config: Config | Data,
+    *,
+    show: str | Sequence[str] = (),
+    spark: SparkSession | None = None,
+    start: Day = None,
+    end: Day = None,
+    source: Data | None = None,
+    audit: Data | None = None,
+    **overrides: Any,
+) -> pd.DataFrame:
+    """As `Evaluation.misjudged`, straight from the inputs. Writes nothing."""
+    job, frames = job_of(config, overrides, source=source, audit=audit)
+    columns = validated(Shown, {"show": show}).show
+    window = Window.of(job, start=start, end=end)
+    spark = session_for(frames, spark)
+
+    from spec_metrics.workflows.steps.inputs import open_inputs
+    from spec_metrics.workflows.steps.misjudged import misjudged_rows
+
+    return misjudged_rows(open_inputs(spark, job, **frames), window, columns)
 
 
 def compare(

@@ -7,12 +7,13 @@ import pandas as pd
 
 from spec_metrics.analysis.audits.checkup import (
     Observation,
+    code_findings,
     label_findings,
     make_up_findings,
     verdict_findings,
 )
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.counting.checks.profile import repeated_verdicts, values_read
+from spec_metrics.counting.checks.profile import repeated_verdicts, score_ends, values_read
 from spec_metrics.counting.checks.quoted_values import some_items
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import INVALID, MISSING, NEGATIVE, POSITIVE
@@ -54,7 +55,10 @@ def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
             outcomes.insert(1, (audit, "prediction"))
         findings = [f for reader in (source, audit) if reader for f in _columns(reader, outcomes)]
         for reader, setting in outcomes:
-            findings += _values(reader, setting, window if reader is source else None)
+            days = window if reader is source else None
+            findings += _values(reader, setting, days)
+            if getattr(settings, setting).positive_when:
+                findings += code_findings(score_ends(reader, setting, days), reader.role, setting)
         findings += verdict_findings(found.daily, settings)
         findings += [*_duplicates(source, found, window), *_join(found, window)]
     findings += [*make_up_findings(whole, settings), *label_findings(whole)]

@@ -39,4 +39,5 @@ def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
         curves=derived.curves,
         record=described(inputs),
         _cells=gathered.cells,
+        _inputs=inputs,
     )

@@ -112,3 +112,31 @@ def _once_each(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 def _group(row: Row) -> str:
     split = (f"{name}={or_missing(value)}" for name, value in stratum_parts(row))
     return " / ".join([or_missing(row["model"]), or_missing(row["failure_type"]), *split])
+
+
+def code_findings(ends: pd.DataFrame, role: str, setting: str) -> Iterator[Observation]:
+    """Scores that look like an error's code. `ends` has each scale's two lowest and highest."""
+    for row in ends.dropna().to_dict("records"):
+        low, next_low, next_high, high = (row[k] for k in ("low", "next_low", "next_high", "high"))
+        # A scale such as -1, 0, 1 has one negative value too.
+        is_lone_negative = low < 0 <= next_low and not (high == -low and next_low in (0, high))
+        for end, rest, is_apart in (
+            ("low", (next_low, high), is_lone_negative or _is_far(next_low - low, high - next_low)),
+            ("high", (low, next_high), _is_far(high - next_high, next_high - low)),
+        ):
+            if is_apart and float(row[end]).is_integer():
+                code, n_rows = f"{row[end]:.0f}", row[f"n_{end}"]
+                whose = f" of {shown(row['owner'])}" if ends["column"].duplicated().any() else ""
+                yield Observation(
+                    "values",
+                    f"{role}: {row['column']}",
+                    f"{code}, on {counted(n_rows, 'row')}{whose}, stands apart from the other "
+                    f"scores, which go from {rest[0]:g} to {rest[1]:g}",
+                    "warning",
+                    f"If it means no answer, add `missing: [{code}]` to `{setting}`.",
+                    n_rows,
+                )
+
+
+def _is_far(gap: float, spread: float) -> bool:
+    return 0 < _SPREADS_APART * spread < gap

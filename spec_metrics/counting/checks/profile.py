@@ -57,6 +57,40 @@ def values_read(reader: Reader, setting: str, window: Window | None) -> pd.DataF
     return ranked.filter(F.col("rank") <= MOST_VALUES).orderBy("state", "rank").toPandas()
 
 
+def score_ends(reader: Reader, setting: str, window: Window | None) -> pd.DataFrame:
+    """For each column of an outcome and each `owner`, a model or type, its outermost scores.
+
+    `low` and `high` are on `n_low` and `n_high` rows, and `next_low` and `next_high` come next.
+    """
+    key, owner = ("verdict", "model") if setting == "prediction" else ("label", "failure_type")
+    read = reader.verdicts(if_unnamed=" ") if key == "verdict" else reader.labels()
+    parts = [
+        {
+            "column": F.lit(name),
+            "owner": part[owner],
+            "raw": F.when(part[key] < MISSING, part[f"raw_{key}"]),
+        }
+        for name, part in zip(getattr(reader.settings, setting).names, read, strict=True)
+    ]
+    rows = reader.select(window, parts).withColumn("score", F.expr("try_cast(raw AS double)"))
+    rows = rows.dropna(subset="score").fillna({"owner": ""})
+    keys, score = ["column", "owner"], F.col("score")
+    ends = rows.groupBy(*keys).agg(F.min(score).alias("low"), F.max(score).alias("high"))
+    found: pd.DataFrame = (
+        rows.join(F.broadcast(ends), keys)
+        .groupBy(*keys, "low", "high")
+        .agg(
+            F.count_if(score == F.col("low")).alias("n_low"),
+            F.count_if(score == F.col("high")).alias("n_high"),
+            F.min(F.when(score > F.col("low"), score)).alias("next_low"),
+            F.max(F.when(score < F.col("high"), score)).alias("next_high"),
+        )
+        .orderBy(*keys)
+        .toPandas()
+    )
+    return found
+
+
 def repeated_verdicts(source: Reader, window: Window) -> Repeats:
     """Rows that share their id, model and failure type. It shuffles all the traffic."""
     settings = source.settings

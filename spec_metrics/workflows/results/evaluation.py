@@ -13,7 +13,7 @@ import pandas as pd
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.errors import SettingsError
 from spec_metrics.report.view import Selection, View
-from spec_metrics.settings.goals import ThresholdGoal
+from spec_metrics.settings.goals import Shown, ThresholdGoal
 from spec_metrics.settings.loading import validated
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.tables.columns import TOTAL
@@ -70,6 +70,15 @@ class Evaluation(Measured):
                 "`positive_when`, or set `score` to a column and its direction."
             )
         return self.curves
+
+    def misjudged(self, show: str | Sequence[str] = ()) -> pd.DataFrame:
+        """The labelled rows that a model got wrong, the most confident first, at most 10,000.
+
+        `show` names further columns of the source or the audit. It reads the inputs again.
+        """
+        from spec_metrics.workflows.steps.misjudged import misjudged_rows
+
+        return misjudged_rows(self._inputs, self.window, validated(Shown, {"show": show}).show)
 
     def to_spark(self) -> DataFrame:
         """`metrics` as a Spark DataFrame, with NULL for what is undefined."""

@@ -1,7 +1,8 @@
 """Opening a job's inputs, and settling the settings that depend on their columns."""
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,14 +29,19 @@ class Inputs:
     source: Input
     audit: Input | None
     settings: Settings
+    # For the source and the audit, the columns to carry along: see `Reader.show`.
+    show: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @cached_property
     def source_reader(self) -> Reader:
-        return Reader("source", self.source.frame, self.settings)
+        return self._reader("source", self.source)
 
     @cached_property
     def audit_reader(self) -> Reader | None:
-        return Reader("audit", self.audit.frame, self.settings) if self.audit else None
+        return self._reader("audit", self.audit) if self.audit else None
+
+    def _reader(self, role: str, given: Input) -> Reader:
+        return Reader(role, given.frame, self.settings, show=self.show.get(role, {}))
 
 
 def open_inputs(

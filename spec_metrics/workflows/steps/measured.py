@@ -16,6 +16,8 @@ from spec_metrics.tables.columns import Table
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+    from spec_metrics.workflows.steps.inputs import Inputs
+
 
 @dataclass(frozen=True, eq=False)
 class Measured:
@@ -34,3 +36,4 @@ class Measured:
     record: Mapping[str, Any] = field(default_factory=dict, repr=False)
     # The cells behind `metrics`. Its periods may reach beyond the days of `counts`.
     _cells: Mapping[Table, pd.DataFrame] = field(default_factory=dict, repr=False)
+    _inputs: Inputs = field(kw_only=True, repr=False)

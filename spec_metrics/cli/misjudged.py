@@ -1,0 +1,66 @@
+"""`spec-metrics misjudged`."""
+
+import warnings
+from typing import Annotated
+
+import pandas as pd
+import typer
+from rich.text import Text
+
+import spec_metrics as sm
+from spec_metrics.cli import options
+from spec_metrics.cli.formats import Format, print_records
+from spec_metrics.cli.layout import console, facts
+from spec_metrics.cli.terminal import print_warnings
+from spec_metrics.formatting import or_missing, printable
+from spec_metrics.tables.misjudged import FALSE_ALARM, MISS
+
+_MOST_ROWS = 20
+_LONGEST_TEXT = 600
+_MEANINGS = {MISS: "miss: a failure that was passed", FALSE_ALARM: "false alarm: no failure"}
+
+
+def misjudged(
+    config: options.ConfigFile,
+    show: Annotated[
+        list[str] | None, typer.Option(help="A column to read beside each row. Repeatable.")
+    ] = None,
+    start: Annotated[str | None, options.day_option("The first day to look at.")] = None,
+    end: Annotated[str | None, options.day_option("The last day to look at.")] = None,
+    source: options.SourceOption = None,
+    audit: options.AuditOption = None,
+    format_: options.FormatOption = Format.TABLE,
+) -> None:
+    """List the labelled rows that a model got wrong, the most confident first."""
+    with (
+        options.job(config, source=source, audit=audit) as settings,
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.simplefilter("always", sm.SpecMetricsWarning)
+        rows = sm.misjudged(settings, show=show or (), start=start, end=end)
+    if format_ is Format.TABLE:
+        print_mistakes(rows)
+    else:
+        print_records(rows, format_)
+    print_warnings(str(warning.message) for warning in caught)
+
+
+def print_mistakes(rows: pd.DataFrame) -> None:
+    out = console()
+    if rows.empty:
+        out.print("No labelled row was misjudged.")
+    for model, of_model in rows.groupby("model", sort=False, dropna=False):
+        name = printable(or_missing(model))
+        for row in of_model.drop(columns="model").head(_MOST_ROWS).to_dict("records"):
+            heading = Text(f"{name}, {_MEANINGS[row.pop('mistake')]}", "bold")
+            out.print(heading, facts((printable(key), _cut(row[key])) for key in row), "")
+        n_misses = (of_model["mistake"] == MISS).sum()
+        tally = f"{name}: {n_misses:,} missed, {len(of_model) - n_misses:,} falsely flagged."
+        if len(of_model) > _MOST_ROWS:
+            tally += f" These are the first {_MOST_ROWS}; `--format csv` has them all."
+        out.print(tally, "")
+
+
+def _cut(value: object) -> str:
+    text = "" if pd.isna(value) else str(value)
+    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 3] + "..."
