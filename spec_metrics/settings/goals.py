@@ -1,4 +1,4 @@
-"""The arguments of `best_threshold`, `plan` and `sample`."""
+"""The arguments of `best_threshold`, `plan`, `sample` and `misjudged`."""
 
 from typing import Annotated, Literal, Self
 
@@ -80,4 +80,8 @@ class DrawGoal(Strict):
     seed: int = Field(default=0, ge=0, lt=2**63)
     flagged_share: InnerShare | None = None
     min_per_cell: int = Field(default=5, ge=1)
+    show: Names = ()
+
+
+class Shown(Strict):
     show: Names = ()

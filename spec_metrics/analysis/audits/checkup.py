@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from spec_metrics.errors import counted
+from spec_metrics.errors import counted, shown
 from spec_metrics.formatting import Row, or_missing, percent
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
@@ -19,6 +19,8 @@ Severity = Literal["ok", "warning", "error"]
 # With fewer, even a perfect score leaves a lower limit under 72%.
 LEAST_LABELS = 10
 _MOST_LINES = 12
+# A score stands apart when its gap to the others is this many times their whole range.
+_SPREADS_APART = 3
 
 
 class Observation(NamedTuple):

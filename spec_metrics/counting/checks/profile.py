@@ -91,6 +91,19 @@ def score_ends(reader: Reader, setting: str, window: Window | None) -> pd.DataFr
     return found
 
 
+def values_by(frame: DataFrame, key: str, column: str) -> dict[str, list[str]]:
+    """The commonest values of `key`, each with the commonest of `column` beside it."""
+    tallies = frame.select(key, F.substring(column, 1, 100).alias(column)).dropna()
+    tallies = tallies.groupBy(key, column).count()
+    order = (F.desc("count"), key, column)
+    rank = F.row_number().over(SparkWindow.partitionBy(key).orderBy(*order))
+    ranked = tallies.withColumn("rank", rank).filter(F.col("rank") <= MOST_VALUES)
+    found: dict[str, list[str]] = {}
+    for name, value, *_ in ranked.orderBy("rank", *order).limit(MOST_VALUES**2).collect():
+        found.setdefault(name, []).append(value)
+    return found
+
+
 def repeated_verdicts(source: Reader, window: Window) -> Repeats:
     """Rows that share their id, model and failure type. It shuffles all the traffic."""
     settings = source.settings

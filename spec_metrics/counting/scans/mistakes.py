@@ -16,7 +16,7 @@ from spec_metrics.settings.scoring import scoring_of
 from spec_metrics.tables.misjudged import FALSE_ALARM, MISS
 
 
-def mistakes(rows: Rows, models: Iterable[str | None], is_dated: bool, most: int) -> pd.DataFrame:
+def mistakes(rows: Rows, models: Iterable[str], is_dated: bool, most: int) -> pd.DataFrame:
     """By model, the most confident first. Each model has an equal claim on the `most` rows."""
     settings, labelled = rows.settings, rows.labelled
     if is_dated:
@@ -48,11 +48,11 @@ def mistakes(rows: Rows, models: Iterable[str | None], is_dated: bool, most: int
     return found
 
 
-def _confidence(flagged: Column, models: Iterable[str | None], settings: Settings) -> Column:
+def _confidence(flagged: Column, models: Iterable[str], settings: Settings) -> Column:
     """How far the score lies on the verdict's side of the threshold."""
     of_model = SparkWindow.partitionBy("model")
     confidence = F.lit(None).cast("double")
-    scorings = {model or "": scoring_of(settings, model) for model in models}
+    scorings = {model: scoring_of(settings, model) for model in models}
     for sign, rule in set(scorings.values()):
         suspicion = sign * F.col("score")
         if rule:

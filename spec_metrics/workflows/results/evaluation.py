@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from spec_metrics.analysis.curves.curves import Curves
-from spec_metrics.errors import SettingsError
+from spec_metrics.errors import InputError, SettingsError
 from spec_metrics.report.view import Selection, View
 from spec_metrics.settings.goals import Shown, ThresholdGoal
 from spec_metrics.settings.loading import validated
@@ -23,6 +23,8 @@ from spec_metrics.workflows.steps.measured import Measured
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pyspark.sql import DataFrame
+
+    from spec_metrics.workflows.steps.inputs import Inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +80,21 @@ class Evaluation(Measured):
         """
         from spec_metrics.workflows.steps.misjudged import misjudged_rows
 
-        return misjudged_rows(self._inputs, self.window, validated(Shown, {"show": show}).show)
+        columns = validated(Shown, {"show": show}).show
+        return misjudged_rows(self._inputs or self._reopened(), self.window, columns)
+
+    def _reopened(self) -> Inputs:
+        """The inputs as they are now: only counts are stored."""
+        from spec_metrics.workflows.steps.inputs import open_inputs
+
+        settings = self.settings
+        lacks_audit = settings.audit_kind and not (settings.audit or settings.audit_query)
+        if settings.source is None or lacks_audit:
+            raise InputError(
+                "These results were measured on a DataFrame, whose rows are not stored. "
+                "Give it to `misjudged` or `evaluate` again."
+            )
+        return open_inputs(self.spark, settings)
 
     def to_spark(self) -> DataFrame:
         """`metrics` as a Spark DataFrame, with NULL for what is undefined."""

@@ -21,7 +21,6 @@ from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.score_counts import SCORE_COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.steps.daily_tables import stored_cells
-from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
 from spec_metrics.workflows.steps.stored import Stored, settings_of
 from spec_metrics.workflows.steps.stored_report import stored_view
 
@@ -71,19 +70,6 @@ class Loaded(Evaluation):
             for table in (COUNTS, SCORE_COUNTS)
         )
         return Curves(daily, tallies, self.settings)
-
-    @cached_property
-    def _inputs(self) -> Inputs:
-        """As they are now: only counts are stored."""
-        lacks_audit = self.settings.audit_kind and not (
-            self.settings.audit or self.settings.audit_query
-        )
-        if self.settings.source is None or lacks_audit:
-            raise InputError(
-                "The last run was given a DataFrame, whose rows are not stored. "
-                "Give it to `misjudged` or `evaluate` again."
-            )
-        return open_inputs(self.spark, self.settings)
 
     def _view(self, chosen: Selection, with_alerts: bool = True) -> View:
         gated = self.settings if with_alerts and self.settings.gates else None

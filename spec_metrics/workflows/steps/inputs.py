@@ -52,11 +52,11 @@ def open_inputs(
     Without an audit, `audit_query` reads the source.
     """
     opened = as_given(spark, settings, "source", source)
-    traffic, labels = _reshaped(opened, "source", settings), None
+    traffic, labels = reshaped(opened, "source", settings), None
     if audit is not None or settings.audit is not None:
-        labels = _reshaped(as_given(spark, settings, "audit", audit), "audit", settings)
+        labels = reshaped(as_given(spark, settings, "audit", audit), "audit", settings)
     elif settings.audit_query:
-        audit, labels = source, _reshaped(opened, "audit", settings)
+        audit, labels = source, reshaped(opened, "audit", settings)
     elif settings.audit_where:
         raise SettingsError("`audit_where` is set, but there is no `audit`. Use `where`.")
     with spark_errors(f"read {traffic.location}"):
@@ -86,7 +86,7 @@ def as_given(spark: SparkSession, settings: Settings, role: str, frame: Any) -> 
     return Input(frame)
 
 
-def _reshaped(given: Input, role: str, settings: Settings) -> Input:
+def reshaped(given: Input, role: str, settings: Settings) -> Input:
     frame = given.frame
     if query := settings.query_on(role):
         frame = queried(frame, role, query, given.is_text)

@@ -36,4 +36,4 @@ class Measured:
     record: Mapping[str, Any] = field(default_factory=dict, repr=False)
     # The cells behind `metrics`. Its periods may reach beyond the days of `counts`.
     _cells: Mapping[Table, pd.DataFrame] = field(default_factory=dict, repr=False)
-    _inputs: Inputs = field(kw_only=True, repr=False)
+    _inputs: Inputs | None = field(default=None, repr=False)

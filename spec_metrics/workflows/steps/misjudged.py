@@ -34,7 +34,7 @@ def misjudged_rows(inputs: Inputs, window: Window, show: Sequence[str]) -> pd.Da
 
     log.info("Listing the mistakes")
     with spark_errors("list the misjudged rows"):
-        models = counted.daily["model"].unique()
+        models = counted.daily["model"].fillna("").unique()
         found = mistakes(counted.rows, models, is_dated, MOST_MISJUDGED + 1)
     if len(found) > MOST_MISJUDGED:
         found = found.drop(found.groupby("model", dropna=False).cumcount()[::-1].idxmax())

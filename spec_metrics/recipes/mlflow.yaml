@@ -1,0 +1,34 @@
+# MLflow 3: the frame of mlflow.search_traces(), or Databricks' view of trace metadata.
+# Known by the columns: trace_id, assessments
+
+# The judge's verdicts
+source: search_traces.jsonl
+query: |
+  SELECT *, a.assessment_name AS metric, a.source.source_id AS judge, a.create_time AS judged_at,
+    btrim(string(a.feedback.value), '"') AS verdict
+  FROM input LATERAL VIEW explode(assessments) AS a
+  WHERE a.source.source_type <> 'HUMAN' AND a.feedback IS NOT NULL
+    -- A verdict that a person overrode is invalid but stays: those are the judge's mistakes.
+    AND (boolean(a.valid) OR NOT exists(assessments, b ->
+      boolean(b.valid) AND b.source = a.source AND b.assessment_name = a.assessment_name))
+# Name your metric, and list under `positive` its values that mean a failure.
+where: &metric metric = 'grounded'
+prediction: {column: verdict, positive: ["no", "false"], negative: ["yes", "true"]}
+model: judge
+failure_type: metric
+id: [trace_id]
+# date: judged_at
+
+# People's labels
+audit_query: |
+  SELECT trace_id, a.assessment_name AS metric, btrim(string(a.feedback.value), '"') AS human
+  FROM input LATERAL VIEW explode(assessments) AS a
+  WHERE a.source.source_type = 'HUMAN' AND boolean(a.valid)
+audit_where: *metric
+label: {column: human, positive: ["no", "false"], negative: ["yes", "true"]}
+on_duplicate: majority  # of several reviewers
+
+# The measurement
+# How rows came to be labelled: random, by_flag, by_class or weighted.
+design:
+output: ./results

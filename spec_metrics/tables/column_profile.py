@@ -1,0 +1,26 @@
+"""What one column of a user's table holds."""
+
+from typing import NamedTuple
+
+FEW_VALUES = 12
+
+
+class ColumnProfile(NamedTuple):
+    """Of its filled cells, as text. `n_distinct` is an estimate once it passes `FEW_VALUES`.
+
+    `values` has the rows of each value, commonest first, and is empty if there are more values.
+    `span` is the least and the greatest, as numbers if most of them are numbers.
+    """
+
+    name: str
+    n_rows: int
+    n_filled: int
+    n_distinct: int
+    longest: int
+    is_numeric: bool
+    span: tuple[str, str]
+    values: dict[str, int]
+
+    @property
+    def filled_share(self) -> float:
+        return self.n_filled / self.n_rows
