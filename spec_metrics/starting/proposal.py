@@ -63,7 +63,7 @@ def _outcome(
         if column.is_numeric and column.n_distinct > 3:
             return [
                 *lines,
-                f"""  positive_when: "?"  # the scores by which {meaning}, such as ">= 0.5" or "<= 2\"""",
+                f"""  positive_when: "?"  # the scores by which {meaning}, such as ">= 0.5\"""",
                 "  missing: []  # codes that mean no answer, such as -1",
             ]
     return [

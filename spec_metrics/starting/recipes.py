@@ -64,8 +64,10 @@ def shipped() -> dict[str, Recipe]:
 
 
 def recipes_for(columns: Sequence[str]) -> list[Recipe]:
-    return [
+    """One without labels comes first."""
+    fitting = [
         recipe
         for recipe in shipped().values()
         if all(any(fnmatchcase(name, known) for name in columns) for known in recipe.known_by)
     ]
+    return sorted(fitting, key=lambda recipe: recipe.has_labels)

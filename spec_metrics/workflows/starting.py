@@ -50,8 +50,8 @@ class _Table:
         return labels is not None and not labels.isEmpty()
 
     def profiles(self, recipe: Recipe | None, side: str) -> list[ColumnProfile]:
-        frame = (self.through(recipe, side) if recipe else None) or self.given.frame
-        return column_profiles(frame, self.role)
+        frame = self.through(recipe, side) if recipe else None
+        return column_profiles(self.given.frame if frame is None else frame, self.role)
 
 
 def starting_settings(
@@ -67,7 +67,7 @@ def starting_settings(
         audit = _Table(spark, job, "audit", frames.get("audit"))
     log.info("Looking at the columns")
     with spark_errors("look at the inputs", "Check their files."):
-        draft = _draft(source, audit)
+        draft = _for_two(source, audit) if audit else _for_one(source)
     if design:
         draft = replace(draft, measurement=with_setting(draft.measurement, "design", job.design))
     for key, value in file_settings.items():
@@ -75,44 +75,54 @@ def starting_settings(
     return str(draft)
 
 
-def _draft(source: _Table, audit: _Table | None) -> Draft:
-    # Of two recipes for the same columns, one may be for an export that holds labels too.
-    fitting = sorted(source.recipes, key=lambda recipe: recipe.has_labels)
-    labelled = (recipe for recipe in fitting[1:] if source.holds_labels_for(recipe))
-    recipe = next(labelled, fitting[0]) if fitting and not audit else next(iter(fitting), None)
-    if recipe and not recipe.has_verdicts:
-        if audit:
-            raise InputError(
-                f"`source` is {shown(source.given.location, 200)}, an export that holds only "
-                "labels. Give it as `audit`, and the judge's verdicts as `source`."
-            )
-        return replace(recipe, labels=_located(recipe.labels, "audit", source))
-    if recipe and not audit:
+def _for_one(source: _Table) -> Draft:
+    if not source.recipes:
+        roles = Roles(source.profiles(None, "source"), None)
+        return Draft(
+            proposal.TITLE,
+            _located(proposal.verdict_section(roles), "source", source),
+            proposal.label_section(roles),
+            proposal.MEASUREMENT,
+        )
+    # Of two recipes for the same columns, one is for an export that holds labels too.
+    plain, *others = source.recipes
+    recipe = next(filter(source.holds_labels_for, others), plain)
+    if recipe.has_verdicts:
         return replace(recipe, verdicts=_from_recipe(source, recipe))
+    return replace(recipe, labels=_located(recipe.labels, "audit", source))
 
-    of_labels = next((r for r in audit.recipes if r.has_labels), None) if audit else None
-    in_audit = audit.profiles(of_labels, "audit") if audit else None
-    if in_audit and of_labels and not of_labels.has_verdicts:
+
+def _for_two(source: _Table, audit: _Table) -> Draft:
+    """Either table may be a tool's export, and each side is read by its own tool's recipe."""
+    judging = next(iter(source.recipes), None)
+    labelling = next((recipe for recipe in audit.recipes if recipe.has_labels), None)
+    if judging and not judging.has_verdicts:
+        raise InputError(
+            f"`source` is {shown(source.given.location, 200)}, an export that holds only "
+            "labels. Give it as `audit`, and the judge's verdicts as `source`."
+        )
+    in_audit = audit.profiles(labelling, "audit")
+    if labelling and "audit_query" not in labelling.settings():
         # The labelling tool's own numbers are no ids of items.
-        is_queried = "audit_query" in of_labels.settings()
-        in_audit = [c for c in in_audit if is_queried or c.name not in of_labels.known_by]
-    roles = Roles(source.profiles(recipe, "source"), in_audit)
-    if recipe:
-        title, verdicts = recipe.title, _from_recipe(source, recipe)
-    elif of_labels and _has_columns_of(of_labels, roles):
-        title, verdicts = [], _located(of_labels.verdicts, "source", source)
+        in_audit = [column for column in in_audit if column.name not in labelling.known_by]
+    roles = Roles(source.profiles(judging, "source"), in_audit)
+
+    if judging:
+        title, verdicts = judging.title, _from_recipe(source, judging)
+    elif labelling and _has_columns_of(labelling, roles):
+        title, verdicts = [], _located(labelling.verdicts, "source", source)
     else:
         title = proposal.TITLE
         verdicts = _located(proposal.verdict_section(roles), "source", source)
-    if of_labels:
-        title = list(dict.fromkeys(title + of_labels.title))
-        labels = of_labels.labels_beside(verdicts)
-    elif recipe and not recipe.has_labels and _fits(recipe, "label", in_audit or []):
-        labels = recipe.labels
+
+    if labelling:
+        title = list(dict.fromkeys(title + labelling.title))
+        labels = labelling.labels_beside(verdicts)
+    elif judging and not judging.has_labels and _fits(judging, "label", in_audit):
+        labels = judging.labels
     else:
         labels = proposal.label_section(roles)
-    labels = _located(labels, "audit", audit) if audit else labels
-    return Draft(title, verdicts, labels, proposal.MEASUREMENT)
+    return Draft(title, verdicts, _located(labels, "audit", audit), proposal.MEASUREMENT)
 
 
 def _has_columns_of(recipe: Recipe, roles: Roles) -> bool:
@@ -134,7 +144,8 @@ def _fits(recipe: Recipe, key: str, columns: list[ColumnProfile]) -> bool:
 def _from_recipe(source: _Table, recipe: Recipe) -> list[str]:
     """Its section on verdicts, with the metrics that there are to choose from."""
     lines, settings = _located(recipe.verdicts, "source", source), recipe.settings()
-    if "where" not in settings or not (frame := source.through(recipe, "source")):
+    frame = source.through(recipe, "source") if "where" in settings else None
+    if frame is None:
         return lines
     found = values_by(frame, settings["failure_type"], settings["prediction"]["column"])
     metrics = "; ".join(f"{shown(name)} with {listed(values, 5)}" for name, values in found.items())

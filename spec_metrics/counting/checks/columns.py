@@ -13,6 +13,7 @@ from spec_metrics.tables.column_profile import FEW_VALUES, ColumnProfile
 
 _MOST_COLUMNS = 300
 _LONGEST_VALUE = 100
+_FACTS = ("n_rows", "n_filled", "n_distinct", "longest", "is_numeric")
 
 
 def column_profiles(frame: DataFrame, role: str) -> list[ColumnProfile]:
@@ -50,7 +51,7 @@ def column_profiles(frame: DataFrame, role: str) -> list[ColumnProfile]:
     return [
         ColumnProfile(
             fields[place].name,
-            *(row[key] for key in ("n_rows", "n_filled", "n_distinct", "longest", "is_numeric")),
+            **{key: row[key] for key in _FACTS},
             span=tuple(row["numbers" if row["is_numeric"] else "texts"]),
             values=values[place],
         )

@@ -131,8 +131,10 @@ def _how_to_read(invalid: DataFrame, raw: str, role: str, key: str, outcome: Out
             return f"{examples}. They are JSON. {reach.advice(role, key, name, is_taken=True)}"
     fix = "`positive_when` needs numbers, such as 0.5: correct them"
     if not outcome.positive_when:
-        fix = f"List them under `{key}.positive` or `{key}.negative`, read scores with `{key}.positive_when`"
-    return f"{examples}. {fix}, list those that mean no answer under `{key}.missing`, or raise `max_invalid`."
+        fix = f"List them under `{key}.positive` or `{key}.negative`, "
+        fix += f"read scores with `{key}.positive_when`"
+    fix += f", list those that mean no answer under `{key}.missing`, or raise `max_invalid`"
+    return f"{examples}. {fix}."
 
 
 def _refuse_unruled(key: str, outcome: Outcome, noun: str, names: pd.Series) -> None:

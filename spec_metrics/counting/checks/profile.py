@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import pandas as pd
+from pyspark.sql import DataFrame
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 

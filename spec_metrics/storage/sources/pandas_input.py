@@ -46,8 +46,9 @@ def from_pandas(
         elif settings and _is_reached_into(str(name), column, settings):
             values[alias], inner = as_json(column)
             type_ = T.StringType()
-            if folded(str(name)) not in parsed_as_json(settings.query_on(role)):
-                arriving = F.from_json(alias, inner) if inner != type_ else arriving
+            stays_text = folded(str(name)) in parsed_as_json(settings.query_on(role))
+            if isinstance(inner, T.ArrayType | T.StructType) and not stays_text:
+                arriving = F.from_json(alias, inner)
         else:
             values[alias], type_ = _as_plain(column)
         fields.append(T.StructField(alias, type_))
