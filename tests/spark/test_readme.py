@@ -3,8 +3,10 @@ import shlex
 
 import pandas as pd
 import pytest
+import yaml
 from typer.testing import CliRunner
 
+import spec_metrics as sm
 from spec_metrics.cli.main import app
 from tests.support.processes import stored
 from tests.support.readme import blocks
@@ -15,20 +17,30 @@ def folder(tmp_path, monkeypatch, spark):
     """Half of the 200 flags are failures, and 2% of the 1,800 passes: 6.8% in all."""
     rows = [(0.9, "fail")] * 50 + [(0.8, "pass")] * 50 + [(0.9, None)] * 100
     rows += [(0.3, "fail")] * 2 + [(0.1, "pass")] * 98 + [(0.1, None)] * 1700
-    verdicts = pd.DataFrame(rows, columns=["p_fail", "human"]).assign(judge="j", language="en")
+    verdicts = pd.DataFrame(rows, columns=["p_fail", "human"]).assign(
+        judge="j", language=["en", "de"] * 1000
+    )
     verdicts.to_csv(tmp_path / "verdicts.csv", index=False)
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
 
 def test_the_commands_run_on_the_settings(folder):
+    init, *commands = re.findall(r"^spec-metrics (.*)", "".join(blocks("sh")), re.MULTILINE)
+    proposed = CliRunner().invoke(app, shlex.split(init.partition(">")[0])).stdout
     (settings,) = blocks("yaml")
-    (folder / "job.yaml").write_text(settings)
-    commands = re.findall(r"^spec-metrics (.*)", "".join(blocks("sh")), re.MULTILINE)
+    filled = (
+        proposed.replace('positive_when: "?"', 'positive_when: ">= 0.5"')
+        .replace("positive: []", "positive: [fail]")
+        .replace("negative: []", "negative: [pass]")
+        .replace("design:", "design: by_flag")
+    )
+    assert sm.Settings(**yaml.safe_load(filled)) == sm.Settings(**yaml.safe_load(settings))
+    (folder / "job.yaml").write_text(filled)
     for command in commands:
         result = CliRunner().invoke(app, shlex.split(command, comments=True))
         assert result.exit_code == 0, result.output
-    assert list(stored(folder / "results")["corrected_prevalence"]) == pytest.approx([0.068] * 2)
+    assert list(stored(folder / "results")["corrected_prevalence"]) == pytest.approx([0.068] * 3)
     assert "6.8%" in (folder / "judges.html").read_text(encoding="utf-8")
 
 

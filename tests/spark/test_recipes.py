@@ -6,7 +6,8 @@ import yaml
 
 from tests.support.processes import ROOT
 
-RECIPES = ROOT / "docs" / "recipes.md"
+PAGE = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
+RECIPES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
 FLAGS, FAILURES = [1, 1, 0, 0, 0], [1, 0, 1, 0, 0]
 
 
@@ -27,6 +28,12 @@ def files(tmp_path_factory):
         labels.assign(human="pass", labelled_on="2026-01-31"),
     ]
     pd.concat(votes).to_csv(folder / "votes.csv", index=False)
+    # Only the last run is wrong throughout.
+    contrary = words.assign(verdict=words["verdict"].map({"fail": "pass", "pass": "fail"}))
+    runs = [words.assign(run=1), words.assign(run=2), contrary.assign(run=3)]
+    pd.concat(runs)[["item", "run", "verdict"]].to_csv(folder / "runs.csv", index=False)
+    judges = dict.fromkeys(["first", "second", "third"], words["verdict"])
+    pd.DataFrame(judges | {"human": words["human"]}).to_csv(folder / "panel.csv", index=False)
     good = 1 - plain
     wide = {"Rouge 1": good["prediction"] / 2, "gpt-4.1": good["prediction"] + 2}
     wide |= dict.fromkeys(["facts", "grammar"], good["label"])
@@ -38,13 +45,30 @@ def files(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    "recipe",
-    re.findall(r"```yaml\n(.*?)```", RECIPES.read_text(encoding="utf-8"), re.DOTALL),
-    ids=lambda recipe: recipe.split()[1],
-)
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.split()[1])
 def test_a_recipe_reads_its_shape(evaluate, totals, files, monkeypatch, recipe):
     monkeypatch.chdir(files)
     result = evaluate(**yaml.safe_load(recipe))
     assert set(totals(result, "model", "failure_type").values()) == {(1, 1, 1, 2)}
     assert set(result.metrics["n_rows"]) == {5}
+
+
+@pytest.mark.parametrize("shape", ["wide", "long"])
+def test_a_panel_follows_the_majority_of_those_who_voted(evaluate, totals, shape):
+    votes = [
+        ("fail", " FAIL", "pass", "fail"),
+        ("pass", "fail", "pass", "fail"),
+        (None, None, "fail", "pass"),
+        ("pass", "pass", "fail", "pass"),
+        ("pass", "pass", "pass", "pass"),
+        ("fail", None, "pass", "fail"),
+    ]
+    wide = pd.DataFrame(votes, columns=["first", "second", "third", "human"]).assign(item=range(6))
+    inputs = {"source": wide}
+    if shape == "long":
+        long = wide.drop(columns="human").melt("item", var_name="judge", value_name="verdict")
+        inputs = {"source": long, "audit": wide[["item", "human"]]}
+    recipe = [yaml.safe_load(text) for text in RECIPES if "panel" in text][shape == "long"]
+    result = evaluate(**recipe | inputs)
+    assert totals(result, "model")["panel"] == (1, 1, 1, 2)
+    assert result.totals.set_index("model").loc["panel", "n_no_verdict"] == 1
