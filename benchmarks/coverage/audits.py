@@ -62,7 +62,7 @@ class Audits:
         draw, stratum, kind, band = place = np.nonzero(self.labelled)
         n = self.labelled[place]
         weight = np.nan if self.weights is None else self.weights[stratum, 0, band]
-        keys = {"day": None, "model": JUDGE, "failure_type": draw, "stratum_0": stratum}
+        keys = {"day": None, "model": JUDGE, "failure_type": draw, "stratum": stratum}
         outcome = {"is_failure": kind == 0, "is_flagged": self.world.flags[band]}
         sums = {"n_labelled": n, "weight": n * weight, "weight_squared": n * weight**2}
         tallies = pd.DataFrame(keys | outcome | sums)

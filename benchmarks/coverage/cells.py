@@ -31,7 +31,13 @@ def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> 
     """Strata go by their own names, and counts left out are 0."""
     settings = load_settings({"strata": [], **keywords})
     strata = settings.breakdown
-    cells = pd.DataFrame(counts).rename(columns=dict(zip(strata, strata.stratum_keys, strict=True)))
+    keys = dict(zip(strata, strata.stratum_keys, strict=True))
+
+    def keyed(frame: pd.DataFrame) -> pd.DataFrame:
+        # Audits number their strata even where there is only one, which is then not declared.
+        return frame.rename(columns=keys).drop(columns="stratum", errors="ignore")
+
+    cells = keyed(pd.DataFrame(counts))
     defaults = {"day": None, "model": "judge", "failure_type": "error"}
     defaults |= dict.fromkeys(CELL_COUNTS, 0)
     cells = cells.assign(**{name: value for name, value in defaults.items() if name not in cells})
@@ -41,12 +47,8 @@ def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> 
     window = Window.of(settings)
     if settings.date:
         window = window.closed(cells["day"].min(), cells["day"].max())
-    # Audits number their strata even where there is only one, which is then not declared.
-    daily = Cells(cells.drop(columns="stratum", errors="ignore"), settings).merged().frame
+    daily = Cells(cells, settings).merged().frame
     metrics, warnings = build_metrics(daily, settings, window, "synthetic")
     if tallies is None:
         return Frames(metrics, pd.DataFrame(), warnings)
-    return Frames(
-        *Curves(daily, tallies.drop(columns="stratum", errors="ignore"), settings).add_to(metrics),
-        warnings,
-    )
+    return Frames(*Curves(daily, keyed(tallies), settings).add_to(metrics), warnings)

@@ -45,3 +45,8 @@ def test_no_plan_or_stack_trace_is_left(text, expected):
 def test_a_missing_catalog_plugin_is_named(plugin, said):
     with pytest.raises(sm.SetupError, match=said), spark_errors("read"):
         raise PySparkException(f"Cannot find catalog plugin class for catalog 'a': {plugin}.")
+
+
+def test_a_clash_of_column_types_in_a_write_names_its_cause():
+    with pytest.raises(sm.SpecMetricsError, match="has the name of a rate"), spark_errors("write"):
+        raise PySparkException("[DELTA_FAILED_TO_MERGE_FIELDS] Failed to merge fields 'mcc'")
