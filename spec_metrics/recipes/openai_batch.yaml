@@ -5,7 +5,8 @@
 source: output.jsonl  # or a folder with the error file too, to count the requests that failed
 query: |
   WITH replies AS (
-    SELECT custom_id, response.body.model, get(response.body.choices, 0).message.content FROM input
+    SELECT custom_id, response.body.model, get(response.body.choices, 0).message.content AS content
+    FROM input
   )
   SELECT custom_id, content,
     -- The braces leave out a code fence. A reply that was cut short has no verdict.

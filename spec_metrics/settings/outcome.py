@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
 
 from spec_metrics.errors import listed, shown
 from spec_metrics.settings.fields import Name, Names, Strict, one_or_many
@@ -68,7 +68,8 @@ class Outcome(Strict):
     positive: Values = None
     negative: Values = None
     positive_when: str | dict[str, str] | None = None
-    missing: Values = None
+    # An empty list, as `init` prints it, must count as the same settings as none.
+    missing: Annotated[Values, AfterValidator(lambda values: values or None)] = None
 
     @field_validator("positive_when", mode="before")
     @classmethod

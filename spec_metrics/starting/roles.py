@@ -11,7 +11,7 @@ from spec_metrics.tables.column_profile import ColumnProfile
 
 _PEOPLE = r"human|gold|truth|true|annotat\w*|review\w*|expert|manual|rater|actual|audit\w*|sme"
 _JUDGES = r"judge\w*|grader|evaluator|detector|classifier|scorer|llm|auto\w*|ai|machine|pred\w*"
-_VERDICTS = r"verdicts?|flag\w*|pred\w*|decision|grade|score|rating|result|outcome|prob\w*"
+_VERDICTS = r"verdicts?|flag\w*|pred\w*|decision|grade|score|rating|result|outcome|p|prob\w*"
 _NAMING = r"id|name|by|version|model|email"
 _IDS = r"id|uuid|guid|key|ref|no|nr|number"
 _TYPES = r"failure type|error type|metric( name)?|criterion|check( name)?|dimension|rubric"

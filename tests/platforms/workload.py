@@ -22,11 +22,13 @@ SCORES = {"column": "p_fail", "positive_when": ">= 0.5"}
 RESULTS = [
     *("evaluate", "evaluate_roc", "evaluate_to_spark", "evaluate_pandas"),
     *("run", "gate", "compare", "disagreements", "sample", "check"),
+    *("query", "misjudged", "init"),
 ]
 MISTAKES = {
     "misspelled_column": ({"strata": ["langauge"]}, "InputError", "Did you mean 'language'"),
     "unknown_column_in_where": ({"where": "langauge = 'de'"}, "SettingsError", "langauge"),
     "bad_syntax_in_where": ({"where": "language = = 'de'"}, "SettingsError", "`where`"),
+    "bad_query": ({"query": "SELECT langauge FROM input"}, "SettingsError", "columns of `input`"),
     "missing_table": ({"source": "no_such.verdicts"}, "InputError", "no_such.verdicts"),
     "missing_path": ({"source": "{inputs}/absent"}, "InputError", "does not exist"),
     "broken_file": ({"source": "{inputs}/broken.parquet"}, "InputError", "broken.parquet"),
@@ -82,6 +84,32 @@ def decisions(spark, inputs, work):
         "disagreements": comparison.disagreements,
         "sample": collected(spark.read.format("delta").load(f"{work}/queue/audit_queue")),
         "check": sm.check(job, spark=spark),
+        "misjudged": sm.misjudged(job, show=["product"], prediction=SCORES, spark=spark),
+    } | exports(spark, inputs, work)
+
+
+def exports(spark, inputs, work):
+    def trace(item):
+        said = {"LLM_JUDGE": item % 2, "HUMAN": item % 3}
+        assessments = [
+            {
+                "assessment_name": "grounded",
+                "source": {"source_type": kind, "source_id": "a"},
+                "create_time": "2026-03-04T10:00:00Z",
+                "valid": True,
+                "feedback": {"value": "yes" if is_good else "no"},
+            }
+            for kind, is_good in said.items()
+        ]
+        return {"trace_id": f"t{item}", "assessments": assessments}
+
+    traces = work / "traces.json"
+    traces.write_text(json.dumps([trace(item) for item in range(30)], indent=2))
+    (work / "job.yaml").write_text(sm.init(traces, design="random", spark=spark))
+    proposal = sm.init(inputs / "verdicts", audit=inputs / "human_labels", spark=spark)
+    return {
+        "query": sm.run(work / "job.yaml", output=work / "of_traces", spark=spark).metrics,
+        "init": pd.DataFrame({"line": proposal.splitlines()}),
     }
 
 

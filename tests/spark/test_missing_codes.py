@@ -15,7 +15,7 @@ def test_a_listed_code_is_no_verdict(evaluate, kind):
     result = evaluate(GRADED.astype({"grade": kind}), prediction=RULE | {"missing": [-1]})
     [row] = result.totals.to_dict("records")
     assert (row["specificity"], row["n_no_verdict"]) == (pytest.approx(0.7), 4)
-    assert result.curves["score"].min() >= 1 if "score" in result.curves else False
+    assert row["auc"] == pytest.approx(sum((g > b) + (g == b) / 2 for g in GOOD for b in BAD) / 60)
 
 
 def test_a_listed_word_is_no_label(evaluate, totals):

@@ -35,7 +35,10 @@ def test_the_commands_run_on_the_settings(folder):
         .replace("negative: []", "negative: [pass]")
         .replace("design:", "design: by_flag")
     )
-    assert sm.Settings(**yaml.safe_load(filled)) == sm.Settings(**yaml.safe_load(settings))
+    assert (
+        sm.Settings(**yaml.safe_load(filled)).model_dump()
+        == sm.Settings(**yaml.safe_load(settings)).model_dump()
+    )
     (folder / "job.yaml").write_text(filled)
     for command in commands:
         result = CliRunner().invoke(app, shlex.split(command, comments=True))

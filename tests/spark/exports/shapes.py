@@ -30,7 +30,9 @@ def mlflow():
         feedback = {"value": _word(is_failure, "no", "yes")}
         return {
             "assessment_name": name,
-            "source": {"source_type": kind, "source_id": kind.lower()},
+            "source": {"source_type": "CODE", "source_id": name}
+            if is_failure is None
+            else {"source_type": kind, "source_id": kind.lower()},
             "create_time": "2026-03-01T10:00:00Z",
             "valid": valid,
             "feedback": {"error": {"error_code": "429"}} if is_failure is None else feedback,

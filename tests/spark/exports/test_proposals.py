@@ -43,7 +43,6 @@ def test_check_names_all_that_is_left_open_and_then_the_file_runs(spark, totals,
     job.write_text(text)
     with pytest.raises(sm.SettingsError) as raised:
         sm.check(job, spark=spark)
-    print(raised.value)
     assert all(key in str(raised.value) for key in ("design", "prediction", "label"))
 
     text = text.replace("positive: []", "positive: [bad]").replace(

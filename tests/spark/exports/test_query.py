@@ -74,7 +74,7 @@ def test_a_night_opens_no_file_of_another_day(spark, evaluate, totals, tmp_path)
 
 def test_only_the_meaning_of_a_query_is_in_the_fingerprint():
     def fingerprint(key, query):
-        return sm.Settings(design="random", **{key: query}).fingerprint
+        return sm.Settings(design="random", **{key: query}).fingerprint()
 
     for key in ("query", "audit_query"):
         assert fingerprint(key, RENAMING) == fingerprint(key, f"-- note\n  {RENAMING};")
@@ -97,10 +97,10 @@ def test_the_query_that_a_refusal_shows_works(spark, evaluate, totals, value, co
     )
     with pytest.raises(sm.SpecMetricsError) as raised:
         evaluate(frame, prediction=column)
-    print(raised.value)
-    query = re.search(r"SELECT .*? FROM input( LATERAL VIEW .*? AS \w+)?", str(raised.value))[0]
-    name = re.findall(r" AS (\w+)", query.partition(" FROM ")[0]) or re.findall(r" AS (\w+)", query)
-    assert totals(evaluate(frame, query=query, prediction=name[-1])) == (1, 1, 1, 2)
+    advice, _, query = str(raised.value).rpartition(": ")
+    renamed = re.search(r"and name '(.*?)' in", advice)
+    result = evaluate(frame, query=query, prediction=renamed[1] if renamed else column)
+    assert totals(result) == (1, 1, 1, 2)
 
 
 def test_ids_under_two_names_get_a_query_and_not_a_circle(spark, evaluate):

@@ -9,7 +9,7 @@ import pytest
 import spec_metrics as sm
 
 # The folder's README has the right answer, and says which files have no row for the failed verdict.
-CELLS = {"tp": 4, "fn": 2, "fp": 3, "tn": 7, "n_flagged": 8, "n_passed": 11}
+CELLS = {"tp": 4, "fn": 2, "fp": 3, "tn": 7, "n_flagged": 8}
 EXPORTS = [
     ("label_studio/verdicts.csv", "label_studio/export.json", 20),
     ("label_studio/verdicts.csv", "label_studio/export.csv", 20),
@@ -47,7 +47,7 @@ def exports(public_data, monkeypatch):
 def assert_right(result, n_rows):
     [row] = result.metrics.query("stratum_by == 'total'").to_dict("records")
     assert {key: row[key] for key in CELLS} == CELLS
-    assert row["n_rows"] == n_rows
+    assert (row["n_rows"], row["n_no_verdict"]) == (n_rows, n_rows - 19)
     assert row["corrected_prevalence"] == pytest.approx(0.369, abs=0.0005)
 
 
