@@ -11,7 +11,7 @@ from tests.platforms.scenario import assert_clear, assert_same
 from tests.support.processes import ROOT, execute, stored
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-FLOORS = [requirement.replace(">=", "==") for requirement in PROJECT["dependencies"]]
+FLOORS = [requirement.split(",")[0].replace(">=", "==") for requirement in PROJECT["dependencies"]]
 DATABRICKS_15_4 = {"pandas==1.5.3", "numpy==1.23.5", "scipy==1.11.1"}
 TEXTBOOK = ["--tp=40", "--fn=10", "--fp=57", "--tn=893"]
 

@@ -39,7 +39,8 @@ def filtered(frame: DataFrame, setting: str, settings: Settings, is_text: bool) 
             kept = seen.filter(condition).select(f"{_AS_READ}.*")
         else:
             kept = frame.filter(condition)
-        kept.schema  # noqa: B018  Spark Connect resolves a plan only when asked about it.
+        # Spark Connect resolves a plan only when asked, and a filter answers from memory.
+        kept.select("*").schema  # noqa: B018
     return kept
 
 
