@@ -58,7 +58,8 @@ def filtered(frame: DataFrame, role: str, settings: Settings, is_text: bool) -> 
             kept = seen.filter(condition).select(f"{_AS_READ}.*")
         else:
             kept = frame.filter(condition)
-        kept.schema  # noqa: B018
+        # Spark Connect resolves a plan only when asked, and a filter answers from memory.
+        kept.select("*").schema  # noqa: B018
     return kept
 
 
