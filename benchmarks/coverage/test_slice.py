@@ -47,6 +47,11 @@ def test_rare_failures_and_few_labels(design):
     assert coverage(synthetic(0.01, "fair"), Plan(design, 100), interval="exact").min() > 0.925
 
 
+def test_compound_rates_where_the_prevalence_may_be_nil():
+    held = coverage(synthetic(0.002, "weak"), Plan("by_class", 1000), ("f1", "kappa", "mcc"))
+    assert held.min() > 0.93
+
+
 @pytest.mark.parametrize("design", DESIGNS)
 def test_a_roll_up_over_uneven_strata(design):
     held = coverage(synthetic(0.2, "fair", strata=20), Plan(design, 3000), draws=500)

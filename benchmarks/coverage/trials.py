@@ -11,7 +11,7 @@ from numpy.random import Generator
 from benchmarks.coverage.audits import JUDGE, LEADER, Audits, Plan
 from benchmarks.coverage.cells import frames_of, metrics_of
 from benchmarks.coverage.worlds import World
-from spec_metrics.rates import RATES, Rate
+from spec_metrics.rates import RATES
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.strata import Strata
@@ -82,16 +82,14 @@ def _totals(
 
 def scored(metrics: pd.DataFrame, truth: dict[str, float], rates: tuple[str, ...]) -> list[Result]:
 
-    def of(rate: Rate) -> Result:
-        value, low, high = (metrics[column].to_numpy() for column in rate.columns)
-        # A limit that is not given is the end of the rate's range.
-        low, high = (
-            np.nan_to_num(low, nan=rate.lowest),
-            np.where(np.isnan(high), rate.highest, high),
-        )
-        return score(value, low, high, truth[rate.name])
+    def of(name: str) -> Result:
+        value, low, high = (metrics[name + end].to_numpy() for end in ("", "_low", "_high"))
+        # A limit that is not given is the end of the range, which for a difference is -1 to 1.
+        lowest, highest = (RATES[name].lowest, RATES[name].highest) if name in RATES else (-1, 1)
+        low, high = np.where(np.isnan(low), lowest, low), np.where(np.isnan(high), highest, high)
+        return score(value, low, high, truth[name])
 
-    return [{"rate": name, **of(RATES[name])} for name in rates]
+    return [{"rate": name, **of(name)} for name in rates]
 
 
 def score(value: Floats, low: Floats, high: Floats, truth: float) -> Result:

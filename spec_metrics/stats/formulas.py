@@ -10,6 +10,7 @@ from spec_metrics.stats.interval import Floats, Interval, norm
 
 # Kappa and MCC peak at some prevalence, which may lie between its limits.
 _PREVALENCE_STEPS = (0.0, 0.125, 0.25, 0.5, 0.75, 1.0)
+_EDGE = 1e-12
 
 
 def of_verdicts(rate: Rate, q: Interval, a: Interval, b: Interval) -> Interval:
@@ -47,6 +48,8 @@ def of_classes(rate: Rate, prevalence: Interval, s: Interval, f: Interval) -> In
         return rate.of(p * s, p * (1 - s), (1 - p) * f, (1 - p) * (1 - f))
 
     steps = [prevalence.low * (1 - t) + prevalence.high * t for t in _PREVALENCE_STEPS]
+    # MCC is undefined with no failures, or nothing else, but falls to 0 on the way there.
+    steps += [np.clip(end, _EDGE, 1 - _EDGE) for end in (prevalence.low, prevalence.high)]
     value = at(prevalence.value, s.value, f.value)
     return _extremes(rate, value, at, steps, (s.low, s.high), (f.low, f.high))
 
