@@ -8,11 +8,13 @@ from pathlib import Path
 from benchmarks.speed.growth import groups, history, rows
 from benchmarks.speed.page import page
 from benchmarks.speed.process import process
-from benchmarks.speed.scans import peers, scans
+from benchmarks.speed.scans import peers, query, scans
 from benchmarks.speed.traffic import Bench
 from spec_metrics.session.local import start_local
 
-PARTS = {part.__name__: part for part in (scans, peers, rows, groups, history, process, page)}
+PARTS = {
+    part.__name__: part for part in (scans, query, peers, rows, groups, history, process, page)
+}
 
 
 def main() -> None:

@@ -44,6 +44,22 @@ def scans(bench: Bench) -> Iterator[Figure]:
         yield Figure(name, seconds[name], "bare count", seconds["bare count"], f"at most {target}")
 
 
+def query(bench: Bench) -> Iterator[Figure]:
+    table = bench.table(bench.rows, with_text=True)
+    renaming = {
+        "query": "SELECT *, prediction AS flag, label AS truth FROM input",
+        "prediction": "flag",
+        "label": "truth",
+    }
+    tasks = {
+        name: partial(_evaluated, bench, table, shape)
+        for name, shape in {"with a query": renaming, "without": {}}.items()
+    }
+    seconds = medians(tasks, bench.repeats, warm_ups=3)
+    with_query, without = seconds.values()
+    yield Figure("with a query that renames", with_query, "without", without, "at most 1.05")
+
+
 def peers(bench: Bench) -> Iterator[Figure]:
     table = bench.table(bench.rows, with_text=True)
     ours = our_counters(bench, table)
