@@ -22,6 +22,8 @@ MEASUREMENT = [
 
 def verdict_section(roles: Roles) -> list[str]:
     lines = _outcome("prediction", roles.verdicts, roles.source, "the judge flags a failure")
+    if others := [column.name for column in roles.other_outcomes]:
+        lines += comment(f"With values like the label's too: {listed(others)}")
     for key, meaning in (("model", "The judges"), ("failure_type", "The kinds of failure")):
         if column := getattr(roles, key):
             lines += [*comment(f"{meaning}: {_found(column)}"), f"{key}: {scalar(column.name)}"]

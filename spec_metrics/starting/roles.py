@@ -9,8 +9,14 @@ from functools import cached_property
 from spec_metrics.settings.fields import folded
 from spec_metrics.tables.column_profile import ColumnProfile
 
-_PEOPLE = r"human|gold|truth|true|annotat\w*|review\w*|expert|manual|rater|actual|audit\w*|sme"
-_JUDGES = r"judge\w*|grader|evaluator|detector|classifier|scorer|llm|auto\w*|ai|machine|pred\w*"
+_PEOPLE = (
+    r"human|gold|truth|true|annotat\w*|review\w*|expert|manual|rater|actual|audit\w*|sme"
+    r"|consensus|final label"
+)
+_JUDGES = (
+    r"judge\w*|grader|evaluator|detector|classifier|scorer|llm|auto\w*|ai|machine|pred\w*"
+    r"|gpt|claude|gemini"
+)
 _VERDICTS = r"verdicts?|flag\w*|pred\w*|decision|grade|score|rating|result|outcome|p|prob\w*"
 _NAMING = r"id|name|by|version|model|email"
 _IDS = r"id|uuid|guid|key|ref|no|nr|number"
@@ -51,8 +57,7 @@ class Roles:
         def merit(column: ColumnProfile) -> float:
             if column is self.label or _has(column, _PEOPLE) or not _may_be_outcome(column):
                 return 0
-            is_like_label = bool(self.label and _values(column) & _values(self.label))
-            answers = is_like_label + _holds_answers(column)
+            answers = 2 * self._is_like_label(column) + _holds_answers(column)
             if not (answers or column.is_numeric or _has(column, f"{_VERDICTS}|label")):
                 return 0
             return 2 * _has(column, f"{_JUDGES}|{_VERDICTS}") + answers
@@ -61,6 +66,11 @@ class Roles:
             return []
         alike = [c for c in self.source if merit(c) == merit(best) and _values(c) == _values(best)]
         return alike if best.values and _has(best, f"{_JUDGES}|{_VERDICTS}") else [best]
+
+    @cached_property
+    def other_outcomes(self) -> list[ColumnProfile]:
+        """What a wrong guess at the verdict or the label would most likely be replaced by."""
+        return [c for c in self._free if not c.is_numeric and self._is_like_label(c)]
 
     @cached_property
     def model(self) -> ColumnProfile | None:
@@ -117,7 +127,11 @@ class Roles:
             if column not in taken
             and 1 < column.n_distinct <= column.n_rows / 5
             and not (_has(column, f"{_PEOPLE}|{_VERDICTS}|weight") or _holds_answers(column))
+            and not self._is_like_label(column)
         ]
+
+    def _is_like_label(self, column: ColumnProfile) -> bool:
+        return bool(self.label and _values(column) & _values(self.label))
 
     @cached_property
     def _groupings(self) -> list[ColumnProfile]:

@@ -72,3 +72,14 @@ def test_a_table_s_text_cannot_add_settings(spark):
     job = yaml.safe_load(sm.init(rows, spark=spark))
     assert (job["design"], job["output"]) == (None, "./results")
     assert job["prediction"]["column"] == rows.columns[0]
+
+
+def test_other_outcomes_are_offered_and_never_made_strata(spark):
+    words = ["complied", "refused"] * 10
+    names = ["annotation_1", "final_label", "keyword_label", "gpt4_label"]
+    rows = pd.DataFrame({"agreement": [True, False] * 10} | dict.fromkeys(names, words))
+    text = sm.init(rows, spark=spark)
+    job = yaml.safe_load(text)
+    assert (job["prediction"]["column"], job["label"]["column"]) == ("gpt4_label", "final_label")
+    assert job["strata"] == []
+    assert "'annotation_1', 'keyword_label'" in text
