@@ -35,6 +35,9 @@ _CAUSES = {
         "a file has a stray or unclosed quote. Put the value in quotes, and double each quote "
         "inside it."
     ),
+    "CSV header does not conform": (
+        "large CSV files must all have the same header, with no name twice and at most one left out."
+    ),
     "Unexpected end of (input )?stream": "a file is damaged or cut short. Copy or export it again.",
     "DELTA_FAILED_TO_MERGE_FIELDS": (
         "a column that was added to `strata`, or taken out, has the name of a rate, such as `mcc`. "
@@ -135,6 +138,11 @@ def _translated(
     for words, cause in _CAUSES.items():
         if re.search(words, text):
             return InputError(f"Cannot {doing}: {cause}")
+    if "MALFORMED_CSV_RECORD" in text:
+        return InputError(
+            f"Cannot {doing}: {gist(text)} In a large CSV file, every row needs the header's "
+            "number of cells, and the same kind of line end."
+        )
     if plugin := re.search(r"Cannot find catalog plugin class(?!.*[dD]elta).*", text):
         return SetupError(
             f"Cannot {doing}: {gist(plugin[0])} Add that catalog's JAR to the session, or correct "

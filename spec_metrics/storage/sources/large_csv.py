@@ -12,6 +12,7 @@ from spec_metrics.errors import shown
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.settings.outcome import SPACES
+from spec_metrics.settings.query import names_in
 from spec_metrics.spark_errors import refusal
 from spec_metrics.spark_names import quoted
 from spec_metrics.storage.sources import local_formats
@@ -42,15 +43,9 @@ def read_large_csv(files: Files, settings: Settings) -> DataFrame:
     separator = separator_of("".join(row[0] for row in header), settings)
     # Spark 4 knows few encodings, but Latin-1 gives the bytes of any that has one to a letter.
     is_bytewise = _has_one_byte_a_letter(encoding)
-    frame = files.load(
-        "csv",
-        sep=separator,
-        escape=_escape_of(files, lines, separator),
-        encoding="iso-8859-1"
-        if is_bytewise
-        else encoding.removesuffix("-sig").replace("16-", "16"),
-        **_OPTIONS,
-    )
+    is_read_as = "iso-8859-1" if is_bytewise else encoding.removesuffix("-sig").replace("16-", "16")
+    options = {"sep": separator, "escape": _escape_of(files, lines, separator), **_OPTIONS}
+    frame = _loaded(files, settings, encoding=is_read_as, **options)
 
     partitions = files.partitions_of(files.uris[0])
     own = [name for name in frame.columns if name not in partitions]
@@ -69,6 +64,24 @@ def read_large_csv(files: Files, settings: Settings) -> DataFrame:
         *(_plain(cells[n], names[n], files.role, settings).alias(names[n]) for n in own),
         *(quoted(name) for name in frame.columns if name not in own),
     )
+
+
+def _loaded(files: Files, settings: Settings, **options: str) -> DataFrame:
+    frame = files.load("csv", **options)
+    partitions = files.partitions_of(files.uris[0])
+    unnamed = [name for place, name in enumerate(frame.columns) if name == f"_c{place}"]
+    named = [name for name in frame.columns if name not in (*unnamed, *partitions)]
+    asked = {*settings.named_columns, *names_in(settings.query_on(files.role))}
+    if len(named) == 1 and folded(named[0]) not in asked:
+        raise files.fault(
+            files.uris[0],
+            f"starts with {shown(named[0])}. If that is a title, {_ONLY_SMALL}, put the header first.",
+        )
+    if len(unnamed) != 1:
+        return frame
+    # Spark makes up a name for an empty one, such as pandas' index, and then misses it in the file.
+    as_written = frame.withColumnRenamed(unnamed[0], "").schema
+    return files.load("csv", as_written, **options).toDF(*frame.columns)
 
 
 def _has_one_byte_a_letter(encoding: str) -> bool:

@@ -56,3 +56,25 @@ def test_where_compares_a_text_files_numbers_as_numbers(evaluate, tmp_path):
     result = evaluate(tmp_path / "v.csv", where="cost > 0 AND version = '1.10'", strata="cost")
     assert list(result.metrics["n_rows"]) == [1, 1]
     assert result.metrics["cost"][1] == "0.5"
+
+
+@pytest.mark.parametrize("text", [",prediction,label\n0,1,0\n", "prediction,label,\n1,0,\n"])
+def test_a_large_file_may_have_a_nameless_column(evaluate, totals, tmp_path, monkeypatch, text):
+    monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
+    (tmp_path / "a.csv").write_text(text)
+    assert totals(evaluate(tmp_path)) == (0, 0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("Weekly verdicts,\nprediction,label\n1,0\n", "title.*put the header first"),
+        ("prediction,label\r\n1,0\n1,0\r\n", "same kind of line end"),
+        ("prediction,label,,\n1,0,,\n", "at most one left out"),
+    ],
+)
+def test_a_large_file_s_fault_is_named(evaluate, tmp_path, monkeypatch, text, said):
+    monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
+    (tmp_path / "a.csv").write_text(text, newline="")
+    with pytest.raises(sm.InputError, match=said):
+        evaluate(tmp_path)
