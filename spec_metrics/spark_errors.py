@@ -36,7 +36,7 @@ _CAUSES = {
         "inside it."
     ),
     "CSV header does not conform": (
-        "large CSV files must all have the same header, with no name twice and at most one left out."
+        "large CSV files need the same header, with no name twice and at most one left out."
     ),
     "Unexpected end of (input )?stream": "a file is damaged or cut short. Copy or export it again.",
     "DELTA_FAILED_TO_MERGE_FIELDS": (

@@ -75,7 +75,8 @@ def _loaded(files: Files, settings: Settings, **options: str) -> DataFrame:
     if len(named) == 1 and folded(named[0]) not in asked:
         raise files.fault(
             files.uris[0],
-            f"starts with {shown(named[0])}. If that is a title, {_ONLY_SMALL}, put the header first.",
+            f"starts with {shown(named[0])}. If that is a title, {_ONLY_SMALL}, "
+            "put the header first.",
         )
     if len(unnamed) != 1:
         return frame
