@@ -43,6 +43,10 @@ _CAUSES = {
         "a column that was added to `strata`, or taken out, has the name of a rate, such as `mcc`. "
         "Put `strata` back as it was, or choose a new `output`."
     ),
+    "MALFORMED_CSV_RECORD": (
+        "{gist} In a large CSV file, every row needs the header's number of cells, and the same "
+        "kind of line end."
+    ),
 }
 # Greedy, since a failed job's message nests its task's, each behind the name of a Java class.
 _EXCEPTION_PREFIX = re.compile(r"^.*(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error|Throwable)[:)]\s*")
@@ -137,12 +141,7 @@ def _translated(
         return InputError(printable(refused[1]))
     for words, cause in _CAUSES.items():
         if re.search(words, text):
-            return InputError(f"Cannot {doing}: {cause}")
-    if "MALFORMED_CSV_RECORD" in text:
-        return InputError(
-            f"Cannot {doing}: {gist(text)} In a large CSV file, every row needs the header's "
-            "number of cells, and the same kind of line end."
-        )
+            return InputError(f"Cannot {doing}: {cause.format(gist=gist(text))}")
     if plugin := re.search(r"Cannot find catalog plugin class(?!.*[dD]elta).*", text):
         return SetupError(
             f"Cannot {doing}: {gist(plugin[0])} Add that catalog's JAR to the session, or correct "

@@ -43,12 +43,20 @@ def read_large_csv(files: Files, settings: Settings) -> DataFrame:
     separator = separator_of("".join(row[0] for row in header), settings)
     # Spark 4 knows few encodings, but Latin-1 gives the bytes of any that has one to a letter.
     is_bytewise = _has_one_byte_a_letter(encoding)
-    is_read_as = "iso-8859-1" if is_bytewise else encoding.removesuffix("-sig").replace("16-", "16")
-    options = {"sep": separator, "escape": _escape_of(files, lines, separator), **_OPTIONS}
-    frame = _loaded(files, settings, encoding=is_read_as, **options)
+    charset = "iso-8859-1" if is_bytewise else encoding.removesuffix("-sig").replace("16-", "16")
+    escape = _escape_of(files, lines, separator)
+    options = {"sep": separator, "escape": escape, "encoding": charset, **_OPTIONS}
+    frame = files.load("csv", **options)
 
     partitions = files.partitions_of(files.uris[0])
     own = [name for name in frame.columns if name not in partitions]
+    unnamed = [name for place, name in enumerate(frame.columns) if name == f"_c{place}"]
+    _refuse_title([name for name in own if name not in unnamed], files, settings)
+    if len(unnamed) == 1:
+        # Spark makes up a name for an empty one, such as pandas' index, then misses it in the file.
+        as_written = frame.withColumnRenamed(unnamed[0], "").schema
+        frame = files.load("csv", as_written, **options).toDF(*frame.columns)
+
     table = (_UPPER_BYTES.decode("latin-1"), _UPPER_BYTES.decode(encoding, "replace"))
     names, cells = {}, {}
     for name in own:
@@ -66,23 +74,14 @@ def read_large_csv(files: Files, settings: Settings) -> DataFrame:
     )
 
 
-def _loaded(files: Files, settings: Settings, **options: str) -> DataFrame:
-    frame = files.load("csv", **options)
-    partitions = files.partitions_of(files.uris[0])
-    unnamed = [name for place, name in enumerate(frame.columns) if name == f"_c{place}"]
-    named = [name for name in frame.columns if name not in (*unnamed, *partitions)]
+def _refuse_title(header: list[str], files: Files, settings: Settings) -> None:
     asked = {*settings.named_columns, *names_in(settings.query_on(files.role))}
-    if len(named) == 1 and folded(named[0]) not in asked:
+    if len(header) == 1 and folded(header[0]) not in asked:
         raise files.fault(
             files.uris[0],
-            f"starts with {shown(named[0])}. If that is a title, {_ONLY_SMALL}, "
+            f"starts with {shown(header[0])}. If that is a title, {_ONLY_SMALL}, "
             "put the header first.",
         )
-    if len(unnamed) != 1:
-        return frame
-    # Spark makes up a name for an empty one, such as pandas' index, and then misses it in the file.
-    as_written = frame.withColumnRenamed(unnamed[0], "").schema
-    return files.load("csv", as_written, **options).toDF(*frame.columns)
 
 
 def _has_one_byte_a_letter(encoding: str) -> bool:
