@@ -66,7 +66,8 @@ def read_large_csv(files: Files, settings: Settings) -> DataFrame:
         cell = F.btrim(F.translate(cell, *table) if is_bytewise else cell, F.lit(SPACES))
         cells[name] = F.when(cell != "", cell)
     # Files that were pasted together repeat their header.
-    is_header = reduce(operator.and_, (cells[n].eqNullSafe(names[n]) for n in own))
+    named = (name for name in own if name not in unnamed)
+    is_header = reduce(operator.and_, (cells[n].eqNullSafe(names[n]) for n in named), F.lit(True))
     rows = frame.filter(F.coalesce(*cells.values()).isNotNull() & ~is_header)
     return rows.select(
         *(_plain(cells[n], names[n], files.role, settings).alias(names[n]) for n in own),

@@ -65,6 +65,12 @@ def test_a_large_file_may_have_a_nameless_column(evaluate, totals, tmp_path, mon
     assert totals(evaluate(tmp_path)) == (0, 0, 1, 0)
 
 
+def test_a_large_file_s_header_may_repeat_beside_a_nameless_column(evaluate, tmp_path, monkeypatch):
+    monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
+    (tmp_path / "a.csv").write_text(",prediction,label\n0,1,0\n" * 2)
+    assert list(evaluate(tmp_path).metrics["n_rows"]) == [2]
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [
