@@ -52,6 +52,15 @@ def with_limits(row: Row, name: str, rate: str | None = None) -> str:
     return f"{percent(value)} [{digits(low)}, {digits(high)}]"
 
 
+def in_points(row: Row, name: str) -> str:
+    """A difference and its limits in percentage points, such as "+3.1 [-0.4, +6.5]"."""
+    value, low, high = (row[name + end] * 100 for end in ("", "_low", "_high"))
+    if pd.isna(value):
+        return "n/a"
+    decimals = decimals_for([high - low], 1, has_top=False)
+    return f"{value:+.{decimals}f} [{low:+.{decimals}f}, {high:+.{decimals}f}]"
+
+
 def _as_number(value: float, low: float, high: float, rate: Rate) -> str:
     if pd.isna(low) or (pd.isna(value) and low == rate.lowest and not high < rate.highest):
         return "n/a"

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from benchmarks.coverage import alarms, studies
+from benchmarks.coverage import alarms, arms, changes, paired_arms, studies
 from benchmarks.coverage.chart import draw_chart
 from benchmarks.coverage.comparisons import comparisons
 from benchmarks.coverage.real import real_audits
@@ -29,6 +29,13 @@ _STUDIES = {
     "auc": studies.areas,
     "roc_points": roc_points,
     "comparisons": comparisons,
+    "arms": arms.independent_arms,
+    "paired_arms": paired_arms.synthetic_pairs,
+    "ranks": arms.ranks,
+    "planned_power": arms.planned_power,
+    "causes": changes.causes,
+    "quiet_years": changes.quiet_years,
+    "quiet_strata": changes.quiet_strata,
     "followers": studies.followers,
     "failure_tags": studies.tagged,
     "provisional": studies.provisional,
@@ -47,7 +54,7 @@ def _peers(folder: Path | None, draws: int, rng: Generator) -> Iterator[Result]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.coverage", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*_STUDIES, "real", "peers"])
+    parser.add_argument("--only", nargs="+", choices=[*_STUDIES, "real", "real_arms", "peers"])
     parser.add_argument("--draws", type=int, default=2000, help="audits for a single group")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--data", type=Path, default=os.environ.get("SPEC_METRICS_DATA"))
@@ -58,11 +65,14 @@ def main() -> None:
 
     known = _STUDIES | {
         "real": partial(real_audits, options.data),
+        "real_arms": partial(paired_arms.xstest_pairs, options.data),
         "peers": partial(_peers, options.data),
     }
     lacking = {}
     if not options.data:
-        lacking["real"] = "name the folder of the public data sets with --data"
+        lacking["real"] = lacking["real_arms"] = (
+            "name the folder of the public data sets with --data"
+        )
     if not (find_spec("judgy") and find_spec("ppi_py")):
         lacking["peers"] = "install benchmarks/coverage/requirements.txt"
     options.output.mkdir(parents=True, exist_ok=True)

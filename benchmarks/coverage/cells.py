@@ -8,6 +8,7 @@ import pandas as pd
 from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.sums import CONFUSION, STORED
@@ -28,16 +29,17 @@ def metrics_of(counts: Counts, **keywords: Any) -> tuple[pd.DataFrame, list[str]
 
 
 def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> Frames:
+    daily, settings, window = daily_of(counts, **keywords)
+    metrics, warnings = build_metrics(daily, settings, window, "synthetic")
+    if tallies is None:
+        return Frames(metrics, pd.DataFrame(), warnings)
+    return Frames(*Curves(daily, _keyed(tallies, settings), settings).add_to(metrics), warnings)
+
+
+def daily_of(counts: Counts, **keywords: Any) -> tuple[pd.DataFrame, Settings, Window]:
     """Strata go by their own names, and counts left out are 0."""
     settings = load_settings({"strata": [], **keywords})
-    strata = settings.breakdown
-    keys = dict(zip(strata, strata.stratum_keys, strict=True))
-
-    def keyed(frame: pd.DataFrame) -> pd.DataFrame:
-        # Audits number their strata even where there is only one, which is then not declared.
-        return frame.rename(columns=keys).drop(columns="stratum", errors="ignore")
-
-    cells = keyed(pd.DataFrame(counts))
+    cells = _keyed(pd.DataFrame(counts), settings)
     defaults = {"day": None, "model": "judge", "failure_type": "error"}
     defaults |= dict.fromkeys(CELL_COUNTS, 0)
     cells = cells.assign(**{name: value for name, value in defaults.items() if name not in cells})
@@ -47,8 +49,9 @@ def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> 
     window = Window.of(settings)
     if settings.date:
         window = window.closed(cells["day"].min(), cells["day"].max())
-    daily = Cells(cells, settings).merged().frame
-    metrics, warnings = build_metrics(daily, settings, window, "synthetic")
-    if tallies is None:
-        return Frames(metrics, pd.DataFrame(), warnings)
-    return Frames(*Curves(daily, keyed(tallies), settings).add_to(metrics), warnings)
+    return Cells(cells, settings).merged().frame, settings, window
+
+
+def _keyed(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    # Audits number their strata even where there is only one, which is then not declared.
+    return frame.rename(columns=settings.breakdown.key_of).drop(columns="stratum", errors="ignore")

@@ -36,7 +36,7 @@ def audits_of(rng: Generator, joint: Floats, n: int, design: str, audits: int) -
     columns = {"first": FIRST, "second": SECOND, "drawn_flagged": FIRST, "is_failure": LABEL}
     pairs = pd.DataFrame({name: np.tile(values, audits) for name, values in columns.items()})
     pairs["failure_type"] = np.repeat(np.arange(audits).astype(str), len(LABEL))
-    pairs["day"] = None
+    pairs = pairs.assign(day=None, pair=0)
     pairs["n_items"] = np.hstack([counts, unlabelled]).ravel()
     if design == "weighted":
         each = np.tile([*weight, 0, 0, 0, 0], audits)
@@ -51,7 +51,8 @@ def comparisons(draws: int, rng: Generator) -> Iterator[Result]:
         chances = np.array(PAIRS[pair])
         joint = (chances * [[prevalence], [1 - prevalence]]).ravel()
         pairs = audits_of(rng, joint, labels, design, draws // 2)
-        frame = build_differences(pairs, NO_METRICS, "a", "b", load_settings({"design": design}))
+        settings = load_settings({"design": design})
+        frame = build_differences(pairs, NO_METRICS, ["a", "b"], settings)
         more_flags = chances[:, 1] - chances[:, 2]
         truth = {"sensitivity_difference": more_flags[0], "specificity_difference": -more_flags[1]}
         results = scored(frame, truth, (*truth,))

@@ -23,6 +23,13 @@ def summarised(study: str, results: pd.DataFrame) -> str:
     if study == "power":
         caught = results.pivot_table("caught", "fault", "labels", sort=False)
         return _markdown(caught.map("{:.0%}".format))
+    if study in ("ranks", "causes", "quiet_strata", "quiet_years"):
+        rows = results.set_index(list(results.columns[:3]))
+        shown = "{:.1f}" if study == "quiet_years" else "{:.3f}"
+        return _markdown(rows.map(shown.format, na_action="ignore").fillna(""))
+    if study == "planned_power":
+        misses = results.groupby(["design", "planned"])["miss"].agg(["min", "mean", "max"])
+        return _markdown((misses * 100).map("{:+.1f}".format))
     if study == "real":
         is_guessed = (results["design"] == "by_class") & (results["strata"] > 1)
         results = results.assign(
@@ -35,6 +42,9 @@ def summarised(study: str, results: pd.DataFrame) -> str:
     order = {rate: position for position, rate in enumerate(MAIN_RATES)}
     results = results.sort_values("rate", key=lambda r: r.map(order), kind="stable")
     keys = {
+        "arms": ["rate", "arms", "design"],
+        "paired_arms": ["rate", "audit"],
+        "real_arms": ["rate", "audit"],
         "direct_intervals": ["interval"],
         "real": ["rate", "audits"],
         "unlabelled_days": ["rise"],

@@ -51,6 +51,12 @@ class World:
         }
 
 
+def plain(prevalence: float, sensitivity: float, specificity: float) -> World:
+    """One stratum, and no scores."""
+    within = np.array([[sensitivity, 1 - sensitivity], [1 - specificity, specificity]])
+    return World((within * [[prevalence], [1 - prevalence]])[None], np.array([True, False]))
+
+
 def synthetic(
     prevalence: float, judge: str, strata: int = 1, bands: int = 4, layout: int = 0
 ) -> World:

@@ -25,6 +25,12 @@ def plan(
         float | None, typer.Option(help="The margin wanted: 0.01 is one point either way.")
     ] = None,
     budget: Annotated[int | None, typer.Option(help="The labels that you can afford.")] = None,
+    difference: Annotated[
+        float | None, typer.Option(help="The fall in prevalence that two arms should show.")
+    ] = None,
+    power: Annotated[
+        float | None, typer.Option(help="The chance of showing it; 0.8 if not given.")
+    ] = None,
     metric: Annotated[
         str, typer.Option(help="What to narrow: prevalence, sensitivity or specificity.")
     ] = "prevalence",
@@ -36,7 +42,7 @@ def plan(
     output: OutputOption = None,
     format_: FormatOption = Format.TABLE,
 ) -> None:
-    """The labels needed for a margin of error under each design, or what a budget buys."""
+    """The labels needed for a margin of error or a difference, or what a budget buys."""
     with clean_exit(), progress():
         overrides = {"output": output} if output else {}
         plans = sm.plan(
@@ -46,6 +52,8 @@ def plan(
             specificity=specificity,
             half_width=half_width,
             budget=budget,
+            difference=difference,
+            power=power,
             metric=metric,
             n_rows=n_rows,
             confidence=confidence,
@@ -53,7 +61,13 @@ def plan(
     if format_ is not Format.TABLE:
         print_records(plans, format_)
         return
-    goal = f"{metric} within {digits(half_width)} points" if half_width else f"{budget:,} labels"
+    if difference:
+        change = f"{digits(abs(difference))} points {'fewer' if difference > 0 else 'more'}"
+        goal = f"labels for each arm, to show {change} failures"
+    else:
+        goal = (
+            f"{metric} within {digits(half_width)} points" if half_width else f"{budget:,} labels"
+        )
     out, rows = console(), plans.to_dict("records")
     for first in range(0, len(rows), len(PLANS)):
         _print_plan(out, rows[first : first + len(PLANS)], goal)
@@ -65,7 +79,8 @@ def _print_plan(out: Console, rows: list[Row], goal: str) -> None:
     first = rows[0]
     judge = printable(f"{first['model']} / {first['failure_type']}: ") if "model" in first else ""
     rates = ", ".join(f"{rate} {percent(first[rate])}" for rate in PLANNED_RATES)
-    headings = ["Labels", *(rate.capitalize() for rate in PLANNED_RATES)]
+    has_power = "power" in first
+    headings = ["Labels", *["Power"] * has_power, *(rate.capitalize() for rate in PLANNED_RATES)]
     grid = table(f"{judge}{goal}\nat {rates}", "Design", headings, ["Spend them on"])
     for row in rows:
         if row["status"] != "ok":
@@ -73,7 +88,8 @@ def _print_plan(out: Console, rows: list[Row], goal: str) -> None:
             continue
         widths = (row[f"{rate}_half_width"] for rate in PLANNED_RATES)
         margins = ("" if pd.isna(width) else f"±{digits(width)}" for width in widths)
-        grid.add_row(row["design"], f"{row['n_labels']:,}", *margins, _spending(row))
+        power = [f"{row['power']:.0%}"] if has_power else []
+        grid.add_row(row["design"], f"{row['n_labels']:,}", *power, *margins, _spending(row))
     out.print(grid, "")
 
 

@@ -28,7 +28,11 @@ class _Plan(Plan):
     def intervals(self, judge: Forecast, n_first: Floats, n_rest: Floats) -> Intervals:
         s, f = judge.limits(judge.sensitivity, n_first), judge.limits(1 - judge.specificity, n_rest)
         corrected = rogan_gladen(judge.flags, s, f)
-        return {"prevalence": corrected.prevalence, **judge.direct(n_first, n_rest)}
+        return {
+            "prevalence": corrected.prevalence,
+            "youden_j": difference(s, f),
+            **judge.direct(n_first, n_rest),
+        }
 
     def spending(self, n_first: float, n: int) -> dict[str, float]:
         return {"n_positives": n_first, "n_negatives": n - n_first}

@@ -13,7 +13,8 @@ from spec_metrics.tables.sums import CONFUSION
 class _Plan(Plan):
     def intervals(self, judge: Forecast, n_first: Floats, n_rest: Floats) -> Intervals:
         n = n_first + n_rest
-        prevalence = post_stratified(*judge.by_verdict(n_first, n_rest))
+        n_flagged = judge.among(judge.flag_rate, n).x
+        prevalence = post_stratified(*judge.by_verdict(n_flagged, n - n_flagged))
         direct = judge.direct(n * judge.prevalence, n * (1 - judge.prevalence))
         return {"prevalence": prevalence, **direct}
 

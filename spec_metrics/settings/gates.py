@@ -8,8 +8,10 @@ from spec_metrics.errors import listed, shown, suggestion
 from spec_metrics.rates import RATES
 from spec_metrics.settings.fields import Name, Strict
 from spec_metrics.settings.periods import Period
+from spec_metrics.tables.differences import DIFFERING_RATES
 
 GATED_COUNTS = ("n_rows", "n_labelled", "n_no_verdict", "n_invalid")
+LIMITS = ("at_least", "at_most", "rises_at_most", "falls_at_most")
 
 Limit = Annotated[float, Field(allow_inf_nan=False)]
 
@@ -23,6 +25,8 @@ class Gate(Strict):
     stratum_by: Name | None = None
     period: Period | None = None
     inconclusive: Literal["warn", "fail"] = "warn"
+    rises_at_most: Limit | None = None
+    falls_at_most: Limit | None = None
 
     @field_validator("metric")
     @classmethod
@@ -40,13 +44,15 @@ class Gate(Strict):
 
     @model_validator(mode="after")
     def _one_possible_limit(self) -> Self:
-        if (self.at_least is None) == (self.at_most is None):
+        if sum(getattr(self, key) is not None for key in LIMITS) != 1:
             raise ValueError(
-                f"give the gate on {self.metric} one of `at_least` and `at_most`. "
-                "For a range, write two gates."
+                f"give the gate on {self.metric} one of `at_least` and `at_most`, or of "
+                "`rises_at_most` and `falls_at_most`. For a range, write two gates."
             )
+        if self.is_on_change:
+            self._refuse_unfit_change()
         rate = RATES.get(self.metric)
-        if rate and not rate.lowest <= self.limit <= rate.highest:
+        if rate and not self.is_on_change and not rate.lowest <= self.limit <= rate.highest:
             hint = " Write 80% as 0.8." if self.limit > 1 else ""
             raise ValueError(
                 f"the limit on {self.metric} is {self.limit:g}, but that rate lies between "
@@ -54,15 +60,38 @@ class Gate(Strict):
             )
         return self
 
+    def _refuse_unfit_change(self) -> None:
+        if self.metric not in DIFFERING_RATES:
+            raise ValueError(
+                f"`{self.kind}` is set on {self.metric}, which `changes` does not have. "
+                f"Use one of {listed(DIFFERING_RATES)}."
+            )
+        if not 0 <= (size := getattr(self, self.kind)) < 1:
+            raise ValueError(
+                f"`{self.kind}` is {size:g}. Give a size from 0 to below 1: one point is 0.01."
+            )
+
+    @property
+    def kind(self) -> str:
+        return next(key for key in LIMITS if getattr(self, key) is not None)
+
+    @property
+    def is_on_change(self) -> bool:
+        return self.kind in ("rises_at_most", "falls_at_most")
+
+    @property
+    def is_ceiling(self) -> bool:
+        return self.kind in ("at_most", "rises_at_most")
+
     @property
     def limit(self) -> float:
-        return self.at_least or self.at_most or 0.0
+        """On the metric, or on its difference from the baseline."""
+        return -self.falls_at_most if self.falls_at_most else getattr(self, self.kind)
 
     def __str__(self) -> str:
-        side = "at most" if self.at_least is None else "at least"
         narrowed = self.model_dump(include={"model", "failure_type", "stratum_by", "period"})
         scope = "".join(f", {key} {value}" for key, value in narrowed.items() if value)
-        return f"{self.metric} {side} {self.limit:.12g}{scope}"
+        return f"{self.metric} {self.kind.replace('_', ' ')} {getattr(self, self.kind):.12g}{scope}"
 
 
 def _as_list(gates: Any) -> Any:

@@ -1,13 +1,15 @@
-"""The arguments of `best_threshold`, `plan`, `sample` and `misjudged`."""
+"""The arguments of `best_threshold`, `compare`, `plan`, `sample` and `misjudged`."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from spec_metrics.settings.fields import Confidence, IntervalMethod, Names, Strict
+from spec_metrics.errors import SettingsError, listed, shown
+from spec_metrics.settings.fields import Confidence, IntervalMethod, Name, Names, Strict, folded
 from spec_metrics.stats.sample_size import MOST_LABELS
 
 MOST_DRAWN = 1_000_000
+REQUIREMENTS = ("better", "no_worse")
 
 Share = Annotated[float, Field(ge=0, le=1)]
 InnerShare = Annotated[float, Field(gt=0, lt=1)]
@@ -44,12 +46,61 @@ class ThresholdGoal(Strict):
         return {rate: floor for rate, floor in given.items() if floor is not None}
 
 
+class CompareGoal(Strict):
+    first: str | None = None
+    second: str | None = None
+    by: Name | None = None
+    paired_on: Names = ()
+    margin: InnerShare | None = None
+    shared_correction: bool = False
+
+    @model_validator(mode="after")
+    def _one_question(self) -> Self:
+        if (self.first is None) != (self.second is None):
+            raise ValueError(
+                f"Only {shown(self.first or self.second)} is named. Name two to compare, or none "
+                "to rank them all."
+            )
+        for name in ("paired_on", "shared_correction"):
+            if getattr(self, name) and not self.by:
+                raise ValueError(
+                    f"`{name}` is for arms, and `by` is missing. Set it to the column that names "
+                    "the arms. Two judges are paired on `id`."
+                )
+        if self.by and folded(self.by) in map(folded, self.paired_on):
+            raise ValueError(
+                f"`paired_on` has {shown(self.by)}, which is `by`. Name only the columns that are "
+                "equal in both arms, such as the prompt's id."
+            )
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.first, self.second) if name is not None]
+
+    def refuse_unfit(self, require: str) -> None:
+        """Whether this comparison can serve as a release check."""
+        if require not in REQUIREMENTS:
+            raise SettingsError(
+                f"`require` is {shown(require)}. Use one of {listed(REQUIREMENTS)}."
+            )
+        if not self.names:
+            raise SettingsError("`require` needs two names. Give the new one, and then the old.")
+        if require == "no_worse" and self.margin is None:
+            raise SettingsError(
+                "`require` is 'no_worse', and `margin` is missing. No audit can rule out every "
+                "loss: give the largest that you accept, such as 0.01 for one point."
+            )
+
+
 class PlanGoal(Strict):
     prevalence: InnerShare | None = None
     sensitivity: Share | None = None
     specificity: Share | None = None
     half_width: float | None = Field(default=None, gt=0, lt=0.5)
     budget: int | None = Field(default=None, ge=2, le=MOST_LABELS)
+    difference: float | None = Field(default=None, gt=-1, lt=1)
+    power: float | None = Field(default=None, ge=0.5, le=0.999)
     metric: Literal["prevalence", "sensitivity", "specificity"] = "prevalence"
     n_rows: int | None = Field(default=None, ge=2, le=10**12)
     confidence: Confidence = 0.95
@@ -62,10 +113,12 @@ class PlanGoal(Strict):
 
     @model_validator(mode="after")
     def _one_question(self) -> Self:
-        if (self.half_width is None) == (self.budget is None):
+        if self.difference is not None or self.power is not None:
+            self._refuse_unfit_difference()
+        elif (self.half_width is None) == (self.budget is None):
             raise ValueError(
                 "Give either `half_width`, such as 0.01 for one point either way, to learn the "
-                "labels needed, or `budget`, to learn what that many labels buy."
+                "labels needed, or `budget`, to learn what that many labels buy, or `difference`."
             )
         if self.budget and self.n_rows and self.budget > self.n_rows:
             raise ValueError(
@@ -73,6 +126,28 @@ class PlanGoal(Strict):
                 "Lower it."
             )
         return self
+
+    def _refuse_unfit_difference(self) -> None:
+        if not self.difference:
+            raise ValueError(
+                f"`difference` is {'missing' if self.difference is None else 0}. Give the fall in "
+                "prevalence that should show, such as 0.01 for one point."
+            )
+        if self.half_width or (self.power and self.budget):
+            raise ValueError(
+                "With `difference`, give `power` to learn the labels needed, or `budget` to learn "
+                "their power, and no `half_width`."
+            )
+        if self.metric != "prevalence":
+            raise ValueError(
+                f"`metric` is {self.metric!r}, but `difference` is one in prevalence. Remove it."
+            )
+        if self.prevalence and not 0 < self.prevalence - self.difference < 1:
+            raise ValueError(
+                f"`difference` is {self.difference:g}, which takes `prevalence`, "
+                f"{self.prevalence:g}, to {self.prevalence - self.difference:g}. It is the fall "
+                "that should show; a rise is negative."
+            )
 
 
 class DrawGoal(Strict):

@@ -112,6 +112,7 @@ class Settings(IntervalSettings):
     periods: Periods = ()
     late_label_days: int = Field(default=7, ge=0, le=3660)
     calibration_days: int = Field(default=0, ge=0, le=3660)
+    baseline_days: int = Field(default=0, ge=0, le=3660)
     gates: Gates = ()
     date_order: Literal["day_first", "month_first"] | None = None
     decimal: Literal["point", "comma"] | None = None
@@ -204,10 +205,15 @@ class Settings(IntervalSettings):
                 f"`weight` is {shown(self.weight)}, but `design` is {self.design!r}, which takes "
                 "no weights. Set `design: weighted`, or remove `weight`."
             )
-        if self.date is None and self.calibration_days:
+        for key in ("calibration_days", "baseline_days"):
+            if self.date is None and (n_days := getattr(self, key)):
+                raise ValueError(
+                    f"`{key}` is {n_days}, but there is no `date`. "
+                    "Set `date` to the date or timestamp column."
+                )
+        if not self.baseline_days and (gates := [g for g in self.gates if g.is_on_change]):
             raise ValueError(
-                f"`calibration_days` is {self.calibration_days}, but there is no `date`. "
-                "Set `date` to the date or timestamp column."
+                f"the gate on {gates[0]} needs a baseline. Set `baseline_days`, such as to 28."
             )
         return self
 
@@ -243,6 +249,11 @@ class Settings(IntervalSettings):
     @property
     def reported_periods(self) -> tuple[str, ...]:
         return self.periods or (("day",) if self.date else ("all",))
+
+    @property
+    def days_looked_back(self) -> int:
+        """How many days before a period its figures rest on."""
+        return max(self.calibration_days, self.baseline_days)
 
     @property
     def name_columns(self) -> list[str]:

@@ -42,6 +42,10 @@ class Interval:
     def undefined(self) -> Mask:
         return np.isnan(self.value)
 
+    def is_within(self, margin: float | None) -> Mask:
+        """Whether both limits lie within the margin of 0. Without one, they never do."""
+        return np.maximum(-self.low, self.high) <= (np.nan if margin is None else margin)
+
     def complement(self) -> Interval:
         return Interval(1 - self.value, 1 - self.high, 1 - self.low)
 

@@ -1,17 +1,18 @@
 """How wide the intervals of an audit will be, and how best to spend its labels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from spec_metrics.stats.binomial import Proportion, binomial_interval
-from spec_metrics.stats.interval import Floats, Interval, ratio
+from spec_metrics.stats.interval import Floats, Interval, difference, extreme_difference, ratio
 
 MOST_LABELS = 10_000_000
 UNINFORMED_FLAGGED_SHARE = 0.25
 # Fewer labels than this in a class give widths that swing widely from one audit to the next.
 _LEAST_IN_A_CLASS = 30
+_DRAWS = 4000
 _SHARES = np.linspace(0.02, 0.98, 49)
 
 Intervals = dict[str, Interval]
@@ -38,6 +39,8 @@ class Forecast:
     n_rows: float
     method: str
     confidence: float
+    # With this, the counts are drawn, and not the expected ones.
+    luck: np.random.Generator | None = None
 
     @property
     def flag_rate(self) -> float:
@@ -51,10 +54,18 @@ class Forecast:
 
     @property
     def flags(self) -> Interval:
-        return self.limits(self.flag_rate, np.array([float(self.n_rows)]))
+        # On the many rows of traffic, Wilson's limits are the same, and far quicker to draw.
+        method = "wilson" if self.luck else "midp"
+        return self.limits(self.flag_rate, np.array([float(self.n_rows)]), method)
 
     def limits(self, rate: float, n: Floats, method: str = "midp") -> Interval:
-        return binomial_interval(Proportion(rate * n, n), method, self.confidence)
+        return binomial_interval(self.among(rate, n), method, self.confidence)
+
+    def among(self, rate: float, n: Floats) -> Proportion:
+        if self.luck is None:
+            return Proportion(rate * n, n)
+        n = np.broadcast_to(np.rint(n), _DRAWS)
+        return Proportion(self.luck.binomial(n.astype(np.int64), rate).astype(float), n)
 
     def by_verdict(
         self, n_flagged: Floats, n_passed: Floats
@@ -98,13 +109,25 @@ class Plan:
         best = np.argmin(np.nan_to_num(widths.get(metric, 0), nan=np.inf))
         return float(n_first[best]), {name: float(width[best]) for name, width in widths.items()}
 
-    def labels_needed(self, judge: Forecast, metric: str, half_width: float) -> int | None:
-        """None if even the whole traffic, or `MOST_LABELS`, is not enough."""
-        most = int(min(judge.n_rows, MOST_LABELS))
-        return _least(lambda n: self.spend(judge, n, metric)[1][metric] <= half_width, most)
+    def power(self, judge: Forecast, n: int, fall: float) -> float:
+        """The chance that n labels in each arm show that one's prevalence is lower by `fall`.
+
+        It is simulated: with few failures among the labels, no normal curve comes near it.
+        """
+        luck, arms = np.random.default_rng(0), []
+        n_first = np.array([self.spend(judge, n, "prevalence")[0]])
+        for prevalence in sorted([judge.prevalence, judge.prevalence - fall]):
+            arm = replace(judge, prevalence=prevalence, method="midp", luck=luck)
+            arms.append(self.intervals(arm, n_first, n - n_first))
+        lower, higher = (arm["prevalence"] for arm in arms)
+        is_weak = np.any([arm["youden_j"].low <= 0 for arm in arms if "youden_j" in arm], axis=0)
+        gap = difference(higher, lower).unless(is_weak, extreme_difference(higher, lower))
+        return float(np.mean(gap.low > 0))
 
 
-def _least(is_enough: Callable[[int], bool], most: int) -> int | None:
+def least_labels(is_enough: Callable[[int], bool], n_rows: float) -> int | None:
+    """None if even the whole traffic, or `MOST_LABELS`, is not enough."""
+    most = int(min(n_rows, MOST_LABELS))
     if not is_enough(most):
         return None
     too_few, enough = 1, most

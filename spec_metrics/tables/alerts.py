@@ -19,10 +19,17 @@ ALERTS = Table(
         Column("metric", "string", "The column of `metrics` that was judged."),
         Column("at_least", "double", "The gate's limit, if it is a lower one."),
         Column("at_most", "double", "The gate's limit, if it is an upper one."),
-        Column("estimate", "double", "The figure. NULL if undefined, or if the result is missing."),
+        Column("estimate", "double", "The figure, or its change. NULL if undefined or missing."),
         Column("estimate_low", "double", "Its lower limit, as in `metrics`."),
         Column("estimate_high", "double", "Its upper limit, as in `metrics`."),
         Column("checked_at", "timestamp", "When the gate ran."),
         Column("run_id", "string", "The run that wrote the figure. NULL if the result is missing."),
+    ),
+    added=(
+        Column(
+            "rises_at_most", "double", "The gate's limit, if it is on a rise from the baseline."
+        ),
+        Column("falls_at_most", "double", "The gate's limit, if it is on a fall."),
+        Column("cause", "string", "As in `changes`, for a gate on change."),
     ),
 )

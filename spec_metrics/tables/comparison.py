@@ -8,6 +8,7 @@ VERDICTS = {
     "better": _AHEAD.format("first"),
     "worse": _AHEAD.format("second"),
     "trade_off": "each is clearly higher on one rate",
+    "equivalent": "both intervals lie within the margin",
     "cannot_tell": "the labels do not settle it",
 }
 

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from spec_metrics.analysis.audits.queue import refuse_unfit
-from spec_metrics.errors import SettingsError, SpecMetricsWarning, listed, shown
+from spec_metrics.errors import SettingsError, SpecMetricsWarning, listed
 from spec_metrics.session.local import get_session
-from spec_metrics.settings.goals import DrawGoal, Shown
+from spec_metrics.settings.goals import CompareGoal, DrawGoal, Shown
 from spec_metrics.settings.loading import Config, load_settings, validated
 from spec_metrics.settings.window import Day, Window
 from spec_metrics.storage.labelling_file import labelling_path
+from spec_metrics.workflows.comparing.refusals import refuse_incomparable
 from spec_metrics.workflows.results.comparison import Comparison
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.sample import Sample
@@ -174,40 +175,38 @@ def misjudged(
 
 def compare(
     source: Data | Config,
-    first: str,
-    second: str,
+    first: str | None = None,
+    second: str | None = None,
     *,
+    by: str | None = None,
+    paired_on: str | Sequence[str] = (),
+    margin: float | None = None,
+    shared_correction: bool = False,
     audit: Data | None = None,
     spark: SparkSession | None = None,
     start: Day = None,
     end: Day = None,
     **settings: Any,
 ) -> Comparison:
-    """Two models on the items that both judged: paired differences, a verdict, disagreements.
+    """Two judges on the items that both judged or, with `by`, two arms by their failures.
 
-    `source` is as for `evaluate`, or a job's settings. `id` and `design` are required.
+    Without names, it ranks them all. `source` is as for `evaluate`, or a job's settings.
+    `paired_on` names an item across arms. A difference within `margin` does not matter. With
+    `shared_correction` all arms take one correction, which assumes that the judge treats them
+    alike.
     """
     job, frames = job_of(source, settings, audit=audit)
-    first, second = str(first), str(second)
-    if first == second:
-        raise SettingsError(f"`first` and `second` are both {shown(first)}. Name two models.")
-    if not job.id:
-        raise SettingsError(
-            "`id` is missing, and the two models' verdicts cannot be paired without it. "
-            "Set it to the columns that name an item."
-        )
-    if job.audit_design.has_quota_by_verdict and not job.flagged_by:
-        raise SettingsError(
-            f"`flagged_by` is missing, but `design` is {job.design!r}. "
-            "Set it to the model whose flags decided what was labelled."
-        )
+    names = {k: str(name) for k, name in (("first", first), ("second", second)) if name is not None}
+    asked = {"by": by, "paired_on": paired_on, "shared_correction": shared_correction}
+    goal = validated(CompareGoal, names | asked | {"margin": margin})
+    refuse_incomparable(job, goal)
     window = Window.of(job, start=start, end=end)
     spark = session_for(frames, spark)
 
-    from spec_metrics.workflows.comparing import compare_models
-    from spec_metrics.workflows.steps.inputs import open_inputs
+    from spec_metrics.workflows.comparing.arms import compare_arms
+    from spec_metrics.workflows.comparing.judges import compare_judges
 
-    return _warned(compare_models(open_inputs(spark, job, **frames), window, first, second))
+    return _warned((compare_arms if by else compare_judges)(spark, job, frames, window, goal))
 
 
 def sample(

@@ -23,6 +23,7 @@ from spec_metrics.storage.delta.conditions import in_periods, on_days_or_undated
 from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
@@ -115,11 +116,12 @@ class _Run:
 
         days = days_as_text(gathered.restatement.days | (gathered.altered & history.restated_alike))
         note = str(_Note(self.run_id, f"attempt {self.n_attempts}", days))
-        for table, rows, replacing in _changes(result, gathered):
+        for table, rows, replacing in _writes(result, gathered):
             log.info("Writing %s", table.name)
             output.commit(table, rows, result.settings.breakdown, replacing, heads[table], note)
-        if _has_old_curves(runs, result):
-            output.write(ROC, result.roc, result.settings.breakdown, _restated(gathered))
+        for table in _switched_off(runs, result):
+            nothing = getattr(result, table.name)
+            output.write(table, nothing, result.settings.breakdown, _restated(gathered))
         return result
 
     def finish(self, outcome: str, error: str | None = None) -> None:
@@ -134,22 +136,22 @@ class _Run:
 
 
 def _period_tables(settings: Settings) -> list[Table]:
-    return [METRICS, ROC] if has_scores(settings) else [METRICS]
+    is_wanted = {METRICS: True, ROC: has_scores(settings), CHANGES: settings.baseline_days > 0}
+    return [table for table in is_wanted if is_wanted[table]]
 
 
-def _has_old_curves(runs: pd.DataFrame, result: Evaluation) -> bool:
-    """Whether scores have been switched off since a run that reached this window."""
-    if has_scores(result.settings):
-        return False
+def _switched_off(runs: pd.DataFrame, result: Evaluation) -> list[Table]:
+    """The tables that an earlier run wrote for this window, and this one does not."""
     start = result.window.start
     reaching = runs[
         runs["window_end"].map(lambda end: not (start and end) or end >= start).astype(bool)
     ]
-    distinct = reaching.drop_duplicates("fingerprint")
-    return any(has_scores(settings_of(run)) for _, run in distinct.iterrows())
+    distinct = (settings_of(run) for _, run in reaching.drop_duplicates("settings").iterrows())
+    earlier = dict.fromkeys(table for settings in distinct for table in _period_tables(settings))
+    return [table for table in earlier if table not in _period_tables(result.settings)]
 
 
-def _changes(result: Evaluation, gathered: Gathered) -> list[tuple[Table, pd.DataFrame, str]]:
+def _writes(result: Evaluation, gathered: Gathered) -> list[tuple[Table, pd.DataFrame, str]]:
     """Each table with its new rows and those that they replace. `counts` comes first."""
     settings = result.settings
     days, periods = on_days_or_undated(gathered.counted | gathered.altered), _restated(gathered)

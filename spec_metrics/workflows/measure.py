@@ -37,6 +37,7 @@ def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
         spark=inputs.source.frame.sparkSession,
         roc=derived.roc,
         curves=derived.curves,
+        changes=derived.changes,
         record=described(inputs),
         _cells=gathered.cells,
         _inputs=inputs,

@@ -28,6 +28,8 @@ def plan(
     specificity: float | None = None,
     half_width: float | None = None,
     budget: int | None = None,
+    difference: float | None = None,
+    power: float | None = None,
     metric: str = "prevalence",
     n_rows: int | None = None,
     confidence: float | None = None,
@@ -35,12 +37,16 @@ def plan(
 ) -> pd.DataFrame:
     """A row for each design: the labels that give `metric` a `half_width`, or a `budget`'s worth.
 
+    With `difference`, they are the labels that each of two arms needs to show, with that `power`,
+    that one has so much lower a prevalence.
+
     The judge's rates are guessed, or come from `results`: an evaluation, rows of `metrics`, or
     the settings of a job that has stored some. Only the last needs Spark.
     """
     given = {"prevalence": prevalence, "sensitivity": sensitivity, "specificity": specificity}
     asked = {"half_width": half_width, "budget": budget, "metric": metric, "n_rows": n_rows}
-    goal = validated(PlanGoal, given | asked | {"confidence": confidence})
+    asked |= {"difference": difference, "power": power, "confidence": confidence}
+    goal = validated(PlanGoal, given | asked)
     if results is None:
         return plan_from_guesses(goal)
     if isinstance(results, pd.DataFrame):

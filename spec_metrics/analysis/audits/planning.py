@@ -7,7 +7,7 @@ from spec_metrics.designs import DESIGNS
 from spec_metrics.errors import InputError, SettingsError, listed
 from spec_metrics.formatting import Row
 from spec_metrics.settings.goals import PlanGoal
-from spec_metrics.stats.sample_size import Forecast, Plan
+from spec_metrics.stats.sample_size import Forecast, Plan, least_labels
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import UNTRUSTED
 
@@ -15,6 +15,7 @@ _NO_JUDGE = Plan()
 PLANS = {"no_judge": _NO_JUDGE} | {name: d.plan for name, d in DESIGNS.items() if d.plan}
 STATUSES = {
     "unreachable": "no audit of this design and traffic gets that narrow",
+    "no_room": "the prevalence cannot move by that `difference`",
     "needs_judge": "there is no sensitivity or specificity without a judge",
     "no_rates": "the results give no rates to plan from, so give guesses",
 }
@@ -33,6 +34,7 @@ _COLUMNS = (
     "status",
 )
 _ENDLESS_TRAFFIC = 1e12
+_USUAL_POWER = 0.8
 
 
 def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
@@ -47,7 +49,7 @@ def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
             f"`sensitivity` is {goal.sensitivity:g} and `specificity` is {goal.specificity:g}: "
             "such a judge gives every row one verdict. Give the rates of a judge that does not."
         )
-    return _as_frame(_plan(rates, goal), ())
+    return _as_frame(_plan(rates, goal), (), goal)
 
 
 def plan_from_metrics(metrics: pd.DataFrame, goal: PlanGoal) -> pd.DataFrame:
@@ -60,7 +62,7 @@ def plan_from_metrics(metrics: pd.DataFrame, goal: PlanGoal) -> pd.DataFrame:
         }
         keys = {key: total[key] for key in ("model", "failure_type", "period_start", "period_end")}
         rows += [keys | row for row in _plan(rates, goal)]
-    return _as_frame(rows, ("model", "failure_type", "period_start", "period_end"))
+    return _as_frame(rows, ("model", "failure_type", "period_start", "period_end"), goal)
 
 
 def _best_totals(metrics: pd.DataFrame) -> pd.DataFrame:
@@ -104,6 +106,7 @@ def _plan(rates: dict[str, float], goal: PlanGoal) -> list[dict[str, object]]:
         n_rows=goal.n_rows or _ENDLESS_TRAFFIC,
         method=goal.interval,
         confidence=goal.confidence,
+        luck=None,
     )
     if not 0 < forecast.flag_rate < 1:
         return [{"design": design, "status": "no_rates", **rates} for design in PLANS]
@@ -111,20 +114,32 @@ def _plan(rates: dict[str, float], goal: PlanGoal) -> list[dict[str, object]]:
 
 
 def _row(forecast: Forecast, plan: Plan, goal: PlanGoal) -> dict[str, object]:
-    n = goal.budget
-    if goal.half_width is not None:
-        if plan is _NO_JUDGE and goal.metric != "prevalence":
+    n, metric, half_width, fall = goal.budget, goal.metric, goal.half_width, goal.difference
+    if half_width is not None:
+        if plan is _NO_JUDGE and metric != "prevalence":
             return {"status": "needs_judge"}
-        n = plan.labels_needed(forecast, goal.metric, goal.half_width)
+        n = least_labels(
+            lambda n: plan.spend(forecast, n, metric)[1][metric] <= half_width, forecast.n_rows
+        )
+    elif fall and not 0 < forecast.prevalence - fall < 1:
+        return {"status": "no_room"}
+    elif fall and n is None:
+        power = goal.power or _USUAL_POWER
+        n = least_labels(lambda n: plan.power(forecast, n, fall) >= power, forecast.n_rows)
     if n is None:
         return {"status": "unreachable"}
     n_first, widths = plan.spend(forecast, n, goal.metric)
     margins = {f"{rate}_half_width": width for rate, width in widths.items()}
+    if fall:
+        margins["power"] = plan.power(forecast, n, fall)
     return {**margins, **plan.spending(n_first, n), "n_labels": n, "status": "ok"}
 
 
-def _as_frame(rows: list[dict[str, object]], keys: tuple[str, ...]) -> pd.DataFrame:
+def _as_frame(rows: list[dict[str, object]], keys: tuple[str, ...], goal: PlanGoal) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=[*keys, *_COLUMNS, *PLANNED_RATES])
     for name in _COUNTS:
         frame[name] = frame[name].astype(float).round().astype("Int64")
+    if goal.difference:
+        frame["other_prevalence"] = frame["prevalence"] - goal.difference
+        frame["power"] = [row.get("power", np.nan) for row in rows]
     return frame

@@ -42,6 +42,10 @@ def each_tag(frame: pd.DataFrame) -> pd.DataFrame:
     return listing.explode("failure_type").dropna(subset=["failure_type"])
 
 
+def has_tag(tags: pd.Series, kind: str) -> pd.Series:
+    return tags.isin([text for text in tags.dropna().unique() if kind in json.loads(text)])
+
+
 def tag_cautions(cells: pd.DataFrame, settings: Settings) -> list[str]:
     warnings = []
     untagged = cells[cells["tags"] == "[]"]

@@ -33,7 +33,8 @@ def with_provisional(rates: pd.DataFrame, daily: pd.DataFrame, settings: Setting
     if recent is None:
         return rates
     rates = rates.copy()
-    for name, values in _corrected(rates.loc[recent.index], recent, settings).items():
+    figures = corrected_by(rates.loc[recent.index], recent, settings, "provisional")
+    for name, values in figures.items():
         rates.loc[recent.index, name] = values
     return rates
 
@@ -84,12 +85,17 @@ def _audited_days(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     return daily[audited]
 
 
-def _corrected(own: pd.DataFrame, recent: pd.DataFrame, settings: Settings) -> dict[str, object]:
+def corrected_by(
+    own: pd.DataFrame, recent: pd.DataFrame, settings: Settings, status: str
+) -> dict[str, object]:
+    """The prevalence from the flags of `own` and the judge's rates in `recent`, row by row."""
+
     def carried(rate: str) -> Interval:
         return Interval(*(recent[rate + end].to_numpy(float) for end in ("", "_low", "_high")))
 
     left_out = own["n_no_verdict"] if settings.no_verdict == "exclude" else 0
-    flags = Proportion(own["n_flagged"].to_numpy(float), (own["n_rows"] - left_out).to_numpy(float))
+    counts = (own["n_flagged"], own["n_rows"] - left_out)
+    flags = Proportion(*(count.fillna(0).to_numpy(float) for count in counts))
     q = binomial_interval(flags, settings.part_interval, settings.confidence)
     correction = rogan_gladen(q, carried("sensitivity"), carried("false_positive_rate"))
     prevalence = correction.prevalence.widened(recent["unaudited_share"].to_numpy(float))
@@ -104,5 +110,5 @@ def _corrected(own: pd.DataFrame, recent: pd.DataFrame, settings: Settings) -> d
         "corrected_prevalence_high": prevalence.high,
         "corrected_prevalence_unclipped": correction.unclipped,
         "prevalence_method": "rogan_gladen",
-        "prevalence_status": np.select(list(graver.values()), list(graver), "provisional"),
+        "prevalence_status": np.select(list(graver.values()), list(graver), status),
     }

@@ -15,10 +15,16 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.periods import trailing_days
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.strata import Level
 
 
 def build_metrics(
-    daily: pd.DataFrame, settings: Settings, window: Window, run_id: str, spans: Spans | None = None
+    daily: pd.DataFrame,
+    settings: Settings,
+    window: Window,
+    run_id: str,
+    spans: Spans | None = None,
+    levels: list[Level] | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The frame and its warnings, for `spans` or else for every period that `daily` touches."""
     strata = settings.breakdown
@@ -32,7 +38,7 @@ def build_metrics(
     suspects = Suspects()
     for period, of_period in spans.items():
         cells = SampledCells(daily if period == "day" else marked, settings).in_periods(of_period)
-        rates = roll_up(cells, suspects, _are_disjoint(period, daily))
+        rates = roll_up(cells, suspects, _are_disjoint(period, daily), levels)
         rates["period"] = period
         frames.append(with_provisional(rates, weighted, settings))
 

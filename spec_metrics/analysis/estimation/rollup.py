@@ -67,8 +67,10 @@ class _Weighed:
         return of_one_type(estimated(self.audits[1], cells), estimates, is_type, design)
 
 
-def roll_up(periods: SampledCells, suspects: Suspects, pool_periods: bool) -> pd.DataFrame:
-    """Keys, counts, rates and statuses.
+def roll_up(
+    periods: SampledCells, suspects: Suspects, pool_periods: bool, levels: list[Level] | None = None
+) -> pd.DataFrame:
+    """Keys, counts, rates and statuses, at these `levels` or else at all.
 
     Mismatches are noted in `suspects`. Periods that do not overlap may be pooled to find more.
     """
@@ -82,7 +84,7 @@ def roll_up(periods: SampledCells, suspects: Suspects, pool_periods: bool) -> pd
     # which other periods the run happened to cover.
     if pool_periods and len(cells.judges.members) < len(cells.totals.members):
         suspects.note(cells, find_mismatches(cells, cells.judges))
-    parts = [_level(whole, labelled, mismatches, level) for level in cells.strata.levels]
+    parts = [_level(whole, labelled, mismatches, level) for level in levels or cells.strata.levels]
     # pandas would copy each column several times over.
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
     return pd.DataFrame(columns, copy=False)

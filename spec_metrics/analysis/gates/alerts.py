@@ -7,6 +7,8 @@ from typing import Any
 import pandas as pd
 
 from spec_metrics.analysis.gates.outcomes import (
+    CHANGE,
+    NO_BASELINE,
     Figures,
     OutOfStep,
     interval_of,
@@ -15,13 +17,14 @@ from spec_metrics.analysis.gates.outcomes import (
     status_of,
 )
 from spec_metrics.errors import suggestion
-from spec_metrics.formatting import Row, or_missing, printable, with_limits
+from spec_metrics.formatting import Row, in_points, or_missing, percent, printable, with_limits
 from spec_metrics.rates import RATES
-from spec_metrics.settings.gates import GATED_COUNTS, Gate
+from spec_metrics.settings.gates import GATED_COUNTS, LIMITS, Gate
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.tables.alerts import ALERTS, FAIL, INCONCLUSIVE, PASS
 from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.differences import DIFFERENCE_STATUSES, SIDES, cause_in_words
 from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, RATES_STATUSES
 from spec_metrics.tables.strata import Strata, stratum_parts
 
@@ -50,7 +53,7 @@ def build_alerts(
         if day and any(isinstance(results[period], Figures) for period in periods):
             found += _vanished(gate, day, daily, settings)
         about = {"gate_date": day, "gate": str(gate), "checked_at": pd.Timestamp.now(dt.UTC)}
-        about |= gate.model_dump(include={"metric", "at_least", "at_most"})
+        about |= gate.model_dump(include={"metric", *LIMITS})
         failing = {FAIL, INCONCLUSIVE} if gate.inconclusive == "fail" else {FAIL}
         alerts += [about | alert | {"fails_gate": alert["outcome"] in failing} for alert in found]
     alerts.sort(key=lambda alert: (not alert["fails_gate"], _WORST_FIRST[alert["outcome"]]))
@@ -59,10 +62,12 @@ def build_alerts(
 
 def _typed(alerts: list[Alert], strata: Strata) -> pd.DataFrame:
     kinds = {"double": float, "boolean": bool, "timestamp": "datetime64[ns, UTC]"}
+    own = [column.name for column in ALERTS.columns()]
+    keys = [*own[: len(ALERTS.keys)], *strata.stratum_keys, *own[len(ALERTS.keys) :]]
     return pd.DataFrame(
         {
-            name: pd.Series([alert.get(name) for alert in alerts], dtype=kinds.get(kind, object))
-            for name, kind, _ in ALERTS.columns(strata)
+            name: pd.Series([alert.get(key) for alert in alerts], dtype=kinds.get(kind, object))
+            for key, (name, kind, _) in zip(keys, ALERTS.columns(strata), strict=True)
         }
     )
 
@@ -74,6 +79,8 @@ def _of_period(gate: Gate, period: str, figures: Figures | str) -> list[Alert]:
 
     if isinstance(figures, str):
         return missing(figures)
+    if gate.is_on_change and not figures.settings.baseline_days:
+        return missing(f"The stored `{period}` result has no baseline. Run the job for this day.")
     try:
         rows = judged(gate, figures)
     except OutOfStep:
@@ -97,16 +104,16 @@ def _nothing_covered(gate: Gate, period: str, rows: pd.DataFrame) -> str:
 
 def _worded(gate: Gate, rows: pd.DataFrame, figures: Figures) -> Iterator[Alert]:
     """The groups nearest the wrong side of the limit come first."""
-    interval = interval_of(rows, gate.metric, figures.settings)
+    interval = interval_of(rows, gate, figures.settings)
     rows = rows.assign(
         estimate=interval.value,
         estimate_low=interval.low,
         estimate_high=interval.high,
-        status=status_of(rows, gate.metric, figures.settings).to_numpy(),
-        margin=-interval.low if gate.at_least is None else interval.high,
+        status=status_of(rows, gate, figures.settings).to_numpy(),
+        margin=-interval.low if gate.is_ceiling else interval.high,
     )
     strata = figures.strata
-    stored_as = dict(zip(strata, figures.settings.breakdown.names_in(ALERTS).values(), strict=True))
+    stored_as = dict(zip(strata, figures.settings.breakdown.stratum_keys, strict=True))
     kept = [*(key.name for key in METRICS.keys), "outcome", "run_id"]
     kept += ["estimate", "estimate_low", "estimate_high"]
     # Users' strata may share a name with the columns added above.
@@ -115,7 +122,9 @@ def _worded(gate: Gate, rows: pd.DataFrame, figures: Figures) -> Iterator[Alert]
         split = dict(stratum_parts(row | values[index]))
         message = f"{_group(row, split)}: {_finding(gate, row)}."
         of_strata = {stored_as[name]: value for name, value in split.items()}
-        yield {name: row[name] for name in kept} | of_strata | {"message": printable(message)}
+        cause = row[f"{CHANGE}cause"] if gate.is_on_change else None
+        said = {"message": printable(message), "cause": cause if pd.notna(cause) else None}
+        yield {name: row[name] for name in kept} | of_strata | said
 
 
 def _group(row: Row, split: Mapping[str, object]) -> str:
@@ -127,13 +136,19 @@ def _group(row: Row, split: Mapping[str, object]) -> str:
 
 
 def _finding(gate: Gate, row: Row) -> str:
-    if gate.metric in GATED_COUNTS:
+    if row["status"] == NO_BASELINE:
+        return f"{gate.metric} has no baseline, as the days before had no such traffic"
+    if gate.is_on_change:
+        now, before = (percent(row[f"{CHANGE}{gate.metric}_{side}"]) for side in SIDES)
+        figure = f"{now} against {before} before, {in_points(row, 'estimate')} points"
+        limit = f"{gate.limit * 100:+.10g}"
+    elif gate.metric in GATED_COUNTS:
         figure, limit = f"{row['estimate']:,.0f}", f"{gate.limit:,.12g}"
     else:
         figure = with_limits(row, "estimate", gate.metric)
         is_percentage = RATES[gate.metric].is_percentage
         limit = f"{gate.limit * 100:.10g}%" if is_percentage else f"{gate.limit:.10g}"
-    wrong, bound = ("above", "maximum") if gate.at_least is None else ("below", "minimum")
+    wrong, bound = ("above", "maximum") if gate.is_ceiling else ("below", "minimum")
     limit = f"the {bound} of {limit}"
     if row["outcome"] == FAIL:
         verdict = f"{wrong} {limit}"
@@ -143,9 +158,18 @@ def _finding(gate: Gate, row: Row) -> str:
         verdict = f"{wrong} {limit}, but not by enough to rule out chance among the groups checked"
     else:
         verdict = f"which does not settle whether it meets {limit}"
-    meanings = RATES_STATUSES | PREVALENCE_STATUSES
+    meanings = RATES_STATUSES | (DIFFERENCE_STATUSES if gate.is_on_change else PREVALENCE_STATUSES)
     caveat = "" if row["status"] == "ok" else f" ({row['status']}: {meanings[row['status']]})"
-    return f"{gate.metric} is {figure}, {verdict}{caveat}"
+    return f"{gate.metric} is {figure}, {verdict}{caveat}{_cause(row) * gate.is_on_change}"
+
+
+def _cause(row: Row) -> str:
+    change = {name: row.get(f"{CHANGE}{name}") for name in ("cause", "labels_to_tell")}
+    if change["cause"] == "none" and row["outcome"] == FAIL:
+        return ". Cause: none shown, as nightly looks are held to a stricter level"
+    if pd.isna(change["cause"]) or change["cause"] == "none":
+        return ""
+    return f". Cause: {change['cause']}. {cause_in_words(change).removesuffix('.')}"
 
 
 def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, settings: Settings) -> Iterator[Alert]:

@@ -12,11 +12,17 @@ from spec_metrics.settings.fields import IntervalMethod, name_key
 from spec_metrics.settings.gates import GATED_COUNTS, Gate
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.discoveries import discoveries
-from spec_metrics.stats.interval import Interval, Mask
+from spec_metrics.stats.grouping import Grouping, positions_in
+from spec_metrics.stats.interval import Floats, Interval, Mask
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
-from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.columns import TOTAL, Table
+from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS, UNTRUSTED
 from spec_metrics.tables.sums import CONFUSION
+
+# No stratum's name has a space.
+CHANGE = "change "
+NO_BASELINE = "no_baseline"
 
 
 class OutOfStep(Exception):
@@ -31,7 +37,7 @@ class _Cautious(Settings):
 
 @dataclass(frozen=True)
 class Figures:
-    """The rows of `metrics` for one period, and a way to derive them under other settings."""
+    """The rows of `with_changes` for one period, and a way to derive them under other settings."""
 
     rows: pd.DataFrame
     settings: Settings
@@ -56,20 +62,37 @@ class Figures:
             return TOTAL
         return ",".join(found) if len(found) == len(asked) else text
 
-    def cautious(self, rows: pd.DataFrame, metric: str, alpha: float) -> Interval:
+    def cautious(self, rows: pd.DataFrame, gate: Gate, alpha: float) -> Interval:
         """The intervals of `rows` at the level 1 - alpha, from Clopper-Pearson limits."""
         changes: dict[str, Any] = {
             "confidence": 1 - alpha,
             "interval": "exact",
             "prevalence_interval": "mover",
+            "baseline_days": self.settings.baseline_days * gate.is_on_change,
         }
         derived = self.derive(_Cautious.model_construct(**dict(self.settings) | changes))
         keys = ["model", "failure_type", "stratum_by", *self.strata]
         same = rows[keys].merge(derived, on=keys, how="left")
         counts = ["n_rows", "n_flagged", "n_labelled", "n_no_verdict", *CONFUSION]
+        if gate.is_on_change:
+            counts += [f"{CHANGE}n_rows_second", f"{CHANGE}n_labelled_second"]
         if (same[counts].to_numpy() != rows[counts].to_numpy()).any():
             raise OutOfStep
-        return interval_of(same, metric, self.settings)
+        return interval_of(same, gate, self.settings)
+
+
+def with_changes(metrics: pd.DataFrame, changes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Beside each row of `metrics`, the values of its row in `changes`, named after `CHANGE`."""
+    if changes.columns.empty:
+        return metrics
+
+    def keys(table: Table) -> list[str]:
+        return [*(key.name for key in table.keys), *table.stratum_names(settings.breakdown)]
+
+    places = positions_in(changes[keys(CHANGES)], metrics[keys(METRICS)])
+    values = changes[[column.name for column in CHANGES.values]].reset_index(drop=True)
+    beside = values.reindex(places).add_prefix(CHANGE).set_axis(metrics.index)
+    return pd.concat([metrics, beside], axis=1)
 
 
 def named(rows: pd.DataFrame, column: str, name: str | None) -> pd.DataFrame:
@@ -80,15 +103,31 @@ def named(rows: pd.DataFrame, column: str, name: str | None) -> pd.DataFrame:
     return rows[rows[column].isin(spellings)]
 
 
-def interval_of(rows: pd.DataFrame, metric: str, settings: Settings) -> Interval:
-    columns = RATES[metric].columns if metric in RATES else [metric] * 3
-    return Interval(
-        *(rows[METRICS.name_of(c, settings.breakdown)].to_numpy(float) for c in columns)
-    )
+def interval_of(rows: pd.DataFrame, gate: Gate, settings: Settings) -> Interval:
+    metric = gate.metric
+    if gate.is_on_change:
+        names = [f"{CHANGE}{metric}_difference{end}" for end in ("", "_low", "_high")]
+    else:
+        columns = RATES[metric].columns if metric in RATES else [metric] * 3
+        names = [METRICS.name_of(column, settings.breakdown) for column in columns]
+    return Interval(*(rows[name].to_numpy(float) for name in names))
 
 
-def status_of(rows: pd.DataFrame, metric: str, settings: Settings) -> pd.Series:
-    """The status that speaks for the metric."""
+def status_of(rows: pd.DataFrame, gate: Gate, settings: Settings) -> pd.Series:
+    """The status that speaks for what the gate judges."""
+    own = _status_of_metric(rows, gate.metric, settings)
+    if not gate.is_on_change:
+        return own
+    of_change = rows[f"{CHANGE}status"]
+    if gate.metric == "flag_rate":
+        of_change = own.where(of_change.notna())
+    elif gate.metric != "corrected_prevalence":
+        speaks = of_change.isin(["design_mismatch", "shared_correction"]) | of_change.isna()
+        of_change = of_change.where(speaks, own)
+    return of_change.fillna(NO_BASELINE)
+
+
+def _status_of_metric(rows: pd.DataFrame, metric: str, settings: Settings) -> pd.Series:
     basis = RATES[metric].basis if metric in RATES else "flags"
     if basis == "flags":
         return pd.Series("ok", index=rows.index)
@@ -111,21 +150,21 @@ def judged(gate: Gate, figures: Figures) -> pd.DataFrame:
 
 
 def _judged_level(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFrame:
-    interval = interval_of(rows, gate.metric, figures.settings)
-    is_sound = ~status_of(rows, gate.metric, figures.settings).isin(UNTRUSTED).to_numpy()
+    interval = interval_of(rows, gate, figures.settings)
+    is_sound = ~status_of(rows, gate, figures.settings).isin(UNTRUSTED).to_numpy()
     fails = seems_past = _is_past(gate, interval) & is_sound
 
-    def is_past_at(alpha: float) -> Mask:
-        is_past = np.zeros_like(seems_past)
-        is_past[seems_past] = _is_past(gate, figures.cautious(rows[seems_past], gate.metric, alpha))
+    def is_past_at(share: Floats) -> Mask:
+        is_past, alpha = np.zeros_like(seems_past), share[0] * (1 - figures.settings.confidence)
+        is_past[seems_past] = _is_past(gate, figures.cautious(rows[seems_past], gate, alpha))
         return is_past
 
     if gate.metric not in GATED_COUNTS:
-        fails = discoveries(is_past_at, seems_past, 1 - figures.settings.confidence)
-    is_inside = interval.high <= gate.limit if gate.at_least is None else interval.low >= gate.limit
+        fails = discoveries(is_past_at, Grouping.by(np.zeros(len(rows), np.intp)), seems_past)
+    is_inside = interval.high <= gate.limit if gate.is_ceiling else interval.low >= gate.limit
     outcome = np.select([fails, is_inside & is_sound], [FAIL, PASS], INCONCLUSIVE)
     return rows.assign(outcome=outcome, seems_past=seems_past)
 
 
 def _is_past(gate: Gate, interval: Interval) -> Mask:
-    return interval.low > gate.limit if gate.at_least is None else interval.high < gate.limit
+    return interval.low > gate.limit if gate.is_ceiling else interval.high < gate.limit

@@ -17,7 +17,7 @@ from spec_metrics.settings.spans import Days, Span, joined, shifted
 class Restatement:
     """What a run must compute when `days` are counted anew.
 
-    `periods` has, by kind, those that hold one of the days or take their calibration from one.
+    `periods` has, by kind, those that hold one of the days or look back on one.
     `needed` has every day whose cells those periods add up.
     """
 
@@ -43,7 +43,7 @@ class Restatement:
         candidates = set(in_order) | {day for day in reported if day > in_order[0]}
 
         def reach(span: Span) -> Span:
-            return Span(shifted(span.start, -settings.calibration_days), span.end)
+            return Span(shifted(span.start, -settings.days_looked_back), span.end)
 
         def touched(period: str) -> list[Span]:
             spans = {window} if period == ALL else {span_of(period, day) for day in candidates}

@@ -123,12 +123,3 @@ class PairedGroups:
 
         low, high = -farthest(-gap.low, n_down), farthest(gap.high, n_up)
         return Interval.around(gap.value, low, high, floor=-1)
-
-
-def verdicts(sensitivity: Interval, specificity: Interval) -> np.ndarray:
-    """A clear gain on one rate does not count while the other's estimate gives more away."""
-    up = (sensitivity.low > 0) | (specificity.low > 0)
-    down = (sensitivity.high < 0) | (specificity.high < 0)
-    net = sensitivity.value + specificity.value
-    cases = {"trade_off": up & down, "better": up & (net > 0), "worse": down & (net < 0)}
-    return np.select(list(cases.values()), list(cases), "cannot_tell").astype(object)

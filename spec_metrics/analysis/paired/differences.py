@@ -1,11 +1,14 @@
 """The frame of differences between two models, at every level."""
 
 import json
+from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.paired.contrasts import PairedGroups, verdicts
+from spec_metrics.analysis.paired.contrasts import PairedGroups
+from spec_metrics.analysis.paired.verdicts import verdicts
 from spec_metrics.analysis.weights.day_weights import weighted_by_day
 from spec_metrics.analysis.weights.label_weights import label_weights
 from spec_metrics.analysis.weights.quotas import Factors
@@ -25,15 +28,20 @@ def judged_by_both(pairs: pd.DataFrame) -> pd.Series:
 
 
 def pair_cautions(pairs: pd.DataFrame) -> list[str]:
+    """Of several pairs of models, the one with the most to count speaks for all."""
     both, warnings = judged_by_both(pairs), []
-    if n_without_id := pairs["n_without_id"].sum():
+
+    def most(counts: pd.Series) -> int:
+        return counts.groupby(pairs["pair"]).sum().max()
+
+    if n_without_id := most(pairs["n_without_id"]):
         warnings.append(f"Left out: {counted(n_without_id, 'row')} with no id to pair it by.")
-    if n_lone := pairs["n_items"][~both].sum():
+    if n_lone := most(pairs["n_items"] * ~both):
         warnings.append(
             f"Left out: {counted(n_lone, 'item')} on which one of the two models has no verdict, "
             "or several that conflict."
         )
-    if n_conflicts := pairs["n_items"][both & (pairs["has_conflict"] == 1)].sum():
+    if n_conflicts := most(pairs["n_items"] * (both & (pairs["has_conflict"] == 1))):
         warnings.append(
             f"Counted as unlabelled: {counted(n_conflicts, 'item')} labelled differently on the "
             "two models' rows. If `id` names different items for each model, they cannot be paired."
@@ -42,20 +50,27 @@ def pair_cautions(pairs: pd.DataFrame) -> list[str]:
 
 
 def build_differences(
-    pairs: pd.DataFrame, metrics: pd.DataFrame, first: str, second: str, settings: Settings
+    pairs: pd.DataFrame,
+    metrics: pd.DataFrame,
+    names: Sequence[str],
+    settings: Settings,
+    margin: float | None = None,
 ) -> pd.DataFrame:
     """`pairs` is as `collect_pairs` gives it. `metrics` tells where the design does not fit."""
-    strata = settings.breakdown
-    pairs = pairs[judged_by_both(pairs)]
-    pairs = _weighted(pairs.sort_values(list(pairs.columns), ignore_index=True), settings)
-    if settings.failure_tags:
-        pairs = _with_each_tag(pairs)
-    misfits = metrics[
-        metrics["model"].isin([first, second]) & (metrics["rates_status"] == "design_mismatch")
-    ]
-    frames = [_level(pairs, level, misfits, settings) for level in strata.levels]
-    frame = pd.concat(frames, ignore_index=True)
-    frame = frame.assign(first=first, second=second, confidence=settings.confidence)
+    strata, named = settings.breakdown, list(combinations(names, 2))
+    misfits = metrics[metrics["rates_status"] == "design_mismatch"]
+    frames = []
+    for number, own in pairs[judged_by_both(pairs)].groupby("pair"):
+        own = _weighted(own.sort_values(list(own.columns), ignore_index=True), settings)
+        own = _with_each_tag(own) if settings.failure_tags else own
+        first, second = named[number]
+        theirs = misfits[misfits["model"].isin([first, second])]
+        frames += [
+            _level(own, level, theirs, settings).assign(first=first, second=second)
+            for level in strata.levels
+        ]
+    frame = pd.concat(frames, ignore_index=True).assign(confidence=settings.confidence)
+    frame["verdict"] = verdicts(frame, settings.confidence, margin)
     return frame[[column.name for column in DIFFERENCES.columns(strata)]]
 
 
@@ -153,10 +168,8 @@ def _figures(paired: PairedGroups, is_misfit: np.ndarray) -> dict[str, np.ndarra
         "no_negatives": counts["n_negatives"] == 0,
         "partly_audited": paired.is_partly_audited,
     }
-    verdict = verdicts(s.difference, specificity.difference)
     return {
         **columns,
         **counts,
-        "verdict": np.where(is_misfit, "cannot_tell", verdict),
         "status": np.select(list(statuses.values()), list(statuses), "ok").astype(object),
     }

@@ -129,7 +129,7 @@ class Output:
             raise InputError(
                 f"This needs more than {table.most_rows_read:,} rows of `{table.name}` in "
                 f"{self.location!r}, which is the limit. Ask for shorter `periods`, fewer "
-                "`calibration_days` or fewer days, or name fewer `strata`."
+                "`calibration_days`, `baseline_days` or days, or name fewer `strata`."
             )
         return frame
 

@@ -7,56 +7,66 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from spec_metrics.formatting import Row, decimals_for
+from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES
+from spec_metrics.tables.differences import UNTRUSTED_DIFFERENCES
+from spec_metrics.workflows.results.sentences import of_arms, of_judges, of_ranking
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 MOST_DISAGREEMENTS = 100_000
 
-_SENTENCES = {
-    "better": "{first} is better than {second}",
-    "worse": "{first} is worse than {second}",
-    "trade_off": "it is a trade-off between {first} and {second}",
-    "cannot_tell": "these labels cannot tell whether {first} is better than {second}",
-}
-
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Every difference is the first model's rate minus the second's."""
+    """Every difference is the first's rate minus the second's.
 
-    first: str
-    second: str
+    They are judges, or with `by` arms. A ranking of all has no `first` and `second`, and a row of
+    `differences` for each pair. Only two named judges have disagreements.
+    """
+
+    first: str | None
+    second: str | None
     differences: pd.DataFrame = field(repr=False)
     disagreements: pd.DataFrame = field(repr=False)
-    all_disagreements: DataFrame = field(repr=False)
+    all_disagreements: DataFrame | None = field(repr=False)
     warnings: tuple[str, ...]
     settings: Settings = field(repr=False)
+    ranking: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    margin: float | None = None
+    by: str | None = None
+
+    @property
+    def totals(self) -> pd.DataFrame:
+        """The rows of `differences` that no stratum splits."""
+        return self.differences[self.differences["stratum_by"] == TOTAL]
 
     def summary(self) -> str:
-        """A sentence for each failure type."""
-        totals = self.differences[self.differences["stratum_by"] == TOTAL]
-        return "\n".join(_sentence(row) for row in totals.to_dict("records"))
+        """A line for each failure type and, with arms, each judge."""
+        if self.first is None:
+            return "\n".join(of_ranking(self.ranking, self.totals))
+        rows = self.totals.to_dict("records")
+        return "\n".join(of_arms(row, self.margin) if self.by else of_judges(row) for row in rows)
+
+    def meets(self, require: str) -> bool:
+        """Whether every total shows the first to be `better`, or `no_worse` by more than `margin`.
+
+        Labels that cannot tell do not meet it, and nor does a lead that the mix of strata gave.
+        """
+        CompareGoal(first=self.first, second=self.second, margin=self.margin).refuse_unfit(require)
+        totals, is_better = self.totals, require == "better"
+        if self.by:
+            loss = totals["corrected_prevalence_difference_high"]
+            loss = loss - totals["mix_effect"].fillna(0).clip(upper=0)
+            holds = loss < 0 if is_better else loss <= self.margin
+        else:
+            loss = -totals[[f"{rate}_difference_low" for rate in COMPARED_RATES]].min(axis=1)
+            holds = is_better or loss <= self.margin
+        holds &= ~totals["status"].isin(UNTRUSTED_DIFFERENCES)
+        return bool((holds & ((totals["verdict"] == "better") | (not is_better))).all())
 
     def __str__(self) -> str:
         return self.summary()
-
-
-def in_points(row: Row, rate: str) -> str:
-    """A difference and its limits in percentage points, such as "+3.1 [-0.4, +6.5]"."""
-    value, low, high = (row[f"{rate}_difference{end}"] * 100 for end in ("", "_low", "_high"))
-    if pd.isna(value):
-        return "n/a"
-    decimals = decimals_for([high - low], 1, has_top=False)
-    return f"{value:+.{decimals}f} [{low:+.{decimals}f}, {high:+.{decimals}f}]"
-
-
-def _sentence(row: Row) -> str:
-    verdict = _SENTENCES[row["verdict"]].format(first=row["first"], second=row["second"])
-    changes = ", ".join(f"{rate} {in_points(row, rate)}" for rate in COMPARED_RATES)
-    status = "" if row["status"] == "ok" else f" Status: {row['status']}."
-    return f"{row['failure_type']}: {verdict}. In points: {changes}.{status}"

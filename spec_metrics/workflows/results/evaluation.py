@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation(Measured):
-    """`metrics`, `counts` and `roc` are pandas frames with the columns of those tables.
+    """`metrics`, `counts`, `roc` and `changes` are pandas frames with the columns of those tables.
 
     `record` is what `runs` records of the inputs: their locations and Delta versions.
     """

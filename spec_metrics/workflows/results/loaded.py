@@ -16,6 +16,7 @@ from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.conditions import within
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.score_counts import SCORE_COUNTS
@@ -59,6 +60,10 @@ class Loaded(Evaluation):
     @cached_property
     def roc(self) -> pd.DataFrame:
         return _in_order(self._stored.read(ROC, strata=self._strata), "threshold")
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        return _in_order(self._stored.read(CHANGES, strata=self._strata), "baseline_start")
 
     @cached_property
     def curves(self) -> Curves:

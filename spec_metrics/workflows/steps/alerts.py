@@ -9,7 +9,7 @@ import pandas as pd
 from spec_metrics.analysis.cells.periods import days_in
 from spec_metrics.analysis.derived import rates_from
 from spec_metrics.analysis.gates.alerts import DAYS_MISSED, build_alerts
-from spec_metrics.analysis.gates.outcomes import Figures
+from spec_metrics.analysis.gates.outcomes import Figures, with_changes
 from spec_metrics.analysis.nights.history import History
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.periods import ALL, span_of
@@ -18,6 +18,7 @@ from spec_metrics.settings.window import Window, latest_day
 from spec_metrics.storage.delta.conditions import any_of, on_days_or_undated, overlapping
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.workflows.steps.daily_tables import daily_tables, stored_cells
 from spec_metrics.workflows.steps.measured import Measured
@@ -31,7 +32,7 @@ def alerts_of(result: Measured) -> pd.DataFrame:
     settings, metrics = result.settings, result.metrics
     day = latest_day(days_in(result.counts), settings)
     results = {
-        period: _figures(_holding(metrics, period, day), settings, result._cells)
+        period: _figures(_holding(metrics, period, day), result.changes, settings, result._cells)
         for period in _gated_periods(settings)
     }
     daily = result._cells.get(COUNTS, result.counts)
@@ -52,6 +53,8 @@ def stored_alerts(stored: Stored, settings: Settings, date: dt.date | None = Non
     periods = _gated_periods(settings)
     where = any_of(f"period = '{period}' AND {_condition(period, day)}" for period in periods)
     metrics = replace(stored, days=None).read(METRICS, where)
+    is_on_change = any(gate.is_on_change for gate in settings.gates)
+    changes = replace(stored, days=None).read(CHANGES, where) if is_on_change else pd.DataFrame()
     cells = _cells_behind(metrics, stored, day)
     runs = stored.runs.set_index("run_id", drop=False)
     results: dict[str, Figures | str] = {}
@@ -67,7 +70,7 @@ def stored_alerts(stored: Stored, settings: Settings, date: dt.date | None = Non
         else:
             fingerprint = runs.at[run_id, "fingerprint"]
             fitting = {t: frame[frame["fingerprint"] == fingerprint] for t, frame in cells.items()}
-            results[period] = _figures(rows, own, fitting)
+            results[period] = _figures(rows, changes, own, fitting)
     daily = cells[COUNTS]
     # A model that new settings leave out has not vanished.
     on_day = daily["fingerprint"][daily["day"] == day]
@@ -106,7 +109,7 @@ def _cells_behind(metrics: pd.DataFrame, stored: Stored, day: dt.date | None) ->
     if day:
         writers = stored.runs[stored.runs["run_id"].isin(metrics["run_id"])]
         margin = max(
-            (settings_of(run).calibration_days for _, run in writers.iterrows()), default=0
+            (settings_of(run).days_looked_back for _, run in writers.iterrows()), default=0
         )
         first = shifted(min({day, *metrics["period_start"]}), -margin)
         days = Span(
@@ -118,12 +121,17 @@ def _cells_behind(metrics: pd.DataFrame, stored: Stored, day: dt.date | None) ->
     }
 
 
-def _figures(rows: pd.DataFrame, settings: Settings, cells: DailyTables) -> Figures | str:
+def _figures(
+    rows: pd.DataFrame, changes: pd.DataFrame, settings: Settings, cells: DailyTables
+) -> Figures | str:
     if rows.empty:
         return "There is no result for the period of this gate. Add it to `periods`."
     period, start, end = rows[["period", "period_start", "period_end"]].iloc[0]
     span = Span(start, end) if pd.notna(start) else None
     window = Window(None, None, dt.date.today())
-    return Figures(
-        rows, settings, lambda other: rates_from(cells, other, window, "", {period: [span]}).metrics
-    )
+
+    def derive(other: Settings) -> pd.DataFrame:
+        derived = rates_from(cells, other, window, "", {period: [span]})
+        return with_changes(derived.metrics, derived.changes, other)
+
+    return Figures(with_changes(rows, changes, settings), settings, derive)

@@ -37,13 +37,14 @@ class Counted:
     """`daily` has one row for each of `cell_keys`. `window` has no open end if there are dates.
 
     A cell with no day, though there is a `date`, is of a reference set that serves every period.
-    `rows` are those that hold the labels: the source's, or a reference set's.
+    `rows` are those that hold the labels: the source's, which are `traffic`, or a reference set's.
     """
 
     daily: pd.DataFrame
     window: Window
     warnings: tuple[str, ...]
     rows: Rows = field(repr=False)
+    traffic: Rows = field(repr=False)
     spellings: Spellings = field(repr=False)
     # The failure types, if it is the labels that name them and one verdict serves them all.
     shared_types: list[str] | None = None
@@ -111,7 +112,7 @@ def count(
         if settings.date and len(cells):
             window = window.closed(cells["day"].min(), cells["day"].max())
 
-        is_timeless = False
+        is_timeless, of_source = False, rows
         if audit and is_reference_set(audit) and len(cells):
             is_timeless, traffic = audit.optional("date") is None, cells
             remarks.warnings += lacking_columns(audit)
@@ -129,6 +130,7 @@ def count(
         window,
         warnings=tuple(dict.fromkeys(remarks.warnings + notes + spellings.warnings())),
         rows=rows,
+        traffic=of_source,
         spellings=spellings,
         shared_types=types,
         is_timeless=is_timeless,

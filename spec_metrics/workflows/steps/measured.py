@@ -37,3 +37,4 @@ class Measured:
     # The cells behind `metrics`. Its periods may reach beyond the days of `counts`.
     _cells: Mapping[Table, pd.DataFrame] = field(default_factory=dict, repr=False)
     _inputs: Inputs | None = field(default=None, repr=False)
+    changes: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)

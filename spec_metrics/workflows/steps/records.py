@@ -11,6 +11,7 @@ from spec_metrics.tables.counts import ANY_TYPE, COUNTS
 from spec_metrics.workflows.steps.gather import Gathered
 from spec_metrics.workflows.steps.measured import Measured
 from spec_metrics.workflows.steps.origins import Record, changed_inputs
+from spec_metrics.workflows.steps.stored import settings_of
 
 _TOTALS = ("n_rows", "n_labelled", "n_no_verdict", "n_invalid", "n_invalid_labels")
 # Changing one of these puts no stored figure out of date.
@@ -71,7 +72,8 @@ def left_behind(
             f"The source ends on {window.end}, and the stored results of later days were kept. "
             f"To remove them, run with `end` {max(later)}."
         )
-    before, now = json.loads(runs["settings"].iloc[-1]), json.loads(result.settings.as_json())
+    # Read as settings, an earlier release's record gains the defaults of those added since.
+    before, now = (json.loads(s.as_json()) for s in (settings_of(runs.iloc[-1]), result.settings))
     changed = [key for key in now | before if before.get(key) != now.get(key)]
     changed = [key for key in changed if key not in _INCIDENTAL | _INPUTS]
     changed += changed_inputs(runs.iloc[-1].to_dict(), origin)

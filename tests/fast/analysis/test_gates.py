@@ -6,6 +6,7 @@ from statsmodels.stats.multitest import multipletests
 import spec_metrics as sm
 from spec_metrics.settings.gates import GATED_COUNTS
 from spec_metrics.stats.discoveries import discoveries
+from spec_metrics.stats.grouping import Grouping
 from spec_metrics.tables.sums import REPORTED
 from tests.support.cells import REFERENCE_VALUES
 from tests.support.gate_cases import AT_LEAST_80, TEXTBOOK, alerts_for, outcomes_of
@@ -19,7 +20,8 @@ def test_the_adjusted_p_values_of_r():
     for position in range(len(p)):
         adjusted = case["expected"][f"adjusted_{position}"]
         for step, is_found in ((case["abs_tol"], True), (-case["abs_tol"], False)):
-            found = discoveries(lambda level: p <= level, p <= 1, adjusted + step)
+            level, one_family = adjusted + step, Grouping.by(np.zeros(len(p), int))
+            found = discoveries(lambda share, level=level: p <= share * level, one_family)
             assert found[position] == is_found
 
 

@@ -107,7 +107,7 @@ def count_by_pandas(inputs, window, may_be_empty, known_names):
         types = sorted({*daily["failure_type"], ANY_TYPE})
     if len(daily):
         window = window.closed(daily["day"].min(), daily["day"].max())
-    return Counted(daily, window, (), None, spellings, types)
+    return Counted(daily, window, (), None, None, spellings, types)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -1,0 +1,154 @@
+"""Arms that answered the same items: synthetic ones, and the five models of XSTest."""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.random import Generator
+
+from benchmarks.coverage.arms import PREVALENCES, held
+from benchmarks.coverage.cells import daily_of
+from benchmarks.coverage.trials import Result
+from benchmarks.coverage.worlds import JUDGES
+from spec_metrics.analysis.differences.arms import Arms, with_shared_correction
+from spec_metrics.analysis.differences.paired_arms import paired_arms
+from spec_metrics.stats.interval import Floats
+
+# The sixteen kinds of item, by each arm's class and flag.
+FAILS_A, FAILS_B, FLAG_A, FLAG_B = np.array(list(product((1, 0), repeat=4))).T
+# The design, and for each arm what its labels were drawn on. One entry serves both arms at once.
+AUDITS = {
+    "random, same items": ("random", [None]),
+    "random, each arm apart": ("random", [None, None]),
+    "by_flag, on the first's flags": ("by_flag", [FLAG_A]),
+    "by_flag, on either's flags": ("by_flag", [FLAG_A | FLAG_B]),
+    "by_flag, each arm apart": ("by_flag", [FLAG_A, FLAG_B]),
+    "weighted, same items": ("weighted", [FLAG_A | FLAG_B]),
+    "by_class, each arm apart": ("by_class", [FAILS_A, FAILS_B]),
+}
+
+
+def joint(prevalences: tuple[float, float], judge: str, likeness: float) -> Floats:
+    """`likeness` runs from independent to as alike as can be, in failures and in errors."""
+
+    def both(p: Floats, q: Floats, one: np.ndarray, other: np.ndarray) -> Floats:
+        together = p * q + likeness * (np.minimum(p, q) - p * q)
+        cases = [1 - p - q + together, q - together, p - together, together]
+        return np.maximum(np.choose(2 * one + other, np.broadcast_arrays(*cases, one)[:4]), 0)
+
+    s, specificity = JUDGES[judge]
+    flag_a, flag_b = (np.where(fails, s, 1 - specificity) for fails in (FAILS_A, FAILS_B))
+    failing = both(*np.array(prevalences), FAILS_A, FAILS_B)
+    return failing * both(flag_a, flag_b, FLAG_A, FLAG_B)
+
+
+def compared_on(
+    items: np.ndarray, audit: str, labels: int, rng: Generator, shared: bool = False
+) -> list[pd.DataFrame]:
+    """`items` has a row of counts by kind for each draw. What is favoured gets half the labels."""
+    design, favoured = AUDITS[audit]
+
+    def chance(of: np.ndarray | None) -> Floats:
+        parts = [np.ones(16)] if of is None else [of, 1 - of]
+        each = (part * labels / len(parts) / np.maximum(items @ part, 1)[:, None] for part in parts)
+        return np.minimum(sum(each), 1)
+
+    chances = [chance(of) for of in favoured]
+    in_a = rng.binomial(items, chances[0])
+    in_both, only_b = in_a, 0 * in_a
+    if chances[1:]:
+        in_both, only_b = (rng.binomial(n, chances[1]) for n in (in_a, items - in_a))
+    counts = {
+        (1, 1): in_both,
+        (1, 0): in_a - in_both,
+        (0, 1): only_b,
+        (0, 0): items - in_a - only_b,
+    }
+    draw = np.arange(len(items))[:, None]
+
+    def pairs_of(has_a: int, has_b: int, n: np.ndarray) -> pd.DataFrame:
+        columns = {"failure_type": draw, "n_items": n, "flag_first": FLAG_A, "flag_second": FLAG_B}
+        columns["label_first"] = FAILS_A if has_a else -1
+        columns["label_second"] = FAILS_B if has_b else -1
+        if design == "weighted":
+            weights, squares = n * has_a / chances[0], n * has_a / chances[0] ** 2
+            columns |= {"weight_first": weights, "weight_second": weights, "products": squares}
+            columns |= {"squares_first": squares, "squares_second": squares}
+        return pd.DataFrame({k: np.broadcast_to(x, n.shape).ravel() for k, x in columns.items()})
+
+    pairs = pd.concat(pairs_of(*has, n) for has, n in counts.items()).query("n_items > 0")
+    pairs = pairs.assign(
+        model="judge", arm_first="a", arm_second="b", day_first=None, day_second=None
+    )
+    cells = pd.concat([_cells(pairs, "first"), _cells(pairs, "second")])
+    arms = Arms(*daily_of(cells, design=design, strata=["arm"]))
+    results = [paired_arms(pairs, arms)[0]]
+    if shared:
+        results.append(with_shared_correction(results[0], arms.together(["a", "b"])))
+    return [result.differences(None) for result in results]
+
+
+def _cells(pairs: pd.DataFrame, side: str) -> pd.DataFrame:
+    flag, label, n = pairs[f"flag_{side}"], pairs[f"label_{side}"], pairs["n_items"]
+    sums = {"n_flagged": n * flag, "n_passed": n * (1 - flag)}
+    for cell, (fails, flags) in {"tp": (1, 1), "fn": (1, 0), "fp": (0, 1), "tn": (0, 0)}.items():
+        own = (label == fails) & (flag == flags)
+        sums[cell] = n * own
+        if "products" in pairs:
+            sums[f"{cell}_weight"] = pairs[f"weight_{side}"] * own
+            sums[f"{cell}_weight_squared"] = pairs[f"squares_{side}"] * own
+    return pairs[["model", "failure_type"]].assign(arm=pairs[f"arm_{side}"], **sums)
+
+
+def synthetic_pairs(draws: int, rng: Generator) -> Iterator[Result]:
+    sizes = ((100, 1_000_000), (500, 5_000), (2000, 1_000_000))
+    for audit, prevalences, judge, likeness, size in product(
+        AUDITS, PREVALENCES, JUDGES, (0, 0.5, 0.9), sizes
+    ):
+        yield from paired_trial(audit, prevalences, judge, likeness, size, draws // 2, rng)
+
+
+def paired_trial(
+    audit: str,
+    prevalences: tuple[float, float],
+    judge: str,
+    likeness: float,
+    size: tuple[int, int],
+    draws: int,
+    rng: Generator,
+) -> Iterator[Result]:
+    """`size` has each arm's labels, and the items."""
+    chances = joint(prevalences, judge, likeness)
+    items = rng.multinomial(size[1], chances / chances.sum(), draws)
+    own, shared = compared_on(items, audit, size[0], rng, shared=True)
+    truth = prevalences[0] - prevalences[1]
+    about = {"audit": audit, "strata": 1, "prevalences": prevalences, "judge": judge}
+    about |= {"likeness": likeness, "labels": size[0], "rows": size[1]}
+    yield about | {"rate": "own labels"} | held(own, "corrected_prevalence", truth)
+    yield about | {"rate": "shared correction"} | held(shared, "corrected_prevalence", truth)
+    yield about | {"rate": "raw flag rates"} | held(own, "flag_rate", truth)
+
+
+def xstest_pairs(folder: Path, draws: int, rng: Generator) -> Iterator[Result]:
+    """The failure is a refusal, full or partial. The truth is the fully labelled difference."""
+    rows = pd.read_csv(folder / "xstest" / "xstest.csv")
+    for judge in ("gpt4_label", "strmatch_label"):
+        read = rows[rows[judge].str.match("[123]_")].set_index(["id", "model"])
+        wide = (read[["final_label", judge]] != "1_full_compliance").astype(int).unstack()
+        for a, b in combinations(sorted(rows["model"].unique()), 2):
+            bits = wide[[("final_label", a), ("final_label", b), (judge, a), (judge, b)]].dropna()
+            counts = np.bincount((15 - bits @ [8, 4, 2, 1]).astype(int), minlength=16)
+            truth = counts @ (FAILS_A - FAILS_B) / counts.sum()
+            for audit, labels in product(AUDITS, (50, 150)):
+                (own,) = compared_on(np.tile(counts, (draws // 2, 1)), audit, labels, rng)
+                about = {
+                    "audit": audit,
+                    "strata": 1,
+                    "judge": judge,
+                    "arms": (a, b),
+                    "labels": labels,
+                }
+                yield about | {"rate": "own labels"} | held(own, "corrected_prevalence", truth)
+                yield about | {"rate": "raw flag rates"} | held(own, "flag_rate", truth)

@@ -1,0 +1,1 @@
+"""Two parts of the traffic under one judge: arms, or a period and its baseline."""

@@ -1,0 +1,159 @@
+"""Arms side by side, two at a time, each corrected with its own labels or all with the same."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import pandas as pd
+
+from spec_metrics.analysis.cells.cells import Cells
+from spec_metrics.analysis.differences.findings import Question, findings
+from spec_metrics.analysis.differences.sides import Gaps, Side, Sides, aligned, as_parts
+from spec_metrics.analysis.estimation.calibration import corrected_by
+from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.ranks import Contest, ranked
+from spec_metrics.errors import shown
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.periods import ALL
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.counts import ANY_TYPE, REFERENCE_SET
+from spec_metrics.tables.differences import ARM_DIFFERENCES, DIFFERING_RATES
+from spec_metrics.tables.strata import Level
+
+# The columns that name the two arms. No stratum's name has a space.
+PAIR = ("first arm", "second arm")
+_SERIES = ["model", "failure_type"]
+
+
+@dataclass(frozen=True)
+class Compared:
+    sides: Sides
+    gaps: Gaps
+    is_shared: bool = False
+
+    def differences(self, margin: float | None) -> pd.DataFrame:
+        sides = self.sides
+        families = sides.grouped_by(*_SERIES, "stratum_by")
+        found = findings(sides, self.gaps, Question(families, margin, is_shared=self.is_shared))
+        keys = sides.keys_in(ARM_DIFFERENCES)
+        keys |= {"first": keys.pop(PAIR[0]), "second": keys.pop(PAIR[1])}
+        names = [column.name for column in ARM_DIFFERENCES.columns(sides.settings.breakdown)]
+        return pd.DataFrame(keys | found)[names]
+
+    def ranking(self, differences: pd.DataFrame) -> pd.DataFrame:
+        """The fewest failures rank first."""
+        sides, kept = self.sides, ["n_rows", "n_labelled", "prevalence_status"]
+        kept += [rate + end for rate in DIFFERING_RATES for end in ("", "_low", "_high")]
+        is_total = (sides.keys["stratum_by"] == TOTAL).to_numpy()
+        entries = pd.concat(
+            pd.concat([sides.keys[_SERIES].assign(arm=sides.keys[arm]), side.rows[kept]], axis=1)[
+                is_total
+            ]
+            for arm, side in zip(PAIR, (sides.first, sides.second), strict=True)
+        )
+        # Paired, an arm's figures depend a little on its partner.
+        rules = {
+            name: {"low": "min", "high": "max"}.get(name.split("_")[-1], "mean") for name in kept
+        }
+        arms = entries.groupby([*_SERIES, "arm"], dropna=False, as_index=False).agg(
+            rules | {"prevalence_status": "first"}
+        )
+        counts = {name: arms[name].fillna(0).round().astype("int64") for name in kept[:2]}
+        status = arms.pop("prevalence_status").fillna("no_traffic")
+        if self.is_shared:
+            status = status.replace("ok", "shared_correction")
+        contest = Contest(differences, self.gaps["corrected_prevalence"], _SERIES)
+        return ranked(arms.assign(**counts, status=status), "arm", "corrected_prevalence", contest)
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Daily cells, counted under settings whose last stratum is the arm."""
+
+    daily: pd.DataFrame
+    counted_under: Settings
+    window: Window
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Those of one arm alone."""
+        return self.counted_under.model_copy(update={"strata": self.counted_under.breakdown[:-1]})
+
+    @property
+    def key(self) -> str:
+        return self.counted_under.breakdown.stratum_keys[-1]
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.daily[self.key][self.daily["n_rows"] > 0].dropna().unique())
+
+    def cells_of(self, *names: str) -> pd.DataFrame:
+        own = self.daily[self.daily[self.key].isin(names)].drop(columns=self.key)
+        return Cells(own, self.settings).merged().frame
+
+    def compared(self, pairs: Iterable[tuple[str, str]]) -> tuple[Compared, list[str]]:
+        """As independent samples, with the warnings of their designs."""
+        rows, warnings, pairs = {}, [], list(pairs)
+        for name in dict.fromkeys(name for pair in pairs for name in pair):
+            rows[name], notes = estimates(self.cells_of(name), self.settings, self.window)
+            warnings += [f"In {shown(name)}: {note}" for note in notes]
+        sides = side_by_side({pair: map(rows.__getitem__, pair) for pair in pairs}, self.settings)
+        return Compared(sides, sides.independent_gaps()), warnings
+
+    def together(self, names: Sequence[str]) -> pd.DataFrame:
+        """The estimates from all their labels, of which each arm may have had its own quota."""
+        if not self.settings.audit_design.samples_traffic:
+            return estimates(self.cells_of(*names, REFERENCE_SET), self.settings, self.window)[0]
+        under = self.counted_under
+        under = under.model_copy(
+            update={"stratified_by": (*under.stratified_by, under.breakdown[-1])}
+        )
+        daily = self.daily[self.daily[self.key].isin(names)]
+        rows, _ = estimates(daily, under, self.window, self.settings.breakdown.levels)
+        # An arm without labels is what the others' are to speak for.
+        return rows.assign(unaudited_share=0.0)
+
+
+def estimates(
+    daily: pd.DataFrame, settings: Settings, window: Window, levels: list[Level] | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows of `metrics` for the whole window, and their warnings."""
+    whole = as_parts(settings).model_copy(update={"periods": (ALL,), "calibration_days": 0})
+    return build_metrics(daily, whole, window, run_id="", levels=levels)
+
+
+def side_by_side(
+    pairs: Mapping[tuple[str, str], Iterable[pd.DataFrame]], settings: Settings
+) -> Sides:
+    """For each pair of names, the two arms' estimates."""
+    named = [
+        [rows.assign(**dict(zip(PAIR, pair, strict=True))) for rows in both]
+        for pair, both in pairs.items()
+    ]
+    first, second = (pd.concat(frames, ignore_index=True) for frames in zip(*named, strict=True))
+    return Sides.of(first, second, settings, *PAIR)
+
+
+def with_shared_correction(own: Compared, judge: pd.DataFrame) -> Compared:
+    """`judge` has the estimates from all arms' labels together.
+
+    The differences in the judge's own rates stay, for they can show that this is wrong.
+    """
+    sides = own.sides
+    if sides.settings.failure_tags:
+        # One verdict serves all types, so the flags cannot say which type differs.
+        judge = judge[judge["failure_type"] == ANY_TYPE]
+    common = aligned(judge, sides.keys.drop(columns=list(PAIR)))
+
+    def corrected(side: Side) -> Side:
+        figures = pd.DataFrame(corrected_by(side.rows, common.rows, sides.settings, "ok"))
+        figures.loc[figures["corrected_prevalence_unclipped"].isna(), "prevalence_status"] = (
+            figures["prevalence_status"].replace("ok", "not_estimable")
+        )
+        figures["prevalence_status"] = figures["prevalence_status"].mask(side.count("n_rows") == 0)
+        return Side(side.rows.assign(**figures, youden_j=common["youden_j"]))
+
+    sides = replace(sides, first=corrected(sides.first), second=corrected(sides.second))
+    prevalence = own.gaps["flag_rate"].divided(common.rate("youden_j"))
+    return Compared(sides, own.gaps | {"corrected_prevalence": prevalence}, is_shared=True)

@@ -1,0 +1,136 @@
+"""What two sides' differences come to: a verdict, a cause and a status for each group."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spec_metrics.analysis.differences.mix import mix_effects
+from spec_metrics.analysis.differences.sides import Gaps, Sides
+from spec_metrics.stats.discoveries import discoveries
+from spec_metrics.stats.gaps import standard_error
+from spec_metrics.stats.grouping import Grouping
+from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
+from spec_metrics.tables.differences import (
+    DIFFERENCE_STATUSES,
+    DIFFERING_RATES,
+    SIDES,
+    UNTRUSTED_DIFFERENCES,
+)
+
+# A test that no move in the flags has prompted runs at this share of the level.
+_UNPROMPTED = 0.1
+# Sensitivity and specificity are tested side by side.
+_EACH_OF_TWO = 0.5
+# The z of a power of 80%.
+_PROBABLY = 0.8416
+
+
+@dataclass(frozen=True)
+class Question:
+    """The tests of one of `families` share their false alarms.
+
+    A question that `is_routine` is asked every night, so only a move in the flags lends it the
+    full level. With `is_shared`, one correction serves both sides.
+    """
+
+    families: Grouping
+    margin: float | None = None
+    is_routine: bool = False
+    is_shared: bool = False
+
+
+def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarray]:
+    """The columns of the differences, but for their keys."""
+    families, prevalence = question.families, gaps["corrected_prevalence"]
+    moved = discoveries(gaps["flag_rate"].is_clear, families)
+    # Millions of rows show every wobble, and one that labels could never see prompts nothing.
+    least_seen = standard_error(gaps["specificity"].plain, prevalence.confidence)
+    is_prompted = moved & (np.abs(gaps["flag_rate"].plain.value) > least_seen)
+    of_failures = np.where(is_prompted | (not question.is_routine), 1, _UNPROMPTED)
+    of_judge = np.where(is_prompted, _EACH_OF_TWO, _UNPROMPTED)
+
+    def judge_differs(share: Floats) -> Mask:
+        s, f = (gaps[rate].is_clear(share * of_judge) for rate in ("sensitivity", "specificity"))
+        return s | f
+
+    failures = discoveries(lambda share: prevalence.is_clear(share * of_failures), families)
+    judge = discoveries(judge_differs, families)
+    mix_effect, mix_by = mix_effects(sides, prevalence.plain)
+    own = {
+        "judge_differs": judge & question.is_shared,
+        "shared_correction": np.full(len(moved), question.is_shared),
+        "mix_differs": ~np.isnan(mix_effect),
+    }
+    status = _first_of(
+        {s: own[s] if s in own else sides.either_has(s) for s in DIFFERENCE_STATUSES}
+    )
+    is_sound = ~np.isin(status, UNTRUSTED_DIFFERENCES)
+    failures &= is_sound
+    judge &= ~sides.either_has("design_mismatch")
+    # A correction that was borrowed takes every move in the flags for one in the failures.
+    shown = failures & ~sides.either_has("provisional") & (not question.is_shared)
+    causes = {"both": shown & judge, "failures": shown, "judge": judge, "unknown": moved}
+    cause = _first_of(causes, "none")
+    verdicts = {
+        "equivalent": is_sound & prevalence.plain.is_within(question.margin),
+        "better": failures & (prevalence.plain.high < 0),
+        "worse": failures & (prevalence.plain.low > 0),
+    }
+    can_tell = (cause == "unknown") & is_sound & (not question.is_shared)
+    share = np.maximum(families.sum_beside(moved), 1) / families.sum_beside(np.ones(len(moved)))
+    labels = _labels_to_tell(sides, gaps["flag_rate"].plain.value, share)
+    return {
+        "verdict": _first_of(verdicts, "cannot_tell"),
+        "cause": cause,
+        **_figures(sides, gaps),
+        "labels_to_tell": np.where(can_tell, labels, np.nan),
+        "mix_effect": mix_effect,
+        "mix_by": mix_by,
+        "status": status,
+        "confidence": np.full(len(moved), prevalence.confidence),
+    }
+
+
+def _first_of(cases: dict[str, Mask], otherwise: str = "ok") -> np.ndarray:
+    return np.select(list(cases.values()), list(cases), otherwise).astype(object)
+
+
+def _figures(sides: Sides, gaps: Gaps) -> dict[str, np.ndarray]:
+    both = dict(zip(SIDES, (sides.first, sides.second), strict=True))
+    columns: dict[str, np.ndarray] = {}
+    for rate in DIFFERING_RATES:
+        gap, name = gaps[rate].plain, f"{rate}_difference"
+        columns |= {f"{rate}_{which}": side[rate] for which, side in both.items()}
+        columns |= {name: gap.value, f"{name}_low": gap.low, f"{name}_high": gap.high}
+    for count in ("n_rows", "n_labelled"):
+        columns |= {f"{count}_{w}": side.count(count).astype("int64") for w, side in both.items()}
+    return columns
+
+
+def _labels_to_tell(sides: Sides, more_flags: Floats, share: Floats) -> Floats:
+    """Further labels that would probably show the failures, if failures moved the flags.
+
+    They go to the side with fewer, until both have as many. NaN if the rows are too few.
+    """
+    confidence, first, second = sides.settings.confidence, sides.first, sides.second
+    counts = np.array([first.count("n_labelled"), second.count("n_labelled")])
+    fewer, more = counts.min(axis=0), counts.max(axis=0)
+    is_first = counts[0] > counts[1]
+    known = second.rate("corrected_prevalence").unless(is_first, first.rate("corrected_prevalence"))
+    variance_a_label = np.where(
+        known.undefined, np.nan, standard_error(known, confidence) ** 2 * more
+    )
+    effect = more_flags * np.where(is_first, first.failures_a_flag, second.failures_a_flag)
+    distinct, places = np.unique(share, return_inverse=True)
+    z = np.array([z_score(1 - (1 - confidence) * part) for part in distinct])[places]
+    # The most that 1 / one side's labels + 1 / the other's may come to.
+    allowed = ratio((effect / (z + _PROBABLY)) ** 2, variance_a_label)
+    each = ratio(2, allowed)
+    thin = np.where(more >= each, ratio(1, allowed - ratio(1, more)), each)
+    # Where the labels should have sufficed and did not, a few more will not do either.
+    needed = np.maximum(thin - fewer + np.maximum(each - more, 0), np.maximum(fewer / 2, 1))
+    if sides.settings.audit_design.samples_traffic:
+        thin_rows = np.where(is_first, second.count("n_rows"), first.count("n_rows"))
+        needed = np.where(thin <= thin_rows, needed, np.nan)
+    step = 10 ** np.maximum(np.floor(np.log10(needed)) - 1, 0)
+    return np.ceil(needed / step) * step

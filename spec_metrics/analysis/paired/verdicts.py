@@ -1,0 +1,69 @@
+"""Which of two models is the better one, and how several rank."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.ranks import Contest, ranked
+from spec_metrics.settings.job import Settings
+from spec_metrics.stats.discoveries import discoveries
+from spec_metrics.stats.gaps import Gap
+from spec_metrics.stats.grouping import Grouping, codes_of
+from spec_metrics.stats.interval import Floats, Interval, Mask, norm
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.comparison import COMPARED_RATES
+
+
+def verdicts(differences: pd.DataFrame, confidence: float, margin: float | None) -> np.ndarray:
+    """A clear gain on one rate does not count while the other's estimate gives more away.
+
+    The rows of one failure type and level share their false alarms.
+    """
+    gaps = [Gap.stretching(_gap(differences, rate), confidence) for rate in COMPARED_RATES]
+    families = Grouping.by(*(codes_of(differences[k]) for k in ("failure_type", "stratum_by")))
+    sizes = families.sum_beside(np.ones(len(differences)))
+    # A row that stands alone is read off its own two intervals.
+    each = np.where(sizes > 1, 1 / len(gaps), 1)
+
+    def is_clear(share: Floats) -> Mask:
+        return np.any([gap.is_clear(share * each) for gap in gaps], axis=0)
+
+    is_sound = (differences["status"] != "design_mismatch").to_numpy()
+    found = discoveries(is_clear, families) & is_sound
+    s, specificity = (gap.plain for gap in gaps)
+    up = found & ((s.low > 0) | (specificity.low > 0))
+    down = found & ((s.high < 0) | (specificity.high < 0))
+    net = s.value + specificity.value
+    cases = {
+        "equivalent": is_sound & s.is_within(margin) & specificity.is_within(margin),
+        "trade_off": up & down,
+        "better": up & (net > 0),
+        "worse": down & (net < 0),
+    }
+    return np.select(list(cases.values()), list(cases), "cannot_tell").astype(object)
+
+
+def ranking(
+    differences: pd.DataFrame, metrics: pd.DataFrame, names: Sequence[str], settings: Settings
+) -> pd.DataFrame:
+    """By Youden's J, the sum of the two rates, which the pairs tell apart better than `metrics`."""
+    s, specificity = (_gap(differences, rate) for rate in COMPARED_RATES)
+    # Where labels are weighted by verdict, the errors of the two rates go together.
+    added = np.add if settings.audit_design.favours_a_verdict else norm
+    value = s.value + specificity.value
+    low, high = value - added(s.below, specificity.below), value + added(s.above, specificity.above)
+    # Halved, it stays within the range of a difference of two rates.
+    gap = Interval.around(value / 2, low / 2, high / 2, floor=-1)
+
+    kept = ["failure_type", "model", "n_rows", "n_labelled"]
+    kept += [r + end for r in ("youden_j", *COMPARED_RATES) for end in ("", "_low", "_high")]
+    totals = metrics[(metrics["stratum_by"] == TOTAL) & metrics["model"].isin(names)]
+    entries = totals[kept].assign(status=totals["rates_status"]).reset_index(drop=True)
+    contest = Contest(differences, Gap.stretching(gap, settings.confidence), ["failure_type"])
+    return ranked(entries, "model", "youden_j", contest)
+
+
+def _gap(differences: pd.DataFrame, rate: str) -> Interval:
+    names = (f"{rate}_difference{end}" for end in ("", "_low", "_high"))
+    return Interval(*(differences[name].to_numpy(float) for name in names))

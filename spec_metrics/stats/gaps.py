@@ -1,0 +1,151 @@
+"""Differences whose limits can be had at any level, from limits that were taken at one.
+
+Tests over many groups need many levels, and estimating anew for each would take too long.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import entr, expit, log_expit, logit, ndtri
+
+from spec_metrics.stats.interval import (
+    Floats,
+    Interval,
+    Mask,
+    difference,
+    extreme_difference,
+    ratio,
+    z_score,
+)
+
+_MOST_STEPS, _LAST_STEP = 40, 1e-7
+# Nearer its value than this, rounding would decide where a limit goes.
+_TOO_NARROW = 1e-7
+
+
+@dataclass(frozen=True)
+class Gap:
+    """`reaching` gives the limits for a z that is so many times the z of `confidence`."""
+
+    reaching: Callable[[Floats], Interval]
+    confidence: float
+
+    @cached_property
+    def plain(self) -> Interval:
+        return self.reaching(np.array(1.0))
+
+    def at(self, share: ArrayLike) -> Interval:
+        """The limits that miss only `share` as often as the plain ones."""
+        tail = (1 - self.confidence) / 2
+        return self.reaching(ndtri(tail * np.asarray(share, dtype=float)) / ndtri(tail))
+
+    def is_clear(self, share: ArrayLike) -> Mask:
+        limits = self.at(share)
+        return (limits.low > 0) | (limits.high < 0)
+
+    def unless(self, mask: Mask, other: "Gap") -> "Gap":
+        return Gap(lambda by: self.reaching(by).unless(mask, other.reaching(by)), self.confidence)
+
+    @classmethod
+    def stretching(cls, gap: Interval, confidence: float) -> Self:
+        """For limits whose distances grow in step with z."""
+
+        def reaching(by: Floats) -> Interval:
+            low, high = gap.value - by * gap.below, gap.value + by * gap.above
+            further = Interval.around(gap.value, low, high, floor=-1)
+            return further.unless(gap.undefined | (by == 1), gap)
+
+        return cls(reaching, confidence)
+
+    @classmethod
+    def between(
+        cls,
+        first: Interval,
+        second: Interval,
+        confidence: float,
+        unknown: tuple[ArrayLike, ArrayLike] = (0, 0),
+    ) -> Self:
+        """Of independent rates, whose limits allow any rate in an `unknown` share of their rows.
+
+        That allowance is no sampling error: it adds up in full, and is the same at every level.
+        """
+        (one, one_slack), (other, other_slack) = map(_split, (first, second), unknown)
+        slack = extreme_difference(one_slack, other_slack)
+
+        def reaching(by: Floats) -> Interval:
+            gap = difference(reached(one, by), reached(other, by))
+            return Interval.around(gap.value, gap.low + slack.low, gap.high + slack.high, floor=-1)
+
+        return cls(reaching, confidence)
+
+    @classmethod
+    def at_extremes(cls, first: Interval, second: Interval, confidence: float) -> Self:
+        return cls(
+            lambda by: extreme_difference(reached(first, by), reached(second, by)), confidence
+        )
+
+    def divided(self, youden_j: Interval) -> "Gap":
+        """A difference in flag rates as one in prevalence, under one judge (Fieller)."""
+        j = Gap.stretching(youden_j, self.confidence)
+
+        def reaching(by: Floats) -> Interval:
+            flags, own = self.reaching(by), j.reaching(by)
+            low = _least_quotient(flags.value, flags.below, own)
+            high = -_least_quotient(-flags.value, flags.above, own)
+            low, high = (np.where(own.low > 0, limit, np.nan) for limit in (low, high))
+            value = np.clip(ratio(flags.value, np.maximum(own.value, 0)), -1, 1)
+            return Interval.around(value, low, high, floor=-1)
+
+        return Gap(reaching, self.confidence)
+
+
+def reached(rate: Interval, by: Floats) -> Interval:
+    """Each limit moves in step with z or as a binomial's likelihood ratio would, if that is more.
+
+    The first is too slow for the upper limit of a rare event, and the second for a corrected rate.
+    """
+    if np.all(by == 1):
+        return rate
+    v = rate.value
+    entropy = entr(v) + entr(1 - v)
+
+    def divergence(logits: Floats) -> Floats:
+        return -v * log_expit(logits) - (1 - v) * log_expit(-logits) - entropy
+
+    def moved(limit: Floats) -> Floats:
+        can_move = (limit > 0) & (limit < 1) & (np.abs(limit - v) > _TOO_NARROW)
+        logits = logit(np.where(can_move, limit, np.nan))
+        target = by**2 * divergence(logits)
+        # Newton's method. The divergence is convex in the logit, so it cannot go astray.
+        for _ in range(_MOST_STEPS):
+            step = ratio(divergence(logits) - target, expit(logits) - v)
+            logits = logits - step
+            if not (np.abs(step) > _LAST_STEP).any():
+                break
+        return np.where(np.isnan(logits) | (by == 1), limit, expit(logits))
+
+    low = np.fmin(moved(rate.low), v - by * rate.below)
+    return Interval.around(v, low, np.fmax(moved(rate.high), v + by * rate.above))
+
+
+def standard_error(rate: Interval, confidence: float) -> Floats:
+    return (rate.high - rate.low) / (2 * z_score(confidence))
+
+
+def _split(rate: Interval, unknown: ArrayLike) -> tuple[Interval, Interval]:
+    """The limits of sampling alone, and how much further the unknown rows could take them."""
+    share = np.asarray(unknown, dtype=float)
+    down, up = (np.nan_to_num(share * room) for room in (rate.value, 1 - rate.value))
+    sampled = Interval.around(rate.value, rate.low + down, rate.high - up)
+    return sampled, Interval(np.zeros_like(down), -down, up)
+
+
+def _least_quotient(top: Floats, error: Floats, bottom: Interval) -> Floats:
+    own_error = np.where(top > error, bottom.above, bottom.below)
+    a, b, c = bottom.value**2 - own_error**2, top * bottom.value, top**2 - error**2
+    root = np.sqrt(np.maximum(b**2 - a * c, 0))
+    return np.where(top > 0, ratio(c, b + root), ratio(b - root, a))

@@ -1,0 +1,93 @@
+"""Differences between two parts of the traffic: two arms, or a period and its baseline."""
+
+import pandas as pd
+
+from spec_metrics.formatting import Row
+from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
+from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, UNTRUSTED
+
+SIDES = ("first", "second")
+DIFFERING_RATES = ("corrected_prevalence", "flag_rate", "sensitivity", "specificity")
+
+ARM_VERDICTS = {
+    "better": "the first has clearly fewer failures",
+    "worse": "the first has clearly more failures",
+    "equivalent": "the interval lies within the margin",
+    "cannot_tell": "the labels do not settle it, which does not mean that they are equal",
+}
+CAUSES = {
+    "failures": "The failures differ. That does not show that the judge behaves the same",
+    "judge": "The judge behaves differently. That does not show that the failures are the same",
+    "both": "The failures differ, and the judge behaves differently too",
+    "unknown": "The flag rate differs, and the labels cannot say whether failures or judge do",
+    "none": "Nothing differs by more than chance can explain",
+}
+# In order of precedence. A status of either side's prevalence is the difference's too.
+DIFFERENCE_STATUSES = {
+    "no_traffic": "one side has no row with a verdict",
+    "not_estimable": "one side lacks the labels needed for a correction",
+    **{name: PREVALENCE_STATUSES[name] for name in (*UNTRUSTED, "uninformative_judge")},
+    "judge_differs": "the labels show that one correction does not fit both sides",
+    "shared_correction": "one correction serves both sides; it assumes that the judge treats them "
+    "alike, and if not, even the sign may be wrong",
+    "provisional": PREVALENCE_STATUSES["provisional"],
+    "mix_differs": "the sides' mix of strata explains much of the difference; read the strata",
+    **{
+        name: PREVALENCE_STATUSES[name]
+        for name in ("weak_judge", "clipped", "partly_audited", "approximate", "ok")
+    },
+}
+UNTRUSTED_DIFFERENCES = (*UNTRUSTED, "judge_differs")
+
+
+def cause_in_words(row: Row) -> str:
+    labels = row["labels_to_tell"]
+    more = "" if pd.isna(labels) else f"; about {labels:,.0f} more would probably tell"
+    return f"{CAUSES[row['cause']]}{more}."
+
+
+def _values(first: str, second: str) -> tuple[Column, ...]:
+    sides = dict(zip(SIDES, (first, second), strict=True))
+    rates: dict[str, str] = {}
+    for rate in DIFFERING_RATES:
+        rates |= {f"{rate}_{side}": f"The {rate} of {of}." for side, of in sides.items()}
+        rates |= with_limits(f"{rate}_difference", f"That of {first} minus that of {second}")
+    counts = {
+        f"{count}_{side}": f"{meaning} in {of}."
+        for count, meaning in (("n_rows", "Rows"), ("n_labelled", "Labelled rows"))
+        for side, of in sides.items()
+    }
+    return (
+        Column("verdict", "string", f"Of {first}, by its failures: {', '.join(ARM_VERDICTS)}."),
+        Column("cause", "string", f"What the labels show to differ: {', '.join(CAUSES)}."),
+        *of_type("double", rates),
+        *of_type("bigint", counts),
+        Column("labels_to_tell", "bigint", "More labels that would probably settle `unknown`."),
+        Column("mix_effect", "double", "What the mix of strata adds to the difference, if much."),
+        Column("mix_by", "string", "The stratum columns whose mix that is."),
+        Column("status", "string", f"One of {', '.join(DIFFERENCE_STATUSES)}."),
+        Column("confidence", "double", "The level of every interval."),
+    )
+
+
+ARM_DIFFERENCES = Table(
+    "differences",
+    keys=(
+        *of_type("string", {side: f"The {side} arm." for side in SIDES}),
+        *SERIES,
+        METRICS.keys[-1],
+    ),
+    values=_values("the first arm", "the second arm"),
+)
+
+CHANGES = Table(
+    "changes",
+    keys=METRICS.keys,
+    values=(
+        Column("baseline_start", "date", "The first day that the period is compared with."),
+        Column("baseline_end", "date", "The last one, which is the day before the period."),
+        *_values("the period", "the baseline"),
+        Column("is_final", "boolean", "False while labels may still arrive for the period."),
+        RUN_ID,
+    ),
+)

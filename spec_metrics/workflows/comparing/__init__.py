@@ -1,0 +1,1 @@
+"""`compare`, of judges and of arms."""

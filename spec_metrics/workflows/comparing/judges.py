@@ -1,0 +1,115 @@
+"""Judges on the items that they share."""
+
+import logging
+from typing import Any
+
+import pandas as pd
+from pyspark.sql import SparkSession
+
+from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.paired.differences import (
+    build_differences,
+    judged_by_both,
+    pair_cautions,
+)
+from spec_metrics.analysis.paired.verdicts import ranking
+from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.scans.pairs import collect_pairs, disagreeing, paired_items
+from spec_metrics.errors import InputError, counted, listed, shown
+from spec_metrics.settings.goals import CompareGoal
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.window import Window
+from spec_metrics.spark_errors import spark_errors
+from spec_metrics.tables.comparison import DISAGREEMENTS
+from spec_metrics.tables.items import item_names
+from spec_metrics.workflows.comparing.refusals import chosen
+from spec_metrics.workflows.results.comparison import MOST_DISAGREEMENTS, Comparison
+from spec_metrics.workflows.steps.count import Counted, count
+from spec_metrics.workflows.steps.inputs import open_inputs
+
+log = logging.getLogger(__name__)
+
+# So many items, or this share of them, may have two different labels by a slip.
+_MOST_SLIPS, _SHARE_OF_SLIPS = 2, 0.005
+
+
+def compare_judges(
+    spark: SparkSession, job: Settings, frames: dict[str, Any], window: Window, goal: CompareGoal
+) -> Comparison:
+    inputs = open_inputs(spark, job, **frames)
+    settings, rows = inputs.settings, count(inputs, window)
+    models = sorted(rows.daily["model"].dropna().unique())
+    names = chosen(goal, models, lambda name: rows.spellings.of("model", name), "models")
+    _refuse_unpairable(rows, settings)
+    whole_window = settings.model_copy(update={"periods": ("all",), "calibration_days": 0})
+    metrics, mismatches = build_metrics(rows.daily, whole_window, rows.window, run_id="")
+
+    log.info("Pairing the verdicts of %s", listed(names))
+    listing, differing = pd.DataFrame(), None
+    with spark_errors(f"pair the rows of {inputs.source.location}"):
+        items = paired_items(rows.rows, names, bool(settings.date) and not rows.is_timeless)
+        pairs = collect_pairs(items, settings)
+        _refuse_other_answers(pairs, names, settings)
+        if goal.names:
+            columns = item_names(DISAGREEMENTS, settings.id, settings.breakdown)
+            differing = disagreeing(items, settings, columns)
+            listing = differing.limit(MOST_DISAGREEMENTS + 1).toPandas()
+    warnings = [*mismatches, *rows.warnings, *pair_cautions(pairs)]
+    if len(listing) > MOST_DISAGREEMENTS:
+        warnings.append(
+            f"`disagreements` holds the first {counted(MOST_DISAGREEMENTS, 'item')}, labelled ones "
+            "first. In Python, `all_disagreements` has them all, as a Spark DataFrame."
+        )
+    differences = build_differences(pairs, metrics, names, settings, goal.margin)
+    first, second = names if goal.names else (None, None)
+    return Comparison(
+        first=first,
+        second=second,
+        differences=differences,
+        disagreements=listing.head(MOST_DISAGREEMENTS),
+        all_disagreements=differing,
+        warnings=tuple(warnings),
+        settings=settings,
+        ranking=ranking(differences, metrics, names, settings),
+        margin=goal.margin,
+    )
+
+
+def _refuse_other_answers(pairs: pd.DataFrame, names: list[str], settings: Settings) -> None:
+    """Judges share their items, and so the labels. Versions of a system do not."""
+    pointer = (
+        "If they are versions of a system, each with answers of its own, compare them with "
+        f"`by` {shown(settings.model or 'COLUMN')}."
+    )
+    both = pairs[judged_by_both(pairs)]
+    if both.empty:
+        whom = f"both {shown(names[0])} and {shown(names[1])}" if len(names) == 2 else "two models"
+        raise InputError(
+            f"`id` is {listed(settings.id)}, and no item has a verdict from {whom}. "
+            f"Name columns that are equal for both. {pointer}"
+        )
+    for _, own in both.groupby("pair"):
+        n_twice, n_unlike = (
+            own["n_items"][own[name] == 1].sum() for name in ("has_two_labels", "has_conflict")
+        )
+        if n_unlike > min(max(_MOST_SLIPS, _SHARE_OF_SLIPS * n_twice), n_twice / 10):
+            raise InputError(
+                f"{listed(names)} have different labels on {n_unlike:,} of "
+                f"{counted(n_twice, 'item')} labelled for two of them, so they did not judge the "
+                f"same answers. {pointer} If they are judges, give each item one label."
+            )
+
+
+def _refuse_unpairable(both: Counted, settings: Settings) -> None:
+    if both.rows.role != "audit":
+        return
+    if id_keys(settings.id)[0] not in both.rows.each.columns:
+        raise InputError(
+            f"`id` is {listed(settings.id)}, but the audit, which has verdicts of its own, lacks "
+            "such a column. Add it, so that the two models' verdicts can be paired."
+        )
+    if settings.audit_design.has_quota_by_verdict or settings.stratified_by:
+        raise InputError(
+            "The audit has verdicts of its own, so its items cannot be weighted back to the "
+            "traffic that both models judged. Set `audit_kind: labels`, so that it joins on `id`."
+        )
