@@ -7,7 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.coverage.arms import arms_trial, power_trial
 from benchmarks.coverage.audits import Plan
+from benchmarks.coverage.changes import cause_trial
+from benchmarks.coverage.paired_arms import AUDITS as PAIRED_AUDITS
+from benchmarks.coverage.paired_arms import paired_trial
 from benchmarks.coverage.real import real_worlds
 from benchmarks.coverage.studies import BY_FORMULA, DESIGNS, MAIN_RATES, OTHER_RATES, trial
 from benchmarks.coverage.weeks import AUDITS, week_trial
@@ -91,3 +95,33 @@ def test_weeks_whose_days_are_labelled_at_different_rates(audit, week):
         week_trial(audit, week, 0.05, "fair", 400, 500, np.random.default_rng(3))
     )
     assert results.set_index("rate").coverage["corrected_prevalence"] > 0.93
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_arms_that_the_judge_treats_differently(design):
+    results = arms_trial(
+        Plan(design, 500), (0.04, 0.05), "fair", True, 1000, np.random.default_rng(3)
+    )
+    held = pd.DataFrame(results).set_index("rate").coverage
+    assert held["own labels"] > 0.93 > 0.1 > held["raw flag rates"]
+
+
+@pytest.mark.parametrize("audit", PAIRED_AUDITS)
+def test_paired_arms(audit):
+    own, *_ = paired_trial(
+        audit, (0.2, 0.3), "fair", 0.9, (500, 5000), 1000, np.random.default_rng(3)
+    )
+    assert 0.93 < own["coverage"] < 0.995
+
+
+@pytest.mark.parametrize(
+    ("event", "cause"), [("failures double", "failures"), ("the judge over-flags as much", "judge")]
+)
+def test_the_cause_is_right_nine_times_in_ten(event, cause):
+    assert cause_trial("by_flag", 500, event, DRAWS, np.random.default_rng(3))[cause] > 0.9
+
+
+def test_planned_labels_have_their_power():
+    results = pd.DataFrame(power_trial("fair", 0.05, 0.01, 0.8, DRAWS, np.random.default_rng(3)))
+    assert len(results) == 3
+    assert results["miss"].abs().max() < 0.05

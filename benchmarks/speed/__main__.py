@@ -5,6 +5,7 @@ import logging
 import warnings
 from pathlib import Path
 
+from benchmarks.speed.decisions import arms, changes
 from benchmarks.speed.growth import groups, history, rows
 from benchmarks.speed.page import page
 from benchmarks.speed.process import process
@@ -13,7 +14,8 @@ from benchmarks.speed.traffic import Bench
 from spec_metrics.session.local import start_local
 
 PARTS = {
-    part.__name__: part for part in (scans, query, peers, rows, groups, history, process, page)
+    part.__name__: part
+    for part in (scans, query, arms, changes, peers, rows, groups, history, process, page)
 }
 
 

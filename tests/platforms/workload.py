@@ -22,7 +22,7 @@ SCORES = {"column": "p_fail", "positive_when": ">= 0.5"}
 RESULTS = [
     *("evaluate", "evaluate_roc", "evaluate_to_spark", "evaluate_pandas"),
     *("run", "gate", "compare", "disagreements", "sample", "check"),
-    *("query", "misjudged", "init"),
+    *("query", "misjudged", "init", "paired_arms"),
 ]
 MISTAKES = {
     "misspelled_column": ({"strata": ["langauge"]}, "InputError", "Did you mean 'language'"),
@@ -78,9 +78,11 @@ def job_on_paths(inputs, **changes):
 def decisions(spark, inputs, work):
     job = job_on_paths(inputs)
     comparison = sm.compare(job, "new", "old", design="random", spark=spark)
+    arms = sm.compare(job, by="judge", paired_on=job.id, design="random", spark=spark)
     sm.sample(job, 240, seed=7, show=["product"], output=work / "queue", spark=spark)
     return {
         "compare": comparison.differences,
+        "paired_arms": arms.differences,
         "disagreements": comparison.disagreements,
         "sample": collected(spark.read.format("delta").load(f"{work}/queue/audit_queue")),
         "check": sm.check(job, spark=spark),

@@ -46,6 +46,11 @@ class Side:
         return (self.rows["prevalence_status"].fillna("no_traffic") == status).to_numpy()
 
     @property
+    def unaudited_share(self) -> Floats:
+        """A provisional figure speaks for all its rows, though none has a label."""
+        return np.where(self.has_status("provisional"), 0, self["unaudited_share"])
+
+    @property
     def failures_a_flag(self) -> Floats:
         """How far the prevalence moves with the flag rate while the judge stays as it is."""
         return 1 / np.maximum(self["youden_j"], _LEAST_J)
@@ -91,7 +96,7 @@ class Sides:
             for name in DIFFERING_RATES
         }
         prevalences = (first.rate("corrected_prevalence"), second.rate("corrected_prevalence"))
-        unaudited = (first["unaudited_share"], second["unaudited_share"])
+        unaudited = (first.unaudited_share, second.unaudited_share)
         # A weak judge's limits are too lopsided to be combined as errors.
         gaps["corrected_prevalence"] = Gap.between(*prevalences, confidence, unaudited).unless(
             self.either_has("weak_judge"), Gap.at_extremes(*prevalences, confidence)

@@ -15,6 +15,7 @@ from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
+from spec_metrics.tables.counts import REFERENCE_SET
 from spec_metrics.workflows.steps.count import Counted, count
 from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
 
@@ -40,10 +41,13 @@ def open_arms(
     update = {}
     if job.strata is None and source.schema.has("stratum"):
         update["strata"] = (*others(("stratum",)), by)
-    if audit is None or audit.schema.has(by):
-        update["id"] = settings.id and (*others(settings.id), by)
-    elif settings.audit_kind == "reference":
+    is_named = audit is None or audit.schema.has(by)
+    if inputs.audit and not is_named and settings.audit_kind == "reference":
         _refuse_one_reference(settings, by, goal)
+        frame = inputs.audit.frame.withColumn(by, F.lit(REFERENCE_SET))
+        inputs, is_named = replace(inputs, audit=replace(inputs.audit, frame=frame)), True
+    if is_named and settings.id:
+        update["id"] = (*others(settings.id), by)
     carried = {f"{SHOWN}{place}": name for place, name in enumerate(goal.paired_on)}
     return replace(inputs, settings=settings.model_copy(update=update), show={"source": carried})
 
@@ -78,7 +82,7 @@ def _refuse_ids_across_arms(inputs: Inputs, window: Window) -> None:
     """Joined on the id alone, one arm's label would be taken for the other's too."""
     settings, source = inputs.settings, inputs.source_reader
     by, arm = settings.breakdown[-1], settings.breakdown.stratum_keys[-1]
-    if not settings.id or by in settings.id or settings.audit_kind == "reference":
+    if not settings.id or by in settings.id:
         return
     with spark_errors(f"count the rows of {inputs.source.location}"):
         rows = source.select(window, [source.ids() | source.strata()]).filter(has_id(settings))

@@ -51,6 +51,11 @@ def _refuse_for_arms(job: Settings, goal: CompareGoal, by: str) -> None:
             f"`flagged_by` is {shown(job.flagged_by)}, but with `by` {shown(by)} that is an arm "
             "and no judge. Remove it. If that arm's flags picked the items of all, give `paired_on`."
         )
+    if goal.paired_on and goal.shared_correction and job.audit_design.samples_traffic:
+        raise SettingsError(
+            "`paired_on` and `shared_correction` go together only under `by_class`, and `design` "
+            f"is {job.design!r}: labels on the same items cannot be pooled. Leave out one of them."
+        )
     if job.flagged_by and goal.paired_on:
         raise SettingsError(
             f"`paired_on` does not work with `flagged_by`, {shown(job.flagged_by)}. Leave out "

@@ -4,7 +4,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from statsmodels.stats.proportion import proportion_confint
+from statsmodels.stats.power import NormalIndPower
+from statsmodels.stats.proportion import proportion_confint, proportion_effectsize
 from typer.testing import CliRunner
 
 import spec_metrics as sm
@@ -152,3 +153,37 @@ def test_command_line():
     assert records[2]["n_labels"] == plan["n_labels"]
     assert records[0]["n_flagged"] is None
     assert CliRunner().invoke(app, command[:-1]).exit_code == 2
+
+
+JUDGE_AT_5 = {"prevalence": 0.05, "sensitivity": 0.8, "specificity": 0.94}
+
+
+@pytest.mark.parametrize("fall", [0.01, -0.02])
+def test_without_a_judge_a_difference_needs_the_labels_of_the_textbook(fall):
+    effect = proportion_effectsize(0.05, 0.05 - fall)
+    labels = NormalIndPower().solve_power(abs(effect), power=0.9, alpha=0.05)
+    plans = sm.plan(**JUDGE_AT_5, difference=fall, power=0.9).set_index("design")
+    assert plans["n_labels"]["no_judge"] == pytest.approx(labels, rel=0.06)
+    assert plans["n_labels"]["by_flag"] < plans["n_labels"]["random"] < labels
+    assert list(plans["other_prevalence"]) == pytest.approx([0.05 - fall] * 4)
+
+
+def test_a_budget_has_a_power():
+    power = NormalIndPower().power(proportion_effectsize(0.05, 0.04), 3000, alpha=0.05)
+    plans = sm.plan(**JUDGE_AT_5, difference=0.01, budget=3000)
+    assert plans["power"][0] == pytest.approx(power, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("goal", "said"),
+    [
+        ({"power": 0.8}, "`difference` is missing"),
+        ({"difference": 0.06}, "a rise is negative"),
+        ({"difference": 0.01, "power": 80}, "`power`"),
+        ({"difference": 0.01, "power": 0.8, "budget": 100}, "or `budget`"),
+        ({"difference": 0.01, "metric": "sensitivity"}, "one in prevalence"),
+    ],
+)
+def test_a_difference_that_cannot_be_planned(goal, said):
+    with pytest.raises(sm.SettingsError, match=said):
+        sm.plan(**JUDGE_AT_5, **goal)

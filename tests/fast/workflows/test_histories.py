@@ -55,7 +55,9 @@ class Tables:
             # Delta refuses a row that lies outside what it replaces.
             assert len(self._query(new, f"SELECT place FROM t WHERE {replacing}")) == len(new)
             old = old.drop(self.read(table, replacing, strata).index)
-        self.frames[table.name] = pd.concat([f for f in (old, new) if len(f)], ignore_index=True)
+        self.frames[table.name] = pd.concat(
+            [f for f in (old, new) if len(f)] or [old], ignore_index=True
+        )
 
     write = commit
 
@@ -135,4 +137,5 @@ def test_a_random_history_ends_in_the_metrics_of_one_run(monkeypatch, shape, see
     for night in history.nights:
         run(by_night, night, date=day(night))
     run(at_once, history.nights[-1])
-    assert_same_series(by_night.frames["metrics"], at_once.frames["metrics"])
+    for table in ("metrics", "changes"):
+        assert_same_series(by_night.frames[table], at_once.frames[table])

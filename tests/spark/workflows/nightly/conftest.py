@@ -15,7 +15,9 @@ EMPTY_DAY = 12
 def month_of_nights(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("nights")
     rows = traffic(n for n in range(1, 31) if n != EMPTY_DAY)
-    settings = job(folder, periods=["day", "week", "month", "7d"], calibration_days=5)
+    settings = job(
+        folder, periods=["day", "week", "month", "7d"], calibration_days=5, baseline_days=5
+    )
     results = {}
     for night in NIGHTS:
         save(as_of(rows, night), settings["source"])

@@ -12,8 +12,8 @@ PAGE = (ROOT / "docs/tables.md").read_text()
 def query(spark, month_of_nights):
     def run(heading):
         sql = re.search(rf"### {heading}\n.*?```sql\n(.*?)```", PAGE, re.DOTALL)[1]
-        table = f"delta.`{month_of_nights.settings['output']}/metrics`"
-        return spark.sql(re.sub(r"\bmetrics\b", table, sql)).toPandas()
+        output = month_of_nights.settings["output"]
+        return spark.sql(re.sub(r"\b(metrics|changes)\b", rf"delta.`{output}/\1`", sql)).toPandas()
 
     return run
 
@@ -35,6 +35,27 @@ def test_the_worst_strata(query, month_of_nights):
     assert worst["sensitivity_high"].is_monotonic_increasing
 
 
+def test_each_model_s_latest_figures(query, month_of_nights):
+    rows, latest = month_of_nights.rows, query("Each model's latest figures")
+    today, before = (
+        rows[rows["number"].isin(days)].groupby("model")["prediction"].mean()
+        for days in ([30], range(25, 30))
+    )
+    assert list(zip(latest["model"], latest["day"], strict=True)) == [
+        (m, day(30)) for m in today.index
+    ]
+    assert list(latest["flag_rate"]) == pytest.approx(list(today))
+    assert list(latest["flag_rate_difference"]) == pytest.approx(list(today - before))
+
+
+def test_what_changed(query, month_of_nights):
+    changes = stored(month_of_nights.settings, "changes")
+    moved = changes.query("period == 'day' and stratum_by == 'total' and cause != 'none'")
+    found = query("What changed, and why")
+    assert len(found) == len(moved) > 0
+    assert found["day"].is_monotonic_decreasing
+
+
 def test_what_a_run_restated(query, month_of_nights):
     """Version 4 is night 30, which found the labels that night 23 still waited for."""
     days = query("What a run restated").query("period == 'day'")
@@ -44,7 +65,7 @@ def test_what_a_run_restated(query, month_of_nights):
     assert last["more_labels"].sum() == month_of_nights.rows.query("number == 23")["label"].count()
 
 
-@pytest.mark.parametrize("table", ["metrics", "runs"])
+@pytest.mark.parametrize("table", ["metrics", "changes", "runs"])
 def test_every_stored_column_is_described(month_of_nights, table):
     columns = stored(month_of_nights.settings, table).columns
     assert {c for c in columns if f"`{re.sub('_low$|_high$', '', c)}`" not in PAGE} == set()

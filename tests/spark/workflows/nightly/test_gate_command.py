@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
-from tests.support.nightly_cases import day, save, stored
+from tests.support.nightly_cases import as_of, day, job, save, stored, traffic
 
 MONTHLY = {"period": "month", "stratum_by": "total"}
 PASSING = {"metric": "specificity", "at_least": 0.7, **MONTHLY}
@@ -65,3 +65,24 @@ def test_figures_that_the_counts_no_longer_give_are_not_judged(spark, nights):
     alerts = sm.gate(nights.settings, spark=spark, gates=[FAILING]).alerts
     assert list(alerts["outcome"]) == ["fail"]
     assert "do not match the stored counts" in alerts["message"][0]
+
+
+def test_a_gate_on_change_follows_the_labels_as_they_land(spark, tmp_path):
+    """On day 4 the judge flags a third of the sound rows. Its labels come a day later."""
+    rows = traffic(range(1, 6), rows_a_day=3000).assign(model="judge", corrected=0)
+    rows["prediction"] |= (rows["number"] == 4) & (rows["item"] % 4 == 0)
+    rows["arrives"] = rows["arrives"].where(rows["arrives"] > 100, rows["number"] + 1)
+    gate = {"metric": "flag_rate", "rises_at_most": 0.05, "stratum_by": "total"}
+    settings = job(tmp_path, baseline_days=3, gates=gate)
+    for night, cause in ((4, "unknown"), (5, "judge")):
+        save(as_of(rows, night), settings["source"])
+        sm.run(settings, spark=spark, date=day(night))
+        (alert,) = sm.gate(settings, spark=spark, date=day(4)).alerts.to_dict("records")
+        assert (alert["outcome"], alert["cause"]) == ("fail", cause)
+    assert list(stored(settings, "alerts")["rises_at_most"]) == [0.05]
+    loaded = sm.load(settings, spark=spark, start=day(4), end=day(4)).changes
+    assert set(zip(loaded["period_end"], loaded["cause"], strict=True)) == {(day(4), "judge")}
+
+    sm.run(settings, spark=spark, date=day(5), baseline_days=0, gates=[])
+    assert stored(settings, "changes").empty
+    assert "has no baseline" in sm.gate(settings, spark=spark).alerts["message"][0]

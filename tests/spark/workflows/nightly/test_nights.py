@@ -34,7 +34,10 @@ def test_thirty_days_of_nights_end_in_the_metrics_of_one_run(spark, month_of_nig
     sm.run(once, spark=spark)
     metrics = stored(settings, "metrics")
     assert_same_metrics(metrics, stored(once, "metrics"))
-    assert (metrics["is_final"] == (metrics["period_end"] <= day(27))).all()
+    changes = stored(settings, "changes")
+    assert_same_metrics(changes, stored(once, "changes"))
+    for table in (metrics, changes):
+        assert (table["is_final"] == (table["period_end"] <= day(27))).all()
 
     rows = month_of_nights.rows
     january = rows[(rows["number"] < 18) & (rows["model"] == "new")]
