@@ -8,7 +8,6 @@ import pandas as pd
 from spec_metrics.analysis.cells.periods import Spans
 from spec_metrics.analysis.cells.tallies import no_tallies
 from spec_metrics.analysis.curves.curves import Curves
-from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
@@ -21,7 +20,6 @@ class Derived(NamedTuple):
     metrics: pd.DataFrame
     roc: pd.DataFrame
     curves: Curves
-    changes: pd.DataFrame
     warnings: list[str]
 
 
@@ -34,5 +32,4 @@ def rates_from(
 ) -> Derived:
     metrics, warnings = build_metrics(cells[COUNTS], settings, window, run_id, spans)
     curves = Curves(cells[COUNTS], cells.get(SCORE_COUNTS, no_tallies(settings)), settings)
-    changes = build_changes(cells[COUNTS], settings, window, run_id, spans)
-    return Derived(*curves.add_to(metrics), curves, changes, warnings)
+    return Derived(*curves.add_to(metrics), curves, warnings)

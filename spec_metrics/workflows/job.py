@@ -4,8 +4,11 @@ import datetime as dt
 import logging
 import uuid
 from collections import defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -18,6 +21,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.spans import days_as_text, days_from_text
 from spec_metrics.settings.window import Window
+from spec_metrics.spark_errors import spark_errors
 from spec_metrics.storage.delta.commits import retried
 from spec_metrics.storage.delta.conditions import in_periods, on_days_or_undated
 from spec_metrics.storage.delta.output import Output
@@ -27,7 +31,7 @@ from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
-from spec_metrics.workflows.measure import analyse
+from spec_metrics.workflows.measure import analyse, with_its_changes
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.steps.daily_tables import as_stored, daily_tables
 from spec_metrics.workflows.steps.gather import Gathered, Past, gather
@@ -91,7 +95,7 @@ class _Run:
         output.claim([*tables, RUNS], [at for at in (settings.source, settings.audit) if at])
         # The order matters. A run that committed before this line pinned its inputs before we do,
         # and one that commits after it makes us start again: so no older version replaces a newer.
-        heads = {table: output.head(table) for table in tables}
+        heads = dict(zip(tables, _at_once(partial(output.head, t) for t in tables), strict=True))
         inputs = open_inputs(output.spark, settings, **self.frames)
 
         runs = succeeded_runs(output)
@@ -116,12 +120,22 @@ class _Run:
 
         days = days_as_text(gathered.restatement.days | (gathered.altered & history.restated_alike))
         note = str(_Note(self.run_id, f"attempt {self.n_attempts}", days))
-        for table, rows, replacing in _writes(result, gathered):
+        strata = result.settings.breakdown
+
+        def commit(table: Table, rows: pd.DataFrame, replacing: str) -> Callable[[], None]:
             log.info("Writing %s", table.name)
-            output.commit(table, rows, result.settings.breakdown, replacing, heads[table], note)
+            return partial(output.commit, table, rows, strata, replacing, heads[table], note)
+
+        # `counts` goes first: it settles a race, and its note tells the next run of a kill.
+        counts, *others = _daily_writes(result, gathered)
+        _, result = _at_once([commit(*counts), partial(with_its_changes, result, gathered)])
+        others += [
+            (t, getattr(result, t.name), _restated(gathered)) for t in _period_tables(settings)
+        ]
+        _at_once(commit(*write) for write in others)
         for table in _switched_off(runs, result):
             nothing = getattr(result, table.name)
-            output.write(table, nothing, result.settings.breakdown, _restated(gathered))
+            output.write(table, nothing, strata, _restated(gathered))
         return result
 
     def finish(self, outcome: str, error: str | None = None) -> None:
@@ -133,6 +147,13 @@ class _Run:
             # Only speed depends on it.
             with suppress(SpecMetricsError):
                 self.output.compact(RUNS)
+
+
+def _at_once(tasks: Iterable[Callable[[], Any]]) -> list[Any]:
+    """Most of the time that a Delta table takes is spent waiting."""
+    # Each task mutes Spark's loggers and restores them, and threads may do so out of order.
+    with spark_errors("use `output`"), ThreadPoolExecutor() as pool:
+        return [future.result() for future in [pool.submit(task) for task in tasks]]
 
 
 def _period_tables(settings: Settings) -> list[Table]:
@@ -151,18 +172,14 @@ def _switched_off(runs: pd.DataFrame, result: Evaluation) -> list[Table]:
     return [table for table in earlier if table not in _period_tables(result.settings)]
 
 
-def _writes(result: Evaluation, gathered: Gathered) -> list[tuple[Table, pd.DataFrame, str]]:
+def _daily_writes(result: Evaluation, gathered: Gathered) -> list[tuple[Table, pd.DataFrame, str]]:
     """Each table with its new rows and those that they replace. `counts` comes first."""
-    settings = result.settings
-    days, periods = on_days_or_undated(gathered.counted | gathered.altered), _restated(gathered)
+    days = on_days_or_undated(gathered.counted | gathered.altered)
     # An altered day still holds what its own run counted, and is as final as that run took it.
     writers = defaultdict(lambda: result.run_id, gathered.altered_runs)
     return [
-        *(
-            (table, as_stored(table, cells, settings, cells["day"].map(writers)), days)
-            for table, cells in gathered.fresh.items()
-        ),
-        *((table, getattr(result, table.name), periods) for table in _period_tables(settings)),
+        (table, as_stored(table, cells, result.settings, cells["day"].map(writers)), days)
+        for table, cells in gathered.fresh.items()
     ]
 
 

@@ -2,8 +2,10 @@
 
 import logging
 import uuid
+from dataclasses import replace
 
 from spec_metrics.analysis.derived import rates_from
+from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
@@ -17,7 +19,15 @@ log = logging.getLogger(__name__)
 
 def measure(inputs: Inputs, window: Window) -> Evaluation:
     """What a first run over the window would store."""
-    return analyse(inputs, gather(inputs, window, Past()), str(uuid.uuid4()))
+    gathered = gather(inputs, window, Past())
+    return with_its_changes(analyse(inputs, gathered, str(uuid.uuid4())), gathered)
+
+
+def with_its_changes(result: Evaluation, gathered: Gathered) -> Evaluation:
+    """A step of its own, which a job takes while Spark is busy."""
+    daily, run_id = gathered.cells[COUNTS], result.run_id
+    changes = build_changes(daily, result.settings, result.window, run_id, gathered.spans)
+    return replace(result, changes=changes)
 
 
 def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
@@ -37,7 +47,6 @@ def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
         spark=inputs.source.frame.sparkSession,
         roc=derived.roc,
         curves=derived.curves,
-        changes=derived.changes,
         record=described(inputs),
         _cells=gathered.cells,
         _inputs=inputs,

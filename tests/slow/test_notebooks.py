@@ -34,6 +34,15 @@ assert (careful.specificity_low >= 0.95).all()
 assert (cheapest.threshold < 0.5).all()
 assert "candidate is better than current" in comparison.summary()
 """,
+    "4-is-the-new-version-better": """
+(row,) = comparison.totals.to_dict("records")
+assert row["flag_rate_difference_low"] > 0 > row["corrected_prevalence_difference_high"]
+low, high = (row[f"corrected_prevalence_difference_{end}"] for end in ("low", "high"))
+assert low < -0.025 < high
+assert (row["cause"], comparison.meets("better")) == ("both", True)
+assert list(shared.totals["status"]) == ["judge_differs"]
+assert list(moved["cause"]) == ["failures", "judge", "unknown"]
+""",
 }
 
 

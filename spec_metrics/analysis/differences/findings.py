@@ -121,6 +121,8 @@ def _labels_to_tell(sides: Sides, more_flags: Floats, share: Floats) -> Floats:
         known.undefined, np.nan, standard_error(known, confidence) ** 2 * more
     )
     effect = more_flags * np.where(is_first, first.failures_a_flag, second.failures_a_flag)
+    # The side with more failures has the larger variance.
+    variance_a_label *= 1 + ratio(np.abs(effect), 2 * known.high)
     distinct, places = np.unique(share, return_inverse=True)
     z = np.array([z_score(1 - (1 - confidence) * part) for part in distinct])[places]
     # The most that 1 / one side's labels + 1 / the other's may come to.

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from spec_metrics.analysis.cells.periods import days_in
+from spec_metrics.analysis.cells.periods import Spans, days_in
 from spec_metrics.analysis.derived import rates_from
+from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.gates.alerts import DAYS_MISSED, build_alerts
 from spec_metrics.analysis.gates.outcomes import Figures, with_changes
 from spec_metrics.analysis.nights.history import History
@@ -131,7 +132,8 @@ def _figures(
     window = Window(None, None, dt.date.today())
 
     def derive(other: Settings) -> pd.DataFrame:
-        derived = rates_from(cells, other, window, "", {period: [span]})
-        return with_changes(derived.metrics, derived.changes, other)
+        spans: Spans = {period: [span]}
+        metrics = rates_from(cells, other, window, "", spans).metrics
+        return with_changes(metrics, build_changes(cells[COUNTS], other, window, "", spans), other)
 
     return Figures(with_changes(rows, changes, settings), settings, derive)

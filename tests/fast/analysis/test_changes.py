@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.analysis.derived import rates_from
+from spec_metrics.analysis.differences.changes import build_changes
+from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.gates.alerts import build_alerts
 from spec_metrics.analysis.gates.outcomes import Figures, with_changes
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.periods import span_of
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import COUNTS
 from tests.support.nightly_cases import cell, day
 
 # 5% failures under a judge of 0.80 and 0.94, with 200 flagged and 300 passed rows labelled.
@@ -28,7 +28,8 @@ def week_and(last):
 def derived(cells, settings, days):
     spans = {p: sorted({span_of(p, d) for d in days}) for p in settings.reported_periods}
     window = Window(min(days), max(days), day(30))
-    return rates_from({COUNTS: pd.DataFrame(cells)}, settings, window, "run", spans)
+    arguments = (pd.DataFrame(cells), settings, window, "run", spans)
+    return build_metrics(*arguments)[0], build_changes(*arguments)
 
 
 def job(**more):
@@ -38,15 +39,14 @@ def job(**more):
 
 
 def changes_of(cells, **more):
-    return derived(cells, job(**more), {c["day"] for c in cells} - {None}).changes
+    return derived(cells, job(**more), {c["day"] for c in cells} - {None})[1]
 
 
 def alerts_for(cells, gate, **more):
     settings = job(gates=gate, **more)
 
     def derive(under):
-        tables = derived(cells, under, [day(8)])
-        return with_changes(tables.metrics, tables.changes, under)
+        return with_changes(*derived(cells, under, [day(8)]), under)
 
     results = {"day": Figures(derive(settings), settings, derive)}
     return build_alerts(settings.gates, day(8), results, pd.DataFrame(cells), settings)
