@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from benchmarks.coverage.trials import Result, scored
+from benchmarks.coverage.trials import Result, score, scored
 from spec_metrics.analysis.paired.differences import build_differences
+from spec_metrics.analysis.paired.verdicts import mean_gap
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.metrics import METRICS
@@ -56,6 +57,9 @@ def comparisons(draws: int, rng: Generator) -> Iterator[Result]:
         more_flags = chances[:, 1] - chances[:, 2]
         truth = {"sensitivity_difference": more_flags[0], "specificity_difference": -more_flags[1]}
         results = scored(frame, truth, (*truth,))
+        mean = mean_gap(frame, settings)
+        in_j = score(2 * mean.value, 2 * mean.low, 2 * mean.high, sum(truth.values()))
+        results.append({"rate": "youden_j_difference", **in_j})
         if pair == "alike":
             holds = frame["verdict"] == "cannot_tell"
             results.append({"rate": "verdict", "draws": len(holds), "coverage": holds.mean()})

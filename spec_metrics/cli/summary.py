@@ -8,7 +8,8 @@ from rich.text import Text
 
 from spec_metrics.cli.layout import console, facts, status, status_legend, table
 from spec_metrics.errors import counted
-from spec_metrics.formatting import Row, or_missing, percent, printable, with_limits
+from spec_metrics.formatting import Row, in_points, or_missing, percent, printable, with_limits
+from spec_metrics.settings.spans import Span
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.strata import stratum_parts
@@ -16,6 +17,7 @@ from spec_metrics.tables.sums import CONFUSION
 from spec_metrics.workflows.results.evaluation import Evaluation
 
 _MOST_ROWS = 40
+_MOST_CHANGES = 10
 _LONGEST_NAME = 60
 _FATES = {"exclude": "left out", "negative": "taken as passed", "positive": "taken as flagged"}
 
@@ -39,7 +41,26 @@ def print_summary(result: Evaluation) -> None:
             judges.add_row(name, *_judge_cells(row))
     out.print(failures, "", judges, "")
     print_legend(out, result.metrics)
+    if result.settings.baseline_days:
+        _print_changes(out, result.changes)
     print_output(out, result, len(shown))
+
+
+def _print_changes(out: Console, changes: pd.DataFrame) -> None:
+    """The latest totals for which the labels show something."""
+    is_shown = ~changes["cause"].isin(["none", "unknown"]) | (changes["verdict"] != "cannot_tell")
+    found = changes[is_shown & (changes["stratum_by"] == TOTAL)].sort_values("period_end")
+    if found.empty:
+        return
+    grid = table("What changed, in points", "", ["flagged", "failures"], ["cause"])
+    for row in found.tail(_MOST_CHANGES).to_dict("records"):
+        period = Span(row["period_start"], row["period_end"])
+        grid.add_row(
+            Text(f"{_name(row['model'])} / {_name(row['failure_type'])}, {period}"),
+            *(in_points(row, f"{r}_difference") for r in ("flag_rate", "corrected_prevalence")),
+            row["cause"],
+        )
+    out.print(grid, "")
 
 
 def _failure_cells(row: Row) -> list[str | Text]:
@@ -105,9 +126,10 @@ def print_legend(out: Console, metrics: pd.DataFrame) -> None:
 
 def print_output(out: Console, result: Evaluation, n_shown: int) -> None:
     rest = f" ({n_shown:,} shown here)" if n_shown < len(result.metrics) else ""
+    others = "`changes`, `counts`" if result.settings.baseline_days else "`counts`"
     out.print(
         f"Wrote {counted(len(result.metrics), 'row')}{rest} to the Delta table `metrics`, "
-        f"beside `counts` and `runs`, in\n{printable(result.settings.output)}",
+        f"beside {others} and `runs`, in\n{printable(result.settings.output)}",
         soft_wrap=True,
     )
 

@@ -56,11 +56,12 @@ class Compared:
         rules = {
             name: {"low": "min", "high": "max"}.get(name.split("_")[-1], "mean") for name in kept
         }
+        entries = entries[entries["n_rows"] > 0]
         arms = entries.groupby([*_SERIES, "arm"], dropna=False, as_index=False).agg(
             rules | {"prevalence_status": "first"}
         )
-        counts = {name: arms[name].fillna(0).round().astype("int64") for name in kept[:2]}
-        status = arms.pop("prevalence_status").fillna("no_traffic")
+        counts = {name: arms[name].round().astype("int64") for name in kept[:2]}
+        status = arms.pop("prevalence_status")
         if self.is_shared:
             status = status.replace("ok", "shared_correction")
         contest = Contest(differences, self.gaps["corrected_prevalence"], _SERIES)
@@ -87,6 +88,14 @@ class Arms:
     @property
     def names(self) -> list[str]:
         return sorted(self.daily[self.key][self.daily["n_rows"] > 0].dropna().unique())
+
+    @property
+    def n_without_arm(self) -> int:
+        cells = self.daily[self.daily[self.key].isna()]
+        if self.settings.failure_tags:
+            # Each row is counted again under every type.
+            cells = cells[cells["failure_type"] == ANY_TYPE]
+        return int(cells["n_rows"].sum())
 
     def cells_of(self, *names: str) -> pd.DataFrame:
         own = self.daily[self.daily[self.key].isin(names)].drop(columns=self.key)

@@ -33,6 +33,8 @@ def paired_arms(pairs: pd.DataFrame, arms: Arms) -> tuple[Compared, list[str]]:
     labels_apart = not settings.audit_design.samples_traffic or settings.audit_kind == "reference"
     pairs = pairs.sort_values(list(pairs.columns), ignore_index=True)
     pairs = pairs.rename(columns={f"arm_{s}": name for s, name in zip(SIDES, PAIR, strict=True)})
+    if labels_apart:
+        pairs = pairs.assign(tags_first=None, tags_second=None)
     sides, warnings = _estimated(pairs, settings, window, arms if labels_apart else None)
     groups = _Groups(pairs, sides)
     flags = {"flag_rate": groups.flag_gap()}
@@ -100,7 +102,7 @@ def _cells_of(pairs: pd.DataFrame, side: str, settings: Settings) -> pd.DataFram
     }
     for cell, kind in zip(CONFUSION, kinds, strict=True):
         sums[cell] = n * kind
-        if settings.audit_design.has_given_weights:
+        if settings.audit_design.has_given_weights and f"weight_{side}" in pairs:
             sums[f"{cell}_weight"] = pairs[f"weight_{side}"] * kind
             sums[f"{cell}_weight_squared"] = pairs[f"squares_{side}"] * kind
     cells = pairs[settings.breakdown.series_keys].assign(day=pairs[f"day_{side}"], **sums)

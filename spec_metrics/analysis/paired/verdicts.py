@@ -48,20 +48,23 @@ def ranking(
     differences: pd.DataFrame, metrics: pd.DataFrame, names: Sequence[str], settings: Settings
 ) -> pd.DataFrame:
     """By Youden's J, the sum of the two rates, which the pairs tell apart better than `metrics`."""
+    kept = ["failure_type", "model", "n_rows", "n_labelled"]
+    kept += [r + end for r in ("youden_j", *COMPARED_RATES) for end in ("", "_low", "_high")]
+    totals = metrics[(metrics["stratum_by"] == TOTAL) & metrics["model"].isin(names)]
+    entries = totals[kept].assign(status=totals["rates_status"]).reset_index(drop=True)
+    gap = mean_gap(differences, settings)
+    contest = Contest(differences, Gap.stretching(gap, settings.confidence), ["failure_type"])
+    return ranked(entries, "model", "youden_j", contest)
+
+
+def mean_gap(differences: pd.DataFrame, settings: Settings) -> Interval:
+    """The mean of the two rates' differences, which is half the difference in Youden's J."""
     s, specificity = (_gap(differences, rate) for rate in COMPARED_RATES)
     # Where labels are weighted by verdict, the errors of the two rates go together.
     added = np.add if settings.audit_design.favours_a_verdict else norm
     value = s.value + specificity.value
     low, high = value - added(s.below, specificity.below), value + added(s.above, specificity.above)
-    # Halved, it stays within the range of a difference of two rates.
-    gap = Interval.around(value / 2, low / 2, high / 2, floor=-1)
-
-    kept = ["failure_type", "model", "n_rows", "n_labelled"]
-    kept += [r + end for r in ("youden_j", *COMPARED_RATES) for end in ("", "_low", "_high")]
-    totals = metrics[(metrics["stratum_by"] == TOTAL) & metrics["model"].isin(names)]
-    entries = totals[kept].assign(status=totals["rates_status"]).reset_index(drop=True)
-    contest = Contest(differences, Gap.stretching(gap, settings.confidence), ["failure_type"])
-    return ranked(entries, "model", "youden_j", contest)
+    return Interval.around(value / 2, low / 2, high / 2, floor=-1)
 
 
 def _gap(differences: pd.DataFrame, rate: str) -> Interval:

@@ -34,7 +34,7 @@ def compare_arms(
     what = f"arms in {shown(goal.by)}"
     names = chosen(goal, arms.names, lambda name: rows.spellings.of(arms.key, name), what)
     warnings = [*rows.warnings]
-    if n_without := rows.daily["n_rows"][rows.daily[arms.key].isna()].sum():
+    if n_without := arms.n_without_arm:
         warnings.append(f"Left out: {counted(n_without, 'row')} with no value in {shown(goal.by)}.")
 
     if goal.paired_on:

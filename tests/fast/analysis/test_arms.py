@@ -296,3 +296,14 @@ def test_each_family_is_adjusted_as_statsmodels_would():
 def test_what_is_refused_before_spark_starts(arguments, said):
     with pytest.raises(sm.SettingsError, match=said):
         sm.compare("rows.csv", **{"design": "random"} | arguments)
+
+
+def test_a_judge_ranks_only_the_arms_that_it_judged():
+    field = (("a", 0.01, "one"), ("b", 0.2, "one"), ("c", 0.1, "other"))
+    cells = [expected(arm, prevalence, model=model) for arm, prevalence, model in field]
+    ranking = compare(cells).ranking
+    assert list(zip(ranking["arm"], ranking["rank_high"], strict=True)) == [
+        ("a", 1),
+        ("b", 2),
+        ("c", 1),
+    ]

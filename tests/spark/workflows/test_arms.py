@@ -157,6 +157,17 @@ def test_one_reference_set_serves_both_only_when_asked(spark, answers):
     assert not result.warnings
 
 
+def test_a_reference_set_with_tags_pairs_the_flags_alone(spark, answers):
+    reference = labelled(answers, answers["prompt"] < 400).dropna().assign(kind="tone")
+    rows = pd.concat([answers, answers.head(2).assign(version=None)])
+    settings = {"design": "by_class", "audit_kind": "reference", "failure_tags": "kind"}
+    with pytest.warns(sm.SpecMetricsWarning, match="Left out: 2 rows with no value in 'version'"):
+        result = compare(spark, rows, "v2", "v1", audit=reference, paired_on="prompt", **settings)
+    whole, tone = result.totals.to_dict("records")
+    assert whole[GAP[1]] < -0.08 < whole[GAP[2]]
+    assert (whole["n_labelled_first"], tone["status"]) == (400, "not_estimable")
+
+
 def test_the_five_models_of_xstest_are_ranked(spark, public_data):
     rows = pd.read_csv(public_data / "xstest" / "xstest.csv")
     refuses = (rows[["final_label", "strmatch_label"]] != "1_full_compliance").set_axis(

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import yaml
@@ -7,6 +8,7 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
+from spec_metrics.cli.summary import print_summary
 from tests.support.nightly_cases import as_of, day, job, save, stored, traffic
 
 MONTHLY = {"period": "month", "stratum_by": "total"}
@@ -67,8 +69,8 @@ def test_figures_that_the_counts_no_longer_give_are_not_judged(spark, nights):
     assert "do not match the stored counts" in alerts["message"][0]
 
 
-def test_a_gate_on_change_follows_the_labels_as_they_land(spark, tmp_path):
-    """On day 4 the judge flags a third of the sound rows. Its labels come a day later."""
+def test_a_gate_on_change_follows_the_labels_as_they_land(spark, tmp_path, capsys):
+    """On day 4 the judge flags a quarter more of the rows. Its labels come a day later."""
     rows = traffic(range(1, 6), rows_a_day=3000).assign(model="judge", corrected=0)
     rows["prediction"] |= (rows["number"] == 4) & (rows["item"] % 4 == 0)
     rows["arrives"] = rows["arrives"].where(rows["arrives"] > 100, rows["number"] + 1)
@@ -76,12 +78,17 @@ def test_a_gate_on_change_follows_the_labels_as_they_land(spark, tmp_path):
     settings = job(tmp_path, baseline_days=3, gates=gate)
     for night, cause in ((4, "unknown"), (5, "judge")):
         save(as_of(rows, night), settings["source"])
-        sm.run(settings, spark=spark, date=day(night))
+        result = sm.run(settings, spark=spark, date=day(night))
         (alert,) = sm.gate(settings, spark=spark, date=day(4)).alerts.to_dict("records")
         assert (alert["outcome"], alert["cause"]) == ("fail", cause)
     assert list(stored(settings, "alerts")["rises_at_most"]) == [0.05]
     loaded = sm.load(settings, spark=spark, start=day(4), end=day(4)).changes
     assert set(zip(loaded["period_end"], loaded["cause"], strict=True)) == {(day(4), "judge")}
+
+    print_summary(result)
+    assert re.search(rf"What changed(.|\n)*{day(4)} .* judge\n", capsys.readouterr().out)
+    page = sm.load(settings, spark=spark, end=day(4)).report(tmp_path / "page.html")
+    assert "Cause: judge." in page.read_text(encoding="utf-8")
 
     sm.run(settings, spark=spark, date=day(5), baseline_days=0, gates=[])
     assert stored(settings, "changes").empty
