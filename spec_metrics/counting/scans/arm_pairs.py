@@ -71,7 +71,7 @@ def _answers(rows: Rows, arms: Sequence[str], keys: Sequence[str]) -> DataFrame:
     if settings.on_duplicate != "error":
         flag = F.max(F.when(F.col("flag").isNotNull(), F.struct("day", "flag")))["flag"]
     fields: dict[str, Column] = {
-        "place": F.array_position(F.array(*map(F.lit, arms)), F.col(arm)),
+        "place": F.coalesce(*(F.when(F.col(arm) == name, n) for n, name in enumerate(arms))),
         "arm": F.col(arm),
         "day": F.max("day"),
         "flag": F.when(has_key, flag).cast("int"),
