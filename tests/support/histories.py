@@ -78,7 +78,6 @@ def random_history(seed, shape, n_days=12, n_nights=7):
         "periods": ["day", str(rng.choice(["week", "5d"]))],
         "late_label_days": LATE_LABEL_DAYS,
         "calibration_days": int(rng.choice([0, 3])),
-        "baseline_days": 4,
     } | {
         "plain": {},
         "tags": {"failure_tags": "kind"},
