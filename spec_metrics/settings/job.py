@@ -279,6 +279,10 @@ class Settings(IntervalSettings):
         queried = names_in(self.query) | names_in(self.audit_query)
         return {folded(name) for name in (*names, *optional) if name} | queried
 
+    def as_one_period(self) -> Self:
+        """For figures that pool their days, and rest on those days' labels alone."""
+        return self.model_copy(update={"periods": ("all",), "calibration_days": 0})
+
     def query_on(self, role: str) -> str | None:
         return getattr(self, setting_for(role, "query"))
 

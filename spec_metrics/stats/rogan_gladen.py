@@ -7,6 +7,9 @@ import numpy as np
 from spec_metrics.stats.binomial import Proportion
 from spec_metrics.stats.interval import Floats, Interval, Mask, lowest_ratio, norm, ratio, z_score
 
+# The flags of a judge weaker than this are not read as a still larger change in failures.
+LEAST_J = 0.2
+
 
 class Correction(NamedTuple):
     prevalence: Interval

@@ -14,7 +14,6 @@ from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.ranks import Contest, ranked
 from spec_metrics.errors import shown
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.periods import ALL
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE, REFERENCE_SET
@@ -128,7 +127,7 @@ def estimates(
     daily: pd.DataFrame, settings: Settings, window: Window, levels: list[Level] | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The rows of `metrics` for the whole window, and their warnings."""
-    whole = as_parts(settings).model_copy(update={"periods": (ALL,), "calibration_days": 0})
+    whole = as_parts(settings).as_one_period()
     return build_metrics(daily, whole, window, run_id="", levels=levels)
 
 

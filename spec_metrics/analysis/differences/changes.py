@@ -8,7 +8,6 @@ from spec_metrics.analysis.differences.findings import Question, findings
 from spec_metrics.analysis.differences.sides import Sides, as_parts
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.periods import ALL
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.settings.window import Window
 from spec_metrics.stats.gaps import Gap
@@ -35,7 +34,7 @@ def build_changes(
     parts = as_parts(settings)
     periods, _ = build_metrics(daily, parts, window, run_id, spans)
     periods = periods[periods["period_start"].isin(baselines)]
-    pooled = parts.model_copy(update={"periods": (ALL,), "calibration_days": 0})
+    pooled = parts.as_one_period()
     before, _ = build_metrics(
         daily, pooled, window, run_id, {"baseline_days": sorted(baselines.values())}
     )

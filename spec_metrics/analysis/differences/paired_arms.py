@@ -36,15 +36,16 @@ def paired_arms(pairs: pd.DataFrame, arms: Arms) -> tuple[Compared, list[str]]:
     if labels_apart:
         pairs = pairs.assign(tags_first=None, tags_second=None)
     sides, warnings = _estimated(pairs, settings, window, arms if labels_apart else None)
+    if not labels_apart:
+        pairs = _weighted(pairs, settings)
     groups = _Groups(pairs, sides)
     flags = {"flag_rate": groups.flag_gap()}
     if labels_apart:
         return Compared(sides, sides.independent_gaps() | flags), warnings
 
-    pairs = _weighted(pairs, settings)
     as_weighted = settings.model_copy(update={"design": "weighted"})
     weighted, _ = _estimated(pairs, as_weighted, window)
-    prevalence, unspoken = _Groups(pairs, sides).prevalence_gap()
+    prevalence, unspoken = groups.prevalence_gap()
     first, second = (
         _with_status(aligned(own.rows.assign(**weighted.keys), sides.keys), plain, unspoken)
         for own, plain in ((weighted.first, sides.first), (weighted.second, sides.second))

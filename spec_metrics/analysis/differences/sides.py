@@ -11,13 +11,12 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
 from spec_metrics.stats.interval import Floats, Interval, Mask
+from spec_metrics.stats.rogan_gladen import LEAST_J
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.differences import DIFFERING_RATES
 from spec_metrics.tables.metrics import METRICS
 
 Gaps = dict[str, Gap]
-# The flags of a judge weaker than this are not read as a still larger change in failures.
-_LEAST_J = 0.2
 
 
 def as_parts(settings: Settings) -> Settings:
@@ -53,7 +52,7 @@ class Side:
     @property
     def failures_a_flag(self) -> Floats:
         """How far the prevalence moves with the flag rate while the judge stays as it is."""
-        return 1 / np.maximum(self["youden_j"], _LEAST_J)
+        return 1 / np.maximum(self["youden_j"], LEAST_J)
 
 
 @dataclass(frozen=True)

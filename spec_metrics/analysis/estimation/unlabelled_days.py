@@ -14,15 +14,15 @@ from spec_metrics.analysis.weights.quotas import quotas_of
 from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.designs.evidence import Traffic
 from spec_metrics.settings.job import Settings
+from spec_metrics.stats.gaps import standard_error
 from spec_metrics.stats.interval import Mask, ratio, z_score
+from spec_metrics.stats.rogan_gladen import LEAST_J
 from spec_metrics.tables.sums import ON_UNLABELLED_DAYS
 
 # Two flag rates are told apart at this level.
 _CERTAINTY = 0.999
 # A bias of half a standard error takes a 95% interval down to 92%.
 _TOLERATED_BIAS = 0.5
-# The flags of a judge weaker than this are not read as a still larger change in failures.
-_LEAST_J = 0.2
 
 
 def with_unlabelled_days(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -113,8 +113,7 @@ def _could_be_biased(whole: Estimates, labelled: Estimates, confidence: float) -
     prevalence = whole.rates["corrected_prevalence"]
     if_judge_changed = labelled.rates["corrected_prevalence"].value
     more_flags = whole.rates["flag_rate"].value - labelled.rates["flag_rate"].value
-    youden_j = np.maximum(np.nan_to_num(labelled.rates["youden_j"].value, nan=1), _LEAST_J)
+    youden_j = np.maximum(np.nan_to_num(labelled.rates["youden_j"].value, nan=1), LEAST_J)
     if_failures_changed = if_judge_changed + more_flags / youden_j
     bias = np.abs(np.array([if_judge_changed, if_failures_changed]) - prevalence.value).max(axis=0)
-    standard_error = (prevalence.high - prevalence.low) / (2 * z_score(confidence))
-    return bias > _TOLERATED_BIAS * standard_error
+    return bias > _TOLERATED_BIAS * standard_error(prevalence, confidence)

@@ -41,7 +41,7 @@ def compare_judges(
     models = sorted(rows.daily["model"].dropna().unique())
     names = chosen(goal, models, lambda name: rows.spellings.of("model", name), "models")
     _refuse_unpairable(rows, settings)
-    whole_window = settings.model_copy(update={"periods": ("all",), "calibration_days": 0})
+    whole_window = settings.as_one_period()
     metrics, mismatches = build_metrics(rows.daily, whole_window, rows.window, run_id="")
 
     log.info("Pairing the verdicts of %s", listed(names))
