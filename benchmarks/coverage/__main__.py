@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from benchmarks.coverage import alarms, arms, changes, paired_arms, studies
+from benchmarks.coverage import alarms, arms, changes, clusters, paired_arms, studies
 from benchmarks.coverage.chart import draw_chart
 from benchmarks.coverage.comparisons import comparisons
 from benchmarks.coverage.real import real_audits
@@ -41,6 +41,8 @@ _STUDIES = {
     "provisional": studies.provisional,
     "unlabelled_days": studies.unlabelled_days,
     "weeks": weeks,
+    "clusters": clusters.clusters,
+    "cluster_widths": clusters.cluster_widths,
     "false_alarms": alarms.false_alarms,
     "power": alarms.power,
 }

@@ -30,6 +30,11 @@ def summarised(study: str, results: pd.DataFrame) -> str:
     if study == "planned_power":
         misses = results.groupby(["design", "planned"])["miss"].agg(["min", "mean", "max"])
         return _markdown((misses * 100).map("{:+.1f}".format))
+    if study == "cluster_widths":
+        ratios = results.pivot_table("ratio", ["size", "prevalence"], "clusters", sort=False)
+        return _markdown(ratios.map("{:.2f}".format))
+    if study == "clusters":
+        return _of_clusters(results)
     if study == "real":
         is_guessed = (results["design"] == "by_class") & (results["strata"] > 1)
         results = results.assign(
@@ -51,6 +56,17 @@ def summarised(study: str, results: pd.DataFrame) -> str:
         "weeks": ["rate", "audit"],
     }
     return _coverage(results, keys.get(study, ["rate", "design"]))
+
+
+def _of_clusters(results: pd.DataFrame) -> str:
+    judges = results.dropna(subset="marked")
+    silent = judges.assign(coverage=judges["unless_marked"])
+    once = results[results["rate"] == "flag_rate"]
+    return (
+        f"{_coverage(results, ['rate', 'audit'])}\n\n"
+        f"Misses under the status `ok` alone:\n\n{_coverage(silent, ['rate'])}\n\n"
+        f"False alarms: {once['alarms'].sum():,} in {once['draws'].sum():,} audits."
+    )
 
 
 def _coverage(results: pd.DataFrame, keys: list[str]) -> str:

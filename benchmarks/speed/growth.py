@@ -85,7 +85,7 @@ def _analysis(n_groups: int, seed: int) -> Task:
     window = Window.of(settings)
 
     def task() -> object:
-        daily, _ = daily_cells(tidy_keys(cells, settings), settings)
+        daily, *_ = daily_cells(tidy_keys(cells, settings), settings)
         spans = reported_spans(daily, settings, window)
         return rates_from({COUNTS: daily}, settings, window, "", spans)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from spec_metrics.analysis.cells.cluster_cells import finest_table
 from spec_metrics.analysis.cells.periods import Spans
 from spec_metrics.analysis.cells.tallies import no_tallies
 from spec_metrics.analysis.curves.curves import Curves
@@ -12,7 +13,6 @@ from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.columns import Table
-from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.score_counts import SCORE_COUNTS
 
 
@@ -30,6 +30,7 @@ def rates_from(
     run_id: str,
     spans: Spans,
 ) -> Derived:
-    metrics, warnings = build_metrics(cells[COUNTS], settings, window, run_id, spans)
-    curves = Curves(cells[COUNTS], cells.get(SCORE_COUNTS, no_tallies(settings)), settings)
+    daily = cells[finest_table(settings)]
+    metrics, warnings = build_metrics(daily, settings, window, run_id, spans)
+    curves = Curves(daily, cells.get(SCORE_COUNTS, no_tallies(settings)), settings)
     return Derived(*curves.add_to(metrics), curves, warnings)

@@ -9,13 +9,14 @@ from spec_metrics.designs.design import Design
 from spec_metrics.designs.estimator import Estimator, Fit
 from spec_metrics.designs.evidence import NO_ROWS, Audit, Evidence, Traffic
 from spec_metrics.stats.binomial import Proportion, binomial_interval
+from spec_metrics.stats.clustering import correlation
 from spec_metrics.stats.formulas import of_classes
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, difference, ratio, z_score
 from spec_metrics.stats.mixing import NO_ERRORS, Errors, Mix, errors_of_mix, with_errors
 from spec_metrics.stats.rogan_gladen import lang_reiczigel, rogan_gladen
 from spec_metrics.stats.sample_size import Forecast, Intervals, Plan
-from spec_metrics.stats.weighting import Weights
+from spec_metrics.stats.weighting import Weights, errors_by_cluster
 
 # How many labels' worth of pull the pooled rates have on one stratum's.
 _PRIOR_LABELS = 30
@@ -63,7 +64,7 @@ class ByClass(Design):
 
     def fit(self, estimator: Estimator) -> Fit:
         evidence, confidence = estimator.evidence, estimator.confidence
-        counts = (evidence.audited.flag_rate, *evidence.sufficient_audit.flag_rates)
+        counts = (evidence.flag_rate(evidence.audited), *_class_rates(evidence.sufficient_audit))
         q, s, f = (estimator.part(proportion) for proportion in counts)
         of_s, of_f = _errors_of_weights(evidence, rogan_gladen(q, s, f).prevalence, confidence)
         s, f = with_errors(s, of_s), with_errors(f, of_f)
@@ -93,6 +94,15 @@ class ByClass(Design):
                 "approximate": evidence.spans_cells,
             },
         )
+
+
+def _class_rates(audit: Audit) -> tuple[Proportion, Proportion]:
+    """Where a cluster's flags raise s and f together, both push the prevalence the same way."""
+    s, f = audit.flag_rates
+    if audit.tp.by_cluster is None:
+        return s, f
+    r = correlation(errors_by_cluster(audit.tp, audit.fn), errors_by_cluster(audit.fp, audit.tn))
+    return s.deflated(1 + np.maximum(r, 0)), f.deflated(1 + np.maximum(r, 0))
 
 
 def _rough_prevalence(traffic: Traffic, audit: Audit, totals: Grouping) -> Floats:

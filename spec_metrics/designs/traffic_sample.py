@@ -19,7 +19,10 @@ class TrafficSample(Design):
     def fit(self, estimator: Estimator) -> Fit:
         evidence = estimator.evidence
         audit, sampled, audited = evidence.audit, evidence.sampled, evidence.audited
-        if_flagged, if_passed = share(audit.tp, audit.fp), share(audit.fn, audit.tn)
+        clustering = evidence.clustering
+        if_flagged = share(audit.tp, audit.fp, clustering.flagged_bunching if clustering else 1)
+        if_passed = share(audit.fn, audit.tn)
+        shared = clustering.correlations(audit) if clustering else None
         of_a, of_b = _errors_of_unseen(evidence, if_flagged.value, if_passed.value)
         a = with_errors(estimator.part(if_flagged), of_a)
         b = with_errors(estimator.part(if_passed), of_b)
@@ -28,8 +31,8 @@ class TrafficSample(Design):
             np.where(a.undefined, sampled.flagged, audited.flagged),
             np.where(b.undefined, sampled.passed, audited.passed),
         )
-        q = estimator.part(covered.flag_rate)
-        prevalence = post_stratified(q, a, b)
+        q = estimator.part(evidence.flag_rate(covered))
+        prevalence = post_stratified(q, a, b, shared)
         audit_only = prevalence.undefined & ~q.undefined & self.ignores_verdict
         value = np.where(audit_only, ratio(audit.positives.total, audit.total), prevalence.value)
         prevalence = Interval.around(value, prevalence.low, prevalence.high)
@@ -40,7 +43,8 @@ class TrafficSample(Design):
             rates["accuracy"] = estimator.direct(share(audit.tp + audit.tn, audit.fp + audit.fn))
         else:
             rates = _rates_in_traffic(estimator, q, a, b, as_audit)
-            rates["accuracy"] = post_stratified(q, a, b.complement())
+            reversed_ = shared.with_b_reversed() if shared else None
+            rates["accuracy"] = post_stratified(q, a, b.complement(), reversed_)
         if as_audit.any():
             q = q.unless(as_audit, estimator.part(share(audit.flagged, audit.passed)))
         return Fit(
@@ -86,7 +90,7 @@ def _flagged_share(estimator: Estimator, q: Interval, a: Interval, b: Interval) 
     # A stratum labelled on one verdict only tilts the estimate, so the limits must also
     # allow for any rate among its other rows.
     allowing = begg_greenes(
-        estimator.part(sampled.flag_rate),
+        estimator.part(estimator.evidence.flag_rate(sampled)),
         a.widened(1 - ratio(audited.flagged, sampled.flagged)),
         b.widened(1 - ratio(audited.passed, sampled.passed)),
     )

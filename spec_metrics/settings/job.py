@@ -46,6 +46,7 @@ _COUNTING_KEYS = {
     "timezone",
     "weight",
     "id",
+    "cluster",
     "on_duplicate",
     "flagged_by",
     "failure_tags",
@@ -97,6 +98,7 @@ class Settings(IntervalSettings):
     failure_tags: Name | None = None
     strata: Names | None = None
     id: Names = ()
+    cluster: Names = ()
     on_duplicate: OnDuplicate = "error"
     query: Query | None = None
     audit_query: Query | None = None
@@ -171,7 +173,7 @@ class Settings(IntervalSettings):
             ) from None
         return encoding
 
-    @field_validator("strata", "stratified_by", "id", "periods")
+    @field_validator("strata", "stratified_by", "id", "cluster", "periods")
     @classmethod
     def _no_repeats(cls, names: tuple[str, ...] | None) -> tuple[str, ...] | None:
         folded = [name.casefold() for name in names or ()]
@@ -268,7 +270,8 @@ class Settings(IntervalSettings):
     def named_columns(self) -> set[str]:
         """Every column that an input may be asked for, folded."""
         rule = self.on_duplicate
-        names = [*self.id, *self.prediction.names, *self.label.names, *self.name_columns]
+        names = [*self.id, *self.cluster, *self.name_columns]
+        names += [*self.prediction.names, *self.label.names]
         optional = [
             self.weight,
             self.date,

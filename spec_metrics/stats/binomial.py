@@ -26,6 +26,9 @@ class Proportion(NamedTuple):
     def value(self) -> Floats:
         return ratio(self.x, self.n)
 
+    def deflated(self, design_effect: Floats) -> "Proportion":
+        return Proportion(self.x / design_effect, self.n / design_effect)
+
 
 def _wilson_lower(x: Floats, n: Floats, confidence: float) -> Floats:
     z = z_score(confidence)

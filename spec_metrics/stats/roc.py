@@ -22,11 +22,11 @@ class Split(NamedTuple):
 
 
 def split(ranking: Ranking, rows: Weights, steps: Positions) -> Split:
-    parts = (rows.total, rows.squares)
-    return Split(
-        Weights(*(ranking.running(part)[steps] for part in parts)),
-        Weights(*(ranking.remaining(part)[steps] for part in parts)),
+    flagged, passed = (
+        Weights(add_up(rows.total)[steps], add_up(rows.squares)[steps])
+        for add_up in (ranking.running, ranking.remaining)
     )
+    return Split(flagged, passed)
 
 
 def rate_by_verdict(in_use: Interval, if_flagged: Interval, if_passed: Interval) -> Interval:

@@ -4,12 +4,32 @@ q is the traffic's flag rate. `if_flagged` and `if_passed` are the rates of some
 being a failure, among the flagged rows and among the others.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from spec_metrics.stats.interval import Floats, Interval, lowest_ratio, norm, ratio
 
 
-def post_stratified(q: Interval, if_flagged: Interval, if_passed: Interval) -> Interval:
+class Correlations(NamedTuple):
+    """Between the errors of q, of `if_flagged` (a) and of `if_passed` (b), which clusters share."""
+
+    qa: Floats
+    qb: Floats
+    ab: Floats
+
+    def with_b_reversed(self) -> "Correlations":
+        return Correlations(self.qa, -self.qb, -self.ab)
+
+    def widening(self, q: Floats, a: Floats, b: Floats) -> Floats:
+        """What they add to the variance of a sum of these signed errors. They never lessen it."""
+        pairs = (self.qa * q * a, self.qb * q * b, self.ab * a * b)
+        return 2 * np.sum(np.fmax(pairs, 0), axis=0)
+
+
+def post_stratified(
+    q: Interval, if_flagged: Interval, if_passed: Interval, shared: Correlations | None = None
+) -> Interval:
     """The trait's rate in all traffic.
 
     A class without labels may have any rate, and leaves the value undefined if it has traffic.
@@ -24,7 +44,10 @@ def post_stratified(q: Interval, if_flagged: Interval, if_passed: Interval) -> I
             np.nan_to_num(r.above if side > 0 else r.below) for r in (if_flagged, if_passed)
         )
         q_error = np.where((a > b) == (side > 0), q.above, q.below)
-        margin = norm(q.value * a_error, (1 - q.value) * b_error, (a - b) * q_error)
+        of_a, of_b, of_q = q.value * a_error, (1 - q.value) * b_error, (a - b) * q_error
+        margin = norm(of_a, of_b, of_q)
+        if shared:
+            margin = np.hypot(margin, np.sqrt(shared.widening(of_q, of_a, of_b)))
         return mixed(a, b) + side * margin
 
     value = np.clip(mixed(if_flagged.value, if_passed.value), 0, 1)

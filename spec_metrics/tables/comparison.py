@@ -34,7 +34,7 @@ DIFFERENCES = Table(
                     f"{rate}_first": f"The first model's {rate} on these items.",
                     f"{rate}_second": f"The second model's {rate} on these items.",
                     **with_limits(f"{rate}_difference", "The first's minus the second's"),
-                    f"{rate}_p_value": "McNemar's mid-p. NULL under unequal weights.",
+                    f"{rate}_p_value": "McNemar's mid-p. NULL under unequal weights or clusters.",
                 },
             )
         ),

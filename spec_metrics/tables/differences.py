@@ -34,7 +34,7 @@ DIFFERENCE_STATUSES = {
     "mix_differs": "the sides' mix of strata explains much of the difference; read the strata",
     **{
         name: PREVALENCE_STATUSES[name]
-        for name in ("weak_judge", "clipped", "partly_audited", "approximate", "ok")
+        for name in ("weak_judge", "clipped", "partly_audited", "few_clusters", "approximate", "ok")
     },
 }
 UNTRUSTED_DIFFERENCES = (*UNTRUSTED, "judge_differs")

@@ -15,6 +15,7 @@ RATES_STATUSES = {
     "no_positives": "no labelled failure, so sensitivity is unknown",
     "no_negatives": "no labelled non-failure, so specificity is unknown",
     "partly_audited": "part of the traffic has no labels; the rates describe the rest",
+    "few_clusters": "too few clusters are labelled to show how alike their rows are",
     "ok": "nothing stands against the figures",
 }
 PREVALENCE_STATUSES = {
@@ -27,6 +28,7 @@ PREVALENCE_STATUSES = {
     "weak_judge": "the judge may be no better than chance, so the interval is wide",
     "clipped": "the correction fell outside 0 to 100% and was clipped; read the interval",
     "partly_audited": "part of the traffic has no labels; the interval allows any rate there",
+    "few_clusters": RATES_STATUSES["few_clusters"],
     "approximate": "strata sampled by class were pooled with estimated weights",
     "ok": RATES_STATUSES["ok"],
 }
@@ -44,6 +46,12 @@ def columns_of(rates: Iterable[Rate]) -> tuple[Column, ...]:
 
     return tuple(column for rate in rates for column in of_type("double", comments(rate)))
 
+
+OF_CLUSTERING = (
+    Column("n_labelled_clusters", "bigint", "Clusters with a label. NULL without `cluster`."),
+    Column("design_effect", "double", "What `cluster` multiplies the prevalence's variance by."),
+    Column("flag_design_effect", "double", "The same of the flag rate."),
+)
 
 METRICS = Table(
     "metrics",
@@ -66,5 +74,5 @@ METRICS = Table(
         Column("confidence", "double", "The level of every interval."),
         RUN_ID,
     ),
-    added=columns_of(LATER_RATES),
+    added=(*columns_of(LATER_RATES), *OF_CLUSTERING),
 )

@@ -74,6 +74,23 @@ TALLIED = (
     Sum("weight_squared", "labels", "Sum of their squared weights.", "double"),
     Sum("is_binned", "labels", "True if neighbouring scores are counted here too.", "boolean"),
 )
+# In `cluster_counts`. A piece is the rows that one cluster has in one cell.
+OF_PIECES = (
+    Sum("flagged_squared", "traffic", "Sum over the pieces of flagged rows, squared.", "double"),
+    Sum("passed_squared", "traffic", "The same of passed rows.", "double"),
+    Sum("flagged_by_passed", "traffic", "The same of flagged times passed rows.", "double"),
+    Sum("n_pieces_flagged", "traffic", "Pieces with a flagged row."),
+    Sum("n_pieces_passed", "traffic", "Pieces with a passed row."),
+    Sum("n_passed_beside_flags", "traffic", "Passed rows in the pieces with a flagged row."),
+)
+OF_CLUSTERS = (
+    Sum("n_buckets", "traffic", "1 if the row holds the traffic of a bucket, and else 0."),
+    Sum("own_flagged", "labels", "A labelled piece's flagged rows, with or without a label."),
+    Sum("own_passed", "labels", "Its passed rows."),
+    Sum(
+        "n_labels_beside_flags", "labels", "Its passed rows with a label, if it has a flagged row."
+    ),
+)
 # Worked out for each day on the driver, so that any period can add them up.
 _DERIVED = (
     *(Sum(name, "traffic") for name in ON_UNLABELLED_DAYS.values()),
@@ -89,4 +106,4 @@ _DERIVED = (
     ),
 )
 
-SUMS = {sum_.name: sum_ for sum_ in (*STORED, *TALLIED, *_DERIVED)}
+SUMS = {sum_.name: sum_ for sum_ in (*STORED, *TALLIED, *OF_PIECES, *OF_CLUSTERS, *_DERIVED)}

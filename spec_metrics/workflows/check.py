@@ -45,8 +45,9 @@ def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
     settings, source, audit = inputs.settings, inputs.source_reader, inputs.audit_reader
     refusals: list[str] = []
     found = count(inputs, window, refusals=refusals)
-    as_one_period = settings.model_copy(update={"periods": ("all",), "calibration_days": 0})
-    whole, mismatches = build_metrics(found.daily, as_one_period, found.window, run_id="")
+    whole, mismatches = build_metrics(
+        found.finest, settings.as_one_period(), found.window, run_id=""
+    )
 
     log.info("Looking at values and duplicates")
     with spark_errors(f"profile {inputs.source.location}", "Check its files and `where`."):

@@ -4,6 +4,7 @@ import logging
 import uuid
 from dataclasses import replace
 
+from spec_metrics.analysis.cells.cluster_cells import finest_table
 from spec_metrics.analysis.derived import rates_from
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.settings.window import Window
@@ -25,7 +26,7 @@ def measure(inputs: Inputs, window: Window) -> Evaluation:
 
 def with_its_changes(result: Evaluation, gathered: Gathered) -> Evaluation:
     """A step of its own, which a job takes while Spark is busy."""
-    daily, run_id = gathered.cells[COUNTS], result.run_id
+    daily, run_id = gathered.cells[finest_table(result.settings)], result.run_id
     changes = build_changes(daily, result.settings, result.window, run_id, gathered.spans)
     return replace(result, changes=changes)
 

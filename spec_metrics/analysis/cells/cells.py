@@ -14,6 +14,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.stats.grouping import Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Mask
+from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.score_counts import TALLY_KEYS
 from spec_metrics.tables.sums import SUMS, Subject
@@ -23,7 +24,8 @@ from spec_metrics.tables.sums import SUMS, Subject
 class Cells:
     """`frame` has a `day` or a `period_start`, a model, a failure type, strata, and any sums.
 
-    Tallies of scores are cells with further keys. Other text, such as `run_id`, is not carried on.
+    Tallies of scores, and cells split by cluster, have further keys. Other text, such as `run_id`,
+    is not carried on.
     """
 
     frame: pd.DataFrame
@@ -39,7 +41,8 @@ class Cells:
     @property
     def series_keys(self) -> list[str]:
         """Every key but the period."""
-        return [*self.settings.breakdown.series_keys, *(k for k in TALLY_KEYS if k in self.frame)]
+        further = (key for key in (*TALLY_KEYS, CLUSTER_KEY) if key in self.frame)
+        return [*self.settings.breakdown.series_keys, *further]
 
     def sums(self, *of: Subject) -> list[str]:
         """The sums that the frame has, or those among them that add up these subjects."""
@@ -109,7 +112,7 @@ class Cells:
         return (self.frame["failure_type"] == kind).to_numpy()
 
     def _places(self) -> Grouping:
-        return self.grouped_by(self.period, "model", *self.settings.breakdown.stratum_keys)
+        return self.grouped_by(self.period, *(k for k in self.series_keys if k != "failure_type"))
 
     def _failures_of(self, kind: str, places: Grouping) -> dict[str, np.ndarray]:
         """Beside each cell, one type's failures in the same period, model and strata."""

@@ -12,14 +12,14 @@ from spec_metrics.analysis.curves.points import Ranked
 from spec_metrics.analysis.curves.ranks import ranked
 from spec_metrics.analysis.curves.thresholds import best_thresholds
 from spec_metrics.analysis.weights.day_weights import weighted_by_day
-from spec_metrics.analysis.weights.label_weights import label_weights
+from spec_metrics.analysis.weights.label_weights import label_weights, weighted_audit
 from spec_metrics.analysis.weights.quotas import Factors
 from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.settings.goals import ThresholdGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
-from spec_metrics.stats.grouping import positions_in
+from spec_metrics.stats.grouping import Codes, Grouping, positions_in
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS
@@ -71,7 +71,8 @@ class Curves:
         series = ["period_start", "model", "failure_type"]
         with_rates = metrics.dropna(subset=["sensitivity", "false_positive_rate"])
         for batch, spans in self._batches(with_rates):
-            cells, tallies = self._weighted(spans)
+            periods, tallies = self._weighted(spans)
+            cells = periods.frame
             for level in strata.levels:
                 names = [stored[name] for name in level]
                 rows = batch[batch["stratum_by"] == strata.stratum_by(level)]
@@ -80,7 +81,11 @@ class Curves:
                     cells[[*series, *(strata.key_of[name] for name in level)]],
                 )
                 group = row_of_cell[tallies["cell"].to_numpy()]
-                if part := ranked(rows, tallies[group >= 0], group[group >= 0], self.settings):
+                own, group = tallies[group >= 0], group[group >= 0]
+                if self.settings.cluster:
+                    effects = _bunching(periods, row_of_cell)[own["outcome"], group]
+                    own = own.assign(weight_squared=own["weight_squared"] * effects)
+                if part := ranked(rows, own, group, self.settings):
                     yield part
 
     def _batches(self, metrics: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, list[Span | None]]]:
@@ -115,7 +120,7 @@ class Curves:
         )
         return daily, self.tallies.assign(**dict(sums))
 
-    def _weighted(self, spans: list[Span | None]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def _weighted(self, spans: list[Span | None]) -> tuple[SampledCells, pd.DataFrame]:
         """The periods' cells, and their tallies with the design's weights and their `cell`."""
         settings = self.settings
         keys = settings.breakdown.series_keys
@@ -128,10 +133,10 @@ class Curves:
         tallies, cell = tallies[cell >= 0], cell[cell >= 0]
         tallies = tallies.assign(cell=cell, outcome=_outcome(tallies))
         if settings.audit_design.has_given_weights:
-            return cells, tallies
+            return periods, tallies
         mean, of_day = (_factor(f, tallies, cell) for f in label_weights(periods.as_drawn()))
         weights, squares, n = (tallies[name] for name in by_day("n_labelled"))
-        return cells, tallies.assign(
+        return periods, tallies.assign(
             weight=n * mean + weights * of_day, weight_squared=n * mean**2 + squares * of_day**2
         )
 
@@ -154,6 +159,19 @@ class Curves:
         shared = self._keys_of(rows).join(rows[["confidence", "run_id"]]).iloc[points["row"]]
         table = points.assign(**{name: shared[name].to_numpy() for name in shared})
         return table[[column.name for column in ROC.columns(self.settings.breakdown)]]
+
+
+def _bunching(cells: SampledCells, row_of_cell: Codes) -> Floats:
+    """For each of `CONFUSION` and each row, the design effect if a cluster's scores all agreed.
+
+    The tallies do not say which scores share a cluster, so the limits allow for the worst.
+    """
+    n_rows = row_of_cell.max(initial=-1) + 1
+    rows = Grouping(np.where(row_of_cell < 0, n_rows, row_of_cell), np.arange(n_rows + 1))
+    audit, clusters = weighted_audit(cells, cells.as_drawn()), cells.labelled_clusters(rows)
+    kinds = (audit.tp, audit.fn, audit.positives, audit.fp, audit.tn, audit.negatives)
+    effects = np.array([clusters.bunching(kind.total, kind.squares) for kind in kinds])
+    return effects.reshape(2, 3, -1).max(axis=1).repeat(2, axis=0)
 
 
 def _outcome(tallies: pd.DataFrame) -> np.ndarray:

@@ -96,6 +96,9 @@ def corrected_by(
     left_out = own["n_no_verdict"] if settings.no_verdict == "exclude" else 0
     counts = (own["n_flagged"], own["n_rows"] - left_out)
     flags = Proportion(*(count.fillna(0).to_numpy(float) for count in counts))
+    if settings.cluster:
+        effect = own[METRICS.name_of("flag_design_effect", settings.breakdown)]
+        flags = flags.deflated(effect.fillna(1).to_numpy(float))
     q = binomial_interval(flags, settings.part_interval, settings.confidence)
     correction = rogan_gladen(q, carried("sensitivity"), carried("false_positive_rate"))
     prevalence = correction.prevalence.widened(recent["unaudited_share"].to_numpy(float))

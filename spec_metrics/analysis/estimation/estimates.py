@@ -49,15 +49,19 @@ def estimate(evidence: Evidence, mismatch: Mask, settings: IntervalSettings) -> 
         "partly_audited": fit.unaudited_share > 0,
         **fit.conditions,
     }
+    if evidence.clustering:
+        conditions["few_clusters"] = evidence.clustering.are_few
     no_estimate = conditions["no_traffic"] | conditions["not_estimable"]
     # Only quotas by verdict need the traffic to give a sensitivity and a specificity.
     of_rates = conditions | {"no_traffic": conditions["no_traffic"] & design.has_quota_by_verdict}
+    if evidence.clustering:
+        of_rates["few_clusters"] = evidence.clustering.are_few_for_rates
     left = (rate for rate in RATES.values() if rate.basis == "mix" and rate.name not in fit.rates)
     return Estimates(
         rates={
             **fit.rates,
             **{rate.name: fit.by_formula(rate) for rate in left},
-            "flag_rate": estimator.direct(evidence.traffic.flag_rate),
+            "flag_rate": estimator.direct(evidence.flag_rate(evidence.traffic)),
             "specificity": fit.rates["false_positive_rate"].complement(),
             "auc": Interval(*np.full((3, len(mismatch)), np.nan)),
         },

@@ -24,19 +24,27 @@ class Mismatch:
     cells: Mask
     strata: tuple[str, ...] = ()
     is_subset: bool = False
+    is_by_cluster: bool = False
 
-    def spoils(self, groups: Grouping, level: tuple[str, ...]) -> Mask:
+    def spoils(self, cells: SampledCells, groups: Grouping, level: tuple[str, ...]) -> Mask:
         if not self.strata:
             return groups.any(self.cells)
         # Uneven labelling of strata harms only the groups that pool them.
         pools = not set(self.strata) <= set(level)
-        return (groups.sum(self.cells) > 1) & pools
+        strata = cells.split(groups, cells.strata)
+        return (groups.of(strata).sum(strata.any(self.cells)) > 1) & pools
 
     def advice(self) -> str:
         if self.is_subset:
             return (
                 "the rows judged are largely the labelled ones, whose flag rate is not the "
                 "traffic's. Have the model judge all the traffic, or a random share of it."
+            )
+        if self.is_by_cluster:
+            return (
+                "the passed rows with a label lie beside flagged rows of their cluster more, or "
+                "less, often than the traffic's do. If whole clusters were picked for their flags, "
+                "set `design: weighted`, with 1 / the cluster's chance as each row's weight."
             )
         if self.strata:
             return (
@@ -103,6 +111,10 @@ class LabelShare(NamedTuple):
 def find_mismatches(cells: SampledCells, pools: Grouping) -> list[Mismatch]:
     """Each sampling cell is tested alone, and then together with the others of its pool."""
     found = []
+    if cells.settings.cluster:
+        cells = _as_if_unclustered(cells, pools)
+        if cells.design.has_quota_by_verdict:
+            found.append(Mismatch(_skewed_by_cluster(cells, pools), is_by_cluster=True))
     if cells.design.ignores_verdict:
         found.append(Mismatch(_skewed_by_verdict(cells, pools)))
     if cells.design.quotas:
@@ -116,6 +128,31 @@ def find_mismatches(cells: SampledCells, pools: Grouping) -> list[Mismatch]:
     if cells.follows.any():
         found.append(Mismatch(_judged_only_the_audit(cells, pools), is_subset=True))
     return [mismatch for mismatch in found if mismatch.cells.any()]
+
+
+def _as_if_unclustered(cells: SampledCells, pools: Grouping) -> SampledCells:
+    """Every sum divided by the labels that come together, as if each cluster were one draw."""
+    audit, clusters = cells.audit, cells.labelled_clusters(pools)
+    labels = (audit.total, audit.flagged.total, audit.passed.total)
+    bunching = np.max([clusters.bunching(n, n) for n in labels], axis=0)[pools.ids]
+    return cells.assign(**{name: cells[name] / bunching for name in cells.sums()})
+
+
+def _skewed_by_cluster(cells: SampledCells, pools: Grouping) -> Mask:
+    """Passed rows beside a flag fail more often than others, so they must not be favoured."""
+    strata = cells.sampling_strata
+    labels, rows = (
+        strata.sum(n * ~cells.follows) for n in (cells.audit.passed.total, cells["n_passed"])
+    )
+    beside = cells["n_passed_beside_flags"]
+    owed = cells.labels_due.passed * np.nan_to_num(ratio(beside, cells["n_passed"]))
+    expected = labels * np.nan_to_num(ratio(strata.sum(owed), strata.sum(cells.labels_due.passed)))
+    in_part = strata.sum(cells["n_labels_beside_flags"] * ~cells.follows)
+    share = LabelShare(in_part, strata.sum(beside), labels, rows, expected)
+    skewed = (share.p_value(pools.of(strata)) < ALARM_LEVEL)[pools.ids]
+    if not cells.follows.any():
+        return skewed
+    return cells.across_models(()).sum_beside(skewed) > 0
 
 
 def _judged_only_the_audit(cells: SampledCells, pools: Grouping) -> Mask:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cells.cells import as_declared
+from spec_metrics.analysis.estimation.clusters import ClusteredGroups
 from spec_metrics.analysis.estimation.estimates import Estimates, estimate
 from spec_metrics.analysis.estimation.mismatch import Mismatch, Suspects, find_mismatches
 from spec_metrics.analysis.estimation.one_type import of_one_type
@@ -19,10 +20,11 @@ from spec_metrics.analysis.weights.followers import unseen_rows
 from spec_metrics.analysis.weights.label_weights import weighted_audit
 from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.designs.evidence import Audit
+from spec_metrics.stats.clustering import at_least_one
 from spec_metrics.stats.grouping import Grouping
-from spec_metrics.stats.interval import Mask
+from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.counts import ANY_TYPE
-from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.metrics import METRICS, OF_CLUSTERING
 from spec_metrics.tables.strata import Level
 from spec_metrics.tables.sums import REPORTED
 
@@ -47,7 +49,9 @@ class _Weighed:
             audits.append(audits[0].of_one_type(weighted_audit(own, cells)))
         return cls(own, cells, audits)
 
-    def estimates(self, groups: Grouping, level: Level, spoiled: Mask) -> Estimates:
+    def estimates(
+        self, groups: Grouping, level: Level, spoiled: Mask, clusters: ClusteredGroups | None
+    ) -> Estimates:
         cells, settings, design = self.cells, self.cells.settings, self.cells.design
         parts = cells.split(groups, tuple(n for n in settings.stratified_by if n not in level))
         traffic, follows = cells.traffic.summed(parts.sum), cells.follows[parts.members]
@@ -58,6 +62,11 @@ class _Weighed:
             if follows.any():
                 unseen = unseen_rows(own, self.drawn_as, labels, parts, groups, settings.confidence)
                 evidence = replace(evidence, unseen=unseen)
+            if clusters:
+                is_enough = design.has_enough(
+                    labels.positives.total > 0, labels.negatives.total > 0
+                )
+                evidence = clusters.added_to(evidence, audit, is_enough[parts.ids])
             return estimate(evidence, spoiled, settings)
 
         estimates = estimated(self.audits[0], self.drawn_as)
@@ -97,22 +106,45 @@ def _level(
     groups = whole.cells.split(whole.cells.totals, level)
     spoiled = np.zeros(len(groups.members), dtype=bool)
     for mismatch in mismatches:
-        spoiled |= mismatch.spoils(groups, level)
-    estimates = whole.estimates(groups, level, spoiled)
-    if labelled is not whole:
+        spoiled |= mismatch.spoils(whole.cells, groups, level)
+
+    def estimated(clusters: ClusteredGroups | None) -> Estimates:
+        estimates = whole.estimates(groups, level, spoiled, clusters)
+        if labelled is whole:
+            return estimates
         traffic = (
             whole.cells.traffic.summed(groups.sum),
             labelled.cells.traffic.summed(groups.sum),
         )
-        if flag_rate_differs(*traffic).any():
-            of_fewer = labelled.estimates(groups, level, spoiled)
-            confidence = whole.cells.settings.confidence
-            estimates = allowing_for_change(estimates, of_fewer, traffic, confidence)
-    return _as_columns(whole.cells, groups, level, estimates)
+        differs = flag_rate_differs(*traffic, flag_effect)
+        if not differs.any():
+            return estimates
+        of_fewer = labelled.estimates(groups, level, spoiled, clusters)
+        return allowing_for_change(estimates, of_fewer, traffic, differs, settings.confidence)
+
+    settings = whole.cells.settings
+    clusters = ClusteredGroups(whole.drawn_as, groups) if settings.cluster else None
+    flag_effect = clusters.flag_effect if clusters else np.array(1.0)
+    estimates = estimated(clusters)
+    columns = estimates.columns()
+    columns |= {column.name: np.full(len(spoiled), np.nan) for column in OF_CLUSTERING}
+    if clusters:
+        columns |= {
+            "n_labelled_clusters": clusters.n_labelled.astype("int64"),
+            "design_effect": _design_effect(estimates, estimated(None)),
+            "flag_design_effect": np.where(np.isnan(columns["flag_rate"]), np.nan, flag_effect),
+        }
+    return _as_columns(whole.cells, groups, level, columns)
+
+
+def _design_effect(clustered: Estimates, independent: Estimates) -> Floats:
+    wide, narrow = (e.rates["corrected_prevalence"] for e in (clustered, independent))
+    effect = ratio(wide.high - wide.low, narrow.high - narrow.low) ** 2
+    return np.where(wide.undefined, np.nan, at_least_one(effect))
 
 
 def _as_columns(
-    cells: SampledCells, groups: Grouping, level: Level, estimates: Estimates
+    cells: SampledCells, groups: Grouping, level: Level, figures: dict[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
     def key(name: str) -> np.ndarray:
         return cells.frame[name].to_numpy()[groups.members]
@@ -125,4 +157,4 @@ def _as_columns(
     for name, stored in cells.strata.names_in(METRICS).items():
         columns[stored] = key(cells.strata.key_of[name]) if name in level else throughout(None)
     columns |= {name: as_declared(name, groups.sum(cells[name])) for name, *_ in REPORTED}
-    return columns | {METRICS.name_of(n, cells.strata): x for n, x in estimates.columns().items()}
+    return columns | {METRICS.name_of(n, cells.strata): x for n, x in figures.items()}

@@ -15,7 +15,7 @@ from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.designs.evidence import Traffic
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.gaps import standard_error
-from spec_metrics.stats.interval import Mask, ratio, z_score
+from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
 from spec_metrics.stats.rogan_gladen import LEAST_J
 from spec_metrics.tables.sums import ON_UNLABELLED_DAYS
 
@@ -66,20 +66,23 @@ def of_labelled_days(cells: SampledCells) -> SampledCells | None:
     )
 
 
-def flag_rate_differs(whole: Traffic, labelled: Traffic) -> Mask:
+def flag_rate_differs(whole: Traffic, labelled: Traffic, design_effect: Floats) -> Mask:
     q, bare = whole.flag_rate.value, whole.total - labelled.total
-    variance = q * (1 - q) * ratio(bare, whole.total * labelled.total)
+    variance = design_effect * q * (1 - q) * ratio(bare, whole.total * labelled.total)
     return np.abs(q - labelled.flag_rate.value) > z_score(_CERTAINTY) * np.sqrt(variance)
 
 
 def allowing_for_change(
-    whole: Estimates, labelled: Estimates, traffic: tuple[Traffic, Traffic], confidence: float
+    whole: Estimates,
+    labelled: Estimates,
+    traffic: tuple[Traffic, Traffic],
+    differs: Mask,
+    confidence: float,
 ) -> Estimates:
     """`whole`, but where the change could bias its prevalence, the unlabelled days are unaudited.
 
-    `traffic` is that of all days, and that of the labelled days.
+    `traffic` is that of all days, and that of the labelled days. `differs` is of their flag rates.
     """
-    differs = flag_rate_differs(*traffic)
     matters = differs & _could_be_biased(whole, labelled, confidence)
     known = np.where(matters, ratio(traffic[1].total, traffic[0].total), 1)
     rates = {

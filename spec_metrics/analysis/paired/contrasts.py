@@ -9,10 +9,12 @@ import pandas as pd
 
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.binomial import binomial_interval
-from spec_metrics.stats.grouping import Grouping
+from spec_metrics.stats.clustering import FEWEST_OF_A_KIND, Clusters
+from spec_metrics.stats.grouping import Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Interval, Mask, difference, ratio
 from spec_metrics.stats.paired import bonett_price, mcnemar_midp, plus, times, within_class
 from spec_metrics.stats.weighting import Weights, share
+from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 
 
 class Contrast(NamedTuple):
@@ -52,7 +54,7 @@ class PairedGroups:
         gap = self._allowing_unaudited(within_class(net, size), size, only_first, only_second)
 
         x, y, n = (self.count(in_class & mask) for mask in (only_first, only_second, in_class))
-        is_plain = self._has_equal_weights(base)
+        is_plain = self._has_equal_weights(base) & ~self._is_bunched
         first, second = (
             np.clip(ratio(self._share(in_class & self[name], base).value, size.value), 0, 1)
             for name in ("first", "second")
@@ -67,6 +69,25 @@ class PairedGroups:
     @cached_property
     def is_partly_audited(self) -> Mask:
         return self.count(~self["is_audited"]) > 0
+
+    @property
+    def has_few_clusters(self) -> Mask:
+        classes = (self._weights(self[name]).by_cluster for name in ("is_positive", "is_negative"))
+        is_few = [labels.count < FEWEST_OF_A_KIND for labels in classes if labels]
+        return self._is_bunched & np.any(is_few, axis=0)
+
+    @cached_property
+    def _clusters(self) -> Clusters | None:
+        if not self.settings.cluster:
+            return None
+        return Clusters.among(self["is_labelled"], codes_of(self.pairs[CLUSTER_KEY]), self.groups)
+
+    @cached_property
+    def _is_bunched(self) -> Mask:
+        if self._clusters is None:
+            return np.zeros(len(self.groups.members), dtype=bool)
+        n = self.pairs["n_items"].to_numpy(float)
+        return self._clusters.bunching(n, n) > 1
 
     @cached_property
     def _parts(self) -> list[tuple[Mask, Floats]]:
@@ -84,9 +105,9 @@ class PairedGroups:
         return [(drawn, ratio(sizes[0], sum(sizes))), (~drawn, ratio(sizes[1], sum(sizes)))]
 
     def _weights(self, mask: Mask) -> Weights:
-        return Weights(
-            *(self.groups.sum(self.pairs[name] * mask) for name in ("weight", "squares"))
-        )
+        weights, squares = (self.pairs[name] * mask for name in ("weight", "squares"))
+        by_cluster = self._clusters.totals(weights) if self._clusters else None
+        return Weights(self.groups.sum(weights), self.groups.sum(squares), by_cluster)
 
     def _share(self, in_class: Mask, base: Mask, verdicts: Mask | None = None) -> Interval:
         """The share of the traffic that is in the class and has these verdicts."""

@@ -167,6 +167,7 @@ def _figures(paired: PairedGroups, is_misfit: np.ndarray) -> dict[str, np.ndarra
         "no_positives": counts["n_positives"] == 0,
         "no_negatives": counts["n_negatives"] == 0,
         "partly_audited": paired.is_partly_audited,
+        "few_clusters": paired.has_few_clusters,
     }
     return {
         **columns,

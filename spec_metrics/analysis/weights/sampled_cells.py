@@ -7,15 +7,17 @@ import numpy as np
 from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.designs.design import Design
 from spec_metrics.designs.evidence import Audit, Traffic
+from spec_metrics.stats.clustering import Clusters
 from spec_metrics.stats.grouping import Codes, Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.weighting import Weights
+from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.strata import Strata
 from spec_metrics.tables.sums import CONFUSION, by_day
 
 
 class SampledCells(Cells):
-    """Merged cells, whose periods are days or all of one kind."""
+    """Merged cells, whose periods are days or all of one kind. `cluster` splits them further."""
 
     @property
     def design(self) -> Design:
@@ -47,6 +49,13 @@ class SampledCells(Cells):
         """The cells whose labels were drawn on another model's flags."""
         driver = self.settings.flagged_by
         return (self.frame["model"] != driver).to_numpy() & bool(driver)
+
+    @cached_property
+    def cluster_codes(self) -> Codes:
+        return codes_of(self.frame[CLUSTER_KEY])
+
+    def labelled_clusters(self, groups: Grouping) -> Clusters:
+        return Clusters.among(self["n_labelled"] > 0, self.cluster_codes, groups)
 
     def across_models(self, strata: tuple[str, ...]) -> Grouping:
         return self.split(self.grouped_by(self.period, "failure_type"), strata)

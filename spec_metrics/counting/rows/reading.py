@@ -9,6 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spec_metrics.counting.rows.clusters import cluster_number
 from spec_metrics.counting.rows.days import day_of, in_window, order_in_time
 from spec_metrics.counting.rows.ids import id_keys, id_of
 from spec_metrics.counting.rows.outcomes import (
@@ -27,6 +28,7 @@ from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
+from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import ANY_TYPE
 
 Part = dict[str, Column]
@@ -100,6 +102,14 @@ class Reader:
         names = self.settings.id
         fields = (self.schema.find("id", name) for name in names)
         return dict(zip(id_keys(names), map(id_of, fields), strict=True))
+
+    def cluster(self, required: bool = True) -> Part:
+        names = self.settings.cluster
+        if not names:
+            return {}
+        if not (required or all(map(self.schema.has, names))):
+            return {CLUSTER_KEY: F.lit(None).cast("long")}
+        return {CLUSTER_KEY: cluster_number([id_of(self.schema.find("cluster", n)) for n in names])}
 
     def shown(self) -> Part:
         return {key: self.schema.find("show", name).for_people() for key, name in self.show.items()}

@@ -8,7 +8,7 @@ from spec_metrics.errors import InputError, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import REFERENCE_SET
-from spec_metrics.tables.sums import STORED
+from spec_metrics.tables.sums import SUMS
 
 
 def lacking_columns(audit: Reader) -> list[str]:
@@ -52,7 +52,7 @@ def unlike_repeats(labels: pd.DataFrame, traffic: pd.DataFrame) -> list[str]:
 
 def as_reference(labels: pd.DataFrame, traffic: pd.DataFrame) -> pd.DataFrame:
     """The audit's cells with no traffic."""
-    labels = labels.assign(**{sum_.name: 0 for sum_ in STORED if sum_.of == "traffic"})
+    labels = labels.assign(**{n: 0 for n in labels if n in SUMS and SUMS[n].of == "traffic"})
     for key in ("model", "failure_type"):
         in_audit, in_source = (sorted(set(cells[key]), key=str) for cells in (labels, traffic))
         if in_audit and not set(in_audit) & set(in_source):

@@ -12,6 +12,7 @@ from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import MISSING, NEGATIVE, POSITIVE, is_flagged, trimmed
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
+from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 
 # What is known of a row only matters once it is labelled.
 _DETAILS = ("score", "weight", "tags", "latest", "drawn_flagged")
@@ -52,8 +53,8 @@ def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
         }
     )
 
-    details = ["verdict", *settings.breakdown.stratum_keys, *{"score"}.intersection(rows.columns)]
-    details += _shown(rows)
+    details = ["verdict", *settings.breakdown.stratum_keys]
+    details += [name for name in ("score", CLUSTER_KEY) if name in rows.columns] + _shown(rows)
     demerits = (
         (~verdict.eqNullSafe(F.col("winner"))).alias("loses"),
         (~F.col("has_say")).alias("mute"),

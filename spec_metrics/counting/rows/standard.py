@@ -1,8 +1,8 @@
 """The inputs as standard rows: one for each item, model and failure type, whatever their shape.
 
 Their columns are `cell_keys`, `id_keys`, and the states `verdict` and `label`. With their
-settings come `score`, `weight`, `tags` (an array, on failures) and `drawn_flagged`, and with a
-reader's `show` its keys.
+settings come `score`, `weight`, `tags` (an array, on failures), `drawn_flagged` and
+`cluster_number`, and with a reader's `show` its keys.
 """
 
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.audit_kind import has_ids, named_as_labels
+from spec_metrics.counting.rows.clusters import with_own_clusters
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.labels import LabelTable
 from spec_metrics.counting.rows.outcomes import MISSING, is_flagged, trimmed
@@ -22,6 +23,7 @@ from spec_metrics.counting.rows.repeats import collapsed, has_id, settled, with_
 from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
+from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import ANY_TYPE, REFERENCE_SET
 
 _MOST_NAMES = 100_000
@@ -51,18 +53,26 @@ class Rows:
         settings, ids = self.settings, id_keys(self.settings.id)
         is_written = trimmed(F.coalesce("raw_date", F.lit(""))) != ""
         rows = rows.withColumn("has_bad_date", F.col("day").isNull() & is_written)
-        if not ids or ids[0] not in rows.columns:
+        ids = ids if ids and ids[0] in rows.columns else []
+        if settings.cluster:
+            rows = with_own_clusters(rows, ids)
+        if not ids:
             return rows.withColumns({"n_rows": F.lit(1), "n_labels": F.lit(1)})
+        rows, item = collapsed(rows, settings), ids
+        if settings.cluster:
+            # Unlabelled rows have lost their ids, and one task would get all their clusters.
+            spread = F.when(F.col("label") >= MISSING, F.col(CLUSTER_KEY))
+            rows, item = rows.withColumn("spread", spread), [*ids, "spread"]
         # One shuffle by id serves every window below.
-        rows = collapsed(rows, settings).repartition(*ids)
+        rows = rows.repartition(*item)
         rows = rows.withColumns({key: trimmed(F.col(key)) for key in ("model", "failure_type")})
         if self.label_table:
             keys = (F.lower(key) for key in self.label_table.keys)
-            place = F.row_number().over(SparkWindow.partitionBy(*ids, *keys).orderBy("label"))
+            place = F.row_number().over(SparkWindow.partitionBy(*item, *keys).orderBy("label"))
             rows = rows.withColumn("n_matched", ((place == 1) & has_id(settings)).cast("long"))
-        rows = settled(rows, settings, ["model", "failure_type"])
+        rows = settled(rows, settings, [*item[len(ids) :], "model", "failure_type"])
         if settings.flagged_by and not settings.prediction.columns:
-            rows = _with_drawn_flag(rows, settings)
+            rows = _with_drawn_flag(rows, item, settings)
         return rows
 
 
@@ -114,16 +124,16 @@ def reference_rows(audit: Reader, window: Window, model: str | None, kind: str |
         settings = settings.model_copy(update={"id": (), "on_duplicate": "error"})
         _refuse_driver_without_id(settings)
     item = audit.day(required=False) | audit.strata(REFERENCE_SET) | audit.drawn_flagged()
-    item |= (
-        audit.shown() | audit.weight() | (audit.ids() | audit.latest() if has_ids(audit) else {})
-    )
+    item |= audit.shown() | audit.weight() | audit.cluster(required=False)
+    item |= audit.ids() | audit.latest() if has_ids(audit) else {}
     each = audit.select(window, [item], audit.verdicts(model), audit.labels(kind))
     each = with_one_verdict(each, settings)
     return Rows("audit", each.filter(F.col("label") != MISSING), settings)
 
 
 def _item(source: Reader) -> Part:
-    return source.day() | source.strata() | source.ids() | source.drawn_flagged() | source.shown()
+    names = source.ids() | source.cluster()
+    return source.day() | source.strata() | names | source.drawn_flagged() | source.shown()
 
 
 def names_in(audit: Reader) -> pd.DataFrame:
@@ -145,11 +155,11 @@ def _refuse_driver_without_id(settings: Settings) -> None:
         )
 
 
-def _with_drawn_flag(rows: DataFrame, settings: Settings) -> DataFrame:
+def _with_drawn_flag(rows: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
     """A label on an item with no row of the `flagged_by` model was not drawn on its flags."""
     is_driver = (F.col("model") == settings.flagged_by) & (F.col("label") < MISSING)
     flag = F.when(is_driver, is_flagged(F.col("verdict"), settings.no_verdict))
-    item = SparkWindow.partitionBy(*id_keys(settings.id), "failure_type")
+    item = SparkWindow.partitionBy(*keys, "failure_type")
     shared = F.when(has_id(settings), F.max(flag).over(item))
     rows = rows.withColumn("drawn_flagged", F.coalesce(flag, shared))
     undrawn = (F.col("label") < MISSING) & F.col("drawn_flagged").isNull()

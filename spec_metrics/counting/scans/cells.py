@@ -5,22 +5,28 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import TALLIES, cell_aggregates
+from spec_metrics.counting.scans.clusters import by_cluster
 from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
+from spec_metrics.tables.cluster_counts import BUCKETS, MOST_CLUSTER_CELLS
 from spec_metrics.tables.counts import MOST_CELLS
 from spec_metrics.tables.sums import DRAWN, WEIGHTS
 
 
 def collect_cells(rows: Rows) -> pd.DataFrame:
-    """Two cells may share their keys. With `failure_tags` they are also split by `tags`."""
+    """Two cells may share their keys. `failure_tags` and `cluster` split them further."""
     settings, tallied = rows.settings, rows.tallied
-    keys = [F.col(key) for key in settings.breakdown.cell_keys]
-    keys += [F.to_json("tags").alias("tags")] if "tags" in tallied.columns else []
     aggregates = cell_aggregates(settings, tallied.columns)
-    grouped = tallied.groupBy(*keys).agg(*(sum_.alias(name) for name, sum_ in aggregates.items()))
-    cells: pd.DataFrame = grouped.limit(MOST_CELLS + 1).toPandas()
-    if len(cells) > MOST_CELLS:
+    if settings.cluster:
+        grouped, most = by_cluster(tallied, aggregates, settings), MOST_CLUSTER_CELLS
+    else:
+        keys = [F.col(key) for key in settings.breakdown.cell_keys]
+        keys += [F.to_json("tags").alias("tags")] if "tags" in tallied.columns else []
+        sums = (sum_.alias(name) for name, sum_ in aggregates.items())
+        grouped, most = tallied.groupBy(*keys).agg(*sums), MOST_CELLS
+    cells: pd.DataFrame = grouped.limit(most + 1).toPandas()
+    if len(cells) > most:
         raise _too_many_cells(cells, settings)
     # The shape of the input may leave these with nothing to count.
     absent: dict[str, object] = dict.fromkeys([*(sum_.name for sum_ in DRAWN), *TALLIES], 0)
@@ -52,8 +58,14 @@ def _too_many_cells(cells: pd.DataFrame, settings: Settings) -> InputError:
         "date": "Run over fewer days at a time, with `start` and `end`.",
         "strata": "Take it out of `strata`, group its values, or run over fewer days at a time.",
     }
+    what = f"{MOST_CELLS:,} cells (day x model x failure type x strata)"
+    if settings.cluster:
+        what = (
+            f"{MOST_CLUSTER_CELLS:,} cells (day x model x failure type x strata, each split by "
+            f"`cluster` into its labelled clusters and up to {BUCKETS} buckets)"
+        )
     return InputError(
-        f"The source has more than {MOST_CELLS:,} cells (day x model x failure type x strata), "
+        f"The source has more than {what}, "
         f"which is the limit. The column {shown(name)} in `{setting}` has the most values, at "
         f"least {most:,}. {fixes.get(setting, 'Name a column with fewer values.')}"
     )

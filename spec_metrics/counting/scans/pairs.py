@@ -15,6 +15,7 @@ from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
+from spec_metrics.tables.cluster_counts import CLUSTER_KEY, NO_CLUSTER
 
 _MOST_PAIRS = 4_000_000
 
@@ -63,6 +64,8 @@ def paired_items(rows: Rows, names: Sequence[str], dated_only: bool) -> DataFram
     if "weight" in both.columns:
         # The mean of two rows' weights is right whether they share one draw or had one each.
         columns["weight"] = F.sum("weight") / 2
+    if settings.cluster:
+        columns[CLUSTER_KEY] = F.min(CLUSTER_KEY)
     if "tags" in both.columns:
         columns["tags"] = F.array_sort(F.array_distinct(F.flatten(F.collect_list("tags"))))
     items = both.groupBy(*ids, "failure_type", "pair").agg(
@@ -77,6 +80,8 @@ def collect_pairs(items: DataFrame, settings: Settings) -> pd.DataFrame:
     keys = [F.col(key) for key in ("pair", "day", "failure_type", *settings.breakdown.stratum_keys)]
     keys += [F.coalesce(F.col(name).cast("int"), F.lit(-1)).alias(name) for name in states]
     keys += [F.to_json("tags").alias("tags")] if "tags" in items.columns else []
+    if settings.cluster:
+        keys.append(F.coalesce(F.col(CLUSTER_KEY), F.lit(NO_CLUSTER)).alias(CLUSTER_KEY))
     sums = [
         F.count(F.when(has_id(settings), 1)).alias("n_items"),
         F.sum(F.when(~has_id(settings), F.col("n_delivered")).otherwise(0)).alias("n_without_id"),
@@ -130,7 +135,7 @@ def with_labels_apart(rows: Rows, dated_only: bool, *carried: str) -> DataFrame:
             *(name for name in (*id_keys(settings.id), *optional) if name in frame.columns),
         )
 
-    labelled = tidy(rows.labelled, "label", "weight", "tags")
+    labelled = tidy(rows.labelled, "label", "weight", "tags", CLUSTER_KEY)
     return tidy(rows.each).unionByName(labelled, allowMissingColumns=True)
 
 

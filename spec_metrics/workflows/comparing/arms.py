@@ -30,14 +30,19 @@ def compare_arms(
     assert goal.by
     inputs = open_arms(spark, job, frames, goal.by, goal)
     rows = count_arms(inputs, window)
-    arms = Arms(rows.daily, inputs.settings, rows.window)
+    arms = Arms(rows.finest, inputs.settings, rows.window)
     what = f"arms in {shown(goal.by)}"
     names = chosen(goal, arms.names, lambda name: rows.spellings.of(arms.key, name), what)
     warnings = [*rows.warnings]
     if n_without := arms.n_without_arm:
         warnings.append(f"Left out: {counted(n_without, 'row')} with no value in {shown(goal.by)}.")
 
-    if goal.paired_on:
+    if goal.paired_on and job.cluster:
+        warnings.append(
+            "`paired_on` is not used, as no method for paired arms is known to hold with "
+            "`cluster`. All rows count, as independent arms, whose intervals are wider."
+        )
+    if goal.paired_on and not job.cluster:
         pairs, left_out = _paired(inputs, rows, names, goal)
         compared, notes = paired_arms(pairs, arms)
         notes += left_out

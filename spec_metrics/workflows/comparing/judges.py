@@ -42,7 +42,7 @@ def compare_judges(
     names = chosen(goal, models, lambda name: rows.spellings.of("model", name), "models")
     _refuse_unpairable(rows, settings)
     whole_window = settings.as_one_period()
-    metrics, mismatches = build_metrics(rows.daily, whole_window, rows.window, run_id="")
+    metrics, mismatches = build_metrics(rows.finest, whole_window, rows.window, run_id="")
 
     log.info("Pairing the verdicts of %s", listed(names))
     listing, differing = pd.DataFrame(), None

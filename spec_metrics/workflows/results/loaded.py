@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.cells.cluster_cells import finest_table
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.errors import InputError
 from spec_metrics.report.view import Selection, View
@@ -72,7 +73,7 @@ class Loaded(Evaluation):
         where = f"fingerprint = '{self.record['fingerprint']}' AND ({days})"
         daily, tallies = (
             stored_cells(self._stored.output, table, self.settings, where)
-            for table in (COUNTS, SCORE_COUNTS)
+            for table in (finest_table(self.settings), SCORE_COUNTS)
         )
         return Curves(daily, tallies, self.settings)
 

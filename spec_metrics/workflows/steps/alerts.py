@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from spec_metrics.analysis.cells.cluster_cells import finest_table
 from spec_metrics.analysis.cells.periods import Spans, days_in
 from spec_metrics.analysis.derived import rates_from
 from spec_metrics.analysis.differences.changes import build_changes
@@ -107,18 +108,17 @@ def _holding(metrics: pd.DataFrame, period: str, day: dt.date | None) -> pd.Data
 
 def _cells_behind(metrics: pd.DataFrame, stored: Stored, day: dt.date | None) -> DailyTables:
     settings, days = stored.settings, set()
+    writers = stored.runs[stored.runs["run_id"].isin(metrics["run_id"])]
+    theirs = [settings_of(run) for _, run in writers.iterrows()]
     if day:
-        writers = stored.runs[stored.runs["run_id"].isin(metrics["run_id"])]
-        margin = max(
-            (settings_of(run).days_looked_back for _, run in writers.iterrows()), default=0
-        )
+        margin = max((own.days_looked_back for own in theirs), default=0)
         first = shifted(min({day, *metrics["period_start"]}), -margin)
         days = Span(
             min(first, shifted(day, -DAYS_MISSED)), max({day, *metrics["period_end"]})
         ).days()
     return {
         table: stored_cells(stored.output, table, settings, on_days_or_undated(days))
-        for table in daily_tables(settings)
+        for table in {table for own in (settings, *theirs) for table in daily_tables(own)}
     }
 
 
@@ -134,6 +134,7 @@ def _figures(
     def derive(other: Settings) -> pd.DataFrame:
         spans: Spans = {period: [span]}
         metrics = rates_from(cells, other, window, "", spans).metrics
-        return with_changes(metrics, build_changes(cells[COUNTS], other, window, "", spans), other)
+        changes = build_changes(cells[finest_table(other)], other, window, "", spans)
+        return with_changes(metrics, changes, other)
 
     return Figures(with_changes(rows, changes, settings), settings, derive)

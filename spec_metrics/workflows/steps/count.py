@@ -8,6 +8,7 @@ import pandas as pd
 
 from spec_metrics.analysis.cells.cautions import cautions
 from spec_metrics.analysis.cells.cells import Cells
+from spec_metrics.analysis.cells.cluster_cells import lacking_clusters, with_traffic_apart
 from spec_metrics.analysis.cells.tags import cells_by_tag, tag_cautions
 from spec_metrics.counting.checks import faults, joins
 from spec_metrics.counting.rows.audit_kind import doubts_of_reference
@@ -26,7 +27,9 @@ from spec_metrics.errors import InputError, SettingsError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
+from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES
+from spec_metrics.tables.sums import OF_PIECES
 from spec_metrics.workflows.steps.inputs import Inputs
 
 log = logging.getLogger(__name__)
@@ -38,9 +41,11 @@ class Counted:
 
     A cell with no day, though there is a `date`, is of a reference set that serves every period.
     `rows` are those that hold the labels: the source's, which are `traffic`, or a reference set's.
+    `finest` is what estimates are made from: `daily`, split further if there is a `cluster`.
     """
 
     daily: pd.DataFrame
+    finest: pd.DataFrame = field(repr=False)
     window: Window
     warnings: tuple[str, ...]
     rows: Rows = field(repr=False)
@@ -106,6 +111,7 @@ def count(
         if cells.empty and not may_be_empty:
             raise InputError(refusals[0]) if refusals else faults.no_rows(settings, window)
         remarks.of(joins.check_join, found, rows, window)
+        remarks.warnings += lacking_clusters(cells, "source", settings)
         n_undated = int(found["n_rows"].sum() - cells["n_rows"].sum())
         n_unlabelled_repeats = int(found["n_unlabelled_repeats"].sum())
         asked = window
@@ -120,13 +126,15 @@ def count(
             labels = _checked(found, rows, not is_timeless, remarks)
             remarks.warnings += doubts_of_reference(labels, audit, source, asked)
             remarks.warnings += unlike_repeats(labels, traffic)
+            remarks.warnings += lacking_clusters(labels, "audit", settings)
             cells = pd.concat([traffic, as_reference(labels, traffic)], ignore_index=True)
 
-    daily, notes = daily_cells(cells, settings)
+    daily, finest, notes = daily_cells(cells, settings)
     if settings.failure_tags:
         types = sorted({*daily["failure_type"], ANY_TYPE})
     return Counted(
         daily,
+        finest,
         window,
         warnings=tuple(dict.fromkeys(remarks.warnings + notes + spellings.warnings())),
         rows=rows,
@@ -183,10 +191,19 @@ def _checked(cells: pd.DataFrame, rows: Rows, has_dates: bool, remarks: _Remarks
     return cells
 
 
-def daily_cells(cells: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
+def daily_cells(
+    cells: pd.DataFrame, settings: Settings
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The cells of `counts`, the finest that there are, and warnings."""
+
+    def merged(frame: pd.DataFrame) -> pd.DataFrame:
+        if settings.failure_tags:
+            return cells_by_tag(frame, settings)
+        return Cells(frame, settings).merged().frame
+
     cells = cells.drop(columns=list(FOR_CHECKS), errors="ignore")
-    if not settings.failure_tags:
-        daily = Cells(cells, settings).merged().frame
-        return daily, cautions(daily, settings)
-    daily = cells_by_tag(cells, settings)
-    return daily, tag_cautions(cells, settings) + cautions(daily, settings)
+    of_clusters = [CLUSTER_KEY, *(sum_.name for sum_ in OF_PIECES)]
+    daily = merged(cells.drop(columns=of_clusters, errors="ignore"))
+    finest = merged(with_traffic_apart(cells, settings)) if settings.cluster else daily
+    notes = tag_cautions(cells, settings) if settings.failure_tags else []
+    return daily, finest, notes + cautions(daily, settings)

@@ -1,4 +1,4 @@
-"""`counts` and `score_counts`: scanning some days for them, and their stored form."""
+"""The tables of daily cells: scanning some days for them, and their stored form."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.output import Output
+from spec_metrics.tables.cluster_counts import CLUSTER_COUNTS
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.score_counts import SCORE_COUNTS
@@ -27,7 +28,8 @@ class Scan:
 
 
 def daily_tables(settings: Settings) -> list[Table]:
-    return [COUNTS, SCORE_COUNTS] if has_scores(settings) else [COUNTS]
+    is_wanted = {COUNTS: True, SCORE_COUNTS: has_scores(settings), CLUSTER_COUNTS: settings.cluster}
+    return [table for table in is_wanted if is_wanted[table]]
 
 
 def scan(
@@ -35,6 +37,8 @@ def scan(
 ) -> Scan:
     counted = count(inputs, window, may_be_empty, known_names=known_names)
     cells, warnings = {COUNTS: counted.daily}, counted.warnings
+    if inputs.settings.cluster:
+        cells[CLUSTER_COUNTS] = counted.finest
     if has_scores(inputs.settings):
         cells[SCORE_COUNTS], notes = count_scores(counted, inputs.settings)
         warnings += tuple(notes)

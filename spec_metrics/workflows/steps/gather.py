@@ -18,6 +18,7 @@ from spec_metrics.settings.spans import Days, days_as_text, shifted, stretches
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.conditions import on_days
 from spec_metrics.storage.delta.output import Output
+from spec_metrics.tables.cluster_counts import CLUSTER_COUNTS
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.workflows.steps.daily_tables import Scan, scan, stacked, stored_cells
@@ -157,15 +158,16 @@ def _as_one(
     """New and stored cells together, with the same spellings and the same shared types."""
     cells = {table: stacked(fresh[table], spellings.applied_to(kept[table])) for table in fresh}
     # Two spellings of a shared type each hold all the traffic, and so cannot just be added up.
-    but = "failure_type" if types else None
-    daily = stacked(fresh[COUNTS], spellings.applied_to(kept[COUNTS], but))
-    if types:
-        spelled = partial(spellings.of, "failure_type")
-        types = types | set(map(spelled, types_labelled(daily, settings)))
-        daily = with_types(daily, sorted(types), spelled, settings)
-    elif len(kept[COUNTS]):
-        daily = Cells(daily, settings).merged().frame
-    return cells | {COUNTS: daily}
+    but, spelled = "failure_type" if types else None, partial(spellings.of, "failure_type")
+    for table in (table for table in (COUNTS, CLUSTER_COUNTS) if table in fresh):
+        daily = stacked(fresh[table], spellings.applied_to(kept[table], but))
+        if types:
+            types = types | set(map(spelled, types_labelled(daily, settings)))
+            daily = with_types(daily, sorted(types), spelled, settings)
+        elif len(kept[table]):
+            daily = Cells(daily, settings).merged().frame
+        cells[table] = daily
+    return cells
 
 
 def _altered(kept: pd.DataFrame, daily: pd.DataFrame, settings: Settings) -> dict[dt.date, str]:

@@ -104,12 +104,12 @@ def count_by_pandas(inputs, window, may_be_empty, known_names):
     counts |= {"tp": label & flag, "fn": label & ~flag, "fp": ~label & flag, "tn": ~label & ~flag}
     rows = rows.assign(**dict.fromkeys(CELL_COUNTS, 0) | counts)
     rows = rows.assign(**{name: rows[name].fillna(False).astype(int) for name in counts})
-    daily, _ = daily_cells(rows.drop(columns=["item", "label", "prediction"]), settings)
+    daily, finest, _ = daily_cells(rows.drop(columns=["item", "label", "prediction"]), settings)
     if settings.failure_tags:
         types = sorted({*daily["failure_type"], ANY_TYPE})
     if len(daily):
         window = window.closed(daily["day"].min(), daily["day"].max())
-    return Counted(daily, window, (), None, None, spellings, types)
+    return Counted(daily, finest, window, (), None, None, spellings, types)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -1,0 +1,112 @@
+"""Rows that come in clusters, and how many independent rows they are worth."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spec_metrics.stats.grouping import Codes, Grouping
+from spec_metrics.stats.interval import Floats, Mask, ratio
+
+# A few failures cannot show how they cluster, so this many imagined clusters, whose rows all
+# agree, are averaged in.
+_IMAGINED_CLUSTERS = 3
+# The labelled clusters that a group needs, and for the judge's rates those with each kind of row.
+FEWEST_CLUSTERS = 30
+FEWEST_OF_A_KIND = 20
+_FLOAT_NOISE = 1e-9
+
+
+@dataclass(frozen=True)
+class ByCluster:
+    """A value for each cluster of each group."""
+
+    values: Floats
+    groups: Grouping
+
+    def __add__(self, other: ByCluster) -> ByCluster:
+        return ByCluster(self.values + other.values, self.groups)
+
+    @property
+    def total(self) -> Floats:
+        return self.groups.sum(self.values)
+
+    @property
+    def count(self) -> Floats:
+        """The clusters that have any."""
+        return self.groups.sum(self.values > 0)
+
+    def dot(self, other: ByCluster) -> Floats:
+        return self.groups.sum(self.values * other.values)
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """Some `rows`, gathered by group and cluster. A cluster that lies in two groups is in each."""
+
+    rows: Codes
+    of_rows: Grouping
+    groups: Grouping
+
+    @classmethod
+    def among(cls, is_wanted: Mask, codes: Codes, groups: Grouping) -> Self:
+        rows = np.flatnonzero(is_wanted)
+        of_rows = Grouping.by(groups.ids[rows], codes[rows])
+        return cls(rows, of_rows, Grouping(groups.ids[rows][of_rows.members], groups.members))
+
+    def totals(self, values: ArrayLike) -> ByCluster:
+        """`values` has an entry for every row, wanted or not."""
+        return ByCluster(self.of_rows.sum(np.asarray(values)[self.rows]), self.groups)
+
+    def bunching(self, weights: Floats, squares: Floats) -> Floats:
+        """The design effect if each cluster's rows all agreed: unweighted, its typical size."""
+        totals = self.totals(weights)
+        return at_least_one(ratio(totals.dot(totals), self.totals(squares).total))
+
+
+class Scatter(NamedTuple):
+    """Of a proportion whose clusters have x of n: the sums of (x - p n)^2 and of n^2.
+
+    `n_telling` counts the clusters with any of the rarer kind of row.
+    """
+
+    errors: Floats
+    sizes: Floats
+    n_telling: Floats
+
+    @classmethod
+    def of(cls, part: ByCluster, rest: ByCluster) -> Self:
+        errors, whole = errors_of(part, rest), part + rest
+        return cls(errors.dot(errors), whole.dot(whole), np.minimum(part.count, rest.count))
+
+    def design_effect(
+        self, part: Floats, rest: Floats, n: Floats, least_bunching: ArrayLike = 1
+    ) -> Floats:
+        """By how much to divide `n`, the sample size that independent rows would have."""
+        seen = at_least_one(ratio(n * self.errors, part * rest))
+        worst = at_least_one(ratio(n * self.sizes, (part + rest) ** 2))
+        worst = np.maximum(worst, np.minimum(least_bunching, n))
+        weight = _IMAGINED_CLUSTERS / (self.n_telling + _IMAGINED_CLUSTERS)
+        return at_least_one(seen + weight * (worst - seen))
+
+
+def errors_of(part: ByCluster, rest: ByCluster) -> ByCluster:
+    """How many more rows of `part` each cluster has than its size would lead one to expect."""
+    whole = part + rest
+    p = np.nan_to_num(ratio(part.total, whole.total))[part.groups.ids]
+    return ByCluster(part.values - p * whole.values, part.groups)
+
+
+def correlation(first: ByCluster, second: ByCluster, first_squared: Floats | None = None) -> Floats:
+    """Of two errors. `first_squared` is the first's sum of squares, if it has further clusters."""
+    first_squared = first.dot(first) if first_squared is None else first_squared
+    r = np.nan_to_num(ratio(first.dot(second), np.sqrt(first_squared * second.dot(second))))
+    return np.where(np.abs(r) > _FLOAT_NOISE, np.clip(r, -1, 1), 0)
+
+
+def at_least_one(effect: Floats) -> Floats:
+    """Exactly 1 where it is undefined or nearly so, which leaves single rows' figures the same."""
+    return np.where(effect > 1 + _FLOAT_NOISE, effect, 1.0)
