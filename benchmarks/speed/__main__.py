@@ -5,6 +5,7 @@ import logging
 import warnings
 from pathlib import Path
 
+from benchmarks.speed.clusters import cluster_memory, clusters
 from benchmarks.speed.decisions import arms, changes
 from benchmarks.speed.growth import groups, history, rows
 from benchmarks.speed.page import page
@@ -15,7 +16,10 @@ from spec_metrics.session.local import start_local
 
 PARTS = {
     part.__name__: part
-    for part in (scans, query, arms, changes, peers, rows, groups, history, process, page)
+    for part in (
+        *(scans, query, arms, changes, clusters, cluster_memory),
+        *(peers, rows, groups, history, process, page),
+    )
 }
 
 

@@ -23,11 +23,15 @@ class Bench:
     rows: int
     repeats: int
 
-    def table(self, rows: int, days: int = 30, with_text: bool = False) -> str:
-        path = self.folder / f"traffic-{self.seed}-{rows}-{days}{'-text' * with_text}"
+    def table(
+        self, rows: int, days: int = 30, with_text: bool = False, cluster_size: int = 1
+    ) -> str:
+        kind = "-text" * with_text + f"-by-{cluster_size}" * (cluster_size > 1)
+        path = self.folder / f"traffic-{self.seed}-{rows}-{days}{kind}"
         if not (path / "_delta_log").exists():
             log.info("Writing %s", path)
-            frame = self._verdicts(rows, days)
+            frame = self._verdicts(rows, days, cluster_size)
+            frame = frame if cluster_size > 1 else frame.drop("answer", "claim")
             frame = frame if with_text else frame.drop("item", "verdict", "human")
             frame.write.format("delta").partitionBy("day").save(str(path))
         return str(path)
@@ -45,19 +49,23 @@ class Bench:
     def bare_count(self, table: str) -> object:
         return self.read(table).groupBy(*KEYS).count().toPandas()
 
-    def _verdicts(self, rows: int, days: int) -> DataFrame:
+    def _verdicts(self, rows: int, days: int, cluster_size: int) -> DataFrame:
         """5% failures, for a judge of sensitivity 0.80 and specificity 0.94. One file a day."""
 
         def draw(name: str, size: int = 1_000_000) -> str:
-            return f"pmod(xxhash64({self.seed}, '{name}', id), {size})"
+            unit = "id" if name in ("truth", "flag") else "answer"
+            return f"pmod(xxhash64({self.seed}, '{name}', {unit}), {size})"
 
         items = self.spark.range(rows, numPartitions=days).selectExpr(
             "id",
+            f"id div {cluster_size} AS answer",
             f"date_sub(DATE '{LAST_DAY}', spark_partition_id()) AS day",
             f"{draw('truth')} < 50000 AS truth",
         )
         outcomes = items.selectExpr(
             f"concat('item-', hex(xxhash64({self.seed}, id))) AS item",
+            "answer",
+            f"id % {cluster_size} AS claim",
             "day",
             *(f"concat('{key}-', {draw(key, size)}) AS {key}" for key, size in KEYS.items()),
             f"{draw('flag')} < if(truth, 800000, 60000) AS prediction",

@@ -38,6 +38,12 @@ def plan(
     sensitivity: Annotated[float | None, typer.Option(help="A guess, such as 0.8.")] = None,
     specificity: Annotated[float | None, typer.Option(help="A guess, such as 0.94.")] = None,
     n_rows: Annotated[int | None, typer.Option(help="Rows of traffic, if they are few.")] = None,
+    cluster_size: Annotated[
+        float | None, typer.Option(help="Rows labelled together, such as an answer's claims.")
+    ] = None,
+    icc: Annotated[
+        float | None, typer.Option(help="How alike a cluster's rows are, from 0 to 1.")
+    ] = None,
     confidence: Annotated[float | None, typer.Option(help="The level of the intervals.")] = None,
     output: OutputOption = None,
     format_: FormatOption = Format.TABLE,
@@ -56,6 +62,8 @@ def plan(
             power=power,
             metric=metric,
             n_rows=n_rows,
+            cluster_size=cluster_size,
+            icc=icc,
             confidence=confidence,
         )
     if format_ is not Format.TABLE:
@@ -79,6 +87,8 @@ def _print_plan(out: Console, rows: list[Row], goal: str) -> None:
     first = rows[0]
     judge = printable(f"{first['model']} / {first['failure_type']}: ") if "model" in first else ""
     rates = ", ".join(f"{rate} {percent(first[rate])}" for rate in PLANNED_RATES)
+    if pd.notna(first.get("icc")):
+        rates += f",\nin clusters of {first['cluster_size']:.3g} rows with ICC {first['icc']:.2f}"
     has_power = "power" in first
     headings = ["Labels", *["Power"] * has_power, *(rate.capitalize() for rate in PLANNED_RATES)]
     grid = table(f"{judge}{goal}\nat {rates}", "Design", headings, ["Spend them on"])
@@ -99,4 +109,4 @@ def _spending(row: Row) -> str:
         return f"{row['n_flagged']:,} flagged ({share}), {row['n_passed']:,} passed"
     if pd.notna(row["n_positives"]):
         return f"{row['n_positives']:,} known failures, {row['n_negatives']:,} others"
-    return "random rows"
+    return f"{row['n_clusters']:,} random clusters" if pd.notna(row.get("icc")) else "random rows"

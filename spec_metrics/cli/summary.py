@@ -109,6 +109,10 @@ def print_job(out: Console, result: Evaluation) -> None:
         ("Flagged", settings.prediction.describe_positive()),
         ("Failure", settings.label.describe_positive()),
         ("Design", design),
+        *(
+            [("Clusters", f"the rows of one {' and '.join(settings.cluster)}")]
+            * bool(settings.cluster)
+        ),
         ("Intervals", level_of(settings.confidence)),
     ]
     out.print(facts(pairs), "")

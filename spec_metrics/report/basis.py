@@ -68,10 +68,13 @@ def _design(view: View) -> str:
 
 def _assumptions(view: View) -> list[str]:
     within = " and ".join(view.settings.stratified_by)
+    units = "rows are independent of each other"
+    if cluster := " and ".join(view.settings.cluster):
+        units = f"rows are independent unless they share their {cluster}"
     lines = [
         view.settings.audit_design.assumption
         + (f" This holds within each {within}." if within else ""),
-        "The labels are right, and rows are independent of each other.",
+        f"The labels are right, and {units}.",
     ]
     if any(
         (rows["prevalence_status"] == "provisional").any() for rows in (view.totals, view.trend)

@@ -103,6 +103,8 @@ class PlanGoal(Strict):
     power: float | None = Field(default=None, ge=0.5, le=0.999)
     metric: Literal["prevalence", "sensitivity", "specificity"] = "prevalence"
     n_rows: int | None = Field(default=None, ge=2, le=10**12)
+    cluster_size: float | None = Field(default=None, ge=1, le=MOST_DRAWN)
+    icc: Share | None = None
     confidence: Confidence = 0.95
     interval: IntervalMethod = "wilson"
 

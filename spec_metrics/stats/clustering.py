@@ -88,9 +88,13 @@ class Scatter(NamedTuple):
         """By how much to divide `n`, the sample size that independent rows would have."""
         seen = at_least_one(ratio(n * self.errors, part * rest))
         worst = at_least_one(ratio(n * self.sizes, (part + rest) ** 2))
-        worst = np.maximum(worst, np.minimum(least_bunching, n))
-        weight = _IMAGINED_CLUSTERS / (self.n_telling + _IMAGINED_CLUSTERS)
-        return at_least_one(seen + weight * (worst - seen))
+        return steadied(seen, np.maximum(worst, np.minimum(least_bunching, n)), self.n_telling)
+
+
+def steadied(seen: Floats, worst: Floats, n_telling: Floats) -> Floats:
+    """A design effect between the one that so many clusters show and the worst that could be."""
+    weight = _IMAGINED_CLUSTERS / (n_telling + _IMAGINED_CLUSTERS)
+    return at_least_one(seen + weight * (worst - seen))
 
 
 def errors_of(part: ByCluster, rest: ByCluster) -> ByCluster:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spec_metrics.stats.binomial import Proportion, binomial_interval
+from spec_metrics.stats.clustering import steadied
 from spec_metrics.stats.interval import Floats, Interval, difference, extreme_difference, ratio
 
 MOST_LABELS = 10_000_000
@@ -41,6 +42,9 @@ class Forecast:
     confidence: float
     # With this, the counts are drawn, and not the expected ones.
     luck: np.random.Generator | None = None
+    # Labels come in whole clusters of this many rows, whose outcomes all have this correlation.
+    cluster_size: float = 1
+    icc: float = 0
 
     @property
     def flag_rate(self) -> float:
@@ -58,7 +62,13 @@ class Forecast:
         method = "wilson" if self.luck else "midp"
         return self.limits(self.flag_rate, np.array([float(self.n_rows)]), method)
 
-    def limits(self, rate: float, n: Floats, method: str = "midp") -> Interval:
+    def limits(self, rate: float, n: Floats, method: str = "midp", kind: float = 1) -> Interval:
+        """Of a rate among n rows of a `kind` that is this share of all."""
+        if self.cluster_size > 1:
+            together = 1 + (self.cluster_size - 1) * (kind + (1 - kind) * self.icc)
+            seen = 1 + (together - 1) * self.icc
+            n_telling = np.minimum(min(rate, 1 - rate) * n / seen, n / together)
+            n = n / steadied(np.array(seen), np.array(together), n_telling)
         return binomial_interval(self.among(rate, n), method, self.confidence)
 
     def among(self, rate: float, n: Floats) -> Proportion:
@@ -71,13 +81,15 @@ class Forecast:
         self, n_flagged: Floats, n_passed: Floats
     ) -> tuple[Interval, Interval, Interval]:
         """The flag rate, and the failure rates that so many labels of each verdict would show."""
-        if_flagged, if_passed = self.failure_rates
-        return self.flags, self.limits(if_flagged, n_flagged), self.limits(if_passed, n_passed)
+        (a, b), q = self.failure_rates, self.flag_rate
+        return self.flags, self.limits(a, n_flagged, kind=q), self.limits(b, n_passed, kind=1 - q)
 
     def direct(self, n_positives: Floats, n_negatives: Floats) -> Intervals:
         return {
-            "sensitivity": self.limits(self.sensitivity, n_positives, self.method),
-            "specificity": self.limits(self.specificity, n_negatives, self.method),
+            "sensitivity": self.limits(self.sensitivity, n_positives, self.method, self.prevalence),
+            "specificity": self.limits(
+                self.specificity, n_negatives, self.method, 1 - self.prevalence
+            ),
         }
 
     def splits(self, n: int, part: float, shares: Floats = _SHARES) -> Floats:

@@ -7,13 +7,20 @@ import pandas as pd
 
 from spec_metrics.analysis.audits.checkup import (
     Observation,
+    bunch_findings,
+    cluster_findings,
     code_findings,
     label_findings,
     make_up_findings,
     verdict_findings,
 )
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.counting.checks.profile import repeated_verdicts, score_ends, values_read
+from spec_metrics.counting.checks.profile import (
+    repeated_verdicts,
+    score_ends,
+    values_of_ids,
+    values_read,
+)
 from spec_metrics.counting.checks.quoted_values import some_items
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import INVALID, MISSING, NEGATIVE, POSITIVE
@@ -62,6 +69,7 @@ def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
                 findings += code_findings(score_ends(reader, setting, days), reader.role, setting)
         findings += verdict_findings(found.daily, settings)
         findings += [*_duplicates(source, found, window), *_join(found, window)]
+        findings += _clusters(found, whole)
     findings += [*make_up_findings(whole, settings), *label_findings(whole)]
     findings += [
         Observation("run", "warning", w, "warning") for w in (*mismatches, *found.warnings)
@@ -81,6 +89,7 @@ def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Obs
         roles["weight"] = [settings.weight] if settings.audit_design.has_given_weights else []
         roles["failure_tags"] = [settings.failure_tags]
     roles |= {"id": settings.id, "model": [settings.model], "failure_type": [settings.failure_type]}
+    roles["cluster"] = settings.cluster if reader.role == "source" or "prediction" in roles else []
     roles["score"] = [settings.score.column] if settings.score else []
     used = set()
     for setting, names in roles.items():
@@ -144,6 +153,16 @@ def _duplicates(source: Reader, found: Counted, window: Window) -> Iterator[Obse
             yield Observation("duplicates", "traffic", text, "warning", advice, n_without_id)
     text = f"{counted(found.n_duplicated, 'repeat')} of an item, not counted again"
     yield Observation("duplicates", "labels", text, rows=found.n_duplicated)
+
+
+def _clusters(found: Counted, whole: pd.DataFrame) -> Iterator[Observation]:
+    settings = found.rows.settings
+    ids = id_keys(settings.id)
+    if settings.cluster:
+        yield from cluster_findings(whole, settings)
+    elif ids[1:] and ids[0] in found.rows.each.columns:
+        sizes = (values_of_ids(rows, ids) for rows in (found.rows.each, found.rows.labelled))
+        yield from bunch_findings(settings.id, *sizes)
 
 
 def _join(found: Counted, window: Window) -> Iterator[Observation]:

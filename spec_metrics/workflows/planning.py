@@ -32,6 +32,8 @@ def plan(
     power: float | None = None,
     metric: str = "prevalence",
     n_rows: int | None = None,
+    cluster_size: float | None = None,
+    icc: float | None = None,
     confidence: float | None = None,
     spark: SparkSession | None = None,
 ) -> pd.DataFrame:
@@ -41,11 +43,13 @@ def plan(
     that one has so much lower a prevalence.
 
     The judge's rates are guessed, or come from `results`: an evaluation, rows of `metrics`, or
-    the settings of a job that has stored some. Only the last needs Spark.
+    the settings of a job that has stored some. Only the last needs Spark. Where labels come in
+    clusters, their `cluster_size` and `icc` are guessed or found in the same way.
     """
     given = {"prevalence": prevalence, "sensitivity": sensitivity, "specificity": specificity}
     asked = {"half_width": half_width, "budget": budget, "metric": metric, "n_rows": n_rows}
     asked |= {"difference": difference, "power": power, "confidence": confidence}
+    given |= {"cluster_size": cluster_size, "icc": icc}
     goal = validated(PlanGoal, given | asked)
     if results is None:
         return plan_from_guesses(goal)

@@ -48,8 +48,10 @@ def draw_sample(
     inputs, warnings = _opened(spark, asked, frames)
     settings = inputs.settings
     queue.refuse_telling_columns(settings, draw.show)
+    if settings.cluster:
+        draw = draw.model_copy(update={"show": tuple(dict.fromkeys(settings.cluster + draw.show))})
     for name in draw.show:
-        inputs.source_reader.schema.find("show", name)
+        inputs.source_reader.schema.find("cluster" if name in settings.cluster else "show", name)
     traffic = count(inputs if _has_earlier_labels(inputs) else _unlabelled(inputs), window)
     models = sorted(traffic.daily["model"].unique(), key=str)
     if settings.flagged_by and settings.flagged_by not in models:
@@ -136,7 +138,13 @@ def _with_quotas(cells: pd.DataFrame, draw: DrawGoal, settings: Settings) -> pd.
         )
     if not cells["n_available"].any():
         raise InputError("Every row with a verdict is labelled already, so none can be drawn.")
-    return cells.assign(n_drawn=allocate(cells, draw))
+    if cells["crosses_cells"].any() and not settings.audit_design.has_given_weights:
+        raise InputError(
+            f"`stratified_by` is {listed(settings.stratified_by)}, but some clusters of "
+            f"{listed(settings.cluster)} lie in several such strata, and so fit no one quota. "
+            "Remove `stratified_by`, or set `design: weighted`."
+        )
+    return cells.assign(n_drawn=allocate(cells, draw, bool(settings.cluster)))
 
 
 def _join_keys(drawn: pd.DataFrame, pool: Pool, inputs: Inputs, models: list[str]) -> pd.DataFrame:

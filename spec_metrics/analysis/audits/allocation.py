@@ -14,7 +14,7 @@ _ENOUGH_EARLIER_LABELS = 20
 _BISECTIONS = 100
 
 
-def allocate(cells: pd.DataFrame, draw: DrawGoal) -> np.ndarray:
+def allocate(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool = False) -> np.ndarray:
     """How many rows to draw in each cell. Each model and failure type gets an equal part.
 
     Cells have `is_flagged`, `n_rows`, `n_available`, and the earlier `n_labelled` and `n_failures`.
@@ -27,10 +27,10 @@ def allocate(cells: pd.DataFrame, draw: DrawGoal) -> np.ndarray:
             f"{counted(draw.min_per_cell, 'label')} takes {least.sum():,.0f}. Raise `budget`, "
             "lower `min_per_cell`, or split by fewer strata."
         )
-    return _whole_quotas(_importance(cells, draw), least, available, draw.budget)
+    return _whole_quotas(_importance(cells, draw, by_cluster), least, available, draw.budget)
 
 
-def _importance(cells: pd.DataFrame, draw: DrawGoal) -> Floats:
+def _importance(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floats:
     """Within a verdict, in proportion to traffic, which keeps the weights of its strata equal."""
     series = Grouping.by(codes_of(cells["model"]), codes_of(cells["failure_type"]))
     is_flagged = cells["is_flagged"].to_numpy(dtype=bool)
@@ -41,7 +41,10 @@ def _importance(cells: pd.DataFrame, draw: DrawGoal) -> Floats:
 
     (flagged, passed), labels = by_verdict("n_rows"), by_verdict("n_labelled")
     q = flagged / (flagged + passed)
-    if draw.flagged_share is None:
+    if draw.flagged_share is None and by_cluster:
+        # Most clusters may have a flag, so the others get half of their due and no fixed share.
+        share = (1 + q) / 2
+    elif draw.flagged_share is None:
         a, b = (ratio(*pair) for pair in zip(by_verdict("n_failures"), labels, strict=True))
         informed = flagged_share(q, a, b, np.full(len(q), draw.budget / len(series.members)))
         uninformed = np.maximum(q, UNINFORMED_FLAGGED_SHARE)

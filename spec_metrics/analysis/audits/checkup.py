@@ -1,6 +1,6 @@
 """What the counts say about whether an audit is fit for its traffic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -10,7 +10,7 @@ from spec_metrics.formatting import Row, or_missing, percent
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE
-from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.metrics import METRICS, OF_CLUSTERING
 from spec_metrics.tables.strata import stratum_parts
 from spec_metrics.tables.sums import CONFUSION
 
@@ -19,6 +19,8 @@ Severity = Literal["ok", "warning", "error"]
 # With fewer, even a perfect score leaves a lower limit under 72%.
 LEAST_LABELS = 10
 _MOST_LINES = 12
+# From this many labelled rows to a value, rows that agree take 95% intervals down to 92%.
+_BUNCHED = 1.25
 # A score stands apart when its gap to the others is this many times their whole range.
 _SPREADS_APART = 3
 
@@ -95,6 +97,39 @@ def label_findings(whole: pd.DataFrame) -> Iterator[Observation]:
         )
         n_labels = row["failures"] + row["others"]
         yield Observation("labels", _group(row), found, "warning", _advice(row), n_labels)
+
+
+def bunch_findings(
+    ids: Sequence[str], in_all: list[tuple[int, int]], in_labelled: list[tuple[int, int]]
+) -> Iterator[Observation]:
+    """For each of `ids` there are its rows and its values: of all rows, and of the labelled."""
+    bunched = [
+        (n_values, n_labels, name)
+        for name, (n_rows, n_all), (n_labels, n_values) in zip(
+            ids, in_all, in_labelled, strict=True
+        )
+        # A turn's or a claim's number is shared too, but it has few values and many rows to each.
+        if n_values and n_labels >= _BUNCHED * n_values and n_all**2 >= n_rows
+    ]
+    if bunched:
+        n_values, n_labels, name = max(bunched)
+        found = f"{counted(n_labels, 'labelled row')} share {counted(n_values, 'value')} of it"
+        advice = (
+            f"Set `cluster: [{name}]`. If such rows fail together, the intervals are too narrow."
+        )
+        yield Observation("clusters", name, found, "warning", advice, n_labels)
+
+
+def cluster_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
+    totals = _once_each(whole[whole["stratum_by"] == TOTAL], settings)
+    clusters, effect = (METRICS.name_of(c.name, settings.breakdown) for c in OF_CLUSTERING[:2])
+    for row in totals.to_dict("records"):
+        found = f"{counted(row['n_labelled'], 'label')} in {counted(row[clusters], 'cluster')}"
+        found += f", design effect {row[effect]:.1f}" if pd.notna(row[effect]) else ""
+        finding = Observation("clusters", _group(row), found, rows=row[clusters])
+        if "few_clusters" in (row["rates_status"], row["prevalence_status"]):
+            finding = finding._replace(level="warning", advice="Label more clusters.")
+        yield finding
 
 
 def _advice(row: Row) -> str:

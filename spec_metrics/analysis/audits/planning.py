@@ -1,5 +1,7 @@
 """Plans for an audit: a row for each design, from guessed rates or from measured ones."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -35,6 +37,7 @@ _COLUMNS = (
 )
 _ENDLESS_TRAFFIC = 1e12
 _USUAL_POWER = 0.8
+_ICCS = np.linspace(0, 1, 21)
 
 
 def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
@@ -49,7 +52,7 @@ def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
             f"`sensitivity` is {goal.sensitivity:g} and `specificity` is {goal.specificity:g}: "
             "such a judge gives every row one verdict. Give the rates of a judge that does not."
         )
-    return _as_frame(_plan(rates, goal), (), goal)
+    return _as_frame(_plan(rates, goal, {}), (), goal)
 
 
 def plan_from_metrics(metrics: pd.DataFrame, goal: PlanGoal) -> pd.DataFrame:
@@ -61,7 +64,7 @@ def plan_from_metrics(metrics: pd.DataFrame, goal: PlanGoal) -> pd.DataFrame:
             for name, column in PLANNED_RATES.items()
         }
         keys = {key: total[key] for key in ("model", "failure_type", "period_start", "period_end")}
-        rows += [keys | row for row in _plan(rates, goal)]
+        rows += [keys | row for row in _plan(rates, goal, total)]
     return _as_frame(rows, ("model", "failure_type", "period_start", "period_end"), goal)
 
 
@@ -100,7 +103,7 @@ def _measured(total: Row, column: str) -> float:
     return (2 * rate + total[f"{column}_low"] + total[f"{column}_high"]) / 4
 
 
-def _plan(rates: dict[str, float], goal: PlanGoal) -> list[dict[str, object]]:
+def _plan(rates: dict[str, float], goal: PlanGoal, measured: Row) -> list[dict[str, object]]:
     forecast = Forecast(
         **rates,
         n_rows=goal.n_rows or _ENDLESS_TRAFFIC,
@@ -110,7 +113,37 @@ def _plan(rates: dict[str, float], goal: PlanGoal) -> list[dict[str, object]]:
     )
     if not 0 < forecast.flag_rate < 1:
         return [{"design": design, "status": "no_rates", **rates} for design in PLANS]
-    return [{"design": name, **_row(forecast, plan, goal), **rates} for name, plan in PLANS.items()]
+    size, icc = _clusters(forecast, goal, measured)
+    forecast = replace(forecast, cluster_size=size, icc=icc)
+    basis = rates | ({"cluster_size": size, "icc": icc} if size > 1 else {})
+    return [{"design": name, **_row(forecast, plan, goal), **basis} for name, plan in PLANS.items()]
+
+
+def _clusters(forecast: Forecast, goal: PlanGoal, measured: Row) -> tuple[float, float]:
+    """Their size and ICC: as guessed, or those that give the measured design effect."""
+    size, icc = 1.0, None
+    if pd.notna(measured.get("design_effect")) and measured["n_labelled_clusters"]:
+        n = measured["n_labelled"]
+        size = n / measured["n_labelled_clusters"]
+
+        def width(cluster_size: float, icc: float) -> float:
+            own = replace(forecast, cluster_size=cluster_size, icc=icc, n_rows=measured["n_rows"])
+            return PLANS["random"].spend(own, n, "prevalence")[1]["prevalence"]
+
+        effects = [(width(size, icc) / width(1, 0)) ** 2 for icc in _ICCS]
+        icc = float(np.interp(measured["design_effect"], effects, _ICCS)) if size > 1 else None
+    size, icc = goal.cluster_size or size, icc if goal.icc is None else goal.icc
+    if size > 1 and icc is None:
+        raise SettingsError(
+            f"`cluster_size` is {size:g}, and `icc` is missing. Guess how alike a cluster's rows "
+            "are, from 0 to 1, such as 0.3, or give the results of a job with `cluster`."
+        )
+    if size == 1 and goal.icc and not goal.cluster_size:
+        raise SettingsError(
+            f"`icc` is {goal.icc:g}, and `cluster_size` is missing. Give the rows that a labelled "
+            "cluster has."
+        )
+    return size, icc or 0
 
 
 def _row(forecast: Forecast, plan: Plan, goal: PlanGoal) -> dict[str, object]:
@@ -139,6 +172,10 @@ def _as_frame(rows: list[dict[str, object]], keys: tuple[str, ...], goal: PlanGo
     frame = pd.DataFrame(rows, columns=[*keys, *_COLUMNS, *PLANNED_RATES])
     for name in _COUNTS:
         frame[name] = frame[name].astype(float).round().astype("Int64")
+    if any("icc" in row for row in rows):
+        frame["cluster_size"] = [row.get("cluster_size", 1.0) for row in rows]
+        frame["icc"] = [row.get("icc", np.nan) for row in rows]
+        frame["n_clusters"] = np.ceil(frame["n_labels"] / frame["cluster_size"]).astype("Int64")
     if goal.difference:
         frame["other_prevalence"] = frame["prevalence"] - goal.difference
         frame["power"] = [row.get("power", np.nan) for row in rows]

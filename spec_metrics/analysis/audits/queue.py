@@ -25,10 +25,17 @@ def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
             f"`design` is {settings.design!r}, but a row's true class is unknown until it is "
             "labelled. Set `design: by_flag`, which also finds many failures."
         )
+    if settings.cluster and settings.audit_design.has_quota_by_verdict:
+        raise SettingsError(
+            f"`design` is {settings.design!r}, which picks single rows, but with `cluster` whole "
+            "clusters are drawn. Set `design: weighted`, which favours those with flags and puts "
+            "each label's weight in the file, or `design: random`."
+        )
     if settings.audit_design.ignores_verdict and draw.flagged_share:
         raise SettingsError(
             f"`flagged_share` is {draw.flagged_share:g}, but `design` is {settings.design!r}, "
-            "which ignores flags. Set `design: by_flag`, or remove it."
+            f"which ignores flags. Set `design: {'weighted' if settings.cluster else 'by_flag'}`, "
+            "or remove it."
         )
     if (
         settings.audit_design.has_quota_by_verdict
@@ -115,7 +122,12 @@ def draw_cautions(
 ) -> list[str]:
     """`traffic` is the daily cells of the rows that were drawn from."""
     warnings = []
-    if len(drawn) < draw.budget:
+    if len(drawn) > draw.budget:
+        warnings.append(
+            f"{counted(len(drawn), 'row')} were drawn, on a budget of {draw.budget:,}, as each "
+            "cell needs one whole cluster. Intervals need dozens of clusters."
+        )
+    if cells["n_available"].sum() < draw.budget:
         warnings.append(
             f"Only {counted(len(drawn), 'row')} could be drawn, of a budget of {draw.budget:,}: "
             "no other has an id and a verdict and is still unlabelled."
@@ -129,7 +141,8 @@ def draw_cautions(
         return [
             *warnings,
             f"The labellers' file has {shown(settings.weight)}, which hints at the verdict: hide "
-            "that column, or use `design: by_flag`. Do not mix it with other labels of these rows.",
+            f"that column{'' if settings.cluster else ', or use `design: by_flag`'}. "
+            "Do not mix it with other labels of these rows.",
         ]
     for name, key in settings.breakdown.key_of.items():
         sizes = traffic["n_rows"].groupby(traffic[key].fillna("")).sum()

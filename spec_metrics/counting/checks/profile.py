@@ -117,3 +117,14 @@ def repeated_verdicts(source: Reader, window: Window) -> Repeats:
     totals = [total or 0 for total in items.agg(*map(F.sum, sums)).collect()[0]]
     examples = some_items(items.filter(known & (size > 1)), ids) if totals[1] else ""
     return Repeats(totals[0], totals[1], totals[2], examples)
+
+
+def values_of_ids(rows: DataFrame, ids: list[str]) -> list[tuple[int, int]]:
+    """For each id column, the rows that have a value and the values, in the largest series."""
+    values = F.array(*(F.col(key).cast("string") for key in ids))
+    each = rows.select("model", "failure_type", F.posexplode(values).alias("place", "value"))
+    series = each.groupBy("place", "model", "failure_type").agg(
+        F.struct(F.count("value"), F.count_distinct("value")).alias("sizes")
+    )
+    found = {place: tuple(n) for place, n in series.groupBy("place").agg(F.max("sizes")).collect()}
+    return [found.get(place, (0, 0)) for place in range(len(ids))]

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from pyspark.sql import Column, DataFrame
+from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
@@ -14,11 +15,15 @@ from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
+from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 
 
 @dataclass(frozen=True)
 class Pool:
-    """What can be drawn from standard `rows`: one unit for each label that could be asked for."""
+    """What can be drawn from standard `rows`: one unit for each label that could be asked for.
+
+    The units of a cluster share their `lot`, and with it their cell and their hashes.
+    """
 
     rows: DataFrame
     settings: Settings
@@ -53,34 +58,41 @@ class Pool:
             "n_labelled": F.count(label),
             "n_failures": F.count(F.when(label == POSITIVE, 1)),
         }
-        cells = self._units.groupBy("cell", *self.cell_keys, has_id(self.settings).alias("has_id"))
+        sums |= {"largest_lot": F.max("lot_size"), "crosses_cells": F.max("crosses_cells")}
+        keys = (F.col("of_cell")[key].alias(key) for key in self.cell_keys)
+        cells = self._units.groupBy("cell", *keys, has_id(self.settings).alias("has_id"))
         found: pd.DataFrame = cells.agg(*(c.alias(n) for n, c in sums.items())).toPandas()
         with_id = found["has_id"].to_numpy(dtype=bool)
         n_without = int(found["n_delivered"][~with_id].sum())
         return found[with_id].sort_values("cell", ignore_index=True), n_without
 
     def drawn(self, cells: pd.DataFrame) -> pd.DataFrame:
-        """Each cell's `n_drawn` unlabelled units with the lowest hashes, shuffled."""
-        quota = cells["n_drawn"]
+        """Each cell's `n_drawn` unlabelled units with the lowest hashes, shuffled.
+
+        No cluster is cut: a cell stops short of its quota, or gets one cluster that is larger.
+        """
+        quota, lot = cells["n_drawn"], cells["largest_lot"]
         # An earlier draw with this seed has taken the very lowest hashes.
         reach = quota + cells["n_labelled"]
         # Spark sends only hashes so low that a cell falls short less than once in 10^12 draws.
-        cutoff = (reach + 8 * np.sqrt(reach) + 30) / cells["n_rows"]
+        cutoff = (reach + 8 * np.sqrt(reach * lot) + 30 * lot) / cells["n_rows"]
         wanted = pd.DataFrame({"cell": cells["cell"], "cutoff": cutoff})[quota > 0]
         cutoffs = self.rows.sparkSession.createDataFrame(wanted, "cell string, cutoff double")
         chance = F.shiftrightunsigned(self._hash("draw"), 11) / 2.0**53
         # The first filter is on ids alone, so Spark applies it before it groups the rows.
         units = self._units.filter(has_id(self.settings) & (chance < float(wanted["cutoff"].max())))
         units = units.filter(F.col("label").isNull()).join(F.broadcast(cutoffs), "cell")
-        units = units.filter(chance < F.col("cutoff")).drop("cutoff", "label", "n_delivered")
+        working = ("cutoff", "label", "n_delivered", "of_cell", "lot_size", "crosses_cells")
+        units = units.filter(chance < F.col("cutoff")).drop(*working)
         place = self._hash("place", *self.unit_keys)
         found: pd.DataFrame = units.withColumns({"chance": chance, "place": place}).toPandas()
         keys = [*id_keys(self.settings.id), "cell"]
         found = found.sort_values(["chance", *keys])
-        within_quota = found.groupby("cell").cumcount() < found["cell"].map(
-            cells.set_index("cell")["n_drawn"]
-        )
-        return found[within_quota].sort_values(["place", *keys], ignore_index=True)
+        rank = found.groupby("cell").cumcount().groupby([found["cell"], found["lot"]])
+        is_first, last = rank.transform("min") == 0, rank.transform("max")
+        within_quota = is_first | (last < found["cell"].map(cells.set_index("cell")["n_drawn"]))
+        kept = found[within_quota].drop(columns="lot")
+        return kept.sort_values(["place", *keys], ignore_index=True)
 
     def shown(
         self, source: Reader, window: Window, drawn: pd.DataFrame, names: tuple[str, ...]
@@ -122,14 +134,36 @@ class Pool:
             F.max(F.when(label < MISSING, label)).alias("label"),
             F.min(F.struct("day", *strata)).alias("first"),
             F.count(F.lit(1)).alias("n_delivered"),
+            *([F.min(CLUSTER_KEY).alias(CLUSTER_KEY)] if settings.cluster else []),
         )
         units = units.filter(F.col("is_judged") & F.col("is_flagged").isNotNull())
-        units = units.select(*ids, *self.unit_keys, "is_flagged", "label", "n_delivered", "first.*")
-        return units.withColumn("cell", F.to_json(F.struct(*self.cell_keys)))
+        units = self._in_lots(units.select("*", "first.*").drop("first", "is_judged"))
+        return units.withColumn("cell", F.to_json("of_cell"))
+
+    def _in_lots(self, units: DataFrame) -> DataFrame:
+        """A cluster counts as flagged if any of its rows is, and lies in the first of its cells."""
+        own = F.struct(*self.cell_keys)
+        units = units.withColumn("lot", self._key())
+        if not self.settings.cluster:
+            single = {"of_cell": own, "lot_size": F.lit(1), "crosses_cells": F.lit(False)}
+            return units.withColumns(single)
+        number = F.col(CLUSTER_KEY).cast("string")
+        units = units.withColumn("lot", F.coalesce(number, F.col("lot"))).drop(CLUSTER_KEY)
+        lot = SparkWindow.partitionBy("lot", *self.unit_keys)
+        return units.withColumn("is_flagged", F.max("is_flagged").over(lot)).withColumns(
+            {
+                "of_cell": F.min(own).over(lot),
+                "lot_size": F.count(F.lit(1)).over(lot),
+                "crosses_cells": F.min(own).over(lot) != F.max(own).over(lot),
+            }
+        )
+
+    def _key(self, *more: str) -> Column:
+        # As JSON, unlike separate columns, ("a", NULL) and (NULL, "a") hash apart.
+        return F.to_json(F.array(*id_keys(self.settings.id), *more))
 
     def _hash(self, purpose: str, *more: str) -> Column:
-        # As JSON, unlike separate columns, ("a", NULL) and (NULL, "a") hash apart.
-        key = F.to_json(F.array(*id_keys(self.settings.id), *more))
+        key = F.to_json(F.array("lot", *more)) if self.settings.cluster else self._key(*more)
         return F.xxhash64(F.lit(f"{purpose} {self.seed}"), key)
 
 
