@@ -15,6 +15,7 @@ from numpy.random import Generator
 
 from benchmarks.coverage import alarms, arms, changes, clusters, paired_arms, studies
 from benchmarks.coverage.chart import draw_chart
+from benchmarks.coverage.clustered_scores import clustered_scores
 from benchmarks.coverage.comparisons import comparisons
 from benchmarks.coverage.real import real_audits
 from benchmarks.coverage.roc_points import roc_points
@@ -42,6 +43,7 @@ _STUDIES = {
     "unlabelled_days": studies.unlabelled_days,
     "weeks": weeks,
     "clusters": clusters.clusters,
+    "clustered_scores": clustered_scores,
     "cluster_widths": clusters.cluster_widths,
     "false_alarms": alarms.false_alarms,
     "power": alarms.power,

@@ -32,7 +32,16 @@ AUDITS = {
     "rows by flag": ("by_flag", 1 / 3, 1),
     "whole clusters, as a reference set": ("by_class", 0.2, 1),
 }
-OF_THE_JUDGE = ("sensitivity", "specificity", "precision", "npv", "accuracy", "f1", "kappa")
+OTHER_RATES = (
+    "flag_rate",
+    "sensitivity",
+    "specificity",
+    "precision",
+    "npv",
+    "accuracy",
+    "f1",
+    "kappa",
+)
 _UNEVEN = np.arange(1, 41)
 _UNEVEN_CHANCES = _UNEVEN**-1.2 / np.sum(_UNEVEN**-1.2)
 
@@ -88,10 +97,10 @@ class ClusteredWorld:
 
 
 def clusters(draws: int, rng: Generator) -> Iterator[Result]:
-    for audit, size, icc, prevalence, judge, labels in product(
-        AUDITS, SIZES, ICCS, (0.01, 0.05, 0.3), ("fair",), (200, 2000)
+    for audit, size, icc, prevalence, labels in product(
+        AUDITS, SIZES, ICCS, (0.01, 0.05, 0.3), (200, 2000)
     ):
-        world = ClusteredWorld(size, icc, prevalence, judge)
+        world = ClusteredWorld(size, icc, prevalence, "fair")
         yield from cluster_trial(world, audit, labels, draws // 2, rng)
 
 
@@ -112,16 +121,16 @@ def cluster_trial(
     metrics, truth = estimated(found, settings), world.truth()
     about = {"audit": audit, **vars(world), "labels": labels, "strata": 1}
     about["alarms"] = (metrics["rates_status"] == "design_mismatch").sum()
-    results = scored(metrics, truth, ("corrected_prevalence", "flag_rate"))
+    results = scored(metrics, truth, ("corrected_prevalence",))
     as_rows = estimated(found, settings, is_clustered=False)
     results += [scored(as_rows, truth, ("corrected_prevalence",))[0] | {"rate": "without cluster"}]
     # A miss under a status is no silent one.
     is_marked = metrics["rates_status"] != "ok"
-    limits = [rate + end for rate in OF_THE_JUDGE for end in ("_low", "_high")]
-    silent = scored(metrics.assign(**metrics[limits].mask(is_marked, axis=0)), truth, OF_THE_JUDGE)
+    limits = [rate + end for rate in OTHER_RATES for end in ("_low", "_high")]
+    silent = scored(metrics.assign(**metrics[limits].mask(is_marked, axis=0)), truth, OTHER_RATES)
     results += [
         result | {"unless_marked": other["coverage"], "marked": is_marked.mean()}
-        for result, other in zip(scored(metrics, truth, OF_THE_JUDGE), silent, strict=True)
+        for result, other in zip(scored(metrics, truth, OTHER_RATES), silent, strict=True)
     ]
     return (about | result for result in results)
 

@@ -49,6 +49,7 @@ def summarised(study: str, results: pd.DataFrame) -> str:
     keys = {
         "arms": ["rate", "arms", "design"],
         "paired_arms": ["rate", "audit"],
+        "clustered_scores": ["rate"],
         "real_arms": ["rate", "audit"],
         "direct_intervals": ["interval"],
         "real": ["rate", "audits"],
@@ -63,9 +64,10 @@ def _of_clusters(results: pd.DataFrame) -> str:
     silent = judges.assign(coverage=judges["unless_marked"])
     once = results[results["rate"] == "flag_rate"]
     return (
-        f"{_coverage(results, ['rate', 'audit'])}\n\n"
+        f"{_coverage(results[results['marked'].isna()], ['rate', 'audit'])}\n\n"
+        f"{_coverage(judges, ['rate'])}\n\n"
         f"Misses under the status `ok` alone:\n\n{_coverage(silent, ['rate'])}\n\n"
-        f"False alarms: {once['alarms'].sum():,} in {once['draws'].sum():,} audits."
+        f"Marked: {once['marked'].mean():.0%}. False alarms: {once['alarms'].sum():,} in {once['draws'].sum():,} audits."
     )
 
 

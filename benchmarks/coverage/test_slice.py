@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import spec_metrics as sm
 from benchmarks.coverage.arms import arms_trial, power_trial
 from benchmarks.coverage.audits import Plan
 from benchmarks.coverage.changes import cause_trial
+from benchmarks.coverage.clusters import AUDITS as CLUSTERED_AUDITS
+from benchmarks.coverage.clusters import ClusteredWorld, audited, cluster_trial, estimated
 from benchmarks.coverage.paired_arms import AUDITS as PAIRED_AUDITS
 from benchmarks.coverage.paired_arms import paired_trial
 from benchmarks.coverage.real import real_worlds
@@ -125,3 +128,33 @@ def test_planned_labels_have_their_power():
     results = pd.DataFrame(power_trial("fair", 0.05, 0.01, 0.8, DRAWS, np.random.default_rng(3)))
     assert len(results) == 3
     assert results["miss"].abs().max() < 0.05
+
+
+@pytest.mark.parametrize("audit", CLUSTERED_AUDITS)
+def test_clusters(audit):
+    world = ClusteredWorld("10", 0.3, 0.05, "fair")
+    results = pd.DataFrame(cluster_trial(world, audit, 1000, 400, np.random.default_rng(3)))
+    held = results.set_index("rate").coverage
+    assert held["without cluster"] < 0.93 < held["corrected_prevalence"]
+    assert held.drop("without cluster").min() > 0.9
+    assert not results["alarms"].any()
+
+
+def test_what_200_clusters_of_independent_rows_cost():
+    world = ClusteredWorld("10", 0, 0.05, "fair")
+    metrics = estimated(*audited(world, "whole clusters", 2000, 100, np.random.default_rng(3)))
+    assert 1 < np.sqrt(metrics["design_effect"]).mean() <= 1.25
+
+
+def test_planned_clusters_have_their_margin_and_results_give_their_icc_back():
+    world = ClusteredWorld("10", 0.3, 0.3, "fair")
+    metrics = estimated(*audited(world, "whole clusters", 1000, 30, np.random.default_rng(3)))
+    margin = (metrics["corrected_prevalence_high"] - metrics["corrected_prevalence_low"]) / 2
+    guesses = {"prevalence": 0.3, "sensitivity": 0.8, "specificity": 0.94}
+    planned = sm.plan(**guesses, cluster_size=10, icc=0.3, budget=1000, n_rows=5000)
+    random = planned.set_index("design").loc["random"]
+    assert random["prevalence_half_width"] == pytest.approx(margin.mean(), rel=0.1)
+    assert random["n_clusters"] == 100
+    found = sm.plan(metrics.astype({"failure_type": str}), budget=1000)
+    assert set(found["cluster_size"]) == {10}
+    assert found["icc"].mean() == pytest.approx(0.3, abs=0.06)

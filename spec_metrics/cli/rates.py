@@ -53,7 +53,7 @@ def rates(
         )
     frame = pd.DataFrame([row | {"confidence": confidence}])
     # Programs may read the columns by position.
-    later = [column.name for column in METRICS.added]
+    later = [column.name for column in METRICS.added if column.name in frame]
     frame = frame.drop(columns=later).join(frame[later])
     if format_ is Format.TABLE:
         _print_rates(frame, design)

@@ -22,7 +22,7 @@ SCORES = {"column": "p_fail", "positive_when": ">= 0.5"}
 RESULTS = [
     *("evaluate", "evaluate_roc", "evaluate_to_spark", "evaluate_pandas"),
     *("run", "gate", "compare", "disagreements", "sample", "check"),
-    *("query", "misjudged", "init", "paired_arms"),
+    *("query", "misjudged", "init", "paired_arms", "clusters", "whole_clusters"),
 ]
 MISTAKES = {
     "misspelled_column": ({"strata": ["langauge"]}, "InputError", "Did you mean 'language'"),
@@ -60,7 +60,11 @@ def evaluations(spark, inputs):
     result = sm.evaluate(inputs / "verdicts", design="by_flag", **job, **dated, **joined)
     rows = pd.read_parquet(inputs / "joined.parquet")
     weighted = rows.assign(weight=1.0 + rows["item_id"] % 7, flag=rows["p_fail"] >= 0.5)
+    claims = rows.assign(answer=rows["item_id"] // 4)
+    by_answer = {"design": "random", "id": "item_id", "cluster": "answer"}
     return {
+        "clusters": sm.evaluate(claims, **job, **by_answer).metrics,
+        "whole_clusters": sm.sample(claims, 200, **job, **by_answer).queue,
         "evaluate": result.metrics,
         "evaluate_roc": result.roc,
         "evaluate_to_spark": collected(result.to_spark()),

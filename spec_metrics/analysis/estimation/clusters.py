@@ -24,6 +24,8 @@ from spec_metrics.tables.cluster_counts import BUCKETS, CLUSTER_KEY
 
 # In a group of this many rows, chance alone makes the buckets this uneven once in ten million.
 _MANY_ROWS, _TOO_UNEVEN = 1_000, 3
+# The rows of one kind in a typical cluster, from which they count as lying in heaps.
+_HEAPED = 2
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class ClusteredGroups:
         are_few = are_bunched & (self.n_labelled < FEWEST_CLUSTERS)
         # A kind that has no label at all is spoken of by another status.
         lacks_a_kind = ((counts > 0) & (counts < FEWEST_OF_A_KIND)).any(axis=0)
+        for kind in (audit.tp, audit.fn, audit.fp, audit.tn):
+            # A few large clusters may hold most of a kind, however many others have one.
+            rows = labelled.totals(kind.total)
+            is_heaped = labelled.bunching(kind.total, kind.squares) > _HEAPED
+            lacks_a_kind |= is_heaped & (rows.total**2 < FEWEST_OF_A_KIND * rows.dot(rows))
         return replace(
             evidence,
             audit=evidence.audit.clustered(audit, labelled),
