@@ -12,7 +12,14 @@ from spec_metrics.stats.weighting import Weights, share
 from tests.support.cells import REFERENCE_VALUES as CASES
 from tests.support.cells import metrics_of
 
-TESTED_WITH_THEIR_FEATURES = ("paired_", "mcnemar_", "auc_", "benjamini_")
+TESTED_WITH_THEIR_FEATURES = (
+    "clustered",
+    "krippendorff",
+    "paired_",
+    "mcnemar_",
+    "auc_",
+    "benjamini_",
+)
 
 
 def limits(rate):
