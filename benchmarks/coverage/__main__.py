@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from benchmarks.coverage import alarms, arms, changes, clusters, paired_arms, studies
+from benchmarks.coverage import alarms, arms, changes, clusters, labels, paired_arms, studies
 from benchmarks.coverage.chart import draw_chart
 from benchmarks.coverage.clustered_scores import clustered_scores
 from benchmarks.coverage.comparisons import comparisons
@@ -40,6 +40,8 @@ _STUDIES = {
     "followers": studies.followers,
     "failure_tags": studies.tagged,
     "provisional": studies.provisional,
+    "first_labels": labels.first_labels,
+    "agreement": labels.agreement,
     "unlabelled_days": studies.unlabelled_days,
     "weeks": weeks,
     "clusters": clusters.clusters,

@@ -50,6 +50,8 @@ def summarised(study: str, results: pd.DataFrame) -> str:
         "arms": ["rate", "arms", "design"],
         "paired_arms": ["rate", "audit"],
         "clustered_scores": ["rate"],
+        "agreement": ["rate"],
+        "first_labels": ["event", "labels"],
         "real_arms": ["rate", "audit"],
         "direct_intervals": ["interval"],
         "real": ["rate", "audits"],
@@ -61,13 +63,12 @@ def summarised(study: str, results: pd.DataFrame) -> str:
 
 def _of_clusters(results: pd.DataFrame) -> str:
     judges = results.dropna(subset="marked")
-    silent = judges.assign(coverage=judges["unless_marked"])
     once = results[results["rate"] == "flag_rate"]
     return (
-        f"{_coverage(results[results['marked'].isna()], ['rate', 'audit'])}\n\n"
+        f"{_coverage(results[results['marked'].isna()].dropna(axis=1), ['rate', 'audit'])}\n\n"
         f"{_coverage(judges, ['rate'])}\n\n"
-        f"Misses under the status `ok` alone:\n\n{_coverage(silent, ['rate'])}\n\n"
-        f"Marked: {once['marked'].mean():.0%}. False alarms: {once['alarms'].sum():,} in {once['draws'].sum():,} audits."
+        f"Marked: {once['marked'].mean():.0%}. "
+        f"False alarms: {once['alarms'].sum():,} in {once['draws'].sum():,} audits."
     )
 
 
@@ -81,6 +82,11 @@ def _coverage(results: pd.DataFrame, keys: list[str]) -> str:
         "no estimate": groups["no_estimate"].mean().map("{:.1%}".format),
         "zero width": groups["zero_width"].mean().map(lambda x: f"{x:.1%}" if x else "none"),
     }
+    if "unless_marked" in results:
+        silent = results.assign(coverage=results["unless_marked"], strata=1)
+        silent = silent.assign(under=under_target(silent)).groupby(keys, sort=False)
+        table["worst, unless marked"] = silent["coverage"].min().map("{:.1%}".format)
+        table["silently under 93%"] = silent["under"].sum().astype(str)
     frame = pd.DataFrame(table)
     # A verdict has no width.
     frame.loc[groups["width"].mean().isna(), "width":] = ""

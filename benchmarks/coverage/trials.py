@@ -9,8 +9,13 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import JUDGE, LEADER, Audits, Plan
-from benchmarks.coverage.cells import frames_of, metrics_of
+from benchmarks.coverage.cells import daily_of, frames_of, metrics_of
 from benchmarks.coverage.worlds import World
+from spec_metrics.analysis.estimation.thin_spots import (
+    pools_without_false_flags,
+    rests_on_few_rows,
+    with_borrowed_chances,
+)
 from spec_metrics.rates import RATES
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.counts import ANY_TYPE
@@ -77,6 +82,10 @@ def _totals(
     # The strata's own rows would take most of the time, and are not looked at.
     with mock.patch.object(Strata, "levels", [()]):
         metrics = frames_of(cells, tallies, **settings).metrics
+    daily, job, _ = daily_of(cells, **settings)
+    is_warned = rests_on_few_rows(metrics, job) | pools_without_false_flags(metrics, job)
+    suspects = with_borrowed_chances(daily, job).query("model == @JUDGE")["failure_type"]
+    metrics["is_warned"] = is_warned | metrics["failure_type"].isin(suspects)
     return metrics[metrics["model"] == JUDGE]
 
 
@@ -87,7 +96,13 @@ def scored(metrics: pd.DataFrame, truth: dict[str, float], rates: tuple[str, ...
         # A limit that is not given is the end of the range, which for a difference is -1 to 1.
         lowest, highest = (RATES[name].lowest, RATES[name].highest) if name in RATES else (-1, 1)
         low, high = np.where(np.isnan(low), lowest, low), np.where(np.isnan(high), highest, high)
-        return score(value, low, high, truth[name])
+        result = score(value, low, high, truth[name])
+        if "is_warned" in metrics:
+            status = metrics[f"{'prevalence' if 'prevalence' in name else 'rates'}_status"]
+            is_silent = (status == "ok") & ~metrics["is_warned"]
+            low, high = np.where(is_silent, low, -np.inf), np.where(is_silent, high, np.inf)
+            result["unless_marked"] = score(value, low, high, truth[name])["coverage"]
+        return result
 
     return [{"rate": name, **of(name)} for name in rates]
 

@@ -10,6 +10,7 @@ from spec_metrics.analysis.cells.periods import Spans
 from spec_metrics.analysis.cells.tallies import no_tallies
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.estimation.thin_spots import thin_spot_cautions
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.columns import Table
@@ -33,4 +34,6 @@ def rates_from(
     daily = cells[finest_table(settings)]
     metrics, warnings = build_metrics(daily, settings, window, run_id, spans)
     curves = Curves(daily, cells.get(SCORE_COUNTS, no_tallies(settings)), settings)
-    return Derived(*curves.add_to(metrics), curves, warnings)
+    return Derived(
+        *curves.add_to(metrics), curves, warnings + thin_spot_cautions(metrics, settings)
+    )

@@ -22,7 +22,16 @@ _VERDICTS = {True: "flagged", False: "passed", None: "any"}
 
 def sample(
     config: options.ConfigFile,
-    budget: Annotated[int, typer.Option(help="How many rows to draw.")],
+    budget: Annotated[int | None, typer.Option(help="How many rows to draw.")] = None,
+    half_width: Annotated[
+        float | None, typer.Option(help="Or the margin wanted: 0.01 is one point either way.")
+    ] = None,
+    stratum: Annotated[
+        list[str] | None, typer.Option(help="Draw only from this one, as language=de. Repeatable.")
+    ] = None,
+    reissue: Annotated[
+        bool, typer.Option("--reissue", help="Also draw rows that are still out for labelling.")
+    ] = False,
     file: Annotated[Path | None, typer.Option(help="A new CSV file for the labellers.")] = None,
     show: Annotated[
         list[str] | None, typer.Option(help="A column that labellers need to read. Repeatable.")
@@ -46,6 +55,9 @@ def sample(
         result = sm.sample(
             settings,
             budget,
+            half_width=half_width,
+            stratum=_as_mapping(stratum or []),
+            reissue=reissue,
             seed=seed,
             flagged_share=flagged_share,
             min_per_cell=min_per_cell,
@@ -61,17 +73,27 @@ def sample(
     print_warnings(result.warnings)
 
 
+def _as_mapping(strata: list[str]) -> dict[str, str]:
+    parts = [text.partition("=") for text in strata]
+    values = {name.strip(): value for name, sign, value in parts if sign}
+    if len(values) < len(strata):
+        raise SettingsError(
+            f"`--stratum` is {listed(strata)}. Give one value for each column, as language=de."
+        )
+    return values
+
+
 def print_sample(result: Sample) -> None:
     out, settings, cells = console(), result.settings, result.cells
     title = f"Drew {counted(len(result.queue), 'row')} under design {settings.design}"
-    grid = table(title, "", ["Rows", "Labelled", "Drawn", "Weight"], ["Verdict"])
+    grid = table(title, "", ["Rows", "Labelled", "Out", "Drawn", "Weight"], ["Verdict"])
     strata = [name for name in CELLS.stratum_names(settings.breakdown) if name in cells]
     for row in cells.head(_MOST_ROWS).to_dict("records"):
-        counts = (f"{row[name]:,}" for name in ("n_rows", "n_labelled", "n_drawn"))
+        counts = (f"{row[name]:,}" for name in ("n_rows", "n_labelled", "n_out", "n_drawn"))
         weight = "" if pd.isna(row["weight"]) else f"{row['weight']:,.1f}"
         grid.add_row(_name(row, strata), *counts, weight, _VERDICTS[row["is_flagged"]])
     notes = [("Cells", f"{_MOST_ROWS} of {len(cells):,} shown")] if len(cells) > _MOST_ROWS else []
-    if settings.output:
+    if settings.output and len(result.queue):
         notes += [("Queue", f"the Delta table `audit_queue` in {settings.output}")]
     if result.file:
         notes += [("File", str(result.file))]

@@ -6,13 +6,14 @@ import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
+from spec_metrics.cli.agreement import print_agreement
 from spec_metrics.cli.layout import console, facts, status, status_legend, table
 from spec_metrics.errors import counted
 from spec_metrics.formatting import Row, in_points, or_missing, percent, printable, with_limits
 from spec_metrics.settings.spans import Span
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE
-from spec_metrics.tables.strata import stratum_parts
+from spec_metrics.tables.counts import ANY_TYPE, COUNTS
+from spec_metrics.tables.strata import Strata, stratum_parts
 from spec_metrics.tables.sums import CONFUSION
 from spec_metrics.workflows.results.evaluation import Evaluation
 
@@ -41,6 +42,8 @@ def print_summary(result: Evaluation) -> None:
             judges.add_row(name, *_judge_cells(row))
     out.print(failures, "", judges, "")
     print_legend(out, result.metrics)
+    if result.settings.annotator:
+        print_agreement(out, result.agreement)
     if result.settings.baseline_days:
         _print_changes(out, result.changes)
     print_output(out, result, len(shown))
@@ -106,6 +109,7 @@ def print_job(out: Console, result: Evaluation) -> None:
         ("Source", _input(settings.source, settings.query, settings.where)),
         *([("Audit", f"{audit}: {settings.describe_audit()}")] if has_audit else []),
         ("Rows", rows),
+        *_blanks(counts, settings.breakdown),
         ("Flagged", settings.prediction.describe_positive()),
         ("Failure", settings.label.describe_positive()),
         ("Design", design),
@@ -116,6 +120,13 @@ def print_job(out: Console, result: Evaluation) -> None:
         ("Intervals", level_of(settings.confidence)),
     ]
     out.print(facts(pairs), "")
+
+
+def _blanks(counts: pd.DataFrame, strata: Strata) -> list[tuple[str, str]]:
+    names = (COUNTS.name_of(name, strata) for name in ("n_skipped", "n_awaited"))
+    n_skipped, n_awaited = (counts[name].sum() for name in names)
+    text = f"{n_skipped:,.0f} skipped and {n_awaited:,.0f} not yet reached, of the rows drawn"
+    return [("Left empty", text)] if n_skipped or n_awaited else []
 
 
 def _input(location: str | None, query: str | None, where: str | None) -> str:
@@ -130,7 +141,9 @@ def print_legend(out: Console, metrics: pd.DataFrame) -> None:
 
 def print_output(out: Console, result: Evaluation, n_shown: int) -> None:
     rest = f" ({n_shown:,} shown here)" if n_shown < len(result.metrics) else ""
-    others = "`changes`, `counts`" if result.settings.baseline_days else "`counts`"
+    settings = result.settings
+    is_written = {"agreement": settings.annotator, "changes": settings.baseline_days, "counts": 1}
+    others = ", ".join(f"`{name}`" for name in is_written if is_written[name])
     out.print(
         f"Wrote {counted(len(result.metrics), 'row')}{rest} to the Delta table `metrics`, "
         f"beside {others} and `runs`, in\n{printable(result.settings.output)}",

@@ -10,11 +10,12 @@ id: [id]
 
 # People's labels
 audit_query: |
-  SELECT id, response.value AS human
+  SELECT id, response.value AS human, response.user_id AS reviewer
   FROM input LATERAL VIEW explode(responses.quality) AS response
   -- This form marks no drafts or discards. Completed records can hold some: the flat form is exact.
   WHERE status = 'completed'
 label: {column: human, positive: [fail], negative: [pass]}
+annotator: reviewer
 on_duplicate: majority  # of several reviewers
 
 # The measurement

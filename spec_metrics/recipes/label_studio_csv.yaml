@@ -10,6 +10,7 @@ id: [item_id]  # from your tasks' data: Label Studio's own `id` numbers the task
 audit: export.csv
 audit_kind: labels
 label: {column: quality, positive: [Fail], negative: [Pass]}  # your question's name
+annotator: {column: annotator, latest: updated_at}
 on_duplicate: majority  # of several reviewers
 
 # The measurement

@@ -29,11 +29,13 @@ id: [trace_id]
 
 # People's labels
 audit_query: |
-  SELECT trace_id, a.assessment_name AS metric, btrim(string(a.feedback.value), '"') AS human
+  SELECT trace_id, a.assessment_name AS metric, btrim(string(a.feedback.value), '"') AS human,
+    a.source.source_id AS reviewer, a.create_time AS labelled_at
   FROM input LATERAL VIEW explode(assessments) AS a
   WHERE a.source.source_type = 'HUMAN' AND boolean(a.valid)
 audit_where: *metric
 label: {column: human, positive: ["no", "false"], negative: ["yes", "true"]}
+annotator: {column: reviewer, latest: labelled_at}
 on_duplicate: majority  # of several reviewers
 
 # The measurement

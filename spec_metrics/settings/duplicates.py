@@ -7,6 +7,8 @@ from pydantic import BeforeValidator
 from spec_metrics.errors import shown
 from spec_metrics.settings.fields import Name, Strict
 
+# Label Studio numbers each annotation, and repeats it under that number in every later export.
+ANNOTATION_ID = "annotation_id"
 CHOICES = "majority, any_positive or {latest: COLUMN}"
 
 
@@ -24,3 +26,10 @@ def _known(rule: Any) -> Any:
 OnDuplicate = Annotated[
     Literal["error", "majority", "any_positive"] | Latest, BeforeValidator(_known)
 ]
+
+
+class Annotator(Strict):
+    """`latest` is the column that tells which of one person's labels for an item came last."""
+
+    column: Name
+    latest: Name | None = None

@@ -10,7 +10,15 @@ from spec_metrics.settings.fields import Name, Strict
 from spec_metrics.settings.periods import Period
 from spec_metrics.tables.differences import DIFFERING_RATES
 
-GATED_COUNTS = ("n_rows", "n_labelled", "n_no_verdict", "n_invalid")
+GATED_COUNTS = (
+    "n_rows",
+    "n_labelled",
+    "n_no_verdict",
+    "n_invalid",
+    "n_tied",
+    "n_skipped",
+    "n_awaited",
+)
 LIMITS = ("at_least", "at_most", "rises_at_most", "falls_at_most")
 
 Limit = Annotated[float, Field(allow_inf_nan=False)]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.fields import Confidence, IntervalMethod, Name, Names, Strict, folded
@@ -153,11 +153,25 @@ class PlanGoal(Strict):
 
 
 class DrawGoal(Strict):
-    budget: int = Field(ge=1, le=MOST_DRAWN)
+    budget: int | None = Field(default=None, ge=1, le=MOST_DRAWN)
+    half_width: float | None = Field(default=None, gt=0, lt=0.5)
+    stratum: dict[Name, Annotated[str, BeforeValidator(str)]] = Field(default_factory=dict)
+    reissue: bool = False
     seed: int = Field(default=0, ge=0, lt=2**63)
     flagged_share: InnerShare | None = None
     min_per_cell: int = Field(default=5, ge=1)
     show: Names = ()
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if (self.budget is None) == (self.half_width is None):
+            raise ValueError(
+                "Give either `budget`, the rows to draw, or `half_width`, the prevalence's margin "
+                "that they should bring, such as 0.01 for one point either way."
+            )
+        if self.half_width and self.flagged_share:
+            raise ValueError("`half_width` settles the split too. Remove `flagged_share`.")
+        return self
 
 
 class Shown(Strict):

@@ -13,7 +13,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from spec_metrics.designs import DESIGNS
 from spec_metrics.designs.design import Design
 from spec_metrics.errors import listed, shown, suggestion
-from spec_metrics.settings.duplicates import Latest, OnDuplicate
+from spec_metrics.settings.duplicates import Annotator, OnDuplicate
 from spec_metrics.settings.fields import (
     Confidence,
     DesignName,
@@ -48,6 +48,8 @@ _COUNTING_KEYS = {
     "id",
     "cluster",
     "on_duplicate",
+    "on_tie",
+    "annotator",
     "flagged_by",
     "failure_tags",
     "score",
@@ -100,6 +102,8 @@ class Settings(IntervalSettings):
     id: Names = ()
     cluster: Names = ()
     on_duplicate: OnDuplicate = "error"
+    on_tie: Literal["unlabelled", "positive", "negative"] = "unlabelled"
+    annotator: Annotator | None = None
     query: Query | None = None
     audit_query: Query | None = None
     where: Name | None = None
@@ -157,10 +161,10 @@ class Settings(IntervalSettings):
             )
         return date
 
-    @field_validator("score", mode="before")
+    @field_validator("score", "annotator", mode="before")
     @classmethod
-    def _name_the_score(cls, score: Any) -> Any:
-        return {"column": score} if isinstance(score, str) else score
+    def _from_its_column(cls, given: Any) -> Any:
+        return {"column": given} if isinstance(given, str) else given
 
     @field_validator("encoding", "audit_encoding")
     @classmethod
@@ -239,14 +243,31 @@ class Settings(IntervalSettings):
         if self.failure_tags and (self.failure_type or self.label.columns):
             other = "failure_type" if self.failure_type else "label.columns"
             raise ValueError(f"`failure_tags` and `{other}` both give the types. Keep one.")
-        if self.on_duplicate != "error" and not self.id:
-            raise ValueError("`on_duplicate` needs `id`. Set it to the columns that name an item.")
+        is_set = {"on_duplicate": self.on_duplicate != "error", "annotator": self.annotator}
+        for key in (key for key in is_set if is_set[key] and not self.id):
+            raise ValueError(f"`{key}` needs `id`. Set it to the columns that name an item.")
+        if self.on_tie != "unlabelled" and not self.can_tie:
+            raise ValueError(
+                f"`on_tie` is {self.on_tie!r}, but under `on_duplicate: {self.on_duplicate}` "
+                "nothing ties. Set `on_duplicate: majority`, or remove `on_tie`."
+            )
         return self
 
     @property
     def breakdown(self) -> Strata:
         """`strata`, which is None until the source shows whether it has the default column."""
         return Strata(self.strata or ())
+
+    @property
+    def can_tie(self) -> bool:
+        return self.on_duplicate not in ("error", "any_positive")
+
+    @property
+    def time_columns(self) -> list[str]:
+        """Every column that may hold a date or a time."""
+        rules = (self.on_duplicate, self.annotator)
+        names = (self.date, *(getattr(rule, "latest", None) for rule in rules))
+        return [name for name in names if name]
 
     @property
     def reported_periods(self) -> tuple[str, ...]:
@@ -269,16 +290,10 @@ class Settings(IntervalSettings):
     @property
     def named_columns(self) -> set[str]:
         """Every column that an input may be asked for, folded."""
-        rule = self.on_duplicate
-        names = [*self.id, *self.cluster, *self.name_columns]
+        names = [*self.id, *self.cluster, *self.name_columns, *self.time_columns]
         names += [*self.prediction.names, *self.label.names]
-        optional = [
-            self.weight,
-            self.date,
-            self.failure_tags,
-            self.score.column if self.score else None,
-        ]
-        optional += [rule.latest if isinstance(rule, Latest) else None]
+        optional = [self.weight, self.failure_tags]
+        optional += [given.column for given in (self.score, self.annotator) if given]
         queried = names_in(self.query) | names_in(self.audit_query)
         return {folded(name) for name in (*names, *optional) if name} | queried
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from spec_metrics.stats.binomial import binomial_interval
+from spec_metrics.stats.binomial import FEW_FOR_WILSON, binomial_interval
 from spec_metrics.stats.interval import Floats, Interval, Mask, norm, ratio
 from spec_metrics.stats.ranking import Positions, Ranking
 from spec_metrics.stats.weighting import Weights, share
@@ -18,7 +18,15 @@ class Split(NamedTuple):
     passed: Weights
 
     def rate(self, method: str, confidence: float) -> Interval:
-        return binomial_interval(share(self.flagged, self.passed), method, confidence)
+        counts = share(self.flagged, self.passed)
+        limits = binomial_interval(counts, method, confidence)
+        if method != "wilson":
+            return limits
+        # Every curve has points that rest on a few rows, so a warning would say nothing.
+        exact = binomial_interval(counts, "exact", confidence)
+        low = np.where(counts.x <= FEW_FOR_WILSON, exact.low, limits.low)
+        high = np.where(counts.n - counts.x <= FEW_FOR_WILSON, exact.high, limits.high)
+        return Interval(limits.value, low, high)
 
 
 def split(ranking: Ranking, rows: Weights, steps: Positions) -> Split:

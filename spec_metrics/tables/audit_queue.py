@@ -16,6 +16,7 @@ AUDIT_QUEUE = Table(
         Column("position", "bigint", "Its place in the labellers' shuffled file, from 1."),
         Column("seed", "bigint", "The seed of the draw."),
         Column("draw_id", "string", "Shared by the rows of one draw, and equal if it is repeated."),
+        Column("labelling_file", "string", "The file that the draw was written to, if any."),
     ),
 )
 
@@ -29,5 +30,6 @@ CELLS = Table(
         Column("n_labelled", "bigint", "Those that had a label already."),
         Column("n_drawn", "bigint", "Those drawn now."),
         Column("weight", "double", "The weight of each."),
+        Column("n_out", "bigint", "Those of earlier draws that have no label yet."),
     ),
 )

@@ -21,4 +21,5 @@ CLUSTER_COUNTS = Table(
     COUNTS.keys,
     (CLUSTER, *(s.column for s in (*STORED, *OF_PIECES, *OF_CLUSTERS)), FINGERPRINT, RUN_ID),
     2 * MOST_CLUSTER_CELLS,
+    COUNTS.added,
 )

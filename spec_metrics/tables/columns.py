@@ -30,11 +30,12 @@ class Table:
     # What the driver may be asked to hold at once.
     most_rows_read: int = 2_000_000
     added: tuple[Column, ...] = ()
+    has_strata: bool = True
 
     def stratum_names(self, strata: Sequence[str], beside: Iterable[str] = ()) -> list[str]:
         taken = {TOTAL, *beside, *(column.name.lower() for column in self.keys + self.values)}
         names = []
-        for stratum in strata:
+        for stratum in strata if self.has_strata else ():
             name = re.sub(r"[ ,;{}()=\n\t]", "_", stratum)
             while name.lower() in taken:
                 name = f"stratum_{name}"

@@ -1,7 +1,7 @@
 """`counts`: the additive daily cells."""
 
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, SERIES, Column, Table
-from spec_metrics.tables.sums import STORED
+from spec_metrics.tables.sums import DOUBTED, STORED
 
 # With `failure_tags`, the failure type of all types together.
 ANY_TYPE = "any"
@@ -14,4 +14,5 @@ COUNTS = Table(
     "counts",
     keys=(Column("day", "date", "The day. NULL without a date column."), *SERIES),
     values=(*(sum_.column for sum_ in STORED), FINGERPRINT, RUN_ID),
+    added=tuple(sum_.column for sum_ in DOUBTED),
 )

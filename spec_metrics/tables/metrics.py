@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from spec_metrics.rates import FIRST_RATES, LATER_RATES, Rate
 from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
-from spec_metrics.tables.sums import REPORTED
+from spec_metrics.tables.sums import DOUBTED, REPORTED
 
 # In order of precedence.
 RATES_STATUSES = {
@@ -24,7 +24,7 @@ PREVALENCE_STATUSES = {
     "design_mismatch": RATES_STATUSES["design_mismatch"],
     "uninformative_judge": "the judge flags failures no more often than other rows",
     "inconsistent": "the audit's sensitivity and specificity cannot give this flag rate",
-    "provisional": "the period has no labels yet; it assumes that the judge did not drift",
+    "provisional": "the period has too few labels yet; it assumes that the judge did not drift",
     "weak_judge": "the judge may be no better than chance, so the interval is wide",
     "clipped": "the correction fell outside 0 to 100% and was clipped; read the interval",
     "partly_audited": "part of the traffic has no labels; the interval allows any rate there",
@@ -74,5 +74,5 @@ METRICS = Table(
         Column("confidence", "double", "The level of every interval."),
         RUN_ID,
     ),
-    added=(*columns_of(LATER_RATES), *OF_CLUSTERING),
+    added=(*columns_of(LATER_RATES), *OF_CLUSTERING, *(sum_.column for sum_ in DOUBTED)),
 )

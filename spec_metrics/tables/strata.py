@@ -42,6 +42,10 @@ class Strata(tuple[str, ...]):
         """For each key in cells, its column in `table`."""
         return dict(zip(self.stratum_keys, table.stratum_names(self), strict=True))
 
+    def cells_to(self, table: Table) -> dict[str, str]:
+        """The same, and likewise each sum that may have to give way to a stratum."""
+        return self.keys_to(table) | {c.name: table.name_of(c.name, self) for c in table.added}
+
     def stratum_by(self, level: Level) -> str:
         names = self.names_in(METRICS)
         return ",".join(names[name] for name in level) or TOTAL

@@ -68,6 +68,19 @@ STORED = (
     *DRAWN,
     *WEIGHTS,
 )
+# In `counts` and in `metrics`, among the columns that an older table lacks.
+DOUBTED = (
+    Sum("n_tied", "labels", "Rows whose labels tie, whatever `on_tie` makes of them."),
+    Sum("n_skipped", "labels", "Drawn rows that were left empty, though later ones were labelled."),
+    Sum("n_awaited", "labels", "Drawn rows that the labellers have not reached."),
+)
+# Rows that could be of either class. For a warning, a scan also finds what they would add to each
+# sum of failures.
+OPEN = ("n_tied", "n_skipped")
+OF_FAILURES = [sum_.name for sum_ in STORED if sum_.name.startswith(("tp", "fn"))]
+AS_FAILURES = [f"{doubt}_{name}" for doubt in OPEN for name in OF_FAILURES]
+# In `vote_counts`.
+VOTED = (Sum("n_items", "labels", "Items with these votes."),)
 # In `score_counts`, beside its own `n_labelled`. A sum of booleans is true if any of them is.
 TALLIED = (
     Sum("weight", "labels", "Sum of their weights. NULL unless weights are given.", "double"),
@@ -106,4 +119,7 @@ _DERIVED = (
     ),
 )
 
-SUMS = {sum_.name: sum_ for sum_ in (*STORED, *TALLIED, *OF_PIECES, *OF_CLUSTERS, *_DERIVED)}
+SUMS = {
+    sum_.name: sum_
+    for sum_ in (*STORED, *DOUBTED, *VOTED, *TALLIED, *OF_PIECES, *OF_CLUSTERS, *_DERIVED)
+}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from spec_metrics.analysis.audits.queue import refuse_unfit
@@ -211,8 +211,11 @@ def compare(
 
 def sample(
     source: Data | Config,
-    budget: int,
+    budget: int | None = None,
     *,
+    half_width: float | None = None,
+    stratum: Mapping[str, object] | None = None,
+    reissue: bool = False,
     seed: int = 0,
     flagged_share: float | None = None,
     min_per_cell: int = 5,
@@ -226,12 +229,15 @@ def sample(
 ) -> Sample:
     """Draws `budget` unlabelled rows as `design` says, so that the same settings read the labels.
 
-    `source` is as for `evaluate`, or a job's settings. With an `output` the draw is added to
-    `audit_queue`. `file` is a CSV for the labellers, with the source's columns `show`.
+    With `half_width` it draws as many as that margin takes, and with `stratum` only from those
+    columns' values. `source` is as for `evaluate`, or a job's settings. With an `output` the draw
+    is added to `audit_queue`, whose rows are not drawn again without `reissue`. `file` is a CSV
+    for the labellers, with the source's columns `show`.
     """
     job, frames = job_of(source, settings, audit=audit)
     shares = {"flagged_share": flagged_share, "min_per_cell": min_per_cell}
-    draw = validated(DrawGoal, {"budget": budget, "seed": seed, "show": show} | shares)
+    rows = {"budget": budget, "half_width": half_width, "stratum": stratum or {}}
+    draw = validated(DrawGoal, rows | shares | {"seed": seed, "show": show, "reissue": reissue})
     refuse_unfit(job, draw)
     path = None if file is None else labelling_path(os.fspath(file))
     window = Window.of(job, start=start, end=end)

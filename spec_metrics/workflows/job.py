@@ -25,6 +25,7 @@ from spec_metrics.spark_errors import spark_errors
 from spec_metrics.storage.delta.commits import retried
 from spec_metrics.storage.delta.conditions import in_periods, on_days_or_undated
 from spec_metrics.storage.delta.output import Output
+from spec_metrics.tables.agreement import AGREEMENT
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.differences import CHANGES
@@ -34,6 +35,7 @@ from spec_metrics.tables.runs import RUNS
 from spec_metrics.workflows.measure import analyse, with_its_changes
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.steps.daily_tables import as_stored, daily_tables
+from spec_metrics.workflows.steps.drawn import with_queue
 from spec_metrics.workflows.steps.gather import Gathered, Past, gather
 from spec_metrics.workflows.steps.inputs import open_inputs
 from spec_metrics.workflows.steps.origins import origin_of, runs_alike
@@ -96,7 +98,7 @@ class _Run:
         # The order matters. A run that committed before this line pinned its inputs before we do,
         # and one that commits after it makes us start again: so no older version replaces a newer.
         heads = dict(zip(tables, _at_once(partial(output.head, t) for t in tables), strict=True))
-        inputs = open_inputs(output.spark, settings, **self.frames)
+        inputs = with_queue(open_inputs(output.spark, settings, **self.frames), output)
 
         runs = succeeded_runs(output)
         self.n_earlier_runs = len(runs)
@@ -157,7 +159,12 @@ def _at_once(tasks: Iterable[Callable[[], Any]]) -> list[Any]:
 
 
 def _period_tables(settings: Settings) -> list[Table]:
-    is_wanted = {METRICS: True, ROC: has_scores(settings), CHANGES: settings.baseline_days > 0}
+    is_wanted = {
+        METRICS: True,
+        ROC: has_scores(settings),
+        CHANGES: settings.baseline_days,
+        AGREEMENT: settings.annotator,
+    }
     return [table for table in is_wanted if is_wanted[table]]
 
 

@@ -7,10 +7,14 @@ from dataclasses import replace
 from spec_metrics.analysis.cells.cluster_cells import finest_table
 from spec_metrics.analysis.derived import rates_from
 from spec_metrics.analysis.differences.changes import build_changes
+from spec_metrics.analysis.labels.agreement import build_agreement
 from spec_metrics.settings.window import Window
+from spec_metrics.storage.delta.output import Output
+from spec_metrics.tables.agreement import VOTE_COUNTS
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.steps.daily_tables import as_stored
+from spec_metrics.workflows.steps.drawn import with_queue
 from spec_metrics.workflows.steps.gather import Gathered, Past, gather
 from spec_metrics.workflows.steps.inputs import Inputs
 from spec_metrics.workflows.steps.origins import described
@@ -20,6 +24,8 @@ log = logging.getLogger(__name__)
 
 def measure(inputs: Inputs, window: Window) -> Evaluation:
     """What a first run over the window would store."""
+    if location := inputs.settings.output:
+        inputs = with_queue(inputs, Output(inputs.source.frame.sparkSession, location))
     gathered = gather(inputs, window, Past())
     return with_its_changes(analyse(inputs, gathered, str(uuid.uuid4())), gathered)
 
@@ -35,6 +41,7 @@ def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
     settings, counted = inputs.settings, gathered.first.counted
     log.info("Estimating from %s cells", f"{len(gathered.cells[COUNTS]):,}")
     derived = rates_from(gathered.cells, settings, counted.window, run_id, gathered.spans)
+    votes = gathered.cells.get(VOTE_COUNTS)
     return Evaluation(
         metrics=derived.metrics,
         counts=as_stored(COUNTS, gathered.in_window, settings, run_id),
@@ -49,6 +56,7 @@ def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
         roc=derived.roc,
         curves=derived.curves,
         record=described(inputs),
+        agreement=build_agreement(votes, settings, counted.window, run_id, gathered.spans),
         _cells=gathered.cells,
         _inputs=inputs,
     )

@@ -5,19 +5,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from spec_metrics.analysis.audits import queue
 from spec_metrics.analysis.audits.allocation import allocate
+from spec_metrics.analysis.audits.top_up import quotas_for_margin
+from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.counting.rows.blanks import unit_keys, with_blanks
 from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.outcomes import AWAITED
 from spec_metrics.counting.rows.reading import unknown_driver
 from spec_metrics.counting.rows.standard import is_reference_set
 from spec_metrics.counting.scans.drawing import Pool
 from spec_metrics.errors import InputError, counted, listed
 from spec_metrics.settings.duplicates import Latest
-from spec_metrics.settings.goals import DrawGoal
+from spec_metrics.settings.goals import MOST_DRAWN, DrawGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
@@ -27,9 +32,12 @@ from spec_metrics.storage import labelling_file
 from spec_metrics.storage.delta.output import Output
 from spec_metrics.storage.locations import absolute, files_under, is_path
 from spec_metrics.tables.audit_queue import AUDIT_QUEUE
+from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.items import with_ids
+from spec_metrics.tables.metrics import METRICS
 from spec_metrics.workflows.results.sample import Sample
 from spec_metrics.workflows.steps.count import Counted, count
+from spec_metrics.workflows.steps.drawn import with_queue
 from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
 
 log = logging.getLogger(__name__)
@@ -57,14 +65,18 @@ def draw_sample(
     if settings.flagged_by and settings.flagged_by not in models:
         raise unknown_driver(settings.flagged_by, [model for model in models if model])
 
-    log.info("Drawing %s", counted(draw.budget, "row"))
-    pool = Pool(traffic.rows.each, settings, draw.seed)
+    log.info("Drawing the rows to label")
     with spark_errors(f"draw from {inputs.source.location}"):
+        rows = replace(traffic.rows, settings=settings)
+        if (out := _still_out(spark, inputs, draw, file)) is not None:
+            rows = with_blanks(rows, out, window)
+        pool = Pool(rows.each, settings, draw.seed)
         cells, n_without_id = pool.cells()
-        cells = _with_quotas(queue.with_series(cells, models, settings), draw, settings)
+        cells = _available(queue.with_series(cells, models, settings), draw, settings)
+        cells = cells.assign(n_drawn=_quotas(spark, cells, traffic, draw, settings))
         drawn = pool.drawn(cells)
         context = pd.DataFrame(index=drawn.index)
-        if draw.show:
+        if draw.show and len(drawn):
             source = replace(inputs.source_reader, spellings=traffic.spellings)
             context = pool.shown(source, window, drawn, draw.show)
     cells = queue.with_weights(cells, drawn)
@@ -74,15 +86,19 @@ def draw_sample(
     keys = _join_keys(drawn, pool, inputs, models)
     warnings += _left_out(traffic, n_without_id, settings)
     warnings += queue.draw_cautions(cells, drawn, traffic.daily, draw, settings)
+    if drawn.empty:
+        file = None
+        warnings.append("Nothing was drawn: the labels, with those still out, give that margin.")
     result = Sample(
-        queue=queue.queue_frame(drawn, id_keys(settings.id), draw.seed, settings),
+        queue=queue.queue_frame(drawn, id_keys(settings.id), draw.seed, file, settings),
         cells=queue.cells_frame(cells, settings),
         sheet=queue.sheet_frame(keys, context, drawn["weight"], settings),
         file=file,
         warnings=tuple(warnings),
         settings=settings.model_copy(update={"audit": asked.audit}),
     )
-    _write(spark, result, list(keys))
+    if len(drawn):
+        _write(spark, result, list(keys))
     return result
 
 
@@ -120,7 +136,7 @@ def _has_earlier_labels(inputs: Inputs) -> bool:
 def _unlabelled(inputs: Inputs) -> Inputs:
     """The source with an empty label, so that its verdicts are checked as in a run."""
     frame = inputs.source.frame.withColumn(_NO_LABEL, F.lit(None).cast("boolean"))
-    unread = dict.fromkeys(("audit", "failure_tags", "flagged_by"))
+    unread = dict.fromkeys(("audit", "failure_tags", "flagged_by", "annotator"))
     plain = {"label": Outcome(column=_NO_LABEL), "design": "random"}
     rule = inputs.settings.on_duplicate
     if isinstance(rule, Latest) and not inputs.source_reader.schema.has(rule.latest):
@@ -129,22 +145,61 @@ def _unlabelled(inputs: Inputs) -> Inputs:
     return Inputs(replace(inputs.source, frame=frame), None, settings)
 
 
-def _with_quotas(cells: pd.DataFrame, draw: DrawGoal, settings: Settings) -> pd.DataFrame:
-    cells = cells.assign(n_available=cells["n_rows"] - cells["n_labelled"])
+def _still_out(
+    spark: SparkSession, inputs: Inputs, draw: DrawGoal, file: Path | None
+) -> pd.DataFrame | None:
+    """The rows of earlier draws. Given weights hold for one draw, which may take any row."""
+    settings = inputs.settings
+    if draw.reissue or not settings.output or settings.audit_design.has_given_weights:
+        return None
+    earlier = with_queue(inputs, Output(spark, settings.output)).queue
+    if earlier is None:
+        return None
+    if file and file.exists():  # A task that is tried again should get the same draw.
+        earlier = earlier[earlier["labelling_file"] != str(file.resolve())]
+    keys = [*id_keys(settings.id), *unit_keys(settings)]
+    return earlier.drop_duplicates(keys).assign(doubt=AWAITED)
+
+
+def _available(cells: pd.DataFrame, draw: DrawGoal, settings: Settings) -> pd.DataFrame:
+    cells = cells.assign(n_available=cells["n_rows"] - cells["n_labelled"] - cells["n_out"])
     if cells.empty:
         raise InputError(
             f"No row has both a verdict in {listed(settings.prediction.names, 3)} and an id in "
             f"{listed(settings.id)}, so none can be drawn. Check `prediction` and `id`."
         )
-    if not cells["n_available"].any():
-        raise InputError("Every row with a verdict is labelled already, so none can be drawn.")
+    cells = cells[queue.in_stratum(cells, draw, settings)].reset_index(drop=True)
+    if draw.budget and not cells["n_available"].any():
+        out = " or out with the labellers (see `reissue`)" if cells["n_out"].any() else ""
+        raise InputError(
+            f"Every row with a verdict is labelled already{out}, so none can be drawn."
+        )
     if cells["crosses_cells"].any() and not settings.audit_design.has_given_weights:
         raise InputError(
             f"`stratified_by` is {listed(settings.stratified_by)}, but some clusters of "
             f"{listed(settings.cluster)} lie in several such strata, and so fit no one quota. "
             "Remove `stratified_by`, or set `design: weighted`."
         )
-    return cells.assign(n_drawn=allocate(cells, draw, bool(settings.cluster)))
+    return cells
+
+
+def _quotas(
+    spark: SparkSession, cells: pd.DataFrame, traffic: Counted, draw: DrawGoal, settings: Settings
+) -> np.ndarray:
+    if draw.budget:
+        return allocate(cells, draw, bool(settings.cluster))
+    daily, whole = traffic.finest, traffic.rows.settings.as_one_period()
+    parts = [daily[queue.in_stratum(daily, draw, settings)], *([daily] if draw.stratum else [])]
+    known = [build_metrics(part, whole, traffic.window, "", levels=[()])[0] for part in parts]
+    if settings.output:
+        known.append(Output(spark, settings.output).read(METRICS, f"stratum_by = '{TOTAL}'"))
+    quotas = quotas_for_margin(cells, known, draw, settings)
+    if quotas.sum() > MOST_DRAWN:
+        raise InputError(
+            f"`half_width` is {draw.half_width:g}, which takes {quotas.sum():,} more labels. The "
+            f"limit for one draw is {MOST_DRAWN:,}: ask for a wider margin."
+        )
+    return quotas
 
 
 def _join_keys(drawn: pd.DataFrame, pool: Pool, inputs: Inputs, models: list[str]) -> pd.DataFrame:

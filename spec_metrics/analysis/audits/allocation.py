@@ -19,6 +19,7 @@ def allocate(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool = False) -> n
 
     Cells have `is_flagged`, `n_rows`, `n_available`, and the earlier `n_labelled` and `n_failures`.
     """
+    assert draw.budget
     available = cells["n_available"].to_numpy(dtype=float)
     least = np.minimum(draw.min_per_cell, available)
     if least.sum() > draw.budget:
@@ -46,7 +47,8 @@ def _importance(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floats
         share = (1 + q) / 2
     elif draw.flagged_share is None:
         a, b = (ratio(*pair) for pair in zip(by_verdict("n_failures"), labels, strict=True))
-        informed = flagged_share(q, a, b, np.full(len(q), draw.budget / len(series.members)))
+        each = (draw.budget or 0) / len(series.members)
+        informed = flagged_share(q, a, b, np.full(len(q), each))
         uninformed = np.maximum(q, UNINFORMED_FLAGGED_SHARE)
         share = np.where(np.minimum(*labels) >= _ENOUGH_EARLIER_LABELS, informed, uninformed)
     else:

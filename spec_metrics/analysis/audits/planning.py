@@ -58,17 +58,21 @@ def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
 def plan_from_metrics(metrics: pd.DataFrame, goal: PlanGoal) -> pd.DataFrame:
     """For each model and failure type, from its best total. Guesses override what was measured."""
     rows = []
-    for total in _best_totals(metrics).to_dict("records"):
-        rates = {
-            name: _measured(total, column) if getattr(goal, name) is None else getattr(goal, name)
-            for name, column in PLANNED_RATES.items()
-        }
+    for total in best_totals(metrics).to_dict("records"):
+        rates = rates_of(total, goal)
         keys = {key: total[key] for key in ("model", "failure_type", "period_start", "period_end")}
         rows += [keys | row for row in _plan(rates, goal, total)]
     return _as_frame(rows, ("model", "failure_type", "period_start", "period_end"), goal)
 
 
-def _best_totals(metrics: pd.DataFrame) -> pd.DataFrame:
+def rates_of(total: Row, goal: PlanGoal) -> dict[str, float]:
+    return {
+        name: _measured(total, column) if getattr(goal, name) is None else getattr(goal, name)
+        for name, column in PLANNED_RATES.items()
+    }
+
+
+def best_totals(metrics: pd.DataFrame) -> pd.DataFrame:
     """The latest period among those with all three rates and a fair share of the labels."""
     keys = ["model", "failure_type"]
     needed = [
@@ -103,7 +107,8 @@ def _measured(total: Row, column: str) -> float:
     return (2 * rate + total[f"{column}_low"] + total[f"{column}_high"]) / 4
 
 
-def _plan(rates: dict[str, float], goal: PlanGoal, measured: Row) -> list[dict[str, object]]:
+def forecast_of(rates: dict[str, float], goal: PlanGoal, measured: Row) -> Forecast | None:
+    """None if the rates say too little."""
     forecast = Forecast(
         **rates,
         n_rows=goal.n_rows or _ENDLESS_TRAFFIC,
@@ -112,11 +117,18 @@ def _plan(rates: dict[str, float], goal: PlanGoal, measured: Row) -> list[dict[s
         luck=None,
     )
     if not 0 < forecast.flag_rate < 1:
-        return [{"design": design, "status": "no_rates", **rates} for design in PLANS]
+        return None
     size, icc = _clusters(forecast, goal, measured)
-    forecast = replace(forecast, cluster_size=size, icc=icc)
-    basis = rates | ({"cluster_size": size, "icc": icc} if size > 1 else {})
-    return [{"design": name, **_row(forecast, plan, goal), **basis} for name, plan in PLANS.items()]
+    return replace(forecast, cluster_size=size, icc=icc)
+
+
+def _plan(rates: dict[str, float], goal: PlanGoal, measured: Row) -> list[dict[str, object]]:
+    forecast = forecast_of(rates, goal, measured)
+    if forecast is None:
+        return [{"design": design, "status": "no_rates", **rates} for design in PLANS]
+    if forecast.cluster_size > 1:
+        rates = rates | {"cluster_size": forecast.cluster_size, "icc": forecast.icc}
+    return [{"design": name, **_row(forecast, plan, goal), **rates} for name, plan in PLANS.items()]
 
 
 def _clusters(forecast: Forecast, goal: PlanGoal, measured: Row) -> tuple[float, float]:

@@ -1,12 +1,14 @@
 """A draw as its frames: the queue, its cells, and the sheet for the labellers."""
 
 import hashlib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from spec_metrics.errors import SettingsError, counted, listed, shown
+from spec_metrics.errors import InputError, SettingsError, counted, listed, shown, suggestion
 from spec_metrics.settings.duplicates import Latest
+from spec_metrics.settings.fields import folded, name_key
 from spec_metrics.settings.goals import DrawGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.audit_queue import AUDIT_QUEUE, CELLS
@@ -24,6 +26,17 @@ def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
         raise SettingsError(
             f"`design` is {settings.design!r}, but a row's true class is unknown until it is "
             "labelled. Set `design: by_flag`, which also finds many failures."
+        )
+    if draw.stratum and settings.audit_design.has_given_weights:
+        raise SettingsError(
+            f"`stratum` names {listed(draw.stratum)}, but under `design: weighted` each draw must "
+            "cover all the traffic. Leave it out, or set `design: by_flag` and `stratified_by`."
+        )
+    with_quotas = set(map(folded, settings.stratified_by))
+    if others := [name for name in draw.stratum if folded(name) not in with_quotas]:
+        raise SettingsError(
+            f"`stratum` names {listed(others)}, which is not in `stratified_by`, so its further "
+            "labels would tilt the totals. Add it there, in the job that reads the labels too."
         )
     if settings.cluster and settings.audit_design.has_quota_by_verdict:
         raise SettingsError(
@@ -51,18 +64,33 @@ def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
 def refuse_telling_columns(settings: Settings, show: tuple[str, ...]) -> None:
     hidden = [*settings.prediction.names, *settings.label.names, settings.failure_tags]
     hidden += [settings.model, settings.score.column if settings.score else None]
-    folded = {name.strip().casefold() for name in hidden if name}
-    if telling := [name for name in show if name.strip().casefold() in folded]:
+    if telling := [name for name in show if folded(name) in {folded(n) for n in hidden if n}]:
         raise SettingsError(
             f"`show` names {listed(telling)}, but labellers must not see a model, its verdict or "
             "score, or an earlier label. Take it out."
         )
 
 
+def in_stratum(cells: pd.DataFrame, draw: DrawGoal, settings: Settings) -> pd.Series:
+    """Which of any cells have the values that `stratum` asks for."""
+    keys = {folded(name): key for name, key in settings.breakdown.key_of.items()}
+    is_wanted = pd.Series(True, index=cells.index)
+    for name, value in draw.stratum.items():
+        values = cells[keys[folded(name)]].fillna("")
+        is_wanted &= values.map(name_key) == name_key(value)
+        if not is_wanted.any():
+            known = sorted(set(values))
+            raise InputError(
+                f"`stratum` asks for {shown(value)} in {shown(name)}, which no row that could be "
+                f"drawn has.{suggestion(value, known)} Its values are {listed(known)}."
+            )
+    return is_wanted
+
+
 def with_weights(cells: pd.DataFrame, drawn: pd.DataFrame) -> pd.DataFrame:
-    """A row's chance of being labelled counts the earlier labels of its cell too."""
+    """A row's chance of being labelled counts the earlier draws of its cell too."""
     n_drawn = cells["cell"].map(drawn["cell"].value_counts()).fillna(0).astype("int64")
-    weight = cells["n_rows"] / (cells["n_labelled"] + n_drawn).where(n_drawn > 0)
+    weight = cells["n_rows"] / (cells["n_labelled"] + cells["n_out"] + n_drawn).where(n_drawn > 0)
     return cells.assign(n_drawn=n_drawn, weight=weight)
 
 
@@ -82,7 +110,9 @@ def cells_frame(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     return frame[[column.name for column in CELLS.columns(strata) if column.name in frame]]
 
 
-def queue_frame(drawn: pd.DataFrame, ids: list[str], seed: int, settings: Settings) -> pd.DataFrame:
+def queue_frame(
+    drawn: pd.DataFrame, ids: list[str], seed: int, file: Path | None, settings: Settings
+) -> pd.DataFrame:
     table, strata = with_ids(AUDIT_QUEUE, settings.id), settings.breakdown
     stored = item_names(AUDIT_QUEUE, settings.id, strata)
     names = dict(zip([*ids, *strata.stratum_keys], stored, strict=True))
@@ -90,6 +120,7 @@ def queue_frame(drawn: pd.DataFrame, ids: list[str], seed: int, settings: Settin
     frame = _with_flag(drawn, settings).assign(
         position=np.arange(1, len(drawn) + 1, dtype="int64"),
         seed=seed,
+        labelling_file=file and str(file.resolve()),
         draw_id=hashlib.sha256(f"{seed}\n{content}".encode()).hexdigest()[:16],
     )
     frame = frame.drop(columns=["cell", "chance", "place"]).rename(columns=names)
@@ -103,6 +134,7 @@ def sheet_frame(
     rule = settings.on_duplicate
     empty = [*settings.label.names, settings.failure_tags]
     empty += [rule.latest] if isinstance(rule, Latest) else []
+    empty += [settings.annotator.column, settings.annotator.latest] if settings.annotator else []
     own = {name.casefold() for name in (*keys, *empty) if name}
     sheet = keys.join(context[[name for name in context if name.casefold() not in own]])
     sheet = sheet.assign(**{name: None for name in empty if name})
@@ -122,15 +154,15 @@ def draw_cautions(
 ) -> list[str]:
     """`traffic` is the daily cells of the rows that were drawn from."""
     warnings = []
-    if len(drawn) > draw.budget:
+    if draw.budget and len(drawn) > draw.budget:
         warnings.append(
             f"{counted(len(drawn), 'row')} were drawn, on a budget of {draw.budget:,}, as each "
             "cell needs one whole cluster. Intervals need dozens of clusters."
         )
-    if cells["n_available"].sum() < draw.budget:
+    if draw.budget and cells["n_available"].sum() < draw.budget:
         warnings.append(
             f"Only {counted(len(drawn), 'row')} could be drawn, of a budget of {draw.budget:,}: "
-            "no other has an id and a verdict and is still unlabelled."
+            "no other has an id and a verdict, and is neither labelled nor drawn already."
         )
     if cells["model"].nunique() > 1:
         warnings.append(
@@ -144,11 +176,12 @@ def draw_cautions(
             f"that column{'' if settings.cluster else ', or use `design: by_flag`'}. "
             "Do not mix it with other labels of these rows.",
         ]
+    is_top_up = bool(draw.stratum) or cells[["n_labelled", "n_out"]].any(axis=None)
     for name, key in settings.breakdown.key_of.items():
         sizes = traffic["n_rows"].groupby(traffic[key].fillna("")).sum()
         n_drawn = drawn[key].fillna("").value_counts().reindex(sizes.index, fill_value=0)
         thin = sizes.index[n_drawn < np.minimum(sizes, draw.min_per_cell)]
-        if name not in settings.stratified_by and len(thin):
+        if name not in settings.stratified_by and len(thin) and not is_top_up:
             warnings.append(
                 f"In {shown(name)}, fewer than {draw.min_per_cell} rows were drawn for "
                 f"{listed(thin, 5)}. To give each value a quota, add the column to "

@@ -14,18 +14,21 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.stats.grouping import Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Mask
+from spec_metrics.tables.agreement import VOTE_KEYS
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.score_counts import TALLY_KEYS
 from spec_metrics.tables.sums import SUMS, Subject
+
+_FURTHER_KEYS = (*TALLY_KEYS, CLUSTER_KEY, *(key.name for key in VOTE_KEYS))
 
 
 @dataclass(frozen=True)
 class Cells:
     """`frame` has a `day` or a `period_start`, a model, a failure type, strata, and any sums.
 
-    Tallies of scores, and cells split by cluster, have further keys. Other text, such as `run_id`,
-    is not carried on.
+    Tallies of scores or votes, and cells split by cluster, have further keys. Other text, such as
+    `run_id`, is not carried on.
     """
 
     frame: pd.DataFrame
@@ -41,7 +44,7 @@ class Cells:
     @property
     def series_keys(self) -> list[str]:
         """Every key but the period."""
-        further = (key for key in (*TALLY_KEYS, CLUSTER_KEY) if key in self.frame)
+        further = (key for key in _FURTHER_KEYS if key in self.frame)
         return [*self.settings.breakdown.series_keys, *further]
 
     def sums(self, *of: Subject) -> list[str]:

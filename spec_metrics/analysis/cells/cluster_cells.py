@@ -47,9 +47,9 @@ def with_traffic_apart(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         own_passed=found["n_passed"],
         n_labels_beside_flags=(found["fn"] + found["tn"]) * has_flags,
     )
-    # Labels that could not be read are in no cluster's row, and stay with their bucket.
-    unread = buckets.sum(cells["n_invalid_labels"] * ~has_labels)
-    both = pd.concat([labels[has_labels], traffic.assign(n_invalid_labels=unread)])
+    # What was counted of rows without a label stays with their bucket.
+    rest = {name: buckets.sum(cells[name] * ~has_labels) for name in cells.sums("labels")}
+    both = pd.concat([labels[has_labels], traffic.assign(**rest)])
     return both.fillna(dict.fromkeys(Cells(both, settings).sums(), 0)).reset_index(drop=True)
 
 

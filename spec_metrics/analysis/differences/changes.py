@@ -32,7 +32,8 @@ def build_changes(
         return pd.DataFrame(columns=names)
 
     parts = as_parts(settings)
-    periods, _ = build_metrics(daily, parts, window, run_id, spans)
+    # A provisional figure takes every move in the flags for one in the failures.
+    periods, _ = build_metrics(daily, parts, window, run_id, spans, prefers_labels=True)
     periods = periods[periods["period_start"].isin(baselines)]
     pooled = parts.as_one_period()
     before, _ = build_metrics(

@@ -11,32 +11,52 @@ from spec_metrics.analysis.weights.sampled_cells import SampledCells
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.stats.binomial import Proportion, binomial_interval
-from spec_metrics.stats.interval import Floats, Interval
+from spec_metrics.stats.interval import Floats, Interval, Mask, difference
 from spec_metrics.stats.rogan_gladen import rogan_gladen
 from spec_metrics.tables.counts import ANY_TYPE
-from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.metrics import METRICS, UNTRUSTED
 
 
-def with_provisional(rates: pd.DataFrame, daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+def with_provisional(
+    rates: pd.DataFrame, daily: pd.DataFrame, is_early: Mask, settings: Settings
+) -> pd.DataFrame:
     """`rates`, as `roll_up` gives them for one kind of period, with prevalences filled in.
 
+    A group that `is_early` keeps the figure until its own labels do better, or contradict it.
     Sensitivity and specificity are carried forward. Precision and NPV never are: they move with
     the prevalence, and would hide most of a rise.
     """
     if not settings.calibration_days:
         return rates
-    waiting = (rates["rates_status"] == "no_labels") & rates["flag_rate"].notna()
+    has_labels = rates["rates_status"] != "no_labels"
+    is_sound = ~rates["prevalence_status"].isin(UNTRUSTED)
+    waiting = (~has_labels | (is_early & is_sound)) & rates["flag_rate"].notna()
     if settings.failure_tags:
         # One verdict serves all types, so the flags cannot say which type has grown.
         waiting &= rates["failure_type"] == ANY_TYPE
     recent = _recent_rates(rates[waiting], daily, settings)
     if recent is None:
         return rates
+    own = rates.loc[recent.index]
+    figures = pd.DataFrame(corrected_by(own, recent, settings, "provisional"), index=own.index)
+    figures = figures[~has_labels[own.index] | _still_serves(figures, own)]
     rates = rates.copy()
-    figures = corrected_by(rates.loc[recent.index], recent, settings, "provisional")
-    for name, values in figures.items():
-        rates.loc[recent.index, name] = values
+    for name in figures:
+        rates.loc[figures.index, name] = figures[name]
     return rates
+
+
+def _still_serves(provisional: pd.DataFrame, own: pd.DataFrame) -> Mask:
+    carried, labelled = (_interval(rows, "corrected_prevalence") for rows in (provisional, own))
+    gap = difference(carried, labelled)
+    is_narrower = carried.high - carried.low < labelled.high - labelled.low
+    is_sound = (provisional["prevalence_status"] == "provisional").to_numpy()
+    # `difference` takes the extremes where a side has limits and no value.
+    return is_sound & is_narrower & (gap.low <= 0) & (gap.high >= 0)
+
+
+def _interval(rows: pd.DataFrame, rate: str) -> Interval:
+    return Interval(*(rows[rate + end].to_numpy(float) for end in ("", "_low", "_high")))
 
 
 def _recent_rates(
@@ -89,10 +109,6 @@ def corrected_by(
     own: pd.DataFrame, recent: pd.DataFrame, settings: Settings, status: str
 ) -> dict[str, object]:
     """The prevalence from the flags of `own` and the judge's rates in `recent`, row by row."""
-
-    def carried(rate: str) -> Interval:
-        return Interval(*(recent[rate + end].to_numpy(float) for end in ("", "_low", "_high")))
-
     left_out = own["n_no_verdict"] if settings.no_verdict == "exclude" else 0
     counts = (own["n_flagged"], own["n_rows"] - left_out)
     flags = Proportion(*(count.fillna(0).to_numpy(float) for count in counts))
@@ -100,7 +116,9 @@ def corrected_by(
         effect = own[METRICS.name_of("flag_design_effect", settings.breakdown)]
         flags = flags.deflated(effect.fillna(1).to_numpy(float))
     q = binomial_interval(flags, settings.part_interval, settings.confidence)
-    correction = rogan_gladen(q, carried("sensitivity"), carried("false_positive_rate"))
+    correction = rogan_gladen(
+        q, _interval(recent, "sensitivity"), _interval(recent, "false_positive_rate")
+    )
     prevalence = correction.prevalence.widened(recent["unaudited_share"].to_numpy(float))
     graver = {
         "design_mismatch": (recent["rates_status"] == "design_mismatch").to_numpy(),

@@ -25,8 +25,12 @@ def build_metrics(
     run_id: str,
     spans: Spans | None = None,
     levels: list[Level] | None = None,
+    prefers_labels: bool = False,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The frame and its warnings, for `spans` or else for every period that `daily` touches."""
+    """The frame and its warnings, for `spans` or else for every period that `daily` touches.
+
+    With `prefers_labels`, only groups without any get a provisional prevalence.
+    """
     strata = settings.breakdown
     spans = spans or reported_spans(daily, settings, window)
     refuse_too_many_rows(daily, spans, settings)
@@ -34,18 +38,17 @@ def build_metrics(
     if set(spans) != {"day"} or settings.calibration_days:
         weighted = weighted_by_day(daily, settings).cells
     marked = with_unlabelled_days(weighted, settings)
-    frames = []
+    frames, final_through = [], window.final_through(settings)
     suspects = Suspects()
     for period, of_period in spans.items():
         cells = SampledCells(daily if period == "day" else marked, settings).in_periods(of_period)
         rates = roll_up(cells, suspects, _are_disjoint(period, daily), levels)
-        rates["period"] = period
-        frames.append(with_provisional(rates, weighted, settings))
+        ends, days = pd.factorize(rates["period_end"])
+        is_final = np.array([*(day <= final_through for day in days), True])[ends]
+        rates["period"], rates["is_final"] = period, is_final
+        frames.append(with_provisional(rates, weighted, ~(is_final | prefers_labels), settings))
 
     metrics = pd.concat(frames, ignore_index=True) if frames[1:] else frames[0]
-    final_through = window.final_through(settings)
-    ends, days = pd.factorize(metrics["period_end"])
-    metrics["is_final"] = np.array([*(day <= final_through for day in days), True])[ends]
     metrics["confidence"] = settings.confidence
     metrics["run_id"] = run_id
     in_order = {column.name: metrics[column.name] for column in METRICS.columns(strata)}

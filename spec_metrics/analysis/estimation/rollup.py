@@ -26,7 +26,7 @@ from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS, OF_CLUSTERING
 from spec_metrics.tables.strata import Level
-from spec_metrics.tables.sums import REPORTED
+from spec_metrics.tables.sums import DOUBTED, REPORTED
 
 
 @dataclass(frozen=True)
@@ -157,4 +157,7 @@ def _as_columns(
     for name, stored in cells.strata.names_in(METRICS).items():
         columns[stored] = key(cells.strata.key_of[name]) if name in level else throughout(None)
     columns |= {name: as_declared(name, groups.sum(cells[name])) for name, *_ in REPORTED}
+    for name, *_ in DOUBTED:
+        counts = cells[name] if name in cells.frame else np.full(len(cells.frame), np.nan)
+        figures[name] = as_declared(name, groups.sum(counts))
     return columns | {METRICS.name_of(n, cells.strata): x for n, x in figures.items()}

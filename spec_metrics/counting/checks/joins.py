@@ -51,14 +51,17 @@ def check_repeats(cells: pd.DataFrame, rows: Rows) -> list[str]:
     if n_duplicated := tally("n_duplicated", cells, rows):
         n_conflicts = tally("n_conflicts", cells, rows)
         conflicts = f" `on_duplicate` settled {counted(n_conflicts, 'conflict')}."
+        if settings.annotator is None:
+            conflicts += " Set `annotator` to give each person one vote, and to see how they agree."
         warnings.append(
             f"Not counted again in the audit: {counted(n_duplicated, 'repeat')} of a labelled "
             f"item.{conflicts if n_conflicts else ''}"
         )
     if n_ties := tally("n_ties", cells, rows):
+        fate = {"unlabelled": "unlabelled", "positive": "failures", "negative": "non-failures"}
         warnings.append(
-            f"Counted as unlabelled: {counted(n_ties, 'item')} whose conflicting rows tie under "
-            "`on_duplicate`."
+            f"Counted as {fate[settings.on_tie]}: {counted(n_ties, 'item')} whose conflicting rows "
+            "tie under `on_duplicate`."
         )
     return warnings
 

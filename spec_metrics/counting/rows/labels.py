@@ -57,7 +57,7 @@ class LabelTable:
             item["model"] = audit.spelled(
                 "model", audit.schema.find("model", self._model).as_text()
             )
-        item |= audit.weight() | audit.latest() | audit.shown()
+        item |= audit.weight() | audit.latest() | audit.voter() | audit.shown()
         rows = audit.select(None, [item], audit.labels())
         return rows.filter(F.col("label") != MISSING)
 
@@ -108,7 +108,7 @@ class LabelTable:
         settings = self.audit.settings
         firsts = self.settled.filter(F.col("is_first") & has_id(settings))
         keys = (F.col(key).alias(f"audit_{key}") for key in (*id_keys(settings.id), *self.keys))
-        values = (name for name in ("label", "weight", "tags") if name in firsts.columns)
+        values = (n for n in ("label", "weight", "tags", "doubt", "votes") if n in firsts.columns)
         return firsts.select(*keys, *values, *self.audit.show)
 
     def _key_pairs(self) -> list[tuple[Column, Column]]:

@@ -24,7 +24,7 @@ from spec_metrics.counting.rows.outcomes import (
 from spec_metrics.counting.rows.schema import Field, Schema
 from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.errors import SettingsError, listed, shown, suggestion
-from spec_metrics.settings.duplicates import Latest
+from spec_metrics.settings.duplicates import ANNOTATION_ID, Latest
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
@@ -174,11 +174,30 @@ class Reader:
             return {}
         if not (required or self.schema.has(rule.latest)):
             return {"latest": F.lit(None).cast("double")}
-        field = self.schema.find("on_duplicate.latest", rule.latest)
+        return {"latest": self._in_time("on_duplicate.latest", rule.latest)}
+
+    def voter(self) -> Part:
+        """Who gave the label, and when. An annotation's id at least tells its copies."""
+        given, rule = self.settings.annotator, self.settings.on_duplicate
+        if given is None and (rule != "majority" or not self.schema.has(ANNOTATION_ID)):
+            return {}
+        field = self.schema.find("annotator", given.column if given else ANNOTATION_ID)
+        name = trimmed(id_of(field).cast("string"))
+        part = {"voter": F.when(name != "", name), "voted_at": F.lit(None).cast("double")}
+        if given and given.latest:
+            part["voted_at"] = self._in_time("annotator.latest", given.latest)
+        elif isinstance(rule, Latest):
+            part["voted_at"] = self.latest()["latest"]
+        elif date := self.optional("date"):
+            part["voted_at"] = self._in_time("date", date.name)
+        return part
+
+    def _in_time(self, setting: str, name: str) -> Column:
+        field = self.schema.find(setting, name)
         is_text = isinstance(field.type, T.StringType | T.NullType)
         if not is_text and not isinstance(field.type, T.AtomicType):
             raise field.wrong_type("dates, timestamps or numbers")
-        return {"latest": order_in_time(field, self.settings.timezone) if is_text else field.column}
+        return order_in_time(field, self.settings.timezone) if is_text else field.column
 
 
 def unknown_driver(driver: str, models: list[str]) -> SettingsError:

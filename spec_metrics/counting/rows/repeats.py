@@ -9,13 +9,22 @@ from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import MISSING, NEGATIVE, POSITIVE, is_flagged, trimmed
+from spec_metrics.counting.rows.outcomes import (
+    MISSING,
+    NEGATIVE,
+    POSITIVE,
+    TIED,
+    is_flagged,
+    trimmed,
+)
+from spec_metrics.counting.rows.votes import all_votes, with_votes
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 
-# What is known of a row only matters once it is labelled.
-_DETAILS = ("score", "weight", "tags", "latest", "drawn_flagged")
+# What is known of a row only matters once it is in the audit.
+_DETAILS = ("score", "weight", "tags", "latest", "drawn_flagged", "voter", "voted_at")
+_TIE_GOES_TO = {"unlabelled": MISSING, "positive": POSITIVE, "negative": NEGATIVE}
 SHOWN = "shown_"
 
 
@@ -28,6 +37,12 @@ class _Vote(NamedTuple):
 
 def has_id(settings: Settings) -> Column:
     return reduce(operator.and_, (F.col(key).isNotNull() for key in id_keys(settings.id)))
+
+
+def is_audited(rows: DataFrame) -> Column:
+    """Whether a row has a label, or a `doubt` in its place."""
+    is_labelled = F.col("label") < MISSING
+    return is_labelled | F.col("doubt").isNotNull() if "doubt" in rows.columns else is_labelled
 
 
 def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
@@ -85,7 +100,7 @@ def collapsed(rows: DataFrame, settings: Settings) -> DataFrame:
     """Labelled rows as they are and the others added up, so that only those few are shuffled."""
     details = {*id_keys(settings.id), *_DETAILS, *_shown(rows)}
     columns = (
-        F.when(F.col("label") < MISSING, F.col(name)).alias(name) if name in details else name
+        F.when(is_audited(rows), F.col(name)).alias(name) if name in details else name
         for name in rows.columns
         if not name.startswith("raw_")
     )
@@ -96,22 +111,29 @@ def collapsed(rows: DataFrame, settings: Settings) -> DataFrame:
 def settled(rows: DataFrame, settings: Settings, keys: Sequence[str]) -> DataFrame:
     """Among the rows of one id and `keys`, only the first keeps a label: the one agreed on.
 
-    Each row stands for `n_rows` rows and `n_labels` labels. Rows without an id are all kept.
+    Each row stands for `n_rows` rows and `n_labels` labels, or doubts. Rows without an id are all
+    kept. With an `annotator`, each has its item's `votes`.
     """
-    item = Window.partitionBy(*id_keys(settings.id), *keys)
+    names = [*id_keys(settings.id), *keys]
+    item = Window.partitionBy(*names)
     competes = (F.col("label") < MISSING) & has_id(settings)
+    takes_part = is_audited(rows) & has_id(settings)
     outcomes = [name for name in ("verdict", "label") if name in rows.columns]
-    rows = _with_say(rows, competes, item, settings)
-    vote = _vote("label", F.col("n_rows"), item, settings)
-    claims = [F.when(competes & (F.col(name) < MISSING), F.col(name)) for name in outcomes]
-    claims += [F.when(competes, F.col(name)) for name in ("weight", "tags") if name in rows.columns]
+    rows = with_votes(rows, competes, names)
+    is_current = F.col("is_current")
+    rows = _with_say(rows, is_current, item, settings)
+    vote = _vote("label", F.col("n_votes"), item, settings)
+    claims = [F.when(is_current & (F.col(name) < MISSING), F.col(name)) for name in outcomes]
+    claims += [F.when(is_current, F.col(n)) for n in ("weight", "tags") if n in rows.columns]
     conflicts = (~F.min(c).over(item).eqNullSafe(F.max(c).over(item)) for c in claims)
     tallies = {"label_winner": vote.winner, "is_tied": vote.is_tied}
     tallies["is_conflict"] = reduce(operator.or_, conflicts)
     if "tags" in rows.columns:
         said = F.flatten(F.collect_list(F.when(F.col("has_say"), F.col("tags"))).over(item))
         tallies["all_tags"] = F.sort_array(F.array_distinct(said))
-    merits = [competes, F.col("has_say")]
+    if settings.annotator and "voter" in rows.columns:
+        rows = rows.withColumn("votes", all_votes(item))
+    merits = [competes, takes_part, F.col("has_say")]
     if "verdict" in outcomes:
         # The last day, and not the best verdict: so the labelled verdicts are like any others.
         merits += [F.col("day"), F.col("verdict") < MISSING]
@@ -124,15 +146,18 @@ def settled(rows: DataFrame, settings: Settings, keys: Sequence[str]) -> DataFra
     )
 
     leads = competes & F.col("is_first")
-    keeps = leads & ~F.col("is_tied")
-    label = F.when(keeps, F.col("label_winner")).when(competes, MISSING).otherwise(F.col("label"))
+    winner = F.coalesce(F.col("label_winner"), F.lit(_TIE_GOES_TO[settings.on_tie]))
+    label = F.when(leads, winner).when(competes, MISSING).otherwise(F.col("label"))
     result = {
         "label": label,
-        "n_labels": F.when(competes, keeps.cast("long")).otherwise(F.col("n_rows")),
+        "n_labels": F.when(takes_part, F.col("is_first").cast("long")).otherwise(F.col("n_rows")),
         "n_duplicated": F.when(competes, F.col("n_rows") - leads.cast("long")).otherwise(0),
         "n_conflicts": (leads & F.col("is_conflict")).cast("long"),
         "n_ties": (leads & F.col("is_tied")).cast("long"),
     }
+    if settings.can_tie or "doubt" in rows.columns:
+        earlier = F.col("doubt") if "doubt" in rows.columns else F.lit(None).cast("int")
+        result["doubt"] = F.when(leads & F.col("is_tied"), TIED).otherwise(earlier)
     if "tags" in rows.columns:
         tags = F.when(competes, F.col("all_tags")).otherwise(F.col("tags"))
         result["tags"] = F.when(label == POSITIVE, tags)
@@ -145,7 +170,7 @@ def settled(rows: DataFrame, settings: Settings, keys: Sequence[str]) -> DataFra
             "n_split": F.when(F.col("has_split"), counts).otherwise(0),
             "n_verdict_ties": F.when(F.col("has_tie"), counts).otherwise(0),
         }
-    working = ["has_say", *tallies]
+    working = ["has_say", "n_votes", "is_current", "is_torn", *tallies]
     return rows.withColumns(result).drop(*working)
 
 

@@ -1,8 +1,8 @@
 """The inputs as standard rows: one for each item, model and failure type, whatever their shape.
 
 Their columns are `cell_keys`, `id_keys`, and the states `verdict` and `label`. With their
-settings come `score`, `weight`, `tags` (an array, on failures), `drawn_flagged` and
-`cluster_number`, and with a reader's `show` its keys.
+settings come `score`, `weight`, `tags` (an array, on failures), `drawn_flagged`,
+`cluster_number`, `doubt` and `votes`, and with a reader's `show` its keys.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,13 @@ from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.labels import LabelTable
 from spec_metrics.counting.rows.outcomes import MISSING, is_flagged, trimmed
 from spec_metrics.counting.rows.reading import Part, Reader
-from spec_metrics.counting.rows.repeats import collapsed, has_id, settled, with_one_verdict
+from spec_metrics.counting.rows.repeats import (
+    collapsed,
+    has_id,
+    is_audited,
+    settled,
+    with_one_verdict,
+)
 from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
@@ -49,6 +55,12 @@ class Rows:
         is_labelled = F.col("label") < MISSING
         return self._tallied(self.each.filter(is_labelled)).filter(is_labelled)
 
+    @cached_property
+    def voted(self) -> DataFrame:
+        """Those of `labelled`, and those whose labels tie."""
+        audited = self._tallied(self.each.filter(is_audited(self.each)))
+        return audited.filter(is_audited(audited) & (F.col("n_labels") > 0))
+
     def _tallied(self, rows: DataFrame) -> DataFrame:
         settings, ids = self.settings, id_keys(self.settings.id)
         is_written = trimmed(F.coalesce("raw_date", F.lit(""))) != ""
@@ -61,7 +73,7 @@ class Rows:
         rows, item = collapsed(rows, settings), ids
         if settings.cluster:
             # Unlabelled rows have lost their ids, and one task would get all their clusters.
-            spread = F.when(F.col("label") >= MISSING, F.col(CLUSTER_KEY))
+            spread = F.when(~is_audited(rows), F.col(CLUSTER_KEY))
             rows, item = rows.withColumn("spread", spread), [*ids, "spread"]
         # One shuffle by id serves every window below.
         rows = rows.repartition(*item)
@@ -69,7 +81,8 @@ class Rows:
         if self.label_table:
             keys = (F.lower(key) for key in self.label_table.keys)
             place = F.row_number().over(SparkWindow.partitionBy(*item, *keys).orderBy("label"))
-            rows = rows.withColumn("n_matched", ((place == 1) & has_id(settings)).cast("long"))
+            is_match = (place == 1) & has_id(settings) & (F.col("label") < MISSING)
+            rows = rows.withColumn("n_matched", is_match.cast("long"))
         rows = settled(rows, settings, [*item[len(ids) :], "model", "failure_type"])
         if settings.flagged_by and not settings.prediction.columns:
             rows = _with_drawn_flag(rows, item, settings)
@@ -100,7 +113,7 @@ def source_rows(
             "against itself. Name the column of people's labels, or their table in `audit`."
         )
     if audit is None:
-        item = _item(source) | source.weight() | source.latest()
+        item = _item(source) | source.weight() | source.latest() | source.voter()
         each = source.select(window, [item], source.verdicts(), source.labels())
         return Rows("source", with_one_verdict(each, settings), settings)
     if not is_reference_set(audit):
@@ -122,10 +135,13 @@ def reference_rows(audit: Reader, window: Window, model: str | None, kind: str |
     settings = audit.settings
     if not has_ids(audit):
         settings = settings.model_copy(update={"id": (), "on_duplicate": "error"})
+        if settings.annotator:
+            for name in audit.settings.id:
+                audit.schema.find("id", name)
         _refuse_driver_without_id(settings)
     item = audit.day(required=False) | audit.strata(REFERENCE_SET) | audit.drawn_flagged()
     item |= audit.shown() | audit.weight() | audit.cluster(required=False)
-    item |= audit.ids() | audit.latest() if has_ids(audit) else {}
+    item |= audit.ids() | audit.latest() | audit.voter() if has_ids(audit) else {}
     each = audit.select(window, [item], audit.verdicts(model), audit.labels(kind))
     each = with_one_verdict(each, settings)
     return Rows("audit", each.filter(F.col("label") != MISSING), settings)
@@ -162,6 +178,12 @@ def _with_drawn_flag(rows: DataFrame, keys: list[str], settings: Settings) -> Da
     item = SparkWindow.partitionBy(*keys, "failure_type")
     shared = F.when(has_id(settings), F.max(flag).over(item))
     rows = rows.withColumn("drawn_flagged", F.coalesce(flag, shared))
+    if "doubt" in rows.columns:
+        is_own = F.col("model") == F.lit(settings.flagged_by)
+        own = F.when(is_own, is_flagged(F.col("verdict"), settings.no_verdict))
+        is_open = F.col("doubt").isNotNull() & (F.col("label") >= MISSING)
+        drawn = F.when(is_open, F.max(own).over(item)).otherwise(F.col("drawn_flagged"))
+        rows = rows.withColumn("drawn_flagged", drawn)
     undrawn = (F.col("label") < MISSING) & F.col("drawn_flagged").isNull()
     drivers_day = F.max(F.when(is_driver & has_id(settings), F.col("day"))).over(item)
     rows = rows.withColumn("drivers_day", drivers_day)

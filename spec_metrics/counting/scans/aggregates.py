@@ -3,8 +3,17 @@
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.outcomes import INVALID, MISSING, NEGATIVE, POSITIVE
+from spec_metrics.counting.rows.outcomes import (
+    AWAITED,
+    INVALID,
+    MISSING,
+    NEGATIVE,
+    POSITIVE,
+    SKIPPED,
+    TIED,
+)
 from spec_metrics.settings.job import Settings
+from spec_metrics.tables.sums import OPEN
 
 LEAST_WEIGHT, GREATEST_WEIGHT = 1e-9, 1e12
 # Counted on the way to the tallied rows, where the input's shape calls for them.
@@ -14,10 +23,11 @@ TALLIES = (
 )
 # What the checks of the input read. They are no part of a cell.
 FOR_CHECKS = (*TALLIES, "n_bad_dates", "n_bad_weights")
+_DOUBTS = {"n_tied": TIED, "n_skipped": SKIPPED, "n_awaited": AWAITED}
 
 
 def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]:
-    """A cell's stored sums, and those `FOR_CHECKS`.
+    """A cell's stored sums, those `FOR_CHECKS`, and those `AS_FAILURES`.
 
     They are SQL because only SQL has FILTER, which costs least on the rows that it rejects.
     """
@@ -46,6 +56,13 @@ def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]
         "n_no_verdict_negatives": f"{non_failure} AND {no_verdict}",
         "n_invalid_labels": f"label = {INVALID}",
     }
+    labelled = list(confusion)
+    if "doubt" in columns:
+        of_labels |= {name: f"doubt = {doubt}" for name, doubt in _DOUBTS.items()}
+        for name in OPEN:
+            verdicts = {f"{name}_tp": flagged, f"{name}_fn": passed}
+            confusion |= {cell: f"{of_labels[name]} AND {c}" for cell, c in verdicts.items()}
+        of_labels |= confusion
     if settings.date:
         of_rows["n_bad_dates"] = "has_bad_date"
     if "drawn_flagged" in columns:
@@ -66,7 +83,7 @@ def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]
 
     counts = {name: tally("n_rows", condition) for name, condition in of_rows.items()}
     counts |= {name: tally("n_labels", condition) for name, condition in of_labels.items()}
-    not_passed, labelled = ["n_flagged"], list(confusion)
+    not_passed = ["n_flagged"]
     if settings.no_verdict == "exclude":
         not_passed += ["n_no_verdict"]
         labelled += ["n_no_verdict_positives", "n_no_verdict_negatives"]

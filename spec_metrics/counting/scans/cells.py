@@ -11,7 +11,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
 from spec_metrics.tables.cluster_counts import BUCKETS, MOST_CLUSTER_CELLS
 from spec_metrics.tables.counts import MOST_CELLS
-from spec_metrics.tables.sums import DRAWN, WEIGHTS
+from spec_metrics.tables.sums import DOUBTED, DRAWN, WEIGHTS
 
 
 def collect_cells(rows: Rows) -> pd.DataFrame:
@@ -29,7 +29,7 @@ def collect_cells(rows: Rows) -> pd.DataFrame:
     if len(cells) > most:
         raise _too_many_cells(cells, settings)
     # The shape of the input may leave these with nothing to count.
-    absent: dict[str, object] = dict.fromkeys([*(sum_.name for sum_ in DRAWN), *TALLIES], 0)
+    absent: dict[str, object] = dict.fromkeys([*(s.name for s in (*DRAWN, *DOUBTED)), *TALLIES], 0)
     if settings.audit_design.has_given_weights:
         absent |= {sum_.name: 0.0 for sum_ in WEIGHTS}
     absent |= {"tags": None} if settings.failure_tags else {}

@@ -34,7 +34,7 @@ def by_cluster(tallied: DataFrame, sums: dict[str, Column], settings: Settings) 
         | {"labelled": F.when(whole["n_labelled"] > 0, number)}
     )
 
-    # Only a labelled piece has weights, so no sum of doubles depends on the order here.
+    # Only a labelled piece has weights that are stored, so their order cannot matter here.
     totals = (F.sum(name).alias(name) for name in (*sums, *own))
     bucket = F.when(number >= 0, number % BUCKETS).alias("bucket")
     keys = [*strata.cell_keys, *(["tags"] if tags else []), "labelled"]

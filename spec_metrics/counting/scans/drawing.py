@@ -9,8 +9,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
+from spec_metrics.counting.rows.blanks import unit_keys
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import MISSING, POSITIVE, is_flagged, trimmed
+from spec_metrics.counting.rows.outcomes import AWAITED, MISSING, POSITIVE, is_flagged, trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.settings.job import Settings
@@ -31,15 +32,7 @@ class Pool:
 
     @property
     def unit_keys(self) -> list[str]:
-        """Besides the id. Only flags of its own make a label belong to one model."""
-        settings = self.settings
-        per_model = (
-            settings.audit_design.has_quota_by_verdict
-            and settings.model
-            and not settings.flagged_by
-        )
-        is_key = {"model": per_model, "failure_type": settings.failure_type}
-        return [key for key in is_key if is_key[key]]
+        return unit_keys(self.settings)
 
     @property
     def cell_keys(self) -> list[str]:
@@ -56,6 +49,7 @@ class Pool:
             "n_rows": F.count(F.lit(1)),
             "n_delivered": F.sum("n_delivered"),
             "n_labelled": F.count(label),
+            "n_out": F.count(F.when(label.isNull() & F.col("is_out"), 1)),
             "n_failures": F.count(F.when(label == POSITIVE, 1)),
         }
         sums |= {"largest_lot": F.max("lot_size"), "crosses_cells": F.max("crosses_cells")}
@@ -73,16 +67,26 @@ class Pool:
         """
         quota, lot = cells["n_drawn"], cells["largest_lot"]
         # An earlier draw with this seed has taken the very lowest hashes.
-        reach = quota + cells["n_labelled"]
+        reach = quota + cells["n_labelled"] + cells["n_out"]
         # Spark sends only hashes so low that a cell falls short less than once in 10^12 draws.
         cutoff = (reach + 8 * np.sqrt(reach * lot) + 30 * lot) / cells["n_rows"]
-        wanted = pd.DataFrame({"cell": cells["cell"], "cutoff": cutoff})[quota > 0]
+        wanted = pd.DataFrame({"cell": cells["cell"], "cutoff": cutoff * (quota > 0)})
         cutoffs = self.rows.sparkSession.createDataFrame(wanted, "cell string, cutoff double")
         chance = F.shiftrightunsigned(self._hash("draw"), 11) / 2.0**53
         # The first filter is on ids alone, so Spark applies it before it groups the rows.
         units = self._units.filter(has_id(self.settings) & (chance < float(wanted["cutoff"].max())))
-        units = units.filter(F.col("label").isNull()).join(F.broadcast(cutoffs), "cell")
-        working = ("cutoff", "label", "n_delivered", "of_cell", "lot_size", "crosses_cells")
+        units = units.filter(F.col("label").isNull() & ~F.col("is_out")).join(
+            F.broadcast(cutoffs), "cell"
+        )
+        working = (
+            "cutoff",
+            "label",
+            "n_delivered",
+            "of_cell",
+            "lot_size",
+            "crosses_cells",
+            "is_out",
+        )
         units = units.filter(chance < F.col("cutoff")).drop(*working)
         place = self._hash("place", *self.unit_keys)
         found: pd.DataFrame = units.withColumns({"chance": chance, "place": place}).toPandas()
@@ -128,10 +132,12 @@ class Pool:
         flag = is_flagged(verdict, settings.no_verdict) & F.lit(
             settings.audit_design.favours_a_verdict
         )
+        is_out = F.col("doubt").eqNullSafe(AWAITED) if "doubt" in rows.columns else F.lit(False)
         units = rows.groupBy(*ids, *self.unit_keys).agg(
             F.max(F.when(drives, flag)).alias("is_flagged"),
             F.max((verdict < MISSING) | F.lit(settings.no_verdict != "exclude")).alias("is_judged"),
             F.max(F.when(label < MISSING, label)).alias("label"),
+            F.max(is_out).alias("is_out"),
             F.min(F.struct("day", *strata)).alias("first"),
             F.count(F.lit(1)).alias("n_delivered"),
             *([F.min(CLUSTER_KEY).alias(CLUSTER_KEY)] if settings.cluster else []),

@@ -24,6 +24,8 @@ def read_files(
     endings = {ending_of(file) for file in files}
     # Hive writes Parquet files with no ending.
     formats = {FORMAT_OF_ENDING.get(ending or ".parquet") for ending in endings}
+    if formats == {"csv", "xlsx"}:  # Labellers send a sheet back in either.
+        formats.remove("csv")
     format_ = formats.pop()
     if formats or format_ is None:
         raise InputError(

@@ -9,7 +9,6 @@ import pandas as pd
 from dateutil import parser
 
 from spec_metrics.errors import shown
-from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.query import before_renaming
@@ -65,9 +64,7 @@ def guarded_columns(role: str, settings: Settings) -> list[str]:
 
 
 def date_columns(role: str, settings: Settings) -> list[str]:
-    rule = settings.on_duplicate
-    names = (settings.date, rule.latest if isinstance(rule, Latest) else None)
-    return before_renaming(settings.query_on(role), [name for name in names if name])
+    return before_renaming(settings.query_on(role), settings.time_columns)
 
 
 def number_columns(role: str, settings: Settings) -> list[str]:

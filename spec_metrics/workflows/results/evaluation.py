@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation(Measured):
-    """`metrics`, `counts`, `roc` and `changes` are pandas frames with the columns of those tables.
+    """`metrics`, `counts`, `roc`, `changes` and `agreement` are those tables, as pandas frames.
 
     `record` is what `runs` records of the inputs: their locations and Delta versions.
     """

@@ -15,6 +15,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.conditions import within
+from spec_metrics.tables.agreement import AGREEMENT
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.differences import CHANGES
@@ -65,6 +66,12 @@ class Loaded(Evaluation):
     @cached_property
     def changes(self) -> pd.DataFrame:
         return _in_order(self._stored.read(CHANGES, strata=self._strata), "baseline_start")
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        keys = ["period", "period_start", "failure_type", "is_judge", "annotator"]
+        rows = self._stored.read(AGREEMENT)
+        return rows.sort_values(keys, na_position="first", ignore_index=True)
 
     @cached_property
     def curves(self) -> Curves:

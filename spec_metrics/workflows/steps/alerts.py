@@ -18,6 +18,7 @@ from spec_metrics.settings.periods import ALL, span_of
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.settings.window import Window, latest_day
 from spec_metrics.storage.delta.conditions import any_of, on_days_or_undated, overlapping
+from spec_metrics.tables.agreement import VOTE_COUNTS
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.differences import CHANGES
@@ -119,6 +120,7 @@ def _cells_behind(metrics: pd.DataFrame, stored: Stored, day: dt.date | None) ->
     return {
         table: stored_cells(stored.output, table, settings, on_days_or_undated(days))
         for table in {table for own in (settings, *theirs) for table in daily_tables(own)}
+        - {VOTE_COUNTS}
     }
 
 
@@ -129,7 +131,13 @@ def _figures(
         return "There is no result for the period of this gate. Add it to `periods`."
     period, start, end = rows[["period", "period_start", "period_end"]].iloc[0]
     span = Span(start, end) if pd.notna(start) else None
-    window = Window(None, None, dt.date.today())
+    # On this day the period is as final as it was when these rows were made.
+    is_open = span and not rows["is_final"].iloc[0]
+    window = Window(
+        None,
+        None,
+        shifted(end, 0 if is_open else settings.late_label_days + 1) if span else dt.date.today(),
+    )
 
     def derive(other: Settings) -> pd.DataFrame:
         spans: Spans = {period: [span]}

@@ -10,8 +10,11 @@ from spec_metrics.analysis.cells.cautions import cautions
 from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.cells.cluster_cells import lacking_clusters, with_traffic_apart
 from spec_metrics.analysis.cells.tags import cells_by_tag, tag_cautions
+from spec_metrics.analysis.estimation.thin_spots import borrowed_chance_cautions
+from spec_metrics.analysis.labels.doubts import Doubts
 from spec_metrics.counting.checks import faults, joins
 from spec_metrics.counting.rows.audit_kind import doubts_of_reference
+from spec_metrics.counting.rows.blanks import left_blank, with_blanks
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.reference import (
     as_reference,
@@ -29,7 +32,7 @@ from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES
-from spec_metrics.tables.sums import OF_PIECES
+from spec_metrics.tables.sums import AS_FAILURES, OF_PIECES
 from spec_metrics.workflows.steps.inputs import Inputs
 
 log = logging.getLogger(__name__)
@@ -104,9 +107,14 @@ def count(
         types = _types_of_audit(audits_names, source, spellings)
         for key, names in (known_names or {}).items():
             spellings.prefer(key, names)
-        rows, found = _collected(
-            lambda: source_rows(source, audit, window, types), spellings, audits_names
-        )
+
+        def read() -> Rows:
+            rows = source_rows(source, audit, window, types)
+            if inputs.queue is None:
+                return rows
+            return with_blanks(rows, left_blank(inputs.queue, rows, source), window)
+
+        rows, found = _collected(read, spellings, audits_names)
         cells = _checked(found, rows, bool(settings.date), remarks)
         if cells.empty and not may_be_empty:
             raise InputError(refusals[0]) if refusals else faults.no_rows(settings, window)
@@ -130,6 +138,10 @@ def count(
             cells = pd.concat([traffic, as_reference(labels, traffic)], ignore_index=True)
 
     daily, finest, notes = daily_cells(cells, settings)
+    if len(daily):
+        notes += Doubts(cells, finest, settings, window).cautions()
+    if inputs.queue is None:  # `sample` gives every model's flags the larger chance.
+        notes += borrowed_chance_cautions(daily, settings)
     if settings.failure_tags:
         types = sorted({*daily["failure_type"], ANY_TYPE})
     return Counted(
@@ -201,7 +213,7 @@ def daily_cells(
             return cells_by_tag(frame, settings)
         return Cells(frame, settings).merged().frame
 
-    cells = cells.drop(columns=list(FOR_CHECKS), errors="ignore")
+    cells = cells.drop(columns=[*FOR_CHECKS, *AS_FAILURES], errors="ignore")
     of_clusters = [CLUSTER_KEY, *(sum_.name for sum_ in OF_PIECES)]
     daily = merged(cells.drop(columns=of_clusters, errors="ignore"))
     finest = merged(with_traffic_apart(cells, settings)) if settings.cluster else daily

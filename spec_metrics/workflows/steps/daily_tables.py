@@ -5,10 +5,14 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from spec_metrics.analysis.cells.cells import Cells
+from spec_metrics.counting.scans.votes import collect_votes
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.window import Window
+from spec_metrics.spark_errors import spark_errors
 from spec_metrics.storage.delta.output import Output
+from spec_metrics.tables.agreement import VOTE_COUNTS
 from spec_metrics.tables.cluster_counts import CLUSTER_COUNTS
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
@@ -28,7 +32,12 @@ class Scan:
 
 
 def daily_tables(settings: Settings) -> list[Table]:
-    is_wanted = {COUNTS: True, SCORE_COUNTS: has_scores(settings), CLUSTER_COUNTS: settings.cluster}
+    is_wanted = {
+        COUNTS: True,
+        SCORE_COUNTS: has_scores(settings),
+        CLUSTER_COUNTS: settings.cluster,
+        VOTE_COUNTS: settings.annotator,
+    }
     return [table for table in is_wanted if is_wanted[table]]
 
 
@@ -39,6 +48,10 @@ def scan(
     cells, warnings = {COUNTS: counted.daily}, counted.warnings
     if inputs.settings.cluster:
         cells[CLUSTER_COUNTS] = counted.finest
+    if inputs.settings.annotator:
+        with spark_errors("count the annotators' votes", "Check the files and `where`."):
+            votes = counted.keyed(collect_votes(counted.rows))
+        cells[VOTE_COUNTS] = Cells(votes, inputs.settings).merged().frame
     if has_scores(inputs.settings):
         cells[SCORE_COUNTS], notes = count_scores(counted, inputs.settings)
         warnings += tuple(notes)
@@ -54,7 +67,7 @@ def stacked(first: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
 def as_stored(
     table: Table, cells: pd.DataFrame, settings: Settings, run_id: str | pd.Series
 ) -> pd.DataFrame:
-    named = cells.rename(columns=settings.breakdown.keys_to(table))
+    named = cells.rename(columns=settings.breakdown.cells_to(table))
     marked = named.assign(fingerprint=settings.fingerprint(), run_id=run_id)
     return marked.reindex(columns=[column.name for column in table.columns(settings.breakdown)])
 
@@ -63,5 +76,5 @@ def stored_cells(output: Output, table: Table, settings: Settings, where: str) -
     """Cells under any fingerprint: the caller must keep the definitions apart."""
     rows = output.read(table, where, settings.breakdown)
     return rows.rename(
-        columns={name: key for key, name in settings.breakdown.keys_to(table).items()}
+        columns={name: key for key, name in settings.breakdown.cells_to(table).items()}
     )

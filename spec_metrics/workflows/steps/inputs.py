@@ -31,6 +31,8 @@ class Inputs:
     settings: Settings
     # For the source and the audit, the columns to carry along: see `Reader.show`.
     show: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # The rows that were drawn for labelling, if `with_queue` has found any.
+    queue: pd.DataFrame | None = field(default=None, compare=False)
 
     @cached_property
     def source_reader(self) -> Reader:

@@ -38,3 +38,4 @@ class Measured:
     _cells: Mapping[Table, pd.DataFrame] = field(default_factory=dict, repr=False)
     _inputs: Inputs | None = field(default=None, repr=False)
     changes: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
+    agreement: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)

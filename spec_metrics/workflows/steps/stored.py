@@ -13,6 +13,7 @@ from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.storage.delta.conditions import holding
 from spec_metrics.storage.delta.output import Output
+from spec_metrics.tables.agreement import AGREEMENT
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
@@ -34,7 +35,7 @@ class Stored:
 
     def read(self, table: Table, where: str = "true", strata: Sequence[str] = ()) -> pd.DataFrame:
         """The rows that meet a SQL condition, with these strata or else those of `settings`."""
-        if self.days and table in (METRICS, ROC, CHANGES):
+        if self.days and table in (METRICS, ROC, CHANGES, AGREEMENT):
             where = f"({where}) AND {holding(self.days)}"
         return self.output.read(table, where, strata or self.settings.breakdown)
 

@@ -183,3 +183,34 @@ def test_the_command_keeps_one_copy_of_each_draw(spark, tmp_path):
     assert list(queue["item"]) == list(pd.read_csv(job["audit"], dtype=str)["item"])
     assert set(queue["day"].astype(str)) == {"2026-03-02"}
     assert queue["weight"].sum() == pytest.approx(1000)
+
+
+def test_top_ups_leave_out_what_is_still_out_unless_asked(spark, tmp_path):
+    rows = pd.DataFrame({"item": range(2000), "prediction": [True, False, False, False] * 500})
+    job = {"design": "by_flag", "id": ["item"], "output": tmp_path / "out", "spark": spark}
+
+    def draw(name, **options):
+        return set(sm.sample(rows, 30, file=tmp_path / name, **job, **options).queue["item"])
+
+    first, second = draw("first.csv"), draw("second.csv")
+    assert (len(second), first & second) == (30, set())
+    assert draw("second.csv") == second
+    assert draw("again.csv", reissue=True) == first
+
+
+def test_a_margin_that_is_met_draws_nothing_and_one_without_labels_is_refused(spark, tmp_path):
+    rows = pd.DataFrame({"item": range(2000), "prediction": [True, False, False, False] * 500})
+    job = {"design": "random", "id": ["item"], "spark": spark}
+    labelled = rows.assign(
+        label=(rows["item"] % 3 == 0).astype("boolean").where(rows["item"] < 900)
+    )
+    result = sm.sample(labelled, half_width=0.05, file=tmp_path / "sheet.csv", **job)
+    assert (len(result.sheet), result.file, list(tmp_path.iterdir())) == (0, None, [])
+    # A third of the rows fail, whatever their verdict: 1.96^2 * 2/9 / 0.025^2 labels in all.
+    assert 900 + len(sm.sample(labelled, half_width=0.025, **job).sheet) == pytest.approx(
+        1366, 0.02
+    )
+    with pytest.raises(sm.InputError, match="Draw a first `budget`"):
+        sm.sample(rows, half_width=0.05, **job)
+    with pytest.raises(sm.SettingsError, match="not in `stratified_by`"):
+        sm.sample(rows, 10, stratum={"language": "de"}, **job)

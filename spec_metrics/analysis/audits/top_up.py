@@ -1,0 +1,111 @@
+"""The further labels that a margin takes, cell by cell."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.audits.planning import PLANS, best_totals, forecast_of, rates_of
+from spec_metrics.errors import InputError
+from spec_metrics.formatting import or_missing
+from spec_metrics.settings.fields import name_key
+from spec_metrics.settings.goals import DrawGoal, PlanGoal
+from spec_metrics.settings.job import Settings
+from spec_metrics.stats.interval import Floats
+from spec_metrics.stats.sample_size import Forecast, Plan, least_labels
+
+# Most of the margin is due to missed failures. With fewer of them, a wider source is asked.
+_TELLING_MISSES = 5
+_SPLITS = np.linspace(0, 1, 51)
+
+
+def quotas_for_margin(
+    cells: pd.DataFrame, known: Sequence[pd.DataFrame], draw: DrawGoal, settings: Settings
+) -> np.ndarray:
+    """`cells` are as for `allocate`. `known` has rows of `metrics`, the most telling first.
+
+    Rows that are still out count as labels to come.
+    """
+    design = settings.audit_design
+    # Favouring flags does at least as well as this.
+    plan = design.plan or PLANS["random"]
+    quotas = pd.Series(0, index=cells.index)
+    for _, own in cells.groupby(["model", "failure_type"], dropna=False):
+        rows, taken = (
+            own["n_rows"].to_numpy(float),
+            (own["n_rows"] - own["n_available"]).to_numpy(float),
+        )
+        is_first = own["is_flagged"].to_numpy(bool) | (not design.has_quota_by_verdict)
+        sizes = np.array([rows[is_first].sum(), rows[~is_first].sum()])
+        worth = np.array([_worth(rows[kind], taken[kind]) for kind in (is_first, ~is_first)])
+        needed = np.max(
+            [
+                _needed(plan, judge, worth, sizes, draw)
+                for judge in _forecasts(own, known, draw, settings)
+            ],
+            axis=0,
+        )
+        kind = np.where(is_first, 0, 1)
+        # Labels that are spread evenly are each worth one, so every cell gets at least its share.
+        wanted = np.where((needed > worth)[kind], np.ceil(needed[kind] * rows / sizes[kind]), 0)
+        wanted = np.clip(wanted, np.minimum(draw.min_per_cell, rows), rows)
+        quotas[own.index] = np.maximum(wanted - taken, 0).astype("int64")
+    return quotas.to_numpy()
+
+
+def _worth(rows: Floats, labels: Floats) -> float:
+    """Kish's number of evenly spread labels that would say as much."""
+    return rows.sum() ** 2 / np.sum(rows**2 / labels) if labels.all() and len(rows) else 0.0
+
+
+def _needed(plan: Plan, judge: Forecast, worth: Floats, sizes: Floats, draw: DrawGoal) -> Floats:
+    """The labels of each kind, old and new, with the fewest new ones that give the margin."""
+
+    def best(n_more: int) -> tuple[float, Floats]:
+        spread = worth[:, None] + n_more * np.array([_SPLITS, 1 - _SPLITS])
+        labels = np.minimum(spread, sizes[:, None])
+        rate = plan.intervals(judge, *labels)["prevalence"]
+        widths = (rate.high - rate.low) / 2
+        return widths.min(), labels[:, widths.argmin()]
+
+    assert draw.half_width
+    margin = draw.half_width
+    if best(0)[0] <= margin:
+        return worth
+    # With a split in steps, it takes more than all rows to be sure of reaching them all.
+    plenty = int(sizes.sum() / _SPLITS[1])
+    n_more = least_labels(lambda n: best(n)[0] <= margin, plenty)
+    if n_more is None:
+        raise InputError(
+            f"`half_width` is {margin:g}, but labelling all {sizes.sum():,.0f} rows would only "
+            f"give {best(plenty)[0]:.2g}. Ask for a wider margin, or more days."
+        )
+    return best(n_more)[1]
+
+
+def _forecasts(
+    cells: pd.DataFrame, known: Sequence[pd.DataFrame], draw: DrawGoal, settings: Settings
+) -> list[Forecast]:
+    """One for each model and failure type that these cells' labels serve."""
+    series = cells[["model", "failure_type"]].iloc[0]
+    goal = PlanGoal(
+        half_width=draw.half_width,
+        n_rows=max(int(cells["n_rows"].sum()), 2),
+        confidence=settings.confidence,
+    )
+    forecasts: list[Forecast] = []
+    for metrics in (frame for frame in known if len(frame)):
+        totals = best_totals(metrics)
+        for key, name in series.dropna().items():
+            totals = totals[totals[key].fillna("").map(name_key) == name_key(name)]
+        found = [forecast_of(rates_of(row, goal), goal, row) for row in totals.to_dict("records")]
+        forecasts = [forecast for forecast in found if forecast] or forecasts
+        if any(found) and totals["fn"].min() >= _TELLING_MISSES:
+            break
+    if forecasts:
+        return forecasts
+    raise InputError(
+        f"`half_width` is {draw.half_width:g}, but there are no labels yet to plan "
+        f"{' / '.join(map(or_missing, series.dropna())) or 'the draw'} from, in these days or in "
+        "stored results. Draw a first `budget`, such as 200."
+    )

@@ -1,0 +1,90 @@
+"""Where limits hold less often than they should, though no status stands against the figures."""
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.cells.cells import Cells
+from spec_metrics.errors import counted, listed
+from spec_metrics.formatting import or_missing
+from spec_metrics.settings.job import Settings
+from spec_metrics.stats.binomial import FEW_FOR_WILSON
+from spec_metrics.stats.interval import Floats, Mask, ratio
+from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.sums import CONFUSION
+
+# With fewer labels, every interval is too wide for anybody to lean on its ends.
+_FEWEST_LABELS = 30
+_MUCH_HEAVIER = 2
+
+
+def thin_spot_cautions(metrics: pd.DataFrame, settings: Settings) -> list[str]:
+    def of_rows(is_thin: Mask) -> str:
+        return f"In {is_thin.sum():,} of {counted(len(metrics), 'row')} of `metrics`"
+
+    warnings = []
+    if (is_thin := rests_on_few_rows(metrics, settings)).any():
+        warnings.append(
+            f"{of_rows(is_thin)}, a rate of the judge rests on {FEW_FOR_WILSON} labels of one kind "
+            "or fewer, where Wilson limits hold as little as 84% of the time. Set `interval: exact`."
+        )
+    if (is_thin := pools_without_false_flags(metrics, settings)).any():
+        warnings.append(
+            f"{of_rows(is_thin)}, strata with quotas of their own are pooled and no false flag was "
+            "seen. If a large stratum has some, specificity may lie below its limit: label more of "
+            "that stratum's flags."
+        )
+    return warnings
+
+
+def rests_on_few_rows(metrics: pd.DataFrame, settings: Settings) -> Mask:
+    counts = metrics[list(CONFUSION)].to_numpy(float)
+    has_few = ((counts > 0) & (counts <= FEW_FOR_WILSON)).any(axis=1)
+    return has_few & _is_relied_on(metrics) & (settings.interval == "wilson")
+
+
+def pools_without_false_flags(metrics: pd.DataFrame, settings: Settings) -> Mask:
+    quotas = {settings.breakdown.names_in(METRICS)[name] for name in settings.stratified_by}
+    levels = [by for by in metrics["stratum_by"].unique() if quotas - set(by.split(","))]
+    is_bare = metrics["stratum_by"].isin(levels) & (metrics["fp"] == 0) & (metrics["tp"] > 0)
+    return is_bare.to_numpy() & _is_relied_on(metrics) & settings.audit_design.favours_a_verdict
+
+
+def _is_relied_on(metrics: pd.DataFrame) -> Mask:
+    has_enough = metrics[list(CONFUSION)].sum(axis=1) >= _FEWEST_LABELS
+    return (has_enough & (metrics["rates_status"] == "ok")).to_numpy()
+
+
+def borrowed_chance_cautions(daily: pd.DataFrame, settings: Settings) -> list[str]:
+    series = with_borrowed_chances(daily, settings)
+    names = [" / ".join(map(or_missing, row)) for row in series.itertuples(index=False)]
+    if not names:
+        return []
+    return [
+        f"The weights of {listed(names, 3)} look as if another model's flags had set them. Then "
+        "its own flags on rows that had a small chance are missing from the labels, and the "
+        "intervals may hold only 42% of the time. If so, set `design: by_flag` and `flagged_by`."
+    ]
+
+
+def with_borrowed_chances(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """The series that have light and heavy passed labels, but only light flagged ones."""
+    keys = ["model", "failure_type"]
+    if not settings.audit_design.has_given_weights or settings.cluster:
+        return daily[keys][:0]
+    cells = Cells(daily, settings).as_drawn()
+    series = cells.grouped_by(*keys)
+
+    def weights_of(*names: str) -> tuple[Floats, Mask]:
+        """Their typical size, and whether they vary within a cell."""
+        n, total, squares = (
+            sum(cells[name + end] for name in names) for end in ("", "_weight", "_weight_squared")
+        )
+        is_uneven = ratio(n * squares, total**2) > 1 + 1e-6
+        return ratio(series.sum(squares), series.sum(total)), series.any(is_uneven)
+
+    # A lone model's weights may well follow its own score, which leaves its false flags alike.
+    telling = ("fp",) if daily["model"].nunique() > 1 else ("tp", "fp")
+    (flagged, flagged_vary), (passed, passed_vary) = weights_of(*telling), weights_of("fn", "tn")
+    are_light = ~flagged_vary & (passed > _MUCH_HEAVIER * np.nan_to_num(flagged))
+    is_suspect = are_light & passed_vary & (series.sum(cells["tp"] + cells["fp"]) > 0)
+    return daily[keys].iloc[series.members[is_suspect]]

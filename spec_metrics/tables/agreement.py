@@ -1,0 +1,57 @@
+"""`agreement`: how well the annotators agree. `vote_counts` has the daily cells behind it."""
+
+from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table, of_type, with_limits
+from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.sums import VOTED
+
+# Whose votes a row of `vote_counts` is about. A judge's are its verdicts.
+EVERYONE, ANNOTATOR, JUDGE = "everyone", "annotator", "judge"
+MOST_VOTE_CELLS = 2_000_000
+
+VOTE_KEYS = (
+    Column("role", "string", f"{EVERYONE}, {ANNOTATOR} or {JUDGE}."),
+    Column("annotator", "string", f"The name, if the role is {ANNOTATOR}."),
+    Column("says_failure", "boolean", f"That one's vote or verdict. False for {EVERYONE}."),
+    Column("n_votes", "bigint", "The votes on each item, that one's included."),
+    Column("n_failure_votes", "bigint", "Those that say failure."),
+)
+VOTE_COUNTS = Table(
+    "vote_counts", COUNTS.keys, (*VOTE_KEYS, *(s.column for s in VOTED), FINGERPRINT, RUN_ID)
+)
+
+# In order of precedence.
+AGREEMENT_STATUSES = {
+    "clustered": "the items come in clusters, for which no limits are known",
+    "one_class": "the votes are all of one class, so part of the figures is undefined",
+    "audit_only": "the items were not drawn at random, so the figures are not the traffic's",
+    "ok": "the figures describe the items with two votes or more",
+}
+AGREEMENT_RATES = {
+    "agreement": "Share of an item's pairs of votes that agree; for one voter, of its own pairs",
+    "alpha": "Krippendorff's alpha of all annotators: 0 by chance, 1 if they always agree",
+    "sensitivity": "Where another annotator says failure, how often this voter does",
+    "specificity": "Where another annotator says no failure, how often this voter does",
+}
+AGREEMENT = Table(
+    "agreement",
+    keys=(
+        *(key for key in METRICS.keys if key.name not in ("model", "stratum_by")),
+        Column("annotator", "string", "An annotator or a judge. NULL for all annotators together."),
+        Column("is_judge", "boolean", "Whether `annotator` is a model, taken as one more voter."),
+    ),
+    values=(
+        Column("n_items", "bigint", "Items with two annotators' votes or more."),
+        Column("n_ties", "bigint", "Those with as many votes for each class."),
+        *(
+            column
+            for rate, meaning in AGREEMENT_RATES.items()
+            for column in of_type("double", with_limits(rate, meaning))
+        ),
+        Column("status", "string", f"One of {', '.join(AGREEMENT_STATUSES)}."),
+        Column("is_final", "boolean", "False while labels may still arrive for the period."),
+        Column("confidence", "double", "The level of every interval."),
+        RUN_ID,
+    ),
+    has_strata=False,
+)
