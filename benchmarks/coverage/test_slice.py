@@ -13,6 +13,7 @@ from benchmarks.coverage.audits import Plan
 from benchmarks.coverage.changes import cause_trial
 from benchmarks.coverage.clusters import AUDITS as CLUSTERED_AUDITS
 from benchmarks.coverage.clusters import ClusteredWorld, audited, cluster_trial, estimated
+from benchmarks.coverage.labels import alpha_trial, first_labels_trial
 from benchmarks.coverage.paired_arms import AUDITS as PAIRED_AUDITS
 from benchmarks.coverage.paired_arms import paired_trial
 from benchmarks.coverage.real import real_worlds
@@ -158,3 +159,32 @@ def test_planned_clusters_have_their_margin_and_results_give_their_icc_back():
     found = sm.plan(metrics.astype({"failure_type": str}), budget=1000)
     assert set(found["cluster_size"]) == {10}
     assert found["icc"].mean() == pytest.approx(0.3, abs=0.06)
+
+
+@pytest.mark.parametrize(("prevalence", "votes"), [(0.4, "2"), (0.05, "2 to 6")])
+def test_alpha(prevalence, votes):
+    held = alpha_trial(prevalence, 0.6, votes, 200, DRAWS, np.random.default_rng(3))["coverage"]
+    assert 0.93 < held < 0.995
+
+
+def test_first_labels_keep_the_provisional_figure_unless_the_judge_has_drifted_far():
+    steady, drifted = (
+        first_labels_trial(event, labels, "by_flag", 0.1, 500, np.random.default_rng(3))
+        for event, labels in (("nothing", 10), ("false flags double", 1000))
+    )
+    assert steady["provisional"] > 0.9 > 0.1 > drifted["provisional"]
+    assert min(steady["coverage"], drifted["coverage"]) > 0.92
+
+
+@pytest.mark.parametrize(
+    ("world", "plan"),
+    [
+        (following(synthetic(0.05, "near-perfect", 5), "strong"), Plan("weighted", 1000)),
+        (synthetic(0.002, "near-perfect"), Plan("by_class", 200, share=0.25)),
+    ],
+    ids=["weighted on another's flags", "under one error expected"],
+)
+def test_where_limits_fall_short_the_user_is_warned(world, plan):
+    results = pd.DataFrame(trial(world, plan, 1000, np.random.default_rng(3), MAIN_RATES))
+    assert results["coverage"].min() < 0.9
+    assert results["unless_marked"].min() > 0.93

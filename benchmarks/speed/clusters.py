@@ -34,7 +34,7 @@ def cluster_memory(bench: Bench) -> Iterator[Figure]:
     """Ten times the traffic, with as many labels."""
     peaks = {}
     for times in (1, 10):
-        rows = bench.read(bench.table(times * bench.rows, cluster_size=10))
+        rows = bench.verdicts(times * bench.rows, days=30, cluster_size=10)
         rows = rows.withColumn("label", F.when(rows["answer"] % times == 0, rows["label"]))
         task = partial(sm.evaluate, rows, cluster="answer", **JOB)
         peaks[f"{times * bench.rows:,} rows"] = peak_mebibytes(task)

@@ -30,7 +30,7 @@ class Bench:
         path = self.folder / f"traffic-{self.seed}-{rows}-{days}{kind}"
         if not (path / "_delta_log").exists():
             log.info("Writing %s", path)
-            frame = self._verdicts(rows, days, cluster_size)
+            frame = self.verdicts(rows, days, cluster_size)
             frame = frame if cluster_size > 1 else frame.drop("answer", "claim")
             frame = frame if with_text else frame.drop("item", "verdict", "human")
             frame.write.format("delta").partitionBy("day").save(str(path))
@@ -49,7 +49,7 @@ class Bench:
     def bare_count(self, table: str) -> object:
         return self.read(table).groupBy(*KEYS).count().toPandas()
 
-    def _verdicts(self, rows: int, days: int, cluster_size: int) -> DataFrame:
+    def verdicts(self, rows: int, days: int, cluster_size: int) -> DataFrame:
         """5% failures, for a judge of sensitivity 0.80 and specificity 0.94. One file a day."""
 
         def draw(name: str, size: int = 1_000_000) -> str:

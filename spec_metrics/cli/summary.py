@@ -123,8 +123,8 @@ def print_job(out: Console, result: Evaluation) -> None:
 
 
 def _blanks(counts: pd.DataFrame, strata: Strata) -> list[tuple[str, str]]:
-    names = (COUNTS.name_of(name, strata) for name in ("n_skipped", "n_awaited"))
-    n_skipped, n_awaited = (counts[name].sum() for name in names)
+    names = [COUNTS.name_of(name, strata) for name in ("n_skipped", "n_awaited")]
+    n_skipped, n_awaited = counts.reindex(columns=names).sum()
     text = f"{n_skipped:,.0f} skipped and {n_awaited:,.0f} not yet reached, of the rows drawn"
     return [("Left empty", text)] if n_skipped or n_awaited else []
 

@@ -143,7 +143,8 @@ def _finding(gate: Gate, row: Row) -> str:
         figure = f"{now} against {before} before, {in_points(row, 'estimate')} points"
         limit = f"{gate.limit * 100:+.10g}"
     elif gate.metric in GATED_COUNTS:
-        figure, limit = f"{row['estimate']:,.0f}", f"{gate.limit:,.12g}"
+        figure = "n/a" if pd.isna(row["estimate"]) else f"{row['estimate']:,.0f}"
+        limit = f"{gate.limit:,.12g}"
     else:
         figure = with_limits(row, "estimate", gate.metric)
         is_percentage = RATES[gate.metric].is_percentage

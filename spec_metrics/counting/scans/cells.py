@@ -1,6 +1,7 @@
 """One scan that turns standard rows into cells on the driver."""
 
 import pandas as pd
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.standard import Rows
@@ -19,15 +20,16 @@ def collect_cells(rows: Rows) -> pd.DataFrame:
     settings, tallied = rows.settings, rows.tallied
     aggregates = cell_aggregates(settings, tallied.columns)
     if settings.cluster:
-        grouped, most = by_cluster(tallied, aggregates, settings), MOST_CLUSTER_CELLS
+        cells = _collected(by_cluster(tallied, aggregates, settings, trims=False), settings)
+        # Trimming every row is slow, and seldom needed.
+        names = settings.breakdown.series_keys
+        if not cells[names].equals(tidy_keys(cells, settings)[names]):
+            cells = _collected(by_cluster(tallied, aggregates, settings, trims=True), settings)
     else:
         keys = [F.col(key) for key in settings.breakdown.cell_keys]
         keys += [F.to_json("tags").alias("tags")] if "tags" in tallied.columns else []
         sums = (sum_.alias(name) for name, sum_ in aggregates.items())
-        grouped, most = tallied.groupBy(*keys).agg(*sums), MOST_CELLS
-    cells: pd.DataFrame = grouped.limit(most + 1).toPandas()
-    if len(cells) > most:
-        raise _too_many_cells(cells, settings)
+        cells = _collected(tallied.groupBy(*keys).agg(*sums), settings)
     # The shape of the input may leave these with nothing to count.
     absent: dict[str, object] = dict.fromkeys([*(s.name for s in (*DRAWN, *DOUBTED)), *TALLIES], 0)
     if settings.audit_design.has_given_weights:
@@ -35,6 +37,14 @@ def collect_cells(rows: Rows) -> pd.DataFrame:
     absent |= {"tags": None} if settings.failure_tags else {}
     cells = cells.assign(**{name: zero for name, zero in absent.items() if name not in cells})
     return tidy_keys(cells, settings)
+
+
+def _collected(grouped: DataFrame, settings: Settings) -> pd.DataFrame:
+    most = MOST_CLUSTER_CELLS if settings.cluster else MOST_CELLS
+    cells: pd.DataFrame = grouped.limit(most + 1).toPandas()
+    if len(cells) > most:
+        raise _too_many_cells(cells, settings)
+    return cells
 
 
 def tidy_keys(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:

@@ -8,18 +8,21 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.tables.cluster_counts import BUCKETS, CLUSTER_KEY
 
 
-def by_cluster(tallied: DataFrame, sums: dict[str, Column], settings: Settings) -> DataFrame:
+def by_cluster(
+    tallied: DataFrame, sums: dict[str, Column], settings: Settings, trims: bool
+) -> DataFrame:
     """In each cell, a row for each labelled cluster, and one for the others of each bucket.
 
-    They have the `sums`, and those `OF_PIECES`.
+    They have the `sums`, and those `OF_PIECES`. Squares cannot be added up afterwards, so names
+    with outer spaces need `trims`.
     """
     strata, number = settings.breakdown, F.col(CLUSTER_KEY)
-    # Squares cannot be added up afterwards, so the names must be whole by now.
-    tidy = {
-        key: F.coalesce(trimmed(F.col(key)), F.lit("")).alias(key) for key in strata.series_keys
-    }
+    names = [
+        F.coalesce(trimmed(F.col(key)), F.lit("")).alias(key) if trims else F.col(key)
+        for key in strata.series_keys
+    ]
     tags = [F.to_json("tags").alias("tags")] if "tags" in tallied.columns else []
-    pieces = tallied.groupBy("day", *tidy.values(), *tags, CLUSTER_KEY).agg(
+    pieces = tallied.groupBy("day", *names, *tags, CLUSTER_KEY).agg(
         *(sum_.alias(name) for name, sum_ in sums.items())
     )
     whole = {name: F.col(name) for name in ("n_flagged", "n_passed", "n_labelled")}

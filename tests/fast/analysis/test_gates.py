@@ -7,7 +7,7 @@ import spec_metrics as sm
 from spec_metrics.settings.gates import GATED_COUNTS
 from spec_metrics.stats.discoveries import discoveries
 from spec_metrics.stats.grouping import Grouping
-from spec_metrics.tables.sums import REPORTED
+from spec_metrics.tables.metrics import METRICS
 from tests.support.cells import REFERENCE_VALUES
 from tests.support.gate_cases import AT_LEAST_80, TEXTBOOK, alerts_for, outcomes_of
 from tests.support.nightly_cases import cell
@@ -138,4 +138,4 @@ def test_a_bad_gate_is_refused_before_spark_starts(gates, message):
 
 
 def test_gates_know_the_columns_of_metrics():
-    assert set(GATED_COUNTS) <= {sum_.name for sum_ in REPORTED}
+    assert set(GATED_COUNTS) <= {column.name for column in METRICS.columns()}

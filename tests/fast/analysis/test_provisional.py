@@ -105,3 +105,27 @@ def test_the_interval_holds_the_new_truth_when_failures_triple(design):
     assert set(rows["prevalence_status"]) == {"provisional"}
     assert ((low <= 0.12) & (high >= 0.12)).mean() >= 0.94
     assert (low > 0.04).mean() >= 0.99
+
+
+FIRST_FEW = {"tp": 1, "fn": 0, "fp": 1, "tn": 8}
+
+
+@pytest.mark.parametrize(
+    ("number", "labels", "is_kept"),
+    [
+        (20, FIRST_FEW, True),
+        (20, {"tp": 1, "fp": 1}, True),
+        (13, FIRST_FEW, False),
+        (20, {name: 2 * n for name, n in TEXTBOOK.items()}, False),
+        (20, {"tp": 3, "fn": 9, "fp": 0, "tn": 18}, False),
+    ],
+    ids=["a few", "flagged only", "final", "narrower", "contradicting"],
+)
+def test_first_labels_replace_the_figure_only_when_they_say_more(number, labels, is_kept):
+    before = cell(number - 1, **TEXTBOOK)
+    row = last_row([before, cell(number, **labels)], design="by_flag")
+    bare = last_row([before, cell(number)], design="by_flag")
+    own = last_row([before, cell(number, **labels)], design="by_flag", calibration_days=0)
+    columns = [name for name in row.index if "prevalence" in name]
+    assert row[columns].equals((bare if is_kept else own)[columns])
+    assert row["rates_status"] == own["rates_status"]

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pandas as pd
@@ -131,7 +132,7 @@ def test_a_random_history_ends_in_the_metrics_of_one_run(monkeypatch, shape, see
         )
         monkeypatch.setattr(job, "output_of", lambda *_: tables)
         monkeypatch.setattr(job, "open_inputs", lambda *_, **__: inputs)
-        job.run_job(None, settings, Window.of(settings, **window))
+        job.run_job(None, settings, replace(Window.of(settings, **window), today=day(night + 1)))
 
     by_night, at_once = Tables(), Tables()
     for night in history.nights:

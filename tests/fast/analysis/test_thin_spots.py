@@ -1,0 +1,43 @@
+import pandas as pd
+import pytest
+
+from spec_metrics.analysis.estimation.thin_spots import borrowed_chance_cautions, thin_spot_cautions
+from spec_metrics.settings.loading import load_settings
+from tests.support.cells import metrics_of
+
+TRAFFIC = {"n_flagged": 970, "n_passed": 9030}
+AUDIT = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}
+
+
+def cautions(counts, **settings):
+    return thin_spot_cautions(metrics_of(counts, **settings)[0], load_settings(settings))
+
+
+@pytest.mark.parametrize(
+    ("misses", "interval", "is_warned"),
+    [(0, "wilson", False), (1, "wilson", True), (4, "wilson", False), (1, "exact", False)],
+)
+def test_wilson_limits_on_a_few_errors(misses, interval, is_warned):
+    found = cautions([TRAFFIC | AUDIT | {"fn": misses}], design="random", interval=interval)
+    assert ["`interval: exact`" in text for text in found] == [True] * is_warned
+
+
+@pytest.mark.parametrize("false_flags", [0, 5])
+def test_pooled_quotas_without_a_false_flag(false_flags):
+    counts = [TRAFFIC | AUDIT | {"fp": false_flags, "language": name} for name in ("en", "de")]
+    found = cautions(counts, design="by_flag", strata=["language"], stratified_by=["language"])
+    assert [text[:14] for text in found] == ([] if false_flags else ["In 1 of 3 rows"])
+
+
+@pytest.mark.parametrize(
+    ("flagged", "passed", "is_warned"),
+    [([2, 2], [2, 50, 50], True), ([2, 2], [50, 50], False), ([2, 9], [2, 50, 50], False)],
+    ids=["another's flags", "its own flags", "its own score"],
+)
+def test_weights_that_another_models_flags_set(flagged, passed, is_warned):
+    cell = {"day": None, "model": "judge", "failure_type": "error"}
+    for name, weights in {"tp": flagged, "fp": flagged, "fn": passed, "tn": passed}.items():
+        cell |= {name: len(weights), f"{name}_weight": sum(weights)}
+        cell[f"{name}_weight_squared"] = sum(weight**2 for weight in weights)
+    found = borrowed_chance_cautions(pd.DataFrame([cell]), load_settings({"design": "weighted"}))
+    assert ["`flagged_by`" in text for text in found] == [True] * is_warned
