@@ -17,8 +17,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# Test runs are short, and the optimising compiler would cost them more than it saves.
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
+# Test runs are short, so the optimising compiler, and verifying each class, cost too much.
+QUICK_JVM = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m "
+    "-XX:-PrintWarnings -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 # On so few rows, generating code, and adapting and describing plans, take longer than the queries.
 # Tests with `generated_code`, of the installed package, and on Spark 3.5 run as users' jobs do.
 FEW_ROWS = (
