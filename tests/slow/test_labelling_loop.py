@@ -97,7 +97,6 @@ def test_three_weeks_of_the_loop(spark, tmp_path):
     assert low < 100 * rows["truth"][rows["day"] >= DAYS[6]].mean() < high < 15
     assert f"Left empty {last.n_skipped} skipped" in text
     assert "prediction (judge)" in text
-    print(printed.output)
 
     drawn = pd.concat(sample.queue for sample in (first, top_up, second, third))
     assert drawn["item"].is_unique

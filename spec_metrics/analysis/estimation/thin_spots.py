@@ -25,7 +25,8 @@ def thin_spot_cautions(metrics: pd.DataFrame, settings: Settings) -> list[str]:
     if (is_thin := rests_on_few_rows(metrics, settings)).any():
         warnings.append(
             f"{of_rows(is_thin)}, a rate of the judge rests on {FEW_FOR_WILSON} labels of one kind "
-            "or fewer, where Wilson limits hold as little as 84% of the time. Set `interval: exact`."
+            "or fewer, where Wilson limits hold as little as 84% of the time. "
+            "Set `interval: exact`."
         )
     if (is_thin := pools_without_false_flags(metrics, settings)).any():
         warnings.append(
