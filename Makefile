@@ -7,13 +7,18 @@ INSTALLED := $(VENV)/.installed
 WORKERS ?= 2
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test test-fast test-slow test-install test-platforms test-others lint
+# Left out of `test`, to keep it under ten minutes.
+LONG := tests/spark/workflows/nightly tests/spark/exports
+# Each installs another large program, or starts several servers.
+NEIGHBOURS := $(addprefix tests/platforms/test_,airflow.py cluster.py mlflow.py)
+
+.PHONY: demo test test-fast test-slow test-install test-platforms test-others test-neighbours lint
 
 demo: $(INSTALLED)
 	@$(BIN)/spec-metrics demo
 
 test: $(INSTALLED)
-	$(PYTEST) tests/spark tests/fast benchmarks/coverage
+	$(PYTEST) tests/spark tests/fast benchmarks/coverage $(addprefix --ignore=,$(LONG))
 
 test-fast: $(INSTALLED)
 	$(BIN)/pytest tests/fast
@@ -21,9 +26,12 @@ test-fast: $(INSTALLED)
 test-slow test-install test-platforms: test-%: $(INSTALLED)
 	$(PYTEST) tests/$*
 
-# All that `test` leaves out, in one session, so that neither worker waits for the other.
+# In one session, so that neither worker waits for the other.
 test-others: $(INSTALLED)
-	$(PYTEST) tests/platforms tests/install tests/slow
+	$(PYTEST) tests/platforms $(LONG) tests/install tests/slow $(addprefix --ignore=,$(NEIGHBOURS))
+
+test-neighbours: $(INSTALLED)
+	$(PYTEST) $(NEIGHBOURS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -169,7 +169,7 @@ def test_alpha(prevalence, votes):
 
 def test_first_labels_keep_the_provisional_figure_unless_the_judge_has_drifted_far():
     steady, drifted = (
-        first_labels_trial(event, labels, "by_flag", 0.1, 500, np.random.default_rng(3))
+        first_labels_trial(event, labels, "by_flag", 0.1, 4000, np.random.default_rng(3))
         for event, labels in (("nothing", 10), ("false flags double", 1000))
     )
     assert steady["provisional"] > 0.9 > 0.1 > drifted["provisional"]

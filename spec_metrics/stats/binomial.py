@@ -11,8 +11,6 @@ from spec_metrics.stats.interval import Floats, Interval, ratio, z_score
 
 # How rarely a test of the design may raise a false alarm.
 ALARM_LEVEL = 1e-6
-# On this many successes or fewer, Wilson's lower limit is too high.
-FEW_FOR_WILSON = 3
 # Below this many successes the mid-p limit underflows, and is taken as 0.
 _NEGLIGIBLE_COUNT = 0.05
 _MOST_NEWTON_STEPS = 60

@@ -5,10 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from spec_metrics.stats.binomial import FEW_FOR_WILSON, binomial_interval
+from spec_metrics.stats.binomial import binomial_interval
 from spec_metrics.stats.interval import Floats, Interval, Mask, norm, ratio
 from spec_metrics.stats.ranking import Positions, Ranking
 from spec_metrics.stats.weighting import Weights, share
+
+# Wilson's limits are too tight on a few rows, the more so as a point needs a row at its score.
+_FEW_ROWS = 6
 
 
 class Split(NamedTuple):
@@ -24,8 +27,8 @@ class Split(NamedTuple):
             return limits
         # Every curve has points that rest on a few rows, so a warning would say nothing.
         exact = binomial_interval(counts, "exact", confidence)
-        low = np.where(counts.x <= FEW_FOR_WILSON, exact.low, limits.low)
-        high = np.where(counts.n - counts.x <= FEW_FOR_WILSON, exact.high, limits.high)
+        low = np.where(counts.x <= _FEW_ROWS, exact.low, limits.low)
+        high = np.where(counts.n - counts.x <= _FEW_ROWS, exact.high, limits.high)
         return Interval(limits.value, low, high)
 
 

@@ -88,6 +88,8 @@ def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Obs
     if "label" in roles:
         roles["weight"] = [settings.weight] if settings.audit_design.has_given_weights else []
         roles["failure_tags"] = [settings.failure_tags]
+        if annotator := settings.annotator:
+            roles["annotator"] = [annotator.column, annotator.latest]
     roles |= {"id": settings.id, "model": [settings.model], "failure_type": [settings.failure_type]}
     roles["cluster"] = settings.cluster if reader.role == "source" or "prediction" in roles else []
     roles["score"] = [settings.score.column] if settings.score else []

@@ -47,6 +47,7 @@ failure_type: check
 strata: [language]
 date: day
 periods: [day, all]
+interval: exact
 prediction: {{column: verdict, positive: [fail], negative: [pass]}}
 label: {{column: label, positive: [fail], negative: [pass]}}
 """

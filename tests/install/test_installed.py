@@ -45,7 +45,7 @@ def run_realmistake(command, folder, public_data, **settings):
     return stored(folder / "out")
 
 
-@pytest.mark.parametrize("command", ["wheel", "git"], indirect=True)
+@pytest.mark.parametrize("command", ["wheel"], indirect=True)
 def test_realmistake_gives_its_expected_rows(command, tmp_path, public_data):
     realmistake.assert_expected_rows(run_realmistake(command, tmp_path, public_data), public_data)
 

@@ -23,6 +23,7 @@ RESULTS = [
     *("evaluate", "evaluate_roc", "evaluate_to_spark", "evaluate_pandas"),
     *("run", "gate", "compare", "disagreements", "sample", "check"),
     *("query", "misjudged", "init", "paired_arms", "clusters", "whole_clusters"),
+    *("agreement", "skipped_rows", "top_up"),
 ]
 MISTAKES = {
     "misspelled_column": ({"strata": ["langauge"]}, "InputError", "Did you mean 'language'"),
@@ -37,7 +38,9 @@ MISTAKES = {
 
 
 def records(frame):
-    kept = frame.drop(columns=["run_id", "checked_at", "drawn_at"], errors="ignore").astype(object)
+    kept = frame.drop(
+        columns=["run_id", "checked_at", "drawn_at", "labelling_file"], errors="ignore"
+    ).astype(object)
     rows = kept.where(kept.notna(), None).to_dict("records")
     return json.loads(json.dumps(rows, default=str))
 
@@ -64,7 +67,7 @@ def evaluations(spark, inputs):
     by_answer = {"design": "random", "id": "item_id", "cluster": "answer"}
     return {
         "clusters": sm.evaluate(claims, **job, **by_answer).metrics,
-        "whole_clusters": sm.sample(claims, 200, **job, **by_answer).queue,
+        "whole_clusters": sm.sample(claims.assign(human=""), 200, **job, **by_answer).queue,
         "evaluate": result.metrics,
         "evaluate_roc": result.roc,
         "evaluate_to_spark": collected(result.to_spark()),
@@ -84,14 +87,35 @@ def decisions(spark, inputs, work):
     comparison = sm.compare(job, "new", "old", design="random", spark=spark)
     arms = sm.compare(job, by="judge", paired_on=job.id, design="random", spark=spark)
     sm.sample(job, 240, seed=7, show=["product"], output=work / "queue", spark=spark)
+    return (
+        {
+            "compare": comparison.differences,
+            "paired_arms": arms.differences,
+            "disagreements": comparison.disagreements,
+            "sample": collected(spark.read.format("delta").load(f"{work}/queue/audit_queue")),
+            "check": sm.check(job, spark=spark),
+            "misjudged": sm.misjudged(job, show=["product"], prediction=SCORES, spark=spark),
+        }
+        | exports(spark, inputs, work)
+        | labelling(spark, inputs, work)
+    )
+
+
+def labelling(spark, inputs, work):
+    job = {"source": inputs / "verdicts", "where": "judge = 'new'", "prediction": SCORES}
+    job |= {"design": "by_flag", "id": "item_id", "on_duplicate": "majority", "annotator": "who"}
+    job |= {"audit": work / "sheets", "output": work / "labelled"}
+    file = work / "sheets" / "first.csv"
+    sm.sample(job, 200, file=file, spark=spark)
+    done = pd.read_csv(file)[["item_id"]][20:150]
+    votes = [done.assign(who=who, label=done["item_id"] % who == 0) for who in (2, 4)]
+    pd.concat(votes).to_csv(file, index=False)
+    result = sm.evaluate(**job, spark=spark)
     return {
-        "compare": comparison.differences,
-        "paired_arms": arms.differences,
-        "disagreements": comparison.disagreements,
-        "sample": collected(spark.read.format("delta").load(f"{work}/queue/audit_queue")),
-        "check": sm.check(job, spark=spark),
-        "misjudged": sm.misjudged(job, show=["product"], prediction=SCORES, spark=spark),
-    } | exports(spark, inputs, work)
+        "agreement": result.agreement,
+        "skipped_rows": result.metrics,
+        "top_up": sm.sample(job, 100, spark=spark).queue,
+    }
 
 
 def exports(spark, inputs, work):

@@ -33,6 +33,8 @@ def test_three_weeks_of_the_loop(spark, tmp_path):
     settings |= {"design": "by_flag", "id": ["item"], "date": "day", "periods": ["week"]}
     settings |= {"strata": ["language"], "stratified_by": ["language"], "late_label_days": 14}
     settings |= {"annotator": "who", "on_duplicate": "majority"}
+    # At 95%, chance alone would put the truth outside one of two intervals a tenth of the time.
+    settings |= {"confidence": 0.99}
     gates = [{"metric": "n_skipped", "at_most": 0, "stratum_by": "total"}]
     job = settings_file(tmp_path, **settings, gates=gates)
 
@@ -65,7 +67,7 @@ def test_three_weeks_of_the_loop(spark, tmp_path):
     assert list(result.totals[["n_labelled", "n_skipped", "n_awaited"]].iloc[0]) == [600, 0, 400]
 
     # German is topped up to a margin, while the rest of the first sheet is still out.
-    top_up = draw(0, "german", half_width=0.015, stratum={"Language": "DE"})
+    top_up = draw(0, "german", half_width=0.02, stratum={"Language": "DE"})
     assert set(top_up.queue["language"]) == {"de"}
     cells = top_up.cells
     taken = cells["n_labelled"] + cells["n_out"] + cells["n_drawn"]
@@ -79,7 +81,7 @@ def test_three_weeks_of_the_loop(spark, tmp_path):
     assert skipped == []
     german = result.metrics.query("language == 'de'").iloc[0]
     margin = (german["corrected_prevalence_high"] - german["corrected_prevalence_low"]) / 2
-    assert margin == pytest.approx(0.015, rel=0.25)
+    assert margin == pytest.approx(0.02, rel=0.25)
     for total in result.totals.itertuples():
         assert total.corrected_prevalence_low < truth_of(total) < total.corrected_prevalence_high
 

@@ -7,13 +7,16 @@ from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.errors import counted, listed
 from spec_metrics.formatting import or_missing
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.binomial import FEW_FOR_WILSON
 from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.sums import CONFUSION
 
+# On this many successes or fewer, Wilson's lower limit is too high.
+_FEW_FOR_WILSON = 3
 # With fewer labels, every interval is too wide for anybody to lean on its ends.
 _FEWEST_LABELS = 30
+# A lower limit below this leaves room for errors that the labels did not meet.
+_NEARLY_ALL = 0.95
 _MUCH_HEAVIER = 2
 
 
@@ -23,31 +26,35 @@ def thin_spot_cautions(metrics: pd.DataFrame, settings: Settings) -> list[str]:
 
     warnings = []
     if (is_thin := rests_on_few_rows(metrics, settings)).any():
+        direct = "precision or NPV" if settings.audit_design.favours_a_verdict else "a rate"
         warnings.append(
-            f"{of_rows(is_thin)}, a rate of the judge rests on {FEW_FOR_WILSON} labels of one kind "
-            "or fewer, where Wilson limits hold as little as 84% of the time. "
-            "Set `interval: exact`."
+            f"{of_rows(is_thin)}, {direct} rests on {_FEW_FOR_WILSON} labels of one kind or fewer, "
+            "where Wilson limits hold as little as 84% of the time. Set `interval: exact`."
         )
-    if (is_thin := pools_without_false_flags(metrics, settings)).any():
+    if (is_thin := pools_without_errors(metrics, settings)).any():
         warnings.append(
-            f"{of_rows(is_thin)}, strata with quotas of their own are pooled and no false flag was "
-            "seen. If a large stratum has some, specificity may lie below its limit: label more of "
-            "that stratum's flags."
+            f"{of_rows(is_thin)}, days or strata with quotas of their own are pooled, and no false "
+            "flag or no missed failure was seen. If a large one has some, specificity or "
+            "sensitivity may lie below its limit: label more of that day or stratum."
         )
     return warnings
 
 
 def rests_on_few_rows(metrics: pd.DataFrame, settings: Settings) -> Mask:
     counts = metrics[list(CONFUSION)].to_numpy(float)
-    has_few = ((counts > 0) & (counts <= FEW_FOR_WILSON)).any(axis=1)
+    has_few = ((counts > 0) & (counts <= _FEW_FOR_WILSON)).any(axis=1)
     return has_few & _is_relied_on(metrics) & (settings.interval == "wilson")
 
 
-def pools_without_false_flags(metrics: pd.DataFrame, settings: Settings) -> Mask:
+def pools_without_errors(metrics: pd.DataFrame, settings: Settings) -> Mask:
     quotas = {settings.breakdown.names_in(METRICS)[name] for name in settings.stratified_by}
     levels = [by for by in metrics["stratum_by"].unique() if quotas - set(by.split(","))]
-    is_bare = metrics["stratum_by"].isin(levels) & (metrics["fp"] == 0) & (metrics["tp"] > 0)
-    return is_bare.to_numpy() & _is_relied_on(metrics) & settings.audit_design.favours_a_verdict
+    has_days = metrics["period_start"].notna() & (metrics["period_start"] != metrics["period_end"])
+    is_pooled = metrics["stratum_by"].isin(levels) | has_days
+    is_bare = (metrics["fp"] == 0) & (metrics["specificity_low"] > _NEARLY_ALL)
+    is_bare |= (metrics["fn"] == 0) & (metrics["sensitivity_low"] > _NEARLY_ALL)
+    is_thin = (is_pooled & is_bare).to_numpy() & _is_relied_on(metrics)
+    return is_thin & settings.audit_design.favours_a_verdict
 
 
 def _is_relied_on(metrics: pd.DataFrame) -> Mask:

@@ -1,3 +1,5 @@
+import datetime as dt
+
 import pandas as pd
 import pytest
 
@@ -27,6 +29,15 @@ def test_pooled_quotas_without_a_false_flag(false_flags):
     counts = [TRAFFIC | AUDIT | {"fp": false_flags, "language": name} for name in ("en", "de")]
     found = cautions(counts, design="by_flag", strata=["language"], stratified_by=["language"])
     assert [text[:14] for text in found] == ([] if false_flags else ["In 1 of 3 rows"])
+
+
+@pytest.mark.parametrize(("failures", "is_warned"), [(900, True), (40, False)])
+def test_pooled_days_without_a_missed_failure(failures, is_warned):
+    """With few failures among the flags, the limit of sensitivity is low anyway."""
+    audit = TRAFFIC | {"tp": failures, "fn": 0, "fp": 950 - failures, "tn": 893}
+    counts = [audit | {"day": dt.date(2026, 3, day)} for day in (2, 3)]
+    found = cautions(counts, design="by_flag", date="day", periods=["day", "week"])
+    assert [text[:14] for text in found] == ["In 1 of 3 rows"] * is_warned
 
 
 @pytest.mark.parametrize(

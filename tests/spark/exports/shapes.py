@@ -83,12 +83,14 @@ def label_studio():
     for task, (item, _, label) in enumerate(ITEMS):
         result = [answer("tone", not label), answer("quality", label is not False)]
         annotation = {"was_cancelled": label is None, "result": result}
+        annotation |= {"completed_by": 1, "updated_at": "2026-03-02T10:00:00.000000Z"}
         yield {"id": task, "data": {"item_id": item}, "annotations": [annotation]}
 
 
 def label_studio_csv():
     for task, (item, _, label) in enumerate(ITEMS):
         own = {"id": task, "annotation_id": task, "annotator": 1, "lead_time": 2.5}
+        own["updated_at"] = "2026-03-02T10:00:00.000000Z"
         yield {**own, "item_id": item, "quality": _word(label, "Fail", "Pass")}
 
 
@@ -98,7 +100,7 @@ def argilla():
             "id": item,
             "status": "pending" if label is None else "completed",
             "suggestions": {} if flag is None else {"quality": {"value": _word(flag), "score": 1}},
-            "responses": {"quality": [{"value": _word(label is not False)}]},
+            "responses": {"quality": [{"value": _word(label is not False), "user_id": "u1"}]},
         }
 
 
@@ -110,6 +112,7 @@ def argilla_flat():
             "_server_id": item,
             "quality.suggestion": _word(flag),
             "quality.responses": [_word(not label), _word(bool(label))],
+            "quality.responses.users": ["u1", "u2"],
             "quality.responses.status": ["draft", "discarded" if label is None else "submitted"],
         }
 

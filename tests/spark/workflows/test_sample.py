@@ -36,7 +36,7 @@ def test_plan_sample_label_and_run(spark, tmp_path):
     audits = []
     for seed in range(2):
         file = tmp_path / f"labels_{seed}.csv"
-        job = {"source": tmp_path / "rows.parquet", **BY_FLAG}
+        job = {"source": tmp_path / "rows.parquet", "interval": "exact", **BY_FLAG}
         budget = n_types * plan["n_labels"]
         sm.sample(
             job, budget, flagged_share=plan["flagged_share"], seed=seed, file=file, spark=spark

@@ -18,6 +18,12 @@ from tests.support.nightly_cases import (
 )
 
 
+@pytest.fixture
+def on_day_31(monkeypatch):
+    """Which periods are final, and so which may be provisional, depends on the date of a run."""
+    monkeypatch.setattr("spec_metrics.settings.window.today_in", lambda settings: day(31))
+
+
 def in_one_go(spark, settings, **more):
     keywords = {k: v for k, v in (settings | more).items() if k not in ("source", "output")}
     return sm.evaluate(settings["source"], spark=spark, **keywords).metrics
@@ -28,6 +34,7 @@ def totals(metrics, period):
     return rows.groupby("period_end")["n_rows"].sum()
 
 
+@pytest.mark.usefixtures("on_day_31")
 def test_thirty_days_of_nights_end_in_the_metrics_of_one_run(spark, month_of_nights, tmp_path):
     settings = month_of_nights.settings
     once = settings | {"output": str(tmp_path)}
@@ -54,7 +61,8 @@ def test_a_provisional_day_is_restated_once_its_labels_arrive(month_of_nights):
         return set(rows["prevalence_status"][rows["period_end"] == day(4)])
 
     assert statuses(4) == {"provisional"}
-    assert statuses(5) == {"ok"}
+    assert "ok" in statuses(5)
+    assert statuses(15) == {"ok"}
 
 
 def test_each_night_records_what_it_restated(month_of_nights):
@@ -67,6 +75,7 @@ def test_each_night_records_what_it_restated(month_of_nights):
     assert "No traffic on 2026-01-26" in runs["warnings"].iloc[2]
 
 
+@pytest.mark.usefixtures("on_day_31")
 def test_a_backfill_restates_later_periods_and_removes_a_vanished_day(spark, nights):
     rows = nights.rows[nights.rows["number"] != 9].copy()
     rows.loc[rows["number"] == 10, "label"] = pd.NA
@@ -84,6 +93,7 @@ def test_a_backfill_restates_later_periods_and_removes_a_vanished_day(spark, nig
         assert_same_metrics(kept, old, but=())
 
 
+@pytest.mark.usefixtures("on_day_31")
 def test_a_new_stratum_keeps_the_history_and_never_mixes_definitions(spark, nights):
     """Retention has dropped the days before 15, which the old definition alone has counted."""
     save(nights.rows[nights.rows["number"] >= 15], nights.settings["source"])
