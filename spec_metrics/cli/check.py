@@ -15,11 +15,10 @@ from spec_metrics.cli.terminal import EXIT_BAD_INPUT
 from spec_metrics.errors import counted
 from spec_metrics.formatting import printable
 
+# Any other topic is its own heading.
 _HEADINGS = {
-    "columns": "Columns",
     "values": "Values, and how each is read",
     "verdicts": "Verdicts of each model",
-    "duplicates": "Duplicates",
     "join": "Labels joined to verdicts",
     "make-up": "The audit beside the traffic",
     "labels": "Labels in each group, over the whole window (largest groups first)",
@@ -62,7 +61,7 @@ def print_findings(findings: pd.DataFrame) -> None:
                 found.append(f"\n{row.advice}", "italic")
             previous = row.advice
             grid.add_row(_MARKS[row.level], printable(row.subject) + " ", found)
-        out.print(Text(_HEADINGS[topic], "bold"), grid, "")
+        out.print(Text(_HEADINGS.get(topic, topic.capitalize()), "bold"), grid, "")
     n_errors, n_warnings = ((findings["level"] == level).sum() for level in ("error", "warning"))
     verdict = f"stop at {counted(n_errors, 'error')} (X)" if n_errors else "go through"
     out.print(f"A run would {verdict}. {counted(n_warnings, 'warning')} (!). Nothing was written.")

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 import spec_metrics as sm
+from spec_metrics.cli.check import print_findings
 from tests.support.cells import REFERENCE_VALUES
 from tests.support.clustered import claims, width
 from tests.support.nightly_cases import assert_same_metrics
@@ -180,18 +181,28 @@ def test_copies_add_nothing_to_a_comparison(spark):
     assert "`paired_on` is not used" in arms.warnings[0]
 
 
-def test_check_suggests_the_column_whose_rows_are_labelled_together(spark):
+def test_check_suggests_the_column_whose_rows_are_labelled_together(spark, capsys):
     rows = claims(400).assign(row=lambda frame: frame.index)
     job = {"design": "random", "id": ["row", "claim", "answer"], "spark": spark}
 
     def said(rows, **more):
         return sm.check(rows, **job, **more).query("topic == 'clusters'")
 
-    assert "`cluster: [answer]`" in said(rows)["advice"].item()
+    print_findings(said(rows))
+    printed = " ".join(capsys.readouterr().out.split())
+    assert printed.startswith("Clusters")
+    assert "`cluster: [answer]`" in printed
     one_each = rows["truth"].astype("boolean").where(rows["claim"] == rows["row"] // 6 % 6)
     assert said(rows.assign(label=one_each)).empty
     n_answers = rows.dropna()["answer"].nunique()
     assert f"in {n_answers} clusters" in said(rows, cluster="answer")["found"].item()
+
+
+def test_the_report_marks_rates_that_rest_on_few_clusters(evaluate):
+    result = evaluate(claims(60), cluster="answer")
+    assert list(result.metrics["rates_status"]) == ["few_clusters"]
+    cell = re.search(r'data-label="Sensitivity">.*?</td>', result._repr_html_(), re.S)
+    assert "few clusters" in cell[0]
 
 
 def test_the_recipe_for_answers_with_any_failure(evaluate, totals):
