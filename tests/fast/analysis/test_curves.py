@@ -60,16 +60,22 @@ def test_low_scores_may_be_the_suspect_ones():
     assert rules[rules.index("< -1.45") - 1 :][:3] == ["<= -1.5", "< -1.45", "<= -1.4"]
 
 
-def test_points_have_their_counts_and_wilson_limits():
+def test_points_have_their_counts_and_wilson_limits_or_exact_ones_on_a_few_rows():
     rows = scored_traffic(400)
     roc = evaluated(rows).roc
     assert list(roc.columns) == [column.name for column in ROC.columns()]
-    point = roc[roc["threshold"] == 0.5].iloc[0]
-    (tn, fp), (fn, tp) = pd.crosstab(rows["truth"], rows["score"] >= 0.5).to_numpy()
-    assert list(point[["tp", "fn", "fp", "tn"]]) == [tp, fn, fp, tn]
-    for rate, hits, misses in (("sensitivity", tp, fn), ("specificity", tn, fp)):
-        limits = proportion_confint(hits, hits + misses, method="wilson")
-        assert list(point[[f"{rate}_low", f"{rate}_high"]]) == pytest.approx(limits)
+    methods_met = set()
+    for threshold in (0.5, 1.5, 2.5):
+        point = roc[roc["threshold"] == threshold].iloc[0]
+        (tn, fp), (fn, tp) = pd.crosstab(rows["truth"], rows["score"] >= threshold).to_numpy()
+        assert list(point[["tp", "fn", "fp", "tn"]]) == [tp, fn, fp, tn]
+        for rate, hits, misses in (("sensitivity", tp, fn), ("specificity", tn, fp)):
+            for side, (end, count) in enumerate((("low", hits), ("high", misses))):
+                method = "beta" if count <= 6 else "wilson"
+                limits = proportion_confint(hits, hits + misses, method=method)
+                assert point[f"{rate}_{end}"] == pytest.approx(limits[side])
+                methods_met.add(method)
+    assert methods_met == {"beta", "wilson"}
 
 
 @pytest.mark.parametrize(
