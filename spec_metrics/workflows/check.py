@@ -83,7 +83,8 @@ def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Obs
     roles = {
         setting: getattr(settings, setting).names for owner, setting in outcomes if owner is reader
     }
-    if reader.role == "source" or "prediction" in roles:
+    has_verdicts = "prediction" in roles
+    if has_verdicts:
         roles |= {"date": [settings.date], "strata": settings.breakdown}
     if "label" in roles:
         roles["weight"] = [settings.weight] if settings.audit_design.has_given_weights else []
@@ -91,7 +92,7 @@ def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Obs
         if annotator := settings.annotator:
             roles["annotator"] = [annotator.column, annotator.latest]
     roles |= {"id": settings.id, "model": [settings.model], "failure_type": [settings.failure_type]}
-    roles["cluster"] = settings.cluster if reader.role == "source" or "prediction" in roles else []
+    roles["cluster"] = settings.cluster if has_verdicts else []
     roles["score"] = [settings.score.column] if settings.score else []
     used = set()
     for setting, names in roles.items():
