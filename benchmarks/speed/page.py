@@ -10,9 +10,10 @@ import pandas as pd
 from benchmarks.coverage.cells import metrics_of
 from benchmarks.speed.timing import Figure, medians
 from benchmarks.speed.traffic import Bench
+from spec_metrics.report.page import page as drawn
 from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.workflows.steps.reporting import write_page
+from spec_metrics.workflows.steps.reporting import answers_of, write_page
 
 _JOB = {"design": "random", "date": "day", "strata": ["customer"], "periods": ["day", "all"]}
 _N_MODELS = 12
@@ -22,13 +23,13 @@ def page(bench: Bench) -> Iterator[Figure]:
     file = bench.folder / "report.html"
 
     def report(results: Results) -> None:
-        write_page(View(results, Selection()), file)
+        write_page(drawn(answers_of(View(results, Selection()))), file)
 
     few, many = "28 strata", f"report of {_N_MODELS} models, 2,000 strata"
     tasks = {name: partial(report, _results(n)) for name, n in ((few, 28), (many, 2000))}
     seconds = medians(tasks, bench.repeats, warm_ups=1)
     yield Figure(many, seconds[many], few, seconds[few])
-    yield Figure("its size", file.stat().st_size / 1e6, "the limit", 5, "at most 1", "MB")
+    yield Figure("its size", file.stat().st_size / 1e6, "the limit", 2, "at most 1", "MB")
 
 
 def _results(n_strata: int) -> Results:

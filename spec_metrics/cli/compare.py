@@ -13,8 +13,10 @@ from spec_metrics.cli.formats import Format, print_records
 from spec_metrics.cli.gate import EXIT_GATE_FAILED
 from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import OutputError, SettingsError
+from spec_metrics.formatting import printable
 from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.loading import validated
+from spec_metrics.workflows.steps.reporting import report_file
 
 
 def compare(
@@ -43,6 +45,9 @@ def compare(
     disagreements: Annotated[
         Path | None, typer.Option(help="A new CSV file for the items on which two judges disagree.")
     ] = None,
+    html: Annotated[
+        str | None, typer.Option(help="Also write the comparison as a page.", metavar="FILE")
+    ] = None,
     source: options.SourceOption = None,
     audit: options.AuditOption = None,
     format_: options.FormatOption = Format.TABLE,
@@ -58,6 +63,7 @@ def compare(
             raise OutputError(
                 f"`--disagreements` is '{disagreements}', which exists. Name a new file."
             )
+        page = None if html is None else report_file(html)
         result = sm.compare(
             settings,
             first,
@@ -71,11 +77,15 @@ def compare(
         )
         if disagreements:
             _write(result.disagreements, disagreements)
+        if page:
+            result.report(page)
     if format_ is Format.TABLE:
         print_comparison(result, disagreements)
     else:
         print_records(result.ranking if first is None else result.differences, format_)
     print_warnings(result.warnings)
+    if page:
+        typer.echo(f"Report: {printable(page)}", err=True)
     if require is not None:
         is_met = result.meets(require)
         typer.echo(f"Required {require}: {'shown' if is_met else 'not shown'}.", err=True)

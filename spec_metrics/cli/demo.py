@@ -14,7 +14,14 @@ from spec_metrics.cli.summary import named_rows, print_job, print_legend, print_
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.formatting import Row, percent, printable, with_limits
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.workflows.demo import N_REDRAWS, SEED, coverage_over_audits, run_demo
+from spec_metrics.workflows.demo import (
+    DRIFT_DAY,
+    N_REDRAWS,
+    RELEASE_DAY,
+    SEED,
+    coverage_over_audits,
+    run_demo,
+)
 from spec_metrics.workflows.results.evaluation import Evaluation
 
 
@@ -38,7 +45,8 @@ def demo(
 def _print_demo(result: Evaluation, beside_truth: pd.DataFrame, coverage: float) -> None:
     out = console()
     out.print("Synthetic traffic with known truth. Flagged rows and small languages got more than")
-    out.print("their share of the labels, as they do in real audits.\n")
+    out.print("their share of the labels, as they do in real audits. A release cuts the refusals")
+    out.print(f"from {RELEASE_DAY}, and on {DRIFT_DAY} a judge drifts: see the report.\n")
     print_job(out, result)
     corrected, flagged = (
         _holds(beside_truth, rate).sum() for rate in ("corrected_prevalence", "flag_rate")

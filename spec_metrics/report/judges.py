@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from spec_metrics.formatting import Row
+from spec_metrics.report.contrasts import is_above, picked, skill
 from spec_metrics.report.text import scale_end
 from spec_metrics.tables.metrics import UNTRUSTED
 
-# Under these statuses a figure may be stored, but nothing should be concluded from it.
 # A few rows more or less do not make it other traffic.
 _SAME_TRAFFIC = 0.99
 
@@ -24,7 +25,7 @@ class Standing(Enum):
     DOUBTFUL = "May be guessing"
     UNINFORMATIVE = "No better than chance"
     UNMEASURED = "Needs labels"
-    MISFIT = "Audit does not fit"
+    MISFIT = "Labels do not fit"
 
     @classmethod
     def of(cls, row: Row) -> Standing:
@@ -35,6 +36,9 @@ class Standing(Enum):
         if row["youden_j"] <= 0:
             return cls.UNINFORMATIVE
         return cls.DOUBTFUL if row["youden_j_low"] <= 0 else cls.INFORMATIVE
+
+
+_UNRANKED = (Standing.UNMEASURED, Standing.MISFIT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +61,7 @@ class Judge:
         return Standing.of(self.row)
 
     @property
-    def rank(self) -> tuple[int, float]:
+    def order(self) -> tuple[int, float]:
         # By the lower limit, so that a lucky judge with five labels does not come first.
         return list(Standing).index(self.standing), -self.row["youden_j_low"]
 
@@ -80,19 +84,33 @@ class FailureType:
         return first if first.standing is Standing.INFORMATIVE else None
 
     @cached_property
+    def ranks(self) -> dict[Judge, tuple[int, int]]:
+        """The best and the worst place that each measured judge may have."""
+        measured = [j for j in self.judges if j.standing not in _UNRANKED]
+        if not measured:
+            return {}
+        n, skills = len(measured), skill(pd.DataFrame([judge.row for judge in measured]))
+        each = np.arange(n)
+        beats = is_above(
+            picked(skills, each[:, None]), skills, n - 1, measured[0].row["confidence"]
+        )
+        best, worst = 1 + beats.sum(axis=0), n - beats.sum(axis=1)
+        return {judge: (int(best[i]), int(worst[i])) for i, judge in enumerate(measured)}
+
+    @cached_property
     def rivals(self) -> list[Judge]:
-        """The informative judges whose interval of J reaches the best one's."""
+        """The other informative judges that none clearly beats."""
         return [
             judge
             for judge in self.judges[1:]
-            if judge.standing is Standing.INFORMATIVE
-            and judge.row["youden_j_high"] >= self.judges[0].row["youden_j_low"]
+            if judge.standing is Standing.INFORMATIVE and self.ranks[judge][0] == 1
         ]
 
     @cached_property
     def counter(self) -> Judge | None:
-        """The judge whose corrected prevalence is quoted: the best one that has no caveat."""
+        """The judge whose corrected prevalence is quoted: the best that has no caveat, if any."""
         able = [judge for judge in self.judges if judge.gives_prevalence]
+        able = [judge for judge in able if judge.standing is Standing.INFORMATIVE] or able
         return min(able, key=lambda judge: judge.row["prevalence_status"] != "ok", default=None)
 
     @property
@@ -123,7 +141,7 @@ def failure_types(totals: pd.DataFrame, failing: set[tuple[str, str]]) -> list[F
     for type_name, rows in totals.groupby("failure_type"):
         records = rows.sort_values("model").to_dict("records")
         judges = [Judge(row, (row["model"], type_name) in failing) for row in records]
-        types.append(FailureType(type_name, sorted(judges, key=lambda judge: judge.rank)))
+        types.append(FailureType(type_name, sorted(judges, key=lambda judge: judge.order)))
     return types
 
 

@@ -1,27 +1,23 @@
 """The report and the notebook's scorecard, as HTML that needs no script and no network."""
 
-from functools import cache
 from typing import Any, NamedTuple
 
-import pandas as pd
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from spec_metrics.errors import counted
-from spec_metrics.formatting import digits, percent
-from spec_metrics.report import text
-from spec_metrics.report.basis import basis, statuses
-from spec_metrics.report.charts import PANEL_HEIGHT, PANELS, panel_image
-from spec_metrics.report.findings import findings
-from spec_metrics.report.judges import Judge, Standing, prevalence_scale
-from spec_metrics.report.periods import Period, kind_name
-from spec_metrics.report.strata import Worst, why_undefined, worst_strata
+from spec_metrics.report.answers import basis, labelling
+from spec_metrics.report.answers.answers import Answers
+from spec_metrics.report.answers.changes import all_quiet
+from spec_metrics.report.answers.findings import findings
+from spec_metrics.report.answers.fitness import bars_in_words
+from spec_metrics.report.answers.grid import MOST_CELLS, MOST_COLUMNS, MOST_LINES, grids
+from spec_metrics.report.answers.thresholds import PICKED
+from spec_metrics.report.drawing.charts import PANEL_HEIGHT, PANELS, panel_image
+from spec_metrics.report.judges import FailureType, Judge, Standing, prevalence_scale
+from spec_metrics.report.rendering import rendered
+from spec_metrics.report.strata import Worst, clearly_weakest, worst_strata
 from spec_metrics.report.view import View
-from spec_metrics.tables.metrics import PREVALENCE_STATUSES, UNTRUSTED
-from spec_metrics.tables.strata import stratum_parts
-from spec_metrics.version import __version__
 
 MOST_TYPES = 12
 MOST_JUDGES_OF_A_TYPE = 24
+MOST_VOTERS = 60
 # The judges share this many lines of strata.
 _STRATA_LINES, _MOST_STRATA = 96, 24
 
@@ -34,35 +30,51 @@ class Picture(NamedTuple):
     height: float = PANEL_HEIGHT
 
 
-def page(view: View) -> str:
+def page(answers: Answers) -> str:
+    view = answers.view
     return _render(
         "page.html",
-        view,
+        answers,
+        grids=grids(view, _commonest(view)),
+        grid_limits=(MOST_CELLS, MOST_LINES, MOST_COLUMNS),
         strata=_strata(view),
+        clearly_weakest=clearly_weakest,
+        all_quiet=all_quiet,
         pictures=lambda which: _pictures(view, which),
         n_able=lambda which: len(PANELS[which].judges(view)),
-        basis=basis(view),
-        statuses=statuses(view),
+        agreement_in_words=labelling.agreement_in_words,
+        MOST_VOTERS=MOST_VOTERS,
+        PICKED=PICKED,
+        basis=basis.basis(view),
+        caveats=basis.caveats(view),
     )
 
 
-def scorecard(view: View) -> str:
-    return _render("scorecard.html", view)
+def scorecard(answers: Answers) -> str:
+    return _render("scorecard.html", answers)
 
 
-def _render(template: str, view: View, **parts: Any) -> str:
+def _render(template: str, answers: Answers, **parts: Any) -> str:
+    view = answers.view
+    return rendered(
+        template,
+        view=view,
+        answers=answers,
+        findings=findings(answers),
+        types=_commonest(view),
+        notes=basis.notes(view),
+        bars=bars_in_words(view),
+        level=f"{view.settings.confidence * 100:g}%",
+        MOST_JUDGES_OF_A_TYPE=MOST_JUDGES_OF_A_TYPE,
+        Standing=Standing,
+        prevalence_scale=prevalence_scale,
+        **parts,
+    )
+
+
+def _commonest(view: View) -> list[FailureType]:
     commonest = sorted(view.types, key=lambda type_: -type_.prevalence)[:MOST_TYPES]
-    return (
-        _environment()
-        .get_template(template)
-        .render(
-            view=view,
-            findings=findings(view),
-            types=[type_ for type_ in view.types if type_ in commonest],
-            level=f"{view.settings.confidence * 100:g}%",
-            **parts,
-        )
-    )
+    return [type_ for type_ in view.types if type_ in commonest]
 
 
 def _strata(view: View) -> list[tuple[Judge, Worst]]:
@@ -81,39 +93,3 @@ def _pictures(view: View, which: str) -> list[Picture]:
         Picture(judge, panel_image(view, which, judge, width), panel.caption(view, judge), width)
         for judge in judges
     ]
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("spec_metrics.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.tests["known"] = pd.notna
-    environment.filters |= {
-        "about": text.about,
-        "axis_percent": text.axis_percent,
-        "counted": counted,
-        "digits": digits,
-        "kind_name": kind_name,
-        "name": text.name,
-        "percent": percent,
-        "position": lambda rate, end: f"{min(rate / end, 1) * 100:.1f}%",
-        "stratum_name": text.stratum_name,
-        "stratum_parts": stratum_parts,
-        "thousands": lambda number: f"{number:,.0f}",
-    }
-    environment.globals |= {
-        "UNTRUSTED": UNTRUSTED,
-        "MOST_JUDGES_OF_A_TYPE": MOST_JUDGES_OF_A_TYPE,
-        "PREVALENCE_STATUSES": PREVALENCE_STATUSES,
-        "Period": Period,
-        "Standing": Standing,
-        "prevalence_scale": prevalence_scale,
-        "version": __version__,
-        "why_undefined": why_undefined,
-    }
-    return environment

@@ -13,7 +13,7 @@ import pandas as pd
 from spec_metrics.errors import SettingsError, listed, shown
 
 MOST_TREND_PERIODS = 90
-_KEYS = ["period", "period_start", "period_end"]
+PERIOD_KEYS = ["period", "period_start", "period_end"]
 
 
 class Period(NamedTuple):
@@ -70,7 +70,7 @@ def headline_period(totals: pd.DataFrame, kind: str | None, day: dt.date | None)
         labelled = periods[periods["n_labelled"] > 0]
         latest = (labelled if len(labelled) else periods).drop_duplicates("period", keep="last")
         candidates = _holding(latest, latest["period_start"].max())
-    return Period(*candidates.loc[candidates["n_rows"].idxmax(), _KEYS])
+    return Period(*candidates.loc[candidates["n_rows"].idxmax(), PERIOD_KEYS])
 
 
 def trend_rows(totals: pd.DataFrame, kind: str | None, day: dt.date | None) -> pd.DataFrame:
@@ -90,7 +90,7 @@ def trend_rows(totals: pd.DataFrame, kind: str | None, day: dt.date | None) -> p
             (rows["period_end"] - rows["period_start"]).max(),
         ),
     )
-    rows = totals.merge(chosen[_KEYS].tail(MOST_TREND_PERIODS))
+    rows = totals.merge(chosen[PERIOD_KEYS].tail(MOST_TREND_PERIODS))
     return rows.sort_values("period_end", kind="stable")
 
 
@@ -103,7 +103,7 @@ def _periods(totals: pd.DataFrame, kind: str | None) -> pd.DataFrame:
             "Name one of those, or add it to `periods` and run again."
         )
     rows = totals if kind is None else totals[totals["period"] == kind]
-    periods = rows.groupby(_KEYS, as_index=False)[["n_rows", "n_labelled"]].sum()
+    periods = rows.groupby(PERIOD_KEYS, as_index=False)[["n_rows", "n_labelled"]].sum()
     return periods.sort_values(["period_end", "n_rows"])
 
 

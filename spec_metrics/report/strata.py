@@ -2,15 +2,58 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from spec_metrics.formatting import Row
+from spec_metrics.report.contrasts import interval_of, is_above, picked, skill
+from spec_metrics.stats.interval import Interval
+from spec_metrics.tables.metrics import UNTRUSTED
 
 
 class Worst(NamedTuple):
     rows: list[Row]
     n_more: int
     n_more_undefined: int
+
+
+def is_misfit(rows: pd.DataFrame) -> pd.Series:
+    return rows["rates_status"].isin(UNTRUSTED) | rows["prevalence_status"].isin(UNTRUSTED)
+
+
+def standing_out(strata: pd.DataFrame, total: Row, rate: str, upwards: bool) -> Row | None:
+    """The stratum of one column that is furthest from the total, among those that clearly are."""
+    rows = strata[~strata["stratum_by"].str.contains(",") & strata[rate].notna()]
+    rows = rows[~is_misfit(rows)]
+    if rows.empty or pd.isna(total[rate]):
+        return None
+    own, whole = interval_of(rows, rate), interval_of(pd.DataFrame([total]), rate)
+    pair = (own, whole) if upwards else (whole, own)
+    rows = rows[is_above(*pair, len(rows), total["confidence"])]
+    order = rows.sort_values(f"{rate}_{'low' if upwards else 'high'}", ascending=not upwards)
+    return next(iter(order.to_dict("records")), None)
+
+
+def most_failures(strata: pd.DataFrame, n_judged: pd.Series) -> list[Row]:
+    """Of one column's strata, that with the most failures and those not clearly behind it."""
+    rows = strata[strata["corrected_prevalence"].notna() & ~is_misfit(strata)]
+    if len(rows) < 2 or not rows["corrected_prevalence"].any():
+        return []
+    part = (n_judged / n_judged.sum())[rows.index].to_numpy(float)
+    own = interval_of(rows, "corrected_prevalence")
+    shares = Interval(own.value * part, own.low * part, own.high * part)
+    order = np.argsort(-shares.value, kind="stable")
+    leads = is_above(picked(shares, order[:1]), shares, len(rows) - 1, rows["confidence"].iloc[0])
+    return list(rows.iloc[order[~leads[order]]].to_dict("records"))
+
+
+def clearly_weakest(strata: pd.DataFrame, first: Row) -> bool:
+    """Whether every other measured stratum of its level is clearly ahead of `first`."""
+    peers = strata[(strata["stratum_by"] == first["stratum_by"]) & strata["youden_j"].notna()]
+    if len(peers) < 2 or pd.isna(first["youden_j"]):
+        return False
+    are_ahead = is_above(skill(peers), skill(pd.DataFrame([first])), 1, first["confidence"])
+    return bool(are_ahead.sum() == len(peers) - 1)
 
 
 def worst_strata(strata: pd.DataFrame, most: int) -> Worst:
@@ -44,11 +87,11 @@ def why_undefined(row: Row, rate: str) -> str:
     if positives == 0 and (rate == "sensitivity" or (needs_both and rate != "specificity")):
         return "no labelled failures"
     if negatives == 0 and (rate == "specificity" or (needs_both and rate != "sensitivity")):
-        return "no labelled non-failures"
+        return "no labelled good rows"
     if row["prevalence_status"] == "uninformative_judge":
         return "judge no better than chance"
     if needs_both and rate == "corrected_prevalence":
-        return "this design cannot split it by type"
+        return "these labels cannot split it by type"
     if row["tp"] + row["fp"] == 0:
         return "no flagged row labelled"
     if row["fn"] + row["tn"] == 0:

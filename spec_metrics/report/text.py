@@ -2,9 +2,19 @@
 
 import math
 import re
+import unicodedata
+from collections.abc import Callable
 
-from spec_metrics.formatting import Row, or_missing
-from spec_metrics.tables.strata import stratum_parts
+import pandas as pd
+
+from spec_metrics.formatting import Row, digits, or_missing, percent
+from spec_metrics.settings.job import Settings
+from spec_metrics.tables.columns import TOTAL, Table
+from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.strata import Strata, stratum_parts
+
+Parts = list[tuple[str, object]]
 
 # Control characters, marks that reorder their neighbours, and halves of surrogate pairs.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -24,10 +34,62 @@ def stratum_name(row: Row, longest: int = 80) -> str:
     return ", ".join(f"{name(column, longest)}: {name(value, longest)}" for column, value in parts)
 
 
-def about(number: float) -> str:
+def parts_in(table: Table, row: Row, strata: Strata) -> Parts:
+    """`stratum_by` has the names that the strata have in `metrics`."""
+    own = dict(zip(METRICS.stratum_names(strata), table.stratum_names(strata), strict=True))
+    columns = [] if row["stratum_by"] == TOTAL else row["stratum_by"].split(",")
+    return [(column, row[own[column]]) for column in columns if column in own]
+
+
+def segment(parts: Parts) -> str:
+    """A stratum as it stands in a sentence, such as: task name “maths”."""
+    return " and ".join(
+        f"{name(column, 30).replace('_', ' ')} “{isolated(name(value, 40))}”"
+        for column, value in parts
+    )
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def isolated(text: str) -> str:
+    """Right-to-left text would otherwise carry off the figures that follow it."""
+    runs_leftwards = any(unicodedata.bidirectional(c) in ("R", "AL") for c in text)
+    return f"\u2068{text}\u2069" if runs_leftwards else text
+
+
+def type_name(failure_type: object, settings: Settings, longest: int = 80) -> str:
+    """A lone type is called after the labels' column, which tells a reader nothing."""
+    if settings.failure_tags and failure_type == ANY_TYPE:
+        return "any failure"
+    is_lone = not (settings.failure_tags or settings.failure_type or settings.label.columns)
+    is_unnamed = is_lone and failure_type in settings.label.names
+    return "failures" if is_unnamed else name(failure_type, longest)
+
+
+def about(number: float, rounding: Callable[[float], int] = round) -> str:
     """An estimated count, without digits that it cannot vouch for."""
     unit = 1 if number < 100 else 10 ** (math.floor(math.log10(number)) - 1)
-    return f"{round(number / unit) * unit:,}"
+    return f"{rounding(number / unit) * unit:,}"
+
+
+def count_range(row: Row, n_rows: int) -> str:
+    """Rounded outwards, but never past the rows that there are."""
+    low, high = (row[f"corrected_prevalence_{end}"] * n_rows for end in ("low", "high"))
+    most = about(high, math.ceil)
+    return f"{about(low, math.floor)} to {min(int(most.replace(',', '')), n_rows):,}"
+
+
+def brief(row: Row, rate: str) -> str:
+    if pd.isna(row[rate]):
+        return "unknown"
+    return f"{percent(row[rate])} ({digits(row[f'{rate}_low'])}\u2013{digits(row[f'{rate}_high'])})"
+
+
+def rough(rate: float) -> str:
+    """A share for a sentence: whole percents, but for those near none or all."""
+    return f"{rate:.0%}" if 0.095 <= rate < 0.985 else percent(rate)
 
 
 def axis_percent(rate: float, _position: object = None) -> str:

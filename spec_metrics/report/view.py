@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import datetime as dt
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import pandas as pd
 
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown, suggestion
 from spec_metrics.formatting import Row
 from spec_metrics.report.judges import FailureType, Judge, failure_types
-from spec_metrics.report.periods import Period, headline_period, trend_rows
-from spec_metrics.report.text import name
+from spec_metrics.report.periods import PERIOD_KEYS, Period, headline_period, trend_rows
+from spec_metrics.report.text import Parts, name, parts_in, type_name
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.columns import TOTAL, Table
 from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.sums import CONFUSION
 
 MOST_DETAILED_JUDGES = 12
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +36,8 @@ class Results:
     last_day: dt.date | None = None
     roc: pd.DataFrame = field(default_factory=pd.DataFrame)
     alerts: pd.DataFrame = field(default_factory=pd.DataFrame)
+    changes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    agreement: pd.DataFrame = field(default_factory=pd.DataFrame)
     warnings: tuple[str, ...] = ()
     failed_run: Row | None = None
 
@@ -80,11 +88,15 @@ class View:
         self, results: Results, selection: Selection, period: Period | None = None
     ) -> None:
         self.results, self.selection, self.settings = results, selection, results.settings
-        self.history = selection.totals_of(results.metrics)
+        self.history = self._own_flags(selection.totals_of(results.metrics))
         self.period = period or headline_period(self.history, selection.period, selection.date)
-        rows = selection.narrow(self.period.rows_of(results.metrics))
+        rows = self._own_flags(selection.narrow(self.period.rows_of(results.metrics)))
         self.totals = rows[rows["stratum_by"] == TOTAL]
         self.strata = rows[rows["stratum_by"] != TOTAL]
+
+    def _own_flags(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """A flag names no tag, so the share flagged says nothing about one of them."""
+        return rows.assign(flag_rate=rows["flag_rate"].mask(rows["failure_type"].map(self.is_tag)))
 
     @cached_property
     def trend(self) -> pd.DataFrame:
@@ -108,6 +120,27 @@ class View:
         if roc.empty:
             return roc
         return self.selection.narrow(self.period.rows_of(roc[roc["stratum_by"] == TOTAL]))
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        """Oldest first: the totals of the trend's periods, and the strata of the last one."""
+        changes = self.results.changes
+        if changes.empty:
+            return changes
+        periods = (self.trend if len(self.trend) else self.totals)[PERIOD_KEYS].drop_duplicates()
+        rows = self.selection.narrow(changes).merge(periods)
+        is_last = rows["period_end"] == periods["period_end"].max()
+        rows = rows[(rows["stratum_by"] == TOTAL) | is_last]
+        return rows.sort_values(["period_end", "model", "failure_type"], ignore_index=True)
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        rows = self.results.agreement
+        if rows.empty:
+            return rows
+        rows = self.period.rows_of(rows).fillna({"failure_type": ""})
+        rows = rows[rows["failure_type"].isin([type_.name for type_ in self.types])]
+        return rows.sort_values(["failure_type", "is_judge", "annotator"], na_position="first")
 
     @cached_property
     def alerts(self) -> pd.DataFrame:
@@ -163,7 +196,35 @@ class View:
         """The rows that the flag rate and the prevalence are shares of."""
         return row["n_rows"] - (row["n_no_verdict"] if self.settings.no_verdict == "exclude" else 0)
 
+    def n_used(self, row: Row) -> int:
+        """The labels behind the rates. One on a row without a verdict is not among them."""
+        return int(sum(row[cell] for cell in CONFUSION))
+
+    def type_name(self, failure_type: str, longest: int = 80) -> str:
+        return type_name(failure_type, self.settings, longest)
+
     def title(self, row: Row, longest: int = 80) -> str:
         """The model, and its failure type if there are several."""
-        keys = ("model", "failure_type") if len(self.types) > 1 else ("model",)
-        return " · ".join(name(row[key], longest) for key in keys)
+        kind = f" · {self.type_name(row['failure_type'], longest)}" * (len(self.types) > 1)
+        return name(row["model"], longest) + kind
+
+    def some_of(self, n_shown: int, n_judges: int) -> str:
+        noun = "pairs of judge and failure type" if len(self.types) > 1 else "judges"
+        return f"{n_shown:,} of {n_judges:,} {noun}"
+
+    def parts_in(self, table: Table, row: Row) -> Parts:
+        """The stratum of a row of another table, whose columns may have other names."""
+        return parts_in(table, row, self.settings.breakdown)
+
+
+def once_a_view(work: Callable[[View], T]) -> Callable[[View], T]:
+    """For what every panel of a page asks again. The answer is forgotten with the view."""
+    known: WeakKeyDictionary[View, T] = WeakKeyDictionary()
+
+    @wraps(work)
+    def remembering(view: View) -> T:
+        if view not in known:
+            known[view] = work(view)
+        return known[view]
+
+    return remembering

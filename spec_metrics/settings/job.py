@@ -279,6 +279,13 @@ class Settings(IntervalSettings):
         return max(self.calibration_days, self.baseline_days)
 
     @property
+    def unit_keys(self) -> list[str]:
+        """What a label is asked for, besides the id. Only flags of its own tie it to one model."""
+        per_model = self.audit_design.has_quota_by_verdict and self.model and not self.flagged_by
+        is_key = {"model": per_model, "failure_type": self.failure_type}
+        return [key for key in is_key if is_key[key]]
+
+    @property
     def name_columns(self) -> list[str]:
         """The columns whose values name a model, a failure type or a stratum."""
         return [self.model or "model", self.failure_type or "failure_type", *self._possible_strata]

@@ -2,7 +2,7 @@
 
 import logging
 import shutil
-from itertools import product
+from itertools import accumulate, product
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,6 @@ from spec_metrics.workflows.results.evaluation import Evaluation
 
 log = logging.getLogger(__name__)
 
-# The first seed with the commonest outcome. `coverage_over_audits` does not depend on luck.
 SEED = 1
 N_REDRAWS = 1000
 
@@ -25,8 +24,11 @@ _DAYS = [f"2026-01-{day:02}" for day in range(5, 19)]
 _ITEMS = {"en": 120_000, "de": 45_000, "ja": 15_000}
 _PREVALENCE = {
     "hallucination": {"en": 0.03, "de": 0.06, "ja": 0.14},
-    "refusal": {"en": 0.09, "de": 0.07, "ja": 0.04},
+    "refusal": {"en": 0.18, "de": 0.15, "ja": 0.10},
 }
+# The story: a release cuts the refusals to this part, and on one day a judge flags more good rows.
+RELEASE_DAY, _LEFT_BY_RELEASE = "2026-01-13", {"hallucination": 1, "refusal": 0.25}
+DRIFT_DAY, _DRIFTING_JUDGE, _DRIFT = "2026-01-17", "strict", 0.2
 # Sensitivity and specificity.
 _JUDGES = {
     "strict": {"en": (0.92, 0.90), "de": (0.90, 0.87), "ja": (0.85, 0.80)},
@@ -42,11 +44,13 @@ source: {source}
 output: {output}
 design: by_flag
 stratified_by: [language]
+id: item
 model: judge
 failure_type: check
 strata: [language]
 date: day
 periods: [day, all]
+baseline_days: 7
 interval: exact
 prediction: {{column: verdict, positive: [fail], negative: [pass]}}
 label: {{column: label, positive: [fail], negative: [pass]}}
@@ -74,13 +78,18 @@ def run_demo(folder: Path, seed: int = SEED) -> tuple[Evaluation, pd.DataFrame]:
 
 def synthetic_traffic(rng: np.random.Generator) -> pd.DataFrame:
     """Verdicts with a by-flag audit. `is_failure` is the truth, which the job never sees."""
-    parts = []
+    parts, first_item = [], dict(zip(_ITEMS, accumulate(_ITEMS.values(), initial=0), strict=False))
     for check, language in product(_PREVALENCE, _ITEMS):
         size = _ITEMS[language]
-        is_failure = rng.random(size) < _PREVALENCE[check][language]
-        day = rng.choice(_DAYS, size)
+        day = np.resize(_DAYS, size)
+        is_released = day >= RELEASE_DAY
+        chance = _PREVALENCE[check][language] * np.where(is_released, _LEFT_BY_RELEASE[check], 1)
+        is_failure = rng.random(size) < chance
+        item = {"item": first_item[language] + np.arange(size)}
+        item["version"] = np.where(is_released, "v2", "v1")
         for judge, rates in _JUDGES.items():
             sensitivity, specificity = rates[language]
+            specificity -= _DRIFT * ((day == DRIFT_DAY) & (judge == _DRIFTING_JUDGE))
             flagged = rng.random(size) < np.where(is_failure, sensitivity, 1 - specificity)
             label = np.full(size, None)
             for flag, quota in _QUOTAS.items():
@@ -88,7 +97,7 @@ def synthetic_traffic(rng: np.random.Generator) -> pd.DataFrame:
                 label[drawn] = np.where(is_failure[drawn], "fail", "pass")
             keys = {"day": day, "judge": judge, "check": check, "language": language}
             outcomes = {"verdict": np.where(flagged, "fail", "pass"), "label": label}
-            parts.append(pd.DataFrame({**keys, **outcomes, "is_failure": is_failure}))
+            parts.append(pd.DataFrame({**item, **keys, **outcomes, "is_failure": is_failure}))
     return pd.concat(parts, ignore_index=True)
 
 

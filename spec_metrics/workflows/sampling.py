@@ -14,7 +14,7 @@ from spec_metrics.analysis.audits import queue
 from spec_metrics.analysis.audits.allocation import allocate
 from spec_metrics.analysis.audits.top_up import quotas_for_margin
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.counting.rows.blanks import unit_keys, with_blanks
+from spec_metrics.counting.rows.blanks import with_blanks
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import AWAITED
 from spec_metrics.counting.rows.reading import unknown_driver
@@ -157,7 +157,7 @@ def _still_out(
         return None
     if file and file.exists():  # A task that is tried again should get the same draw.
         earlier = earlier[earlier["labelling_file"] != str(file.resolve())]
-    keys = [*id_keys(settings.id), *unit_keys(settings)]
+    keys = [*id_keys(settings.id), *settings.unit_keys]
     return earlier.drop_duplicates(keys).assign(doubt=AWAITED)
 
 

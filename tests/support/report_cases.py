@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cells.cells import Cells
+from spec_metrics.analysis.cells.periods import reported_spans
+from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
@@ -72,6 +74,7 @@ def evaluation(cells, today=dt.date(2027, 1, 1), **settings):
         run_id="run-1",
         spark=None,
         _cells={COUNTS: daily},
+        changes=build_changes(daily, job, window, "run-1", reported_spans(daily, job, window)),
     )
 
 

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from spec_metrics.analysis.audits.planning import PLANS, best_totals, forecast_of, rates_of
+from spec_metrics.designs.design import Design
 from spec_metrics.errors import InputError
 from spec_metrics.formatting import or_missing
 from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.goals import DrawGoal, PlanGoal
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.interval import Floats
+from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.sample_size import Forecast, Plan, least_labels
 
 # Most of the margin is due to missed failures. With fewer of them, a wider source is asked.
@@ -35,9 +37,9 @@ def quotas_for_margin(
             own["n_rows"].to_numpy(float),
             (own["n_rows"] - own["n_available"]).to_numpy(float),
         )
-        is_first = own["is_flagged"].to_numpy(bool) | (not design.has_quota_by_verdict)
+        is_first = _is_first(own, design)
         sizes = np.array([rows[is_first].sum(), rows[~is_first].sum()])
-        worth = np.array([_worth(rows[kind], taken[kind]) for kind in (is_first, ~is_first)])
+        worth = worth_by_kind(own, taken, design)
         needed = np.max(
             [
                 _needed(plan, judge, worth, sizes, draw)
@@ -51,6 +53,20 @@ def quotas_for_margin(
         wanted = np.clip(wanted, np.minimum(draw.min_per_cell, rows), rows)
         quotas[own.index] = np.maximum(wanted - taken, 0).astype("int64")
     return quotas.to_numpy()
+
+
+def worth_by_kind(cells: pd.DataFrame, labels: ArrayLike, design: Design) -> Floats:
+    """What the cells' labels are worth, for each of the two kinds of row that a plan has."""
+    rows, n, is_first = (
+        cells["n_rows"].to_numpy(float),
+        np.asarray(labels, float),
+        _is_first(cells, design),
+    )
+    return np.array([_worth(rows[kind], n[kind]) for kind in (is_first, ~is_first)])
+
+
+def _is_first(cells: pd.DataFrame, design: Design) -> Mask:
+    return cells["is_flagged"].to_numpy(bool) | (not design.has_quota_by_verdict)
 
 
 def _worth(rows: Floats, labels: Floats) -> float:

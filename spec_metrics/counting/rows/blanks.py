@@ -15,15 +15,6 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 
 
-def unit_keys(settings: Settings) -> list[str]:
-    """What a label is asked for, besides the id. Only flags of its own tie it to one model."""
-    per_model = (
-        settings.audit_design.has_quota_by_verdict and settings.model and not settings.flagged_by
-    )
-    is_key = {"model": per_model, "failure_type": settings.failure_type}
-    return [key for key in is_key if is_key[key]]
-
-
 def left_blank(queue: pd.DataFrame, rows: Rows, source: Reader) -> pd.DataFrame:
     """Those of `queue`, which has `id_keys`, that have no label, each once and with its `doubt`.
 
@@ -36,7 +27,7 @@ def left_blank(queue: pd.DataFrame, rows: Rows, source: Reader) -> pd.DataFrame:
         # A draw's last label may lie on any day.
         series = {key: name for key in ["model"] if (name := source.name(key)) is not None}
         labels = source.select(None, [source.ids() | series], source.labels())
-    keys = [*id_keys(settings.id), *unit_keys(settings)]
+    keys = [*id_keys(settings.id), *settings.unit_keys]
     shared = [key for key in keys if key in labels.columns]
     drawn = _sent(queue.assign(place=np.arange(len(queue))), keys, labels, "place long")
     labels = labels.filter(F.col("label") < MISSING)
@@ -58,7 +49,7 @@ def with_blanks(rows: Rows, blanks: pd.DataFrame, window: Window) -> Rows:
     if blanks.empty:
         return rows
     settings, each = rows.settings, rows.each
-    keys = [*id_keys(settings.id), *unit_keys(settings)]
+    keys = [*id_keys(settings.id), *settings.unit_keys]
     named = blanks.rename(columns={"doubt": "drawn_doubt", "weight": "drawn_weight"})
     drawn = _sent(named, keys, each, "drawn_doubt long", "drawn_weight double")
     joined = each.join(F.broadcast(drawn), _matches(keys, settings), "left")

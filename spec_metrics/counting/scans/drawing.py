@@ -9,7 +9,6 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.blanks import unit_keys
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import AWAITED, MISSING, POSITIVE, is_flagged, trimmed
 from spec_metrics.counting.rows.reading import Reader
@@ -32,7 +31,7 @@ class Pool:
 
     @property
     def unit_keys(self) -> list[str]:
-        return unit_keys(self.settings)
+        return self.settings.unit_keys
 
     @property
     def cell_keys(self) -> list[str]:

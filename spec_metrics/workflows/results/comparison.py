@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -67,6 +69,17 @@ class Comparison:
             holds = is_better or loss <= self.margin
         holds &= ~totals["status"].isin(UNTRUSTED_DIFFERENCES)
         return bool((holds & ((totals["verdict"] == "better") | (not is_better))).all())
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        """Writes the verdicts, and the differences drawn against zero, as one HTML file."""
+        from spec_metrics.report.comparison import Compared, comparison_page
+        from spec_metrics.workflows.steps.reporting import report_file, write_page
+
+        file = report_file(path)
+        compared = Compared(
+            self.differences, self.ranking, self.settings, self.by, self.margin, self.first is None
+        )
+        return write_page(comparison_page(compared, self.warnings), file)
 
     def __str__(self) -> str:
         return self.summary()

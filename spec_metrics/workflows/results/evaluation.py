@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
     from spec_metrics.workflows.steps.inputs import Inputs
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +107,7 @@ class Evaluation(Measured):
 
     def plot(self, chart: str = "prevalence", **options: Any) -> Figure:
         """One chart of the report. docs/report.md lists the charts and their options."""
-        from spec_metrics.report.charts import chart as drawn
+        from spec_metrics.report.drawing.charts import chart as drawn
         from spec_metrics.workflows.steps.reporting import selection
 
         level, top = options.pop("stratum_by", None), options.pop("top", 8)
@@ -112,15 +115,18 @@ class Evaluation(Measured):
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
         """Writes the report as one self-contained HTML file."""
-        from spec_metrics.workflows.steps.reporting import report_file, selection, write_page
+        from spec_metrics.report.page import page
+        from spec_metrics.workflows.steps import reporting
 
-        file = report_file(path)
-        return write_page(self._view(selection(**options)), file)
+        file, view = reporting.report_file(path), self._view(reporting.selection(**options))
+        log.info("Drawing the report")
+        return reporting.write_page(page(reporting.answers_of(view)), file)
 
     def _repr_html_(self) -> str:
         from spec_metrics.report.page import scorecard
+        from spec_metrics.workflows.steps.reporting import answers_of
 
-        return scorecard(self._view(Selection()))
+        return scorecard(answers_of(self._view(Selection())))
 
     def _view(self, chosen: Selection, with_alerts: bool = True) -> View:
         from spec_metrics.workflows.steps.reporting import view_of

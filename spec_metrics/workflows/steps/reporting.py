@@ -1,21 +1,21 @@
 """What a report is to show, and writing its page."""
 
-import logging
 import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from spec_metrics.analysis.audits.next_draw import next_draw
+from spec_metrics.analysis.audits.queue import refuse_unfit
 from spec_metrics.errors import OutputError, SettingsError, listed, shown, suggestion
-from spec_metrics.report import page
+from spec_metrics.report.answers.answers import Answers
 from spec_metrics.report.view import Results, Selection, View
+from spec_metrics.settings.goals import DrawGoal
 from spec_metrics.settings.window import Day, as_day
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.version import __version__
 from spec_metrics.workflows.steps.alerts import alerts_of
 from spec_metrics.workflows.steps.measured import Measured
-
-log = logging.getLogger(__name__)
 
 _OPTIONS = ("model", "failure_type", "period", "date")
 
@@ -51,9 +51,18 @@ def report_file(path: str | os.PathLike[str]) -> Path:
     return file
 
 
-def write_page(view: View, file: Path) -> Path:
-    log.info("Drawing the report")
-    html = page.page(view)
+def answers_of(view: View) -> Answers:
+    """The draw is for the whole job, as `sample` is, even where the view is of one judge."""
+    obstacle = ""
+    try:
+        refuse_unfit(view.settings, DrawGoal(budget=1))
+    except SettingsError as error:
+        obstacle = str(error)
+    rows = view.period.rows_of(view.results.metrics)
+    return Answers(view, next_draw(rows, view.settings), obstacle)
+
+
+def write_page(html: str, file: Path) -> Path:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(html, encoding="utf-8")
@@ -83,6 +92,8 @@ def view_of(result: Measured, chosen: Selection, with_alerts: bool) -> View:
         run,
         last_day=result.window.end,
         roc=result.roc,
+        changes=result.changes,
+        agreement=result.agreement,
         warnings=result.warnings,
     )
     if with_alerts and result.settings.gates:

@@ -7,10 +7,12 @@ from dataclasses import replace
 import pandas as pd
 
 from spec_metrics.formatting import Row
-from spec_metrics.report.periods import Period, headline_period, trend_rows
+from spec_metrics.report.periods import PERIOD_KEYS, Period, headline_period, trend_rows
 from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.job import Settings
+from spec_metrics.tables.agreement import AGREEMENT
 from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
@@ -31,16 +33,21 @@ def stored_view(stored: Stored, gated: Settings | None, chosen: Selection) -> Vi
     as_run = replace(stored, settings=settings_of(run)) if "settings" in run else stored
     metrics = _metrics(as_run, period)
     has_scores = period.rows_of(metrics)["auc"].notna().any()
+    trend = trend_rows(totals, chosen.period, chosen.date)
     results = Results(
-        as_run.settings,
+        as_run.settings.model_copy(update={"gates": gated.gates if gated else ()}),
         metrics,
         run,
         last_day=_last_day(stored),
         roc=as_run.read(ROC, f"{_IS_TOTAL} AND {_is_of(period)}") if has_scores else pd.DataFrame(),
         alerts=stored_alerts(stored, gated, chosen.date) if gated else pd.DataFrame(),
+        changes=_changes(as_run, trend if len(trend) else period.rows_of(totals)),
+        agreement=as_run.read(AGREEMENT, _is_of(period))
+        if as_run.settings.annotator
+        else pd.DataFrame(),
         warnings=(
             *(run.get("warnings") or "").splitlines(),
-            *_redefinitions(trend_rows(totals, chosen.period, chosen.date), stored),
+            *_redefinitions(trend, stored),
         ),
         failed_run=_failed_since(stored),
     )
@@ -55,6 +62,15 @@ def _metrics(stored: Stored, period: Period) -> pd.DataFrame:
         level for level in metrics["stratum_by"].unique() if {*level.split(",")} <= {*metrics}
     ]
     return metrics[metrics["stratum_by"].isin([TOTAL, *levels])]
+
+
+def _changes(stored: Stored, shown: pd.DataFrame) -> pd.DataFrame:
+    """The totals of the periods that are shown, and the strata of the last."""
+    if not stored.settings.baseline_days or shown["period_start"].isna().any():
+        return pd.DataFrame()
+    last = Period(*shown[PERIOD_KEYS].iloc[-1])
+    since = f"period_start >= DATE '{shown['period_start'].min()}'"
+    return stored.read(CHANGES, f"({_IS_TOTAL} AND {since}) OR ({_is_of(last)})")
 
 
 def _last_day(stored: Stored) -> dt.date | None:

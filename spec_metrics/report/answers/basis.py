@@ -7,9 +7,9 @@ import pandas as pd
 from spec_metrics.errors import counted
 from spec_metrics.formatting import Row
 from spec_metrics.report.periods import day_name
-from spec_metrics.report.text import name
+from spec_metrics.report.text import capital, name
 from spec_metrics.report.view import View
-from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
+from spec_metrics.report.words import CAVEATS
 
 Facts = list[tuple[str, list[str]]]
 
@@ -34,7 +34,7 @@ def basis(view: View) -> Facts:
     facts = [
         ("Flagged means", [settings.prediction.describe_positive()]),
         ("Failure means", [settings.label.describe_positive()]),
-        ("Design", [_design(view)]),
+        ("How rows were picked", [_design(view)]),
         ("Assumptions", _assumptions(view)),
         ("Intervals", [_intervals(view)]),
         ("Rows left out", _left_out(view) or ["None."]),
@@ -44,21 +44,26 @@ def basis(view: View) -> Facts:
     return [(term, [name(line, _LONGEST) for line in lines]) for term, lines in facts]
 
 
-def statuses(view: View) -> list[tuple[str, str]]:
-    """Each status but `ok` that a row of the period has, with its meaning."""
-    present: dict[str, str] = {}
-    for column, meanings in (
-        ("rates_status", RATES_STATUSES),
-        ("prevalence_status", PREVALENCE_STATUSES),
-    ):
-        seen = {*view.totals[column], *view.strata[column]} - {"ok"}
-        present |= {status: meaning for status, meaning in meanings.items() if status in seen}
-    return list(present.items())
+def caveats(view: View) -> list[tuple[str, str]]:
+    """Each mark that a figure of the period has, with its meaning."""
+    rows = pd.concat([view.totals, view.strata])
+    seen = {*rows["rates_status"], *rows["prevalence_status"]}
+    return [caveat for status, caveat in CAVEATS.items() if status in seen]
+
+
+def notes(view: View) -> list[str]:
+    """Messages that name settings and columns, and so are for whoever runs the job."""
+    failed, alerts = view.results.failed_run, view.alerts
+    missing = alerts["message"][alerts["stratum_by"].isna()] if len(alerts) else []
+    found = [*([failed["error"]] if failed else []), *missing, *view.results.warnings]
+    if (view.totals["rates_status"] == "design_mismatch").any():
+        found.append(f"`design` is {view.settings.design}. `spec-metrics check` shows what fits.")
+    return [name(note, 900) for note in dict.fromkeys(found)]
 
 
 def _design(view: View) -> str:
     settings = view.settings
-    text = str(settings.audit_design)
+    text = capital(settings.audit_design.meaning)
     if settings.stratified_by:
         text += f", with a quota for each {' and '.join(settings.stratified_by)}"
     if settings.flagged_by:
@@ -80,9 +85,8 @@ def _assumptions(view: View) -> list[str]:
         (rows["prevalence_status"] == "provisional").any() for rows in (view.totals, view.trend)
     ):
         lines.append(
-            "A provisional prevalence takes sensitivity and specificity from the "
-            f"{counted(view.settings.calibration_days, 'day')} before, so the judge must not "
-            "have drifted."
+            "A period that awaits labels is corrected by how the judge did in the "
+            f"{counted(view.settings.calibration_days, 'day')} before, so it must not have drifted."
         )
     return lines
 
@@ -107,7 +111,7 @@ def _left_out(view: View) -> list[str]:
         invalid = f", {row['n_invalid']:,} of them not recognised" if row["n_invalid"] else ""
         lines.append(f"{view.title(row)}: {row['n_no_verdict']:,} of {row['n_rows']:,}{invalid}.")
     if len(rows) > _MOST_JUDGES:
-        lines.append(f"And fewer for {counted(len(rows) - _MOST_JUDGES, 'more judge')}.")
+        lines.append(f"And fewer for {len(rows) - _MOST_JUDGES:,} more.")
     if view.results.run.get("outcome") == "unfinished":
         lines.append("The run has not recorded what else it left out.")
     for column, (noun, fate) in _LEFT_OUT.items():

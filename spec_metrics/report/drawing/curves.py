@@ -6,7 +6,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from spec_metrics.formatting import decimals_for
-from spec_metrics.report.figures import BLUE, INK, MUTED, ORANGE, mark, percent_axis, say_instead
+from spec_metrics.report.answers.thresholds import better_threshold
+from spec_metrics.report.drawing.figures import (
+    BLUE,
+    INK,
+    MUTED,
+    ORANGE,
+    mark,
+    percent_axis,
+    say_instead,
+)
 from spec_metrics.report.judges import Judge
 from spec_metrics.report.text import axis_percent
 from spec_metrics.report.view import View
@@ -24,6 +33,8 @@ def roc(axes: Axes, view: View, judge: Judge) -> None:
     axes.plot([0, 1], [0, 1], color=MUTED, linewidth=1, linestyle=":", label="guessing")
     axes.plot(line["false_positive_rate"], line["sensitivity"], color=BLUE, label="every threshold")
     mark(axes, in_use["false_positive_rate"], in_use["sensitivity"], "in use")
+    if better := better_threshold(view, judge):
+        mark(axes, better.point["false_positive_rate"], better.point["sensitivity"], "better", "*")
     axes.set(xlim=(-0.01, 1), xlabel="good rows flagged", xticks=np.linspace(0, 1, 5))
     axes.set_ylabel("failures caught")
     axes.xaxis.set_major_formatter(FuncFormatter(axis_percent))
@@ -45,6 +56,9 @@ def thresholds(axes: Axes, view: View, judge: Judge) -> None:
         axes.axvline(in_use["threshold"], color=INK, linewidth=0.8, linestyle=":")
         for rate in ("sensitivity", "specificity"):
             mark(axes, in_use["threshold"], in_use[rate], "in use")
+    if better := better_threshold(view, judge):
+        for rate in ("sensitivity", "specificity"):
+            mark(axes, better.point["threshold"], better.point[rate], "better", "*")
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.6g}"))
     axes.set_xlabel(f"flag when score {line['positive_when'].iloc[0].split()[0]} threshold")
@@ -60,7 +74,9 @@ def roc_caption(view: View, judge: Judge) -> str:
 
 def thresholds_caption(view: View, judge: Judge) -> str:
     rule = _line_and_use(view, judge)[1]["positive_when"]
-    return "The verdicts in use name no threshold" if pd.isna(rule) else f"In use: score {rule}"
+    now = "The verdicts in use name no threshold" if pd.isna(rule) else f"In use: score {rule}"
+    better = better_threshold(view, judge)
+    return f"{now}; better: {better.rule}" if better else now
 
 
 def _line_and_use(view: View, judge: Judge) -> tuple[pd.DataFrame, pd.Series]:

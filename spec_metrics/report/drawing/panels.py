@@ -9,14 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from spec_metrics.formatting import percent
-from spec_metrics.report.figures import BLUE, INK, ORANGE, mark, percent_axis, say_instead
+from spec_metrics.report.answers.episodes import episodes
+from spec_metrics.report.drawing.figures import BLUE, INK, ORANGE, mark, percent_axis, say_instead
 from spec_metrics.report.judges import Judge, Standing, prevalence_scale
-from spec_metrics.report.strata import why_undefined
+from spec_metrics.report.strata import is_misfit, why_undefined
 from spec_metrics.report.text import axis_percent
-from spec_metrics.report.view import View
+from spec_metrics.report.view import View, once_a_view
 from spec_metrics.stats.rogan_gladen import bayes_precision
-from spec_metrics.tables.metrics import UNTRUSTED
+from spec_metrics.tables.columns import TOTAL
 
+_FLATTENS = 4
 _FIRST: dict[str, Any] = {"color": BLUE, "marker": "o", "linestyle": "-"}
 _SECOND: dict[str, Any] = {"color": ORANGE, "marker": "D", "linestyle": (0, (3, 1.5))}
 
@@ -30,16 +32,64 @@ def trend(axes: Axes, view: View, judge: Judge) -> None:
     if len(provisional):
         at = (provisional.index.to_numpy(), provisional["corrected_prevalence"])
         axes.plot(*at, "o", color=BLUE, mfc="white", ms=6, clip_on=False, label="provisional")
-    own = prevalence_scale(rows)
-    shared = prevalence_scale(view.trend[view.trend["failure_type"] == judge.failure_type])
-    # Judges share a scale, unless one that flags far more would flatten the others.
-    percent_axis(axes, shared if shared <= 4 * own else own)
+    _mark_changes(axes, view, judge, rows, "corrected_prevalence", "flag_rate")
+    percent_axis(axes, trend_scale(view))
+
+
+@once_a_view
+def trend_scale(view: View) -> float:
+    """One for all judges. The flags of one that would flatten the others run off it."""
+    own = [prevalence_scale(judge.rows_of(view.trend)) for judge in view.judges]
+    failures = view.trend.assign(flag_rate=view.trend["corrected_prevalence"])
+    least = prevalence_scale(failures) if failures["flag_rate"].notna().any() else 0
+    return max(least, *(end for end in own if end <= _FLATTENS * max(least, min(own))))
+
+
+def trend_caption(view: View, judge: Judge) -> str:
+    rows = judge.rows_of(view.trend)
+    if rows.empty:
+        return ""
+    last = rows.to_dict("records")[-1]
+    nouns = {"corrected_prevalence": "fail", "flag_rate": "flagged"}
+    shares = [
+        f"{percent(last[rate])} {noun}" for rate, noun in nouns.items() if pd.notna(last[rate])
+    ]
+    is_off = last["flag_rate"] > trend_scale(view)
+    return f"Latest: {', '.join(shares) or 'unknown'}{' (off the scale)' * is_off}"
+
+
+def rates_caption(view: View, judge: Judge) -> str:
+    rows = judge.rows_of(view.trend).to_dict("records")
+    if not rows or pd.isna(rows[-1]["youden_j"]):
+        return ""
+    caught, passed = (percent(rows[-1][rate]) for rate in ("sensitivity", "specificity"))
+    return f"Latest: {caught} caught, {passed} passed"
+
+
+def _mark_changes(axes: Axes, view: View, judge: Judge, rows: pd.DataFrame, *rates: str) -> None:
+    """Where each change to one of the rates began."""
+    for episode in episodes(view):
+        first = episode.first
+        is_own = (first["model"], first["failure_type"]) == (judge.model, judge.failure_type)
+        if is_own and first["stratum_by"] == TOTAL and episode.concerns(rates):
+            for day in rows.index[rows["period_end"] == first["period_end"]]:
+                axes.axvline(day, color=INK, linewidth=1, label="a change began")
+                axes.plot(
+                    day,
+                    1,
+                    "v",
+                    color=INK,
+                    ms=7,
+                    clip_on=False,
+                    transform=axes.get_xaxis_transform(),
+                )
 
 
 def rates_trend(axes: Axes, view: View, judge: Judge) -> None:
     rows = _timeline(axes, view, judge)
     _line(axes, rows, "specificity", _SECOND, "specificity")
     _line(axes, rows, "sensitivity", _FIRST, "sensitivity")
+    _mark_changes(axes, view, judge, rows, "sensitivity", "specificity")
     percent_axis(axes, 1)
 
 
@@ -53,7 +103,8 @@ def precision(axes: Axes, view: View, judge: Judge) -> None:
     if row["sensitivity"] == 0 and row["specificity"] == 1:
         return say_instead(axes, "Undefined: no labelled row is flagged")
     now = row["corrected_prevalence"]
-    first_power = min(-3, int(np.floor(np.log10(now)))) if now > 0 else -3
+    rarest = view.totals["corrected_prevalence"][view.totals["corrected_prevalence"] > 0].min()
+    first_power = int(np.floor(np.log10(np.fmin(rarest, 1e-3))))
     prevalence = np.logspace(first_power, -1e-6, 100)
 
     def curve(end: str) -> np.ndarray:
@@ -69,7 +120,7 @@ def precision(axes: Axes, view: View, judge: Judge) -> None:
     ticks = 10.0 ** np.arange(0, first_power - 1, -1 if first_power > -5 else -2)
     axes.set_xticks(ticks, [axis_percent(tick) for tick in ticks])
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlabel("prevalence")
+    axes.set_xlabel("share of rows that fail")
     return percent_axis(axes, 1)
 
 
@@ -89,7 +140,7 @@ def precision_caption(view: View, judge: Judge) -> str:
     row = judge.row
     if pd.isna(row["precision"]) or pd.isna(row["youden_j"]):
         return ""
-    at = f" at {percent(row['corrected_prevalence'])} prevalence" * judge.gives_prevalence
+    at = f" when {percent(row['corrected_prevalence'])} fail" * judge.gives_prevalence
     return f"{percent(row['precision'])} of flags are real{at}"
 
 
@@ -105,9 +156,7 @@ def _line(axes: Axes, rows: pd.DataFrame, rate: str, look: dict[str, Any], label
     alone = known & ~known.shift(1, fill_value=False) & ~known.shift(-1, fill_value=False)
     axes.vlines(days[alone], low[alone], high[alone], color=look["color"], alpha=0.3, linewidth=4)
     axes.plot(days, rows[rate], **look, markersize=_marker_size(rows), label=label)
-    misfit = known & (
-        rows["rates_status"].isin(UNTRUSTED) | rows["prevalence_status"].isin(UNTRUSTED)
-    )
+    misfit = known & is_misfit(rows)
     if misfit.any():
         axes.plot(
             days[misfit], rows[rate][misfit], "x", color=INK, ms=7, label="audit does not fit"

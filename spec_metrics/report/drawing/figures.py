@@ -44,7 +44,7 @@ _STYLE: dict[Any, Any] = {
 # In the page a chart's text stays text, in the page's own font.
 _PAGE_STYLE: dict[Any, Any] = {
     "font.size": 10.5,
-    "font.sans-serif": ["Segoe UI", "Helvetica Neue", "Arial", "Liberation Sans", _FONT],
+    "font.sans-serif": ["Segoe UI", "Helvetica Neue", "Arial", _FONT],
     "svg.fonttype": "none",
     "svg.hashsalt": "spec-metrics",
 }
@@ -68,8 +68,11 @@ def say_instead(axes: Axes, reason: str) -> None:
     axes.set(xticks=[], yticks=[])
 
 
-def mark(axes: Axes, x: float, y: float, label: str) -> None:
-    axes.plot([x], [y], "s", color=INK, mec="white", ms=7.5, clip_on=False, zorder=5, label=label)
+def mark(axes: Axes, x: float, y: float, label: str, shape: str = "s") -> None:
+    size = 14 if shape == "*" else 7.5
+    axes.plot(
+        [x], [y], shape, color=INK, mec="white", ms=size, clip_on=False, zorder=5, label=label
+    )
 
 
 def percent_axis(axes: Axes, end: float) -> None:

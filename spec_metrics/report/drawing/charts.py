@@ -3,15 +3,16 @@
 import base64
 import io
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 
 from spec_metrics.errors import InputError, SettingsError, shown
-from spec_metrics.report import curves, panels
-from spec_metrics.report.figures import MUTED, Chart, house_style, literal
-from spec_metrics.report.intervals import Line, interval_chart
+from spec_metrics.report.drawing import curves, panels
+from spec_metrics.report.drawing.figures import MUTED, Chart, house_style, literal
+from spec_metrics.report.drawing.intervals import Line, interval_chart
 from spec_metrics.report.judges import Judge, Standing
 from spec_metrics.report.periods import kind_name
 from spec_metrics.report.strata import worst_strata
@@ -50,12 +51,15 @@ _NEEDS_OWN_FLAGS = "the failure type 'any', since one flag stands for every type
 
 PANELS = {
     "confusion": Panel("Labelled rows, unweighted", panels.confusion, lambda view: view.judges),
-    "trend": Panel("Failures", panels.trend, _with_trend, _NEEDS_PERIODS, over_time=True),
+    "trend": Panel(
+        "Failures", panels.trend, _with_trend, _NEEDS_PERIODS, panels.trend_caption, over_time=True
+    ),
     "rates_trend": Panel(
         "Sensitivity and specificity",
         panels.rates_trend,
         _with_trend,
         _NEEDS_PERIODS,
+        panels.rates_caption,
         over_time=True,
     ),
     "precision": Panel(
@@ -99,8 +103,17 @@ def panel_image(view: View, which: str, judge: Judge, width: float) -> str:
         # Fixed margins, since a layout engine would double the time that a page takes.
         left, bottom = 0.8 if axes.get_ylabel() else 0.6, 0.21 if axes.get_xlabel() else 0.13
         figure.subplots_adjust(left / width, bottom, 1 - 0.32 / width, 0.96)
-        figure.savefig(picture, format="svg", metadata={"Date": None, "Creator": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        figure.savefig(
+            picture, format="svg", transparent=True, metadata={"Date": None, "Creator": None}
+        )
+    return f"data:image/svg+xml;base64,{base64.b64encode(_slimmed(picture.getvalue())).decode()}"
+
+
+def _slimmed(svg: bytes) -> bytes:
+    """Under half the size: no indentation, no names of parts, and a tenth of a point's precision."""
+    svg = re.sub(rb'(?<=<g) id="[^"]*"', b"", svg[svg.index(b"<svg") :])
+    svg = re.sub(rb"<[^>]*>", lambda tag: re.sub(rb"(\d\d\.\d)\d+", rb"\1", tag[0]), svg)
+    return re.sub(rb"\s+", b" ", svg).replace(b"> <", b"><")
 
 
 def _totals(view: View, which: str) -> Chart:
@@ -157,10 +170,10 @@ def _grid(view: View, which: str) -> Chart:
 
 def _finished(figure: Chart, view: View, title: str, n_shown: int, n_judges: int) -> Chart:
     if len(view.types) == 1:
-        title += f" ({name(view.types[0].name, 24)})"
+        title += f" ({view.type_name(view.types[0].name, 24)})"
     title, look = literal(title)
     if n_shown < n_judges:
-        title += f"\n{n_shown} of {n_judges:,} judges; choose others with model= or failure_type="
+        title += f"\n{view.some_of(n_shown, n_judges)}; choose others with model= or failure_type="
     figure.suptitle(title, x=0.01, ha="left", fontweight="bold", fontsize=11, **look)
     keys = {
         label: handle

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from spec_metrics.formatting import Row, with_limits
-from spec_metrics.report.figures import BLUE, INK, MUTED, ORANGE, RULE, Chart, literal
+from spec_metrics.report.drawing.figures import BLUE, INK, MUTED, ORANGE, RULE, Chart, literal
 from spec_metrics.report.judges import prevalence_scale
 from spec_metrics.report.strata import why_undefined
 from spec_metrics.report.text import axis_percent
@@ -44,7 +44,7 @@ def _column(axes: Axes, view: View, lines: list[Line], rate: str) -> None:
         if row is None:
             continue
         axes.axhline(y, color=RULE, linewidth=0.8, zorder=0)
-        if is_prevalence:
+        if is_prevalence and pd.notna(row["flag_rate"]):
             axes.plot(row["flag_rate"], y, "D", color=ORANGE, mfc="white", ms=6, label="flagged")
         if pd.notna(row[rate]):
             label = "corrected prevalence" if is_prevalence else None

@@ -1,0 +1,1 @@
+"""What a reader asks, answered in plain sentences."""

@@ -1,0 +1,138 @@
+"""What a judge gets wrong, and whether it is fit to count failures or to filter them."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import pandas as pd
+
+from spec_metrics.formatting import Row
+from spec_metrics.report.judges import Judge, Standing
+from spec_metrics.report.strata import standing_out, why_undefined
+from spec_metrics.report.text import rough, segment
+from spec_metrics.report.view import View
+from spec_metrics.settings.fields import name_key
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.strata import stratum_parts
+
+Floors = dict[str, float]
+
+# A correction magnifies any drift by 1 / J, and by more as false flags swamp the real ones.
+TO_COUNT: Floors = {"youden_j": 0.3, "precision": 0.1}
+TO_FILTER: Floors = {"sensitivity": 0.8, "specificity": 0.9}
+# With more of the traffic out of the labels' sight, they cannot vouch for a judge.
+_MOST_UNSEEN = 0.2
+# The rates on which a gate sets the bar for filtering.
+_OF_A_FILTER = ("sensitivity", "specificity", "precision", "npv")
+_BARS = {
+    "youden_j": "it flags failures at least {} points more often than good rows",
+    "precision": "at least {}% of its flags are real",
+    "sensitivity": "it catches at least {}% of failures",
+    "specificity": "it passes at least {}% of good rows",
+    "npv": "at least {}% of what it passes is good",
+}
+
+
+class Fit(Enum):
+    YES, OPEN, NO = range(3)
+
+
+@dataclass(frozen=True)
+class Fitness:
+    """`errors` is what the judge gets wrong, as a sentence."""
+
+    to_count: Fit
+    to_filter: Fit
+    errors: str
+
+    @property
+    def fits(self) -> tuple[Fit, Fit]:
+        return self.to_count, self.to_filter
+
+    @property
+    def verdict(self) -> str:
+        return _VERDICTS[self.fits]
+
+
+_VERDICTS = {
+    (Fit.YES, Fit.YES): "Fit to count failures and to filter them.",
+    (Fit.YES, Fit.OPEN): "Fit to count failures; not yet shown fit to filter them.",
+    (Fit.YES, Fit.NO): "Fit to count failures, not to filter them.",
+    (Fit.OPEN, Fit.YES): "Fit to filter failures; not yet shown fit to count them.",
+    (Fit.OPEN, Fit.OPEN): "Not yet shown fit to count failures or to filter them.",
+    (Fit.OPEN, Fit.NO): "Not fit to filter failures; not yet shown fit to count them.",
+    (Fit.NO, Fit.YES): "Fit to filter failures, not to count them.",
+    (Fit.NO, Fit.OPEN): "Not fit to count failures; not yet shown fit to filter them.",
+    (Fit.NO, Fit.NO): "Fit neither to count failures nor to filter them.",
+}
+
+
+def fitness(view: View, judge: Judge) -> Fitness:
+    if judge.standing is Standing.MISFIT:
+        return Fitness(Fit.OPEN, Fit.OPEN, "Its labels do not fit the traffic.")
+    to_count, to_filter = bars(view, judge)
+    return Fitness(_held(judge.row, to_count), _held(judge.row, to_filter), _errors(view, judge))
+
+
+def bars(view: View, judge: Judge) -> tuple[Floors, Floors]:
+    """What counting and filtering ask for. A gate on the same rate replaces a default."""
+    gated = gated_floors(view, judge)
+    to_count = TO_COUNT | {rate: floor for rate, floor in gated.items() if rate == "youden_j"}
+    to_filter = TO_FILTER | {rate: floor for rate, floor in gated.items() if rate in _OF_A_FILTER}
+    if view.is_tag(judge.failure_type):
+        # A flag names no tag, so it cannot be right or wrong about one.
+        return {"youden_j": to_count["youden_j"]}, {rate: to_filter[rate] for rate in TO_FILTER}
+    return to_count, to_filter
+
+
+def gated_floors(view: View, judge: Judge) -> Floors:
+    floors: Floors = {}
+    for gate in view.settings.gates:
+        names = ((gate.model, judge.model), (gate.failure_type, judge.failure_type))
+        if any(wanted and name_key(wanted) != name_key(own) for wanted, own in names):
+            continue
+        rate, floor = gate.metric, gate.at_least
+        if rate == "false_positive_rate":
+            rate, floor = "specificity", None if gate.at_most is None else 1 - gate.at_most
+        if floor is not None and (gate.stratum_by or TOTAL).casefold() == TOTAL:
+            floors[rate] = max(floor, floors.get(rate, floor))
+    return floors
+
+
+def _held(row: Row, floors: Floors) -> Fit:
+    known = {rate: floor for rate, floor in floors.items() if pd.notna(row[rate])}
+    if any(row[f"{rate}_high"] < floor for rate, floor in known.items()):
+        return Fit.NO
+    is_shown = known == floors and all(row[f"{rate}_low"] >= known[rate] for rate in known)
+    is_sound = row["rates_status"] in ("ok", "partly_audited")
+    return Fit.YES if is_shown and is_sound and row["unaudited_share"] <= _MOST_UNSEEN else Fit.OPEN
+
+
+def _errors(view: View, judge: Judge) -> str:
+    row = judge.row
+    for rate in ("sensitivity", "specificity"):
+        if pd.isna(row[rate]):
+            return f"Not measured: {why_undefined(row, rate)}."
+    misses = f"Misses {rough(1 - row['sensitivity'])} of failures"
+    if worst := standing_out(judge.rows_of(view.strata), row, "sensitivity", upwards=False):
+        misses += f" ({rough(1 - worst['sensitivity'])} in {segment(stratum_parts(worst))})"
+    flags = f"{misses} and flags {rough(1 - row['specificity'])} of good rows"
+    if pd.isna(row["precision"]) or view.is_tag(judge.failure_type):
+        return f"{flags}."
+    return f"{flags}; {rough(1 - row['precision'])} of its flags are false."
+
+
+def bars_in_words(view: View) -> str:
+    """Those of the first judge, with a word if gates give others other bars."""
+    own = [bars(view, judge) for judge in view.judges]
+    count, filter_ = (
+        " and ".join(_BARS[rate].format(f"{floor * 100:.10g}") for rate, floor in floors.items())
+        for floors in own[0]
+    )
+    is_default = not any(gated_floors(view, judge).keys() & _BARS for judge in view.judges)
+    origin = "These are defaults" if is_default else "The job's gates set some of these bars"
+    if not is_default and any(other != own[0] for other in own):
+        origin += ", which differ by judge"
+    return (
+        f"Fit to count, after correction: {count}. Fit to filter: {filter_}. {origin}, and the "
+        "whole range must clear them."
+    )

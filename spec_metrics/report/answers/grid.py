@@ -1,0 +1,80 @@
+"""Every judge in every stratum, with the best of each stratum."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.formatting import Row
+from spec_metrics.report.contrasts import is_above, picked, skill
+from spec_metrics.report.judges import FailureType, Judge
+from spec_metrics.report.strata import is_misfit
+from spec_metrics.report.view import View
+from spec_metrics.tables.metrics import METRICS
+
+MOST_CELLS = 6000
+MOST_LINES = 1000
+MOST_COLUMNS = 24
+
+
+class Line(NamedTuple):
+    """`cells` go with the grid's judges. `leaders` are the best one and those close behind it."""
+
+    stratum: Row
+    cells: list[Row | None]
+    leaders: list[Judge]
+
+
+class Grid(NamedTuple):
+    type: FailureType
+    judges: list[Judge]
+    lines: list[Line]
+    n_lines: int
+
+
+def grids(view: View, types: list[FailureType]) -> list[Grid]:
+    if view.strata.empty:
+        return []
+    n_columns = sum(len(type_.judges[:MOST_COLUMNS]) for type_ in types)
+    most = min(MOST_CELLS // n_columns, MOST_LINES // len(types))
+    return [grid for type_ in types if (grid := _grid(view, type_, most)).lines]
+
+
+def _grid(view: View, type_: FailureType, most: int) -> Grid:
+    judges = type_.judges[:MOST_COLUMNS]
+    column = {judge.model: place for place, judge in enumerate(judges)}
+    rows = view.strata[view.strata["failure_type"] == type_.name]
+    rows = rows[rows["model"].isin(column)].reset_index(drop=True)
+    names = [name for name in METRICS.stratum_names(view.settings.breakdown) if name in rows]
+    strata = rows.groupby(["stratum_by", *names], dropna=False)
+    line = strata.ngroup()
+    # Crossings are cut before single columns, and small strata before large ones.
+    sizes = pd.DataFrame({"depth": rows["stratum_by"].str.count(","), "size": -rows["n_rows"]})
+    by_need = sizes.groupby(line).min().sort_values(["depth", "size"], kind="stable")
+    kept = by_need.head(most).sort_index().sort_values("depth", kind="stable").index
+    shown = rows[line.isin(kept)]
+    is_leader = _leaders(shown, line[shown.index], view.settings.confidence)
+
+    cells: dict[int, list[Row | None]] = {number: [None] * len(judges) for number in kept}
+    leaders: dict[int, list[Judge]] = {number: [] for number in kept}
+    best_first = shown.sort_values("youden_j_low", ascending=False, kind="stable")
+    for index, row in best_first.to_dict("index").items():
+        cells[line[index]][column[row["model"]]] = row
+        if is_leader[index]:
+            leaders[line[index]].append(judges[column[row["model"]]])
+    counter = column.get(type_.counter.model, 0) if type_.counter else 0
+    lines = [
+        Line(own[counter] or next(filter(None, own)), own, leaders[number])
+        for number, own in cells.items()
+    ]
+    return Grid(type_, judges, lines, len(by_need))
+
+
+def _leaders(rows: pd.DataFrame, line: pd.Series, confidence: float) -> pd.Series:
+    """None in a stratum where no judge is shown to beat chance."""
+    is_measured = (rows["youden_j"].notna() & ~is_misfit(rows)).to_numpy()
+    floor = pd.Series(np.where(is_measured, rows["youden_j_low"], -1))
+    peers = floor.groupby(line.to_numpy())
+    best, skills = peers.transform("idxmax").to_numpy(int), skill(rows)
+    is_behind = is_above(picked(skills, best), skills, peers.transform("size") - 1, confidence)
+    return pd.Series(is_measured & ~is_behind & (floor[best] > 0).to_numpy(), rows.index)

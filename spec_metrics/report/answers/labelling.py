@@ -1,0 +1,124 @@
+"""What to label next, and whether the labels can be trusted."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from spec_metrics.errors import counted
+from spec_metrics.formatting import Row, digits
+from spec_metrics.report.answers.changes import Change, Kind
+from spec_metrics.report.judges import Standing
+from spec_metrics.report.periods import Period
+from spec_metrics.report.text import isolated, rough
+from spec_metrics.report.view import View
+
+# A count is good enough when its margin is this share of it.
+CLOSE_ENOUGH = 0.1
+# Krippendorff's bars for relying on labels, and for drawing tentative conclusions.
+_RELIABLE, _TENTATIVE = 0.8, 0.667
+_KINDS = {
+    "n_flagged": "flagged",
+    "n_passed": "passed",
+    "n_positives": "known failures",
+    "n_negatives": "known good rows",
+}
+
+
+class Advice(NamedTuple):
+    sentence: str
+    is_due: bool = False
+    command: str = ""
+
+
+def next_labels(view: View, draw: pd.DataFrame, changes: list[Change]) -> list[Advice]:
+    """`draw` has a row for each judge and type that needs labels of its own."""
+    return [*_to_explain(view, draw, changes), _to_narrow(view, draw)]
+
+
+def _command(view: View, budget: int, period: Period) -> str:
+    if not view.settings.audit_design.samples_traffic:
+        return ""
+    days = f" --start {period.start} --end {period.end}" if period.start else ""
+    return f"spec-metrics sample job.yaml --budget {budget}{days} --file next.csv"
+
+
+def _to_explain(view: View, draw: pd.DataFrame, changes: list[Change]) -> list[Advice]:
+    rows = [
+        change.episode.rows[-1]
+        for change in changes
+        if change.kind is Kind.UNEXPLAINED and not change.episode.has_passed
+    ]
+    rows = [row for row in rows if pd.notna(row["labels_to_tell"])]
+    if not rows:
+        return []
+    row = min(rows, key=lambda row: (-row["period_end"].toordinal(), row["labels_to_tell"]))
+    period = Period(row["period"], row["period_start"], row["period_end"])
+    budget = max(int(row["labels_to_tell"]) * len(draw), int(draw["least"].sum()))
+    sentence = (
+        f"Label {counted(budget, 'row')} of {period}. That would probably tell whether the failures "
+        "changed or the judge did."
+    )
+    return [Advice(sentence, True, _command(view, budget, period))]
+
+
+def _to_narrow(view: View, draw: pd.DataFrame) -> Advice:
+    if all(judge.standing is Standing.MISFIT for judge in view.judges):
+        if view.settings.audit_design.samples_traffic:
+            return Advice("More labels will not help until the job knows how they were picked.")
+        return Advice("Label rows that are drawn at random from this traffic.", True)
+    if n_awaited := int(draw["n_awaited"].sum()):
+        return Advice(f"First finish the {counted(n_awaited, 'row')} that labellers already have.")
+    if not (budget := int(draw["n_labels"].sum())):
+        return Advice("Every row has a label, so only new rows could say more.")
+    kinds = [f"{draw[kind].sum():,.0f} {noun}" for kind, noun in _KINDS.items() if kind in draw]
+    design = view.settings.audit_design
+    if design.has_given_weights:
+        rows = f"a fresh draw of {counted(budget, 'row')}, in place of the present labels"
+    else:
+        rows = f"{counted(budget, 'more row')}: {' and '.join(kinds) or 'any, picked at random'}"
+        rows += f", shared among {len(draw)} pairs of judge and failure type" * (len(draw) > 1)
+    looseness = (draw["half_width"] / draw["corrected_prevalence"]).fillna(float("inf"))
+    loosest = draw.loc[looseness.idxmax()].to_dict()
+    is_due = bool(looseness.max() > CLOSE_ENOUGH)
+    opening = "Label" if is_due else "The count is already within a tenth. For more, label"
+    sentence = f"{opening} {rows}. {_gain(view, loosest)}"
+    return Advice(sentence, is_due, _command(view, budget, view.period))
+
+
+def _gain(view: View, row: Row) -> str:
+    whose = f" of {isolated(view.title(row, 40))}" * (len(view.judges) > 1)
+    if pd.isna(row["half_width_after"]):
+        return f"That should give a first measure{whose}."
+    return (
+        f"That should narrow the failure rate{whose} from ±{digits(row['half_width'])} to about "
+        f"±{digits(row['half_width_after'])} points."
+    )
+
+
+def is_doubtful(row: Row) -> bool:
+    """Of the row of `agreement` for all annotators."""
+    return bool(row["alpha"] < _TENTATIVE)
+
+
+def agreement_in_words(row: Row) -> str:
+    if not row["n_items"]:
+        return "No row has two labels, so nothing shows how often labellers disagree."
+    text = (
+        f"Labellers agree {rough(row['agreement'])} of the time, on "
+        f"{counted(row['n_items'], 'row')} that two or more of them labelled."
+    )
+    if pd.isna(row["alpha"]):
+        return f"{text} They all gave one answer, so that says little."
+    limits = f", {row['alpha_low']:.2f} to {row['alpha_high']:.2f}" * pd.notna(row["alpha_low"])
+    if is_doubtful(row):
+        verdict = "too low to rely on: the judges are measured against a shaky standard"
+    elif row["alpha_low"] >= _RELIABLE:
+        verdict = "high enough to rely on"
+    else:
+        verdict = "enough for tentative conclusions"
+    text += f" Allowing for chance (alpha {row['alpha']:.2f}{limits}), that is {verdict}."
+    if row["n_ties"]:
+        text += f" They were evenly split on {counted(row['n_ties'], 'row')}."
+    if row["status"] == "audit_only":
+        text += " Those rows were not picked at random, so agreement on others may differ."
+    return text

@@ -1,0 +1,60 @@
+"""The templates, and how they write names and numbers. Whatever they are given is escaped."""
+
+from functools import cache
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from spec_metrics.errors import counted
+from spec_metrics.formatting import digits, in_points, percent
+from spec_metrics.report import text
+from spec_metrics.report.periods import Period, kind_name
+from spec_metrics.report.strata import why_undefined
+from spec_metrics.report.words import CAVEATS
+from spec_metrics.tables.differences import UNTRUSTED_DIFFERENCES
+from spec_metrics.tables.strata import stratum_parts
+from spec_metrics.version import __version__
+
+
+def rendered(template: str, **parts: Any) -> str:
+    return _environment().get_template(template).render(**parts)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("spec_metrics.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests["known"] = pd.notna
+    environment.filters |= {
+        "about": text.about,
+        "axis_percent": text.axis_percent,
+        "brief": text.brief,
+        "capital": text.capital,
+        "count_range": text.count_range,
+        "counted": counted,
+        "digits": digits,
+        "in_points": in_points,
+        "kind_name": kind_name,
+        "name": text.name,
+        "percent": percent,
+        "position": lambda rate, end: f"{min(max(rate / end, 0), 1) * 100:.1f}%",
+        "whole": lambda rate: text.rough(rate).removesuffix("%"),
+        "segment": text.segment,
+        "stratum_name": text.stratum_name,
+        "stratum_parts": stratum_parts,
+        "thousands": lambda number: f"{number:,.0f}",
+    }
+    environment.globals |= {
+        "CAVEATS": CAVEATS,
+        "UNTRUSTED": UNTRUSTED_DIFFERENCES,
+        "Period": Period,
+        "version": __version__,
+        "why_undefined": why_undefined,
+    }
+    return environment
