@@ -18,6 +18,7 @@ from benchmarks.coverage.chart import draw_chart
 from benchmarks.coverage.clustered_scores import clustered_scores
 from benchmarks.coverage.comparisons import comparisons
 from benchmarks.coverage.real import real_audits
+from benchmarks.coverage.report import told_changes, told_thresholds
 from benchmarks.coverage.roc_points import roc_points
 from benchmarks.coverage.summary import summarised
 from benchmarks.coverage.trials import Result
@@ -37,6 +38,8 @@ _STUDIES = {
     "causes": changes.causes,
     "quiet_years": changes.quiet_years,
     "quiet_strata": changes.quiet_strata,
+    "told_changes": told_changes,
+    "told_thresholds": told_thresholds,
     "followers": studies.followers,
     "failure_tags": studies.tagged,
     "provisional": studies.provisional,

@@ -23,7 +23,14 @@ def summarised(study: str, results: pd.DataFrame) -> str:
     if study == "power":
         caught = results.pivot_table("caught", "fault", "labels", sort=False)
         return _markdown(caught.map("{:.0%}".format))
-    if study in ("ranks", "causes", "quiet_strata", "quiet_years"):
+    if study in (
+        "ranks",
+        "causes",
+        "quiet_strata",
+        "quiet_years",
+        "told_changes",
+        "told_thresholds",
+    ):
         rows = results.set_index(list(results.columns[:3]))
         shown = "{:.1f}" if study == "quiet_years" else "{:.3f}"
         return _markdown(rows.map(shown.format, na_action="ignore").fillna(""))

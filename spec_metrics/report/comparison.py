@@ -3,12 +3,22 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from spec_metrics.formatting import Row, digits, percent
+from spec_metrics.formatting import Row, digits, in_points, percent
 from spec_metrics.report.judges import prevalence_scale
 from spec_metrics.report.rendering import rendered
-from spec_metrics.report.text import Parts, isolated, name, parts_in, scale_end, segment, type_name
+from spec_metrics.report.text import (
+    Parts,
+    in_words,
+    isolated,
+    name,
+    parts_in,
+    scale_end,
+    segment,
+    type_name,
+)
 from spec_metrics.report.words import CAVEATS
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
@@ -47,6 +57,11 @@ class Compared:
         return ["model", "failure_type"] if self.by else ["failure_type"]
 
     @property
+    def entry(self) -> str:
+        """The ranking's column of names."""
+        return "arm" if self.by else "model"
+
+    @property
     def rates(self) -> tuple[str, ...]:
         """Those that decide the verdict, and with arms what the flags alone would say."""
         return ("corrected_prevalence", "flag_rate") if self.by else COMPARED_RATES
@@ -59,6 +74,11 @@ class Compared:
     def rows(self) -> list[Row]:
         """When there are too many: totals, then strata with a verdict. A ranking has totals."""
         rows = (self.totals if self.is_ranking else self.differences).reset_index(drop=True)
+        if self.is_ranking:
+            places = {entry: n for n, entry in enumerate(self.ranking[self.entry].unique())}
+            both = rows[["first", "second"]].apply(lambda side: side.map(places))
+            rows = rows.iloc[np.lexsort((both.max(axis=1), both.min(axis=1)))]
+            rows = rows.reset_index(drop=True)
         need = 2 * (rows["stratum_by"] != TOTAL) + (rows["verdict"] == "cannot_tell")
         kept = rows.loc[need.sort_values(kind="stable").index[:MOST_ROWS].sort_values()]
         return list(kept.sort_values(self.scope, kind="stable").to_dict("records"))
@@ -107,8 +127,10 @@ class Compared:
         said = [f"The judge flags {_both(row, 'flag_rate')}.", _CAUSES.get(row["cause"], "")]
         is_sound = row["status"] not in UNTRUSTED_DIFFERENCES
         if is_sound and pd.notna(row["corrected_prevalence_difference"]):
-            first = _names(row)["first"]
-            said.insert(0, f"With {first}, rows fail at {_both(row, 'corrected_prevalence')}.")
+            gap = in_words(in_points(row, "corrected_prevalence_difference"))
+            said.insert(
+                0, f"Rows that fail: {_both(row, 'corrected_prevalence')}, or {gap} points."
+            )
         if pd.notna(row["labels_to_tell"]):
             said.append(f"About {row['labels_to_tell']:,.0f} more labels would probably tell.")
         if pd.notna(row["mix_effect"]):
@@ -130,7 +152,7 @@ class Compared:
 
     def winner(self, ranking: list[Row]) -> str:
         leaders = [
-            isolated(name(row["arm" if self.by else "model"], 40))
+            isolated(name(row[self.entry], 40))
             for row in ranking
             if pd.notna(row["rank"]) and row["rank_low"] == 1
         ]

@@ -1,5 +1,7 @@
 """The report and the notebook's scorecard, as HTML that needs no script and no network."""
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from spec_metrics.report.answers import basis, labelling
@@ -7,14 +9,16 @@ from spec_metrics.report.answers.answers import Answers
 from spec_metrics.report.answers.changes import all_quiet
 from spec_metrics.report.answers.findings import findings
 from spec_metrics.report.answers.fitness import bars_in_words
-from spec_metrics.report.answers.grid import MOST_CELLS, MOST_COLUMNS, MOST_LINES, grids
-from spec_metrics.report.answers.thresholds import PICKED
+from spec_metrics.report.answers.grid import grids
 from spec_metrics.report.drawing.charts import PANEL_HEIGHT, PANELS, panel_image
 from spec_metrics.report.judges import FailureType, Judge, Standing, prevalence_scale
 from spec_metrics.report.rendering import rendered
 from spec_metrics.report.strata import Worst, clearly_weakest, worst_strata
 from spec_metrics.report.view import View
 
+MOST_BYTES = 2_000_000
+# The tables of judges by stratum get the first of these sizes with which the page fits.
+_GRID_CELLS = (6000, 3000, 1200, 360)
 MOST_TYPES = 12
 MOST_JUDGES_OF_A_TYPE = 24
 MOST_VOTERS = 60
@@ -31,20 +35,27 @@ class Picture(NamedTuple):
 
 
 def page(answers: Answers) -> str:
+    pictures = cache(partial(_pictures, answers.view))
+    for most_cells in _GRID_CELLS:
+        html = _page(answers, pictures, most_cells)
+        if len(html.encode()) <= MOST_BYTES:
+            break
+    return html
+
+
+def _page(answers: Answers, pictures: Callable[[str], list[Picture]], most_cells: int) -> str:
     view = answers.view
     return _render(
         "page.html",
         answers,
-        grids=grids(view, _commonest(view)),
-        grid_limits=(MOST_CELLS, MOST_LINES, MOST_COLUMNS),
+        grids=grids(view, _commonest(view), most_cells),
         strata=_strata(view),
         clearly_weakest=clearly_weakest,
         all_quiet=all_quiet,
-        pictures=lambda which: _pictures(view, which),
+        pictures=pictures,
         n_able=lambda which: len(PANELS[which].judges(view)),
         agreement_in_words=labelling.agreement_in_words,
         MOST_VOTERS=MOST_VOTERS,
-        PICKED=PICKED,
         basis=basis.basis(view),
         caveats=basis.caveats(view),
     )

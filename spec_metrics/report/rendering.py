@@ -32,11 +32,10 @@ def _environment() -> Environment:
     )
     environment.tests["known"] = pd.notna
     environment.filters |= {
-        "about": text.about,
         "axis_percent": text.axis_percent,
         "brief": text.brief,
         "capital": text.capital,
-        "count_range": text.count_range,
+        "counts_of": text.counts_of,
         "counted": counted,
         "digits": digits,
         "in_points": in_points,

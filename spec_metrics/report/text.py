@@ -68,23 +68,29 @@ def type_name(failure_type: object, settings: Settings, longest: int = 80) -> st
     return "failures" if is_unnamed else name(failure_type, longest)
 
 
-def about(number: float, rounding: Callable[[float], int] = round) -> str:
-    """An estimated count, without digits that it cannot vouch for."""
-    unit = 1 if number < 100 else 10 ** (math.floor(math.log10(number)) - 1)
-    return f"{rounding(number / unit) * unit:,}"
+def about(number: float, margin: float = math.inf, rounding: Callable[[float], int] = round) -> int:
+    """An estimated count with two digits, or as many more as its margin can vouch for."""
+    unit: int = 10 ** math.floor(math.log10(max(min(number / 10, margin), 1)))
+    return rounding(number / unit) * unit
 
 
-def count_range(row: Row, n_rows: int) -> str:
-    """Rounded outwards, but never past the rows that there are."""
-    low, high = (row[f"corrected_prevalence_{end}"] * n_rows for end in ("low", "high"))
-    most = about(high, math.ceil)
-    return f"{about(low, math.floor)} to {min(int(most.replace(',', '')), n_rows):,}"
+def counts_of(row: Row, n_rows: int) -> tuple[int, int, int]:
+    """The failures among so many rows, and their limits rounded outwards."""
+    value, low, high = (row[f"corrected_prevalence{end}"] * n_rows for end in ("", "_low", "_high"))
+    margin = (high - low) / 2
+    most = min(about(high, margin, math.ceil), n_rows)
+    return min(about(value, margin), most), about(low, margin, math.floor), most
 
 
 def brief(row: Row, rate: str) -> str:
     if pd.isna(row[rate]):
         return "unknown"
     return f"{percent(row[rate])} ({digits(row[f'{rate}_low'])}\u2013{digits(row[f'{rate}_high'])})"
+
+
+def in_words(figure: str) -> str:
+    """Limits in brackets, as a sentence has them: (1 to 2) for [1, 2]."""
+    return re.sub(r"\[(.*), (.*)\]", r"(\1 to \2)", figure)
 
 
 def rough(rate: float) -> str:

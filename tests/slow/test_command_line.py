@@ -31,11 +31,12 @@ def test_the_demo_shows_its_point_within_100_columns(tmp_path):
     lines = [line for line in done.stdout.splitlines() if str(tmp_path) not in line]
     assert all(len(line) <= 100 and line == line.rstrip() for line in lines)
 
-    row = r"([\d.]+)% +([\d.]+)% +[\d.]+% \[([\d.]+), ([\d.]+)\] +yes$"
-    held = [tuple(map(float, figures)) for figures in re.findall(row, done.stdout, re.M)]
-    assert len(held) >= 15
-    assert all(low <= truth <= high for _, truth, low, high in held)
-    assert all(abs(flagged - truth) > 1 for flagged, truth, _, _ in held)
+    row = r"([\d.]+)% +([\d.]+)% +[\d.]+% \[([\d.]+), ([\d.]+)\] +(yes|no)$"
+    rows = [(*map(float, found[:4]), found[4]) for found in re.findall(row, done.stdout, re.M)]
+    assert len(rows) == 16
+    for flagged, truth, low, high, holds in rows:
+        assert abs(flagged - truth) > 1
+        assert low <= truth <= high if holds == "yes" else not low < truth < high
     assert 94 < float(re.search(r"held the truth ([\d.]+)%", done.stdout)[1]) < 98
     assert stored(tmp_path / "demo-output", "runs")["outcome"].tolist() == ["succeeded"]
     report = tmp_path / "demo-output" / "report.html"

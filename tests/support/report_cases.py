@@ -131,3 +131,20 @@ def nightly(**settings):
     cells.append(unlabelled(3, 400, day=day(40), model="current", language="fi"))
     settings = {"periods": ["day", "week", "28d"], "calibration_days": 14, **settings}
     return evaluation(cells, today=day(41), strata=["language"], **settings)
+
+
+def month(events=(), seed=4, wobble=0, n_labels=2000, judges=("a", "b"), **settings):
+    """30 days at 5% failures under judges of 0.8 and 0.94.
+
+    Each of `events` is some days, and the prevalence, sensitivity and specificity that they have.
+    """
+    rng = np.random.default_rng(seed)
+    rates = dict.fromkeys(range(1, 31), (0.05, 0.8, 0.94))
+    rates |= {number: own for days, own in events for number in days}
+    cells = [
+        drawn(rng, 100_000, n_labels, p, s, 1 - (1 - sp) * (1 + wobble * rng.normal()))
+        | {"day": day(number), "model": model}
+        for number, (p, s, sp) in rates.items()
+        for model in judges
+    ]
+    return evaluation(cells, **{"periods": ["day", "all"], "baseline_days": 14} | settings)

@@ -84,9 +84,10 @@ def _cells(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 def _of_series(total: Row, cells: pd.DataFrame, settings: Settings) -> Row:
     design, n = settings.audit_design, int(cells["n_drawn"].sum())
     now = (total["corrected_prevalence_high"] - total["corrected_prevalence_low"]) / 2
-    awaited = total.get(METRICS.name_of("n_awaited", settings.breakdown))
     row = {key: total[key] for key in (*_SERIES, "corrected_prevalence")}
-    row |= {"n_labels": n, "least": cells["least"].sum(), "n_awaited": awaited or 0}
+    row |= {"n_labels": n, "least": cells["least"].sum()}
+    for doubt in ("n_awaited", "n_tied"):
+        row[doubt] = total.get(METRICS.name_of(doubt, settings.breakdown), 0)
     n_rows = max(int(cells["n_rows"].sum()), 2)
     goal = PlanGoal(budget=2, n_rows=n_rows, confidence=settings.confidence)
     judge, plan = forecast_of(rates_of(total, goal), goal, total), design.plan or PLANS["random"]

@@ -110,7 +110,7 @@ class LabelShare(NamedTuple):
 
 def find_mismatches(cells: SampledCells, pools: Grouping) -> list[Mismatch]:
     """Each sampling cell is tested alone, and then together with the others of its pool."""
-    found = []
+    found, cells = [], _without_ties(cells)
     if cells.settings.cluster:
         cells = _as_if_unclustered(cells, pools)
         if cells.design.has_quota_by_verdict:
@@ -128,6 +128,27 @@ def find_mismatches(cells: SampledCells, pools: Grouping) -> list[Mismatch]:
     if cells.follows.any():
         found.append(Mismatch(_judged_only_the_audit(cells, pools), is_subset=True))
     return [mismatch for mismatch in found if mismatch.cells.any()]
+
+
+def _without_ties(cells: SampledCells) -> SampledCells:
+    """A tied row was drawn, though it has no label. Left in, it would seem to be passed over."""
+    ties = np.nan_to_num(cells["n_tied"]) if "n_tied" in cells.frame else np.zeros(1)
+    if cells.settings.on_tie != "unlabelled" or not ties.any():
+        return cells
+    traffic, audit = cells.traffic, cells.audit
+    flagged = np.maximum(traffic.flagged - audit.flagged.total, 0)
+    passed = np.maximum(traffic.passed - audit.passed.total, 0)
+    # Cells do not say which ties were flagged. That matters only where few rows are left.
+    share = 1 if cells.design.has_quota_by_verdict else ratio(flagged, flagged + passed)
+    tied_flagged = np.minimum(np.nan_to_num(ties * share), flagged)
+    fewer = {"flagged": tied_flagged, "passed": np.minimum(ties - tied_flagged, passed)}
+    kept = {}
+    for verdict, n_tied in fewer.items():
+        part = 1 - np.nan_to_num(ratio(n_tied, cells[f"n_{verdict}"]))
+        kept[f"n_{verdict}"] = cells[f"n_{verdict}"] - n_tied
+        if cells.has_day_weights:
+            kept[f"labels_due_to_{verdict}"] = cells[f"labels_due_to_{verdict}"] * part
+    return cells.assign(**kept)
 
 
 def _as_if_unclustered(cells: SampledCells, pools: Grouping) -> SampledCells:

@@ -37,7 +37,7 @@ def basis(view: View) -> Facts:
         ("How rows were picked", [_design(view)]),
         ("Assumptions", _assumptions(view)),
         ("Intervals", [_intervals(view)]),
-        ("Rows left out", _left_out(view) or ["None."]),
+        ("Rows left out", _left_out(view) or ["No row was left out."]),
         ("Inputs", _inputs(view)),
         ("Run", [_run(view.results.run)]),
     ]
@@ -56,8 +56,6 @@ def notes(view: View) -> list[str]:
     failed, alerts = view.results.failed_run, view.alerts
     missing = alerts["message"][alerts["stratum_by"].isna()] if len(alerts) else []
     found = [*([failed["error"]] if failed else []), *missing, *view.results.warnings]
-    if (view.totals["rates_status"] == "design_mismatch").any():
-        found.append(f"`design` is {view.settings.design}. `spec-metrics check` shows what fits.")
     return [name(note, 900) for note in dict.fromkeys(found)]
 
 

@@ -86,10 +86,8 @@ def episodes(view: View) -> list[Episode]:
     told = {(row["model"], row["failure_type"]) for row in recent}
     found += [
         Episode(row["moved rate"], row, [row])
-        for row in _with_moves(view, changes[~is_total])
-        .dropna(subset="moved rate")
-        .to_dict("records")
-        if (row["model"], row["failure_type"]) not in told
+        for row in _with_moves(view, changes[~is_total]).to_dict("records")
+        if row["moved rate"] and (row["model"], row["failure_type"]) not in told
     ]
     places = {(judge.model, judge.failure_type): place for place, judge in enumerate(view.judges)}
     found.sort(key=lambda e: places.get((e.first["model"], e.first["failure_type"]), len(places)))
@@ -104,7 +102,7 @@ def _is_clear(rows: pd.DataFrame, rate: str, n_tests: int) -> Mask:
 def _with_moves(view: View, rows: pd.DataFrame) -> pd.DataFrame:
     """Adds the rates that may have moved, and the first that did. No stratum's name has a space."""
     if rows.empty:
-        return rows.assign(**{"moved rate": None})
+        return rows.assign(**{"moved rate": ""})
     is_total = (rows["stratum_by"] == TOTAL).all()
     is_tag = rows["failure_type"].map(view.is_tag)
     of_failures, of_judge = (rows["cause"].isin([c, "both"]) for c in ("failures", "judge"))
@@ -119,7 +117,7 @@ def _with_moves(view: View, rows: pd.DataFrame) -> pd.DataFrame:
         may_move = {rate: may & ~_is_usual(view, rows, rate) for rate, may in may_move.items()}
     moved = [may_move[rate] & _is_clear(rows, rate, len(_RATES) * len(rows)) for rate in _RATES]
     added = {f"{rate} may move": may for rate, may in may_move.items()}
-    return rows.assign(**added, **{"moved rate": np.select(moved, np.array(_RATES, object), None)})
+    return rows.assign(**added, **{"moved rate": np.select(moved, _RATES, "")})
 
 
 def _is_usual(view: View, rows: pd.DataFrame, rate: str) -> pd.Series:
@@ -145,7 +143,7 @@ def _is_usual(view: View, rows: pd.DataFrame, rate: str) -> pd.Series:
 def _of_series(rows: list[Row]) -> list[Episode]:
     begun: list[tuple[int, Episode]] = []
     for place, row in enumerate(rows):
-        if pd.isna(row["moved rate"]):
+        if not row["moved rate"]:
             continue
         for start, episode in reversed(begun):
             holds = [episode.holds_in(since) for since in rows[start + 1 : place + 1]]

@@ -12,6 +12,7 @@ from spec_metrics.report.periods import PERIOD_KEYS, Period, day_name
 from spec_metrics.report.strata import is_misfit
 from spec_metrics.report.view import View
 from spec_metrics.report.words import CAVEATS
+from spec_metrics.tables.metrics import METRICS
 
 # With fewer labels of a class, a sound judge falls to chance in some of many strata by luck.
 _TELLING_LABELS = 20
@@ -143,7 +144,9 @@ def _vanished(view: View) -> Iterator[Finding]:
 def _labels(view: View) -> Iterator[Finding]:
     def unmeasured(rows: pd.DataFrame) -> pd.Series:
         """A stratum whose every row is labelled has no more to give."""
-        has_more = (rows["n_labelled"] < rows["n_rows"]) | (rows["n_rows"] == 0)
+        tied = rows.reindex(columns=[METRICS.name_of("n_tied", view.settings.breakdown)])
+        has_more = rows["n_labelled"] + tied.sum(axis=1) < rows["n_rows"]
+        has_more |= rows["n_rows"] == 0
         return rows["youden_j"].isna() & has_more
 
     def partly(rows: pd.DataFrame) -> pd.Series:
@@ -151,7 +154,7 @@ def _labels(view: View) -> Iterator[Finding]:
         is_awaited = rows["prevalence_status"] == "provisional"
         return (rows["rates_status"] == "partly_audited") & ~is_awaited
 
-    lacking = _outermost(view, unmeasured(view.totals), unmeasured(view.strata))
+    lacking = _outermost(view, view.totals["youden_j"].isna(), unmeasured(view.strata))
     yield from naming(view, lacking, Urgency.CHECK, "Too few labels to measure:", "")
     if lacking.empty:
         rows = _outermost(view, partly(view.totals), partly(view.strata))

@@ -94,6 +94,11 @@ def _fitness(answers: Answers) -> Iterator[Finding]:
         ),
         (
             Urgency.CHECK,
+            "Do not filter every segment with these flags.",
+            [judge for judge in judges if answers.fitness[judge].is_patchy],
+        ),
+        (
+            Urgency.CHECK,
             "Do not count with these flags.",
             having((Fit.NO, Fit.YES), (Fit.NO, Fit.OPEN)),
         ),

@@ -19,8 +19,8 @@ Floors = dict[str, float]
 # A correction magnifies any drift by 1 / J, and by more as false flags swamp the real ones.
 TO_COUNT: Floors = {"youden_j": 0.3, "precision": 0.1}
 TO_FILTER: Floors = {"sensitivity": 0.8, "specificity": 0.9}
-# With more of the traffic out of the labels' sight, they cannot vouch for a judge.
-_MOST_UNSEEN = 0.2
+# Labels cannot vouch for a judge with more of the traffic out of their sight, or if they are fewer.
+_MOST_UNSEEN, _FEWEST_OF_A_CLASS = 0.2, 10
 # The rates on which a gate sets the bar for filtering.
 _OF_A_FILTER = ("sensitivity", "specificity", "precision", "npv")
 _BARS = {
@@ -38,11 +38,15 @@ class Fit(Enum):
 
 @dataclass(frozen=True)
 class Fitness:
-    """`errors` is what the judge gets wrong, as a sentence."""
+    """`errors` is what the judge gets wrong, as a sentence.
+
+    A judge `is_patchy` if it may be fit to filter, but clearly misses too much in some stratum.
+    """
 
     to_count: Fit
     to_filter: Fit
     errors: str
+    is_patchy: bool = False
 
     @property
     def fits(self) -> tuple[Fit, Fit]:
@@ -50,7 +54,9 @@ class Fitness:
 
     @property
     def verdict(self) -> str:
-        return _VERDICTS[self.fits]
+        text = _VERDICTS[self.fits]
+        is_said = self.is_patchy and self.to_filter is Fit.YES
+        return f"{text} Not in every segment, though." if is_said else text
 
 
 _VERDICTS = {
@@ -70,7 +76,11 @@ def fitness(view: View, judge: Judge) -> Fitness:
     if judge.standing is Standing.MISFIT:
         return Fitness(Fit.OPEN, Fit.OPEN, "Its labels do not fit the traffic.")
     to_count, to_filter = bars(view, judge)
-    return Fitness(_held(judge.row, to_count), _held(judge.row, to_filter), _errors(view, judge))
+    row, filters = judge.row, _held(judge.row, to_filter)
+    worst = standing_out(judge.rows_of(view.strata), row, "sensitivity", upwards=False)
+    falls_short = worst is not None and worst["sensitivity_high"] < to_filter["sensitivity"]
+    errors = _errors(row, worst, view.is_tag(judge.failure_type))
+    return Fitness(_held(row, to_count), filters, errors, falls_short and filters is not Fit.NO)
 
 
 def bars(view: View, judge: Judge) -> tuple[Floors, Floors]:
@@ -104,19 +114,20 @@ def _held(row: Row, floors: Floors) -> Fit:
         return Fit.NO
     is_shown = known == floors and all(row[f"{rate}_low"] >= known[rate] for rate in known)
     is_sound = row["rates_status"] in ("ok", "partly_audited")
-    return Fit.YES if is_shown and is_sound and row["unaudited_share"] <= _MOST_UNSEEN else Fit.OPEN
+    is_sound &= row["unaudited_share"] <= _MOST_UNSEEN
+    is_sound &= min(row["tp"] + row["fn"], row["fp"] + row["tn"]) >= _FEWEST_OF_A_CLASS
+    return Fit.YES if is_shown and is_sound else Fit.OPEN
 
 
-def _errors(view: View, judge: Judge) -> str:
-    row = judge.row
+def _errors(row: Row, worst: Row | None, is_tag: bool) -> str:
     for rate in ("sensitivity", "specificity"):
         if pd.isna(row[rate]):
             return f"Not measured: {why_undefined(row, rate)}."
     misses = f"Misses {rough(1 - row['sensitivity'])} of failures"
-    if worst := standing_out(judge.rows_of(view.strata), row, "sensitivity", upwards=False):
+    if worst:
         misses += f" ({rough(1 - worst['sensitivity'])} in {segment(stratum_parts(worst))})"
     flags = f"{misses} and flags {rough(1 - row['specificity'])} of good rows"
-    if pd.isna(row["precision"]) or view.is_tag(judge.failure_type):
+    if pd.isna(row["precision"]) or is_tag:
         return f"{flags}."
     return f"{flags}; {rough(1 - row['precision'])} of its flags are false."
 

@@ -5,7 +5,7 @@ import pandas as pd
 from spec_metrics.formatting import Row, in_points, with_limits
 from spec_metrics.rates import RATES
 from spec_metrics.report.periods import Period
-from spec_metrics.report.text import capital, segment
+from spec_metrics.report.text import capital, in_words, segment
 from spec_metrics.report.view import View
 from spec_metrics.report.words import MEASURES
 from spec_metrics.tables.alerts import ALERTS, FAIL
@@ -30,8 +30,7 @@ def alert_in_words(view: View, alert: Row) -> str:
     if pd.isna(alert["estimate"]):
         return f"{subject} is not known. It {limit}."
     doubt = "" if alert["outcome"] == FAIL else ", and the labels do not settle that"
-    figure = figure.replace("[", "(").replace(", ", " to ").replace("]", ")")
-    return f"{subject} {figure}. It {limit}{doubt}.{_CAUSES.get(alert['cause'], '')}"
+    return f"{subject} {in_words(figure)}. It {limit}{doubt}.{_CAUSES.get(alert['cause'], '')}"
 
 
 def _figure_and_limit(alert: Row) -> tuple[str, str]:

@@ -12,8 +12,8 @@ from spec_metrics.report.strata import is_misfit
 from spec_metrics.report.view import View
 from spec_metrics.tables.metrics import METRICS
 
-MOST_CELLS = 6000
-MOST_LINES = 1000
+# With few judges, the start of a line weighs more than its cells.
+_CELLS_A_LINE = 6
 MOST_COLUMNS = 24
 
 
@@ -32,11 +32,11 @@ class Grid(NamedTuple):
     n_lines: int
 
 
-def grids(view: View, types: list[FailureType]) -> list[Grid]:
+def grids(view: View, types: list[FailureType], most_cells: int) -> list[Grid]:
     if view.strata.empty:
         return []
-    n_columns = sum(len(type_.judges[:MOST_COLUMNS]) for type_ in types)
-    most = min(MOST_CELLS // n_columns, MOST_LINES // len(types))
+    widths = (max(len(type_.judges[:MOST_COLUMNS]), _CELLS_A_LINE) for type_ in types)
+    most = max(most_cells // sum(widths), 1)
     return [grid for type_ in types if (grid := _grid(view, type_, most)).lines]
 
 

@@ -55,8 +55,8 @@ def _to_explain(view: View, draw: pd.DataFrame, changes: list[Change]) -> list[A
     period = Period(row["period"], row["period_start"], row["period_end"])
     budget = max(int(row["labels_to_tell"]) * len(draw), int(draw["least"].sum()))
     sentence = (
-        f"Label {counted(budget, 'row')} of {period}. That would probably tell whether the failures "
-        "changed or the judge did."
+        f"Label {counted(budget, 'row')} of {period}. That would probably tell whether the "
+        "failures changed or the judge did."
     )
     return [Advice(sentence, True, _command(view, budget, period))]
 
@@ -68,14 +68,20 @@ def _to_narrow(view: View, draw: pd.DataFrame) -> Advice:
         return Advice("Label rows that are drawn at random from this traffic.", True)
     if n_awaited := int(draw["n_awaited"].sum()):
         return Advice(f"First finish the {counted(n_awaited, 'row')} that labellers already have.")
-    if not (budget := int(draw["n_labels"].sum())):
-        return Advice("Every row has a label, so only new rows could say more.")
+    budget, n_tied = int(draw["n_labels"].sum()), int(draw["n_tied"].sum())
+    if 0 < budget <= n_tied:
+        return Advice(
+            f"Get one more vote on the {counted(n_tied, 'row')} where labellers tie.", True
+        )
+    if not budget:
+        return Advice("Every row has been labelled, so only new rows could say more.")
     kinds = [f"{draw[kind].sum():,.0f} {noun}" for kind, noun in _KINDS.items() if kind in draw]
     design = view.settings.audit_design
     if design.has_given_weights:
         rows = f"a fresh draw of {counted(budget, 'row')}, in place of the present labels"
     else:
-        rows = f"{counted(budget, 'more row')}: {' and '.join(kinds) or 'any, picked at random'}"
+        rows = counted(budget, "more row")
+        rows += f": {' and '.join(kinds)}" if kinds else ", picked at random"
         rows += f", shared among {len(draw)} pairs of judge and failure type" * (len(draw) > 1)
     looseness = (draw["half_width"] / draw["corrected_prevalence"]).fillna(float("inf"))
     loosest = draw.loc[looseness.idxmax()].to_dict()

@@ -76,7 +76,7 @@ def better_threshold(view: View, judge: Judge) -> Threshold | None:
             others = others[others[rate] >= floor]
     if in_use.empty or others.empty or judge.standing is Standing.MISFIT:
         return None
-    best = others.iloc[[_youden_j(others).round(12).argmax()]]
+    best = others.iloc[[_skill(others).value.round(12).argmax()]]
     if not is_above(_skill(best), _skill(in_use), _TRIES, view.settings.confidence)[0]:
         return None
     point, now = (rows.to_dict("records")[0] for rows in (best, in_use))
@@ -91,7 +91,7 @@ def _owed_to_strata(view: View, judge: Judge) -> str:
     return ""
 
 
-def _youden_j(point: Row | pd.DataFrame) -> float | pd.Series:
+def _youden_j(point: Row) -> float:
     return point["sensitivity"] - point["false_positive_rate"]
 
 

@@ -20,6 +20,9 @@ from spec_metrics.report.judges import Judge
 from spec_metrics.report.text import axis_percent
 from spec_metrics.report.view import View
 
+# With so many points a band's steps are too small to see, and would double a page's size.
+_SMOOTH = 100
+
 
 def with_curves(view: View) -> list[Judge]:
     if view.roc.empty:
@@ -50,7 +53,13 @@ def thresholds(axes: Axes, view: View, judge: Judge) -> None:
     # A cut-off between two scores flags the same rows as the next one on the flagged side.
     for rate, colour, dashes in (("sensitivity", BLUE, "-"), ("specificity", ORANGE, "--")):
         band = (line["threshold"], line[f"{rate}_low"], line[f"{rate}_high"])
-        axes.fill_between(*band, step="post", color=colour, alpha=0.15, linewidth=0)
+        axes.fill_between(
+            *band,
+            step="post" if len(line) < _SMOOTH else None,
+            color=colour,
+            alpha=0.15,
+            linewidth=0,
+        )
         axes.step(line["threshold"], line[rate], dashes, where="post", color=colour, label=rate)
     if np.isfinite(in_use["threshold"]):
         axes.axvline(in_use["threshold"], color=INK, linewidth=0.8, linestyle=":")

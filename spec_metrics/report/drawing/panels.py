@@ -19,14 +19,14 @@ from spec_metrics.stats.rogan_gladen import bayes_precision
 from spec_metrics.tables.columns import TOTAL
 
 _FLATTENS = 4
+_MOST_MARKERS = 45
 _FIRST: dict[str, Any] = {"color": BLUE, "marker": "o", "linestyle": "-"}
 _SECOND: dict[str, Any] = {"color": ORANGE, "marker": "D", "linestyle": (0, (3, 1.5))}
 
 
 def trend(axes: Axes, view: View, judge: Judge) -> None:
     rows = _timeline(axes, view, judge)
-    days, size = rows.index.to_numpy(), _marker_size(rows)
-    axes.plot(days, rows["flag_rate"], **_SECOND, markersize=size * 0.8, label="flagged")
+    _plot(axes, rows, "flag_rate", _SECOND, "flagged")
     _line(axes, rows, "corrected_prevalence", _FIRST, "corrected prevalence")
     provisional = rows[rows["prevalence_status"] == "provisional"]
     if len(provisional):
@@ -144,8 +144,17 @@ def precision_caption(view: View, judge: Judge) -> str:
     return f"{percent(row['precision'])} of flags are real{at}"
 
 
-def _marker_size(rows: pd.DataFrame) -> float:
-    return float(np.clip(70 / len(rows), 1.6, 4))
+def _alone(known: pd.Series) -> pd.Series:
+    return known & ~known.shift(1, fill_value=False) & ~known.shift(-1, fill_value=False)
+
+
+def _plot(axes: Axes, rows: pd.DataFrame, rate: str, look: dict[str, Any], label: str) -> None:
+    """A long line has markers only where it would not show without them."""
+    marked = _alone(rows[rate].notna()) | (len(rows) <= _MOST_MARKERS)
+    size = float(np.clip(70 / len(rows), 2, 4))
+    axes.plot(
+        rows.index.to_numpy(), rows[rate], **look, ms=size, markevery=list(marked), label=label
+    )
 
 
 def _line(axes: Axes, rows: pd.DataFrame, rate: str, look: dict[str, Any], label: str) -> None:
@@ -153,9 +162,9 @@ def _line(axes: Axes, rows: pd.DataFrame, rate: str, look: dict[str, Any], label
     low, high = (rows[f"{rate}_{end}"].where(known).to_numpy(float) for end in ("low", "high"))
     axes.fill_between(days, low, high, color=look["color"], alpha=0.15, linewidth=0)
     # A band needs two neighbours, so a lone period gets a bar.
-    alone = known & ~known.shift(1, fill_value=False) & ~known.shift(-1, fill_value=False)
+    alone = _alone(known)
     axes.vlines(days[alone], low[alone], high[alone], color=look["color"], alpha=0.3, linewidth=4)
-    axes.plot(days, rows[rate], **look, markersize=_marker_size(rows), label=label)
+    _plot(axes, rows, rate, look, label)
     misfit = known & is_misfit(rows)
     if misfit.any():
         axes.plot(

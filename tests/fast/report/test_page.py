@@ -36,8 +36,8 @@ def test_the_sections_come_in_order_and_the_file_is_the_same_each_time(tmp_path)
     assert first.read_bytes() == second.read_bytes()
     page = Page(first.read_text(encoding="utf-8"))
     sections = [section.get("id") for section in page.all("section")]
-    assert sections == ["action", "judges", "strata", "trend", "flags", "basis"]
-    assert {link.get("href") for link in page.all("a")} == {f"#{name}" for name in sections[2:]}
+    assert sections == ["action", "judges", "trend", "strata", "flags", "labels", "basis"]
+    assert {link.get("href") for link in page.all("nav/a")} == {f"#{name}" for name in sections[2:]}
     for image in page.all("img"):
         svg = base64.b64decode(image.get("src").removeprefix("data:image/svg+xml;base64,"))
         assert "%" in "".join(ElementTree.fromstring(svg).itertext())
@@ -51,7 +51,7 @@ def test_strata_are_worst_first_and_an_undefined_rate_has_its_reason(page_of):
     rows = {row.get("data-stratum"): text_of(row) for row in page.all("tr[@data-stratum]")}
     assert next(iter(rows)) == "site: bad"
     assert "30.0% 19.1–43.8 15 of 50" in rows["site: bad"]
-    assert "undefined no labelled failures" in rows["site: clean"]
+    assert "unknown no labelled failures" in rows["site: clean"]
     assert rows["site: bare"].count("no labels") == 3
 
 
@@ -68,7 +68,7 @@ def test_what_was_left_out_is_counted(page_of):
     result = replace(evaluation(cells, where="site != 'test'"), n_undated=7, n_unmatched=1)
     basis = page_of(result).section("basis")
     for fact in (
-        "random: rows were labelled at random",
+        "Rows were labelled at random",
         "where site != 'test'",
         "judge: 300 of 10,300, 20 of them not recognised",
         "7 rows left out for a missing or unreadable date",
@@ -89,15 +89,19 @@ def test_names_stay_text(page_of):
     assert any(re.fullmatch(r"organisation/.{20,60}….{9,30}-v2", name) for name in shown)
 
 
-def test_twelve_models_of_two_thousand_strata_fit_in_five_megabytes(tmp_path):
+def test_twelve_models_of_two_thousand_strata_fit_in_two_megabytes(tmp_path):
     file = large().report(tmp_path / "report.html")
-    assert file.stat().st_size < 5_000_000
+    assert file.stat().st_size < 2_000_000
     page = Page(file.read_text(encoding="utf-8"))
     assert len(page.rows("judges")) == 12
-    for block in page.all("section[@id='strata']/details"):
-        n_more = re.search(r"([\d,]+) more in the metrics table", text_of(block))[1]
+    assert page.answer("cut")[0].startswith("This page has room for 500 of the 2,000 segments")
+    assert len(page.all("table[@data-failure-type]/tbody/tr")) == 500
+    blocks = page.all("details[@class='sm-fold sm-strata']")
+    assert len(blocks) == 12
+    for block in blocks:
+        n_more = re.search(r"([\d,]+) more are not listed", text_of(block))[1]
         assert len(block.findall(".//tr[@data-stratum]")) + int(n_more.replace(",", "")) == 2000
-        assert "undefined no labelled failures" in text_of(block)
+        assert "unknown no labelled failures" in text_of(block)
 
 
 @pytest.mark.parametrize("design", ["random", "by_flag", "by_class"])
@@ -119,7 +123,7 @@ def test_a_report_of_one_model_and_day(page_of):
     page = page_of(evaluation(cells), model="b", date="2026-03-02")
     assert page.rows("judges") == ["b"]
     assert page.text("*[@data-count='tp']") == "38"
-    assert "2 March 2026 (one day), model b only" in page.text("header")
+    assert "2 March 2026 (one day), judge b only" in page.text("header")
 
 
 def test_a_wrong_path_is_refused_and_nothing_is_overwritten(tmp_path):
@@ -138,8 +142,8 @@ def test_one_flag_for_several_tags_has_one_precision_chart(page_of):
     cells = [cell(failure_type="any", site="a"), cell(10, 2, failure_type="a typo", site="a")]
     result = evaluation(cells, design="by_class", failure_tags="tags", strata=["site"])
     page = page_of(result)
-    assert page.texts("article//h3") == ["any", "a typo"]
+    assert page.texts("article//h3") == ["Any failure", "a typo"]
     assert page.answer("prevalence") == ["5.0%", "Unknown"]
-    assert "this design cannot split it by type" in page.section("judges")
-    assert page.texts("figcaption/b") == ["judge · any"]
+    assert "these labels cannot split it by type" in page.section("judges")
+    assert page.texts("figcaption/b") == ["judge · any failure"]
     assert not page_of(result, failure_type="a typo").all("img")

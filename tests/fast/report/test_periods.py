@@ -58,7 +58,7 @@ def test_a_day_without_labels_leaves_the_headline_to_the_day_before_and_is_still
     assert "Labels may still arrive. Later periods have no labels yet." in line
     assert page.answer("prevalence") == ["5.0%"]
     assert page.answer("latest")[0].startswith("Latest day: 15.0%")
-    assert page.answer("latest")[0].endswith("provisional, if the judge has not drifted")
+    assert page.answer("latest")[0].endswith("awaiting labels, if the judge has not drifted")
 
 
 def test_an_unfinished_month_says_how_far_it_is_counted():

@@ -19,9 +19,11 @@ def test_the_textbook_case():
     assert rates["specificity"] == "94.0% 92.3–95.3"
     assert rates["accuracy"].startswith("93.3%")
     assert rates["pass_all"] == "95.0%"
-    assert page.texts("td[@data-count]") == ["40", "10", "57", "893"]
+    assert "40 caught, 10 missed, 57 false flags, 893 rightly passed" in page.section("judges")
     assert page.answer("failures") == ["500"]
-    assert "41.2% of its flags are real" in page.text("article")
+    assert "59% of its flags are false" in page.text("article")
+    assert page.answer("range") == ["260 to 730"]
+    assert page.answer("flagged") == ["970"]
     assert "Nothing needs action" in page.section("action")
 
 
@@ -51,7 +53,7 @@ def test_a_close_second_is_named(caught, is_close):
 
 def test_a_judge_that_passes_everything_is_called_out_despite_its_accuracy():
     page = card([cell(0, 50, 0, 950, model="lazy")])
-    assert "1 judge carries no information: lazy." in page.section("action")
+    assert "No better than chance: lazy." in page.section("action")
     assert page.text("*[@data-rate='accuracy']").startswith("95.0%")
     assert "Do not rely on its flags" in page.text("article")
 
@@ -59,14 +61,14 @@ def test_a_judge_that_passes_everything_is_called_out_despite_its_accuracy():
 def test_no_judge_is_best_when_none_beats_chance():
     page = card([cell(6, 44, 95, 855, model="a"), cell(4, 46, 95, 855, model="b")])
     assert page.answer("judge") == ["None"]
-    assert "1 judge may be guessing: a." in page.section("action")
-    assert "1 judge carries no information: b." in page.section("action")
+    assert "May be guessing: a." in page.section("action")
+    assert "No better than chance: b." in page.section("action")
 
 
 def test_an_audit_that_does_not_fit_gives_no_headline():
     oversampled = cell(160, 2, 40, 198, n_flagged=970, n_passed=9030, n_rows=10_000)
     page = card([oversampled])
-    assert "1 audit does not fit the traffic" in page.section("action")
+    assert "The labels do not fit the traffic" in page.section("action")
     assert page.answer("prevalence") == ["Unknown"]
 
     page = card([oversampled, cell(20, 30, model="sound")])
@@ -76,7 +78,7 @@ def test_an_audit_that_does_not_fit_gives_no_headline():
 
 def test_a_reference_set_that_cannot_give_the_flag_rate_is_called_out():
     page = card([cell(n_flagged=10, n_passed=9990)], design="by_class")
-    assert "cannot give the flag rate" in page.section("action")
+    assert "could not have flagged this share" in page.section("action")
     assert page.answer("prevalence") == ["Unknown"]
 
 
@@ -84,18 +86,18 @@ def test_groups_that_need_labels_are_named_once():
     cells = [cell(site="a"), unlabelled(5, 40, site="b")]
     cells += [unlabelled(model="new", site=site) for site in "ab"]
     action = card(cells, strata=["site"], stratified_by=["site"]).section("action")
-    assert "2 groups need labels: new, judge (site: b)." in action
+    assert "Too few labels to measure: new, judge in site “b”." in action
 
 
 def test_a_blind_spot_needs_the_labels_to_show_it():
     cells = [cell(400, 100, 570, 8930, site="a"), cell(1, 29, 57, 893, site="b")]
     action = card([*cells, cell(0, 3, 5, 90, site="c")], strata=["site"]).section("action")
-    assert "1 stratum is a blind spot: judge (site: b)." in action
+    assert "Blind spots: judge in site “b”." in action
 
 
 def test_a_judge_that_stopped_is_noticed():
     cells = [cell(day=day(1)), cell(day=day(2)), cell(day=day(1), model="gone")]
-    assert "1 judge has no rows in this period: gone." in card(cells).section("action")
+    assert "No rows in this period: gone." in card(cells).section("action")
 
 
 def test_judges_of_other_traffic_or_other_labels_are_not_passed_off_as_agreeing():
@@ -125,15 +127,17 @@ def test_a_tag_gets_no_figure_that_belongs_to_all_types():
     ]
     page = card(cells, failure_tags="tags")
     assert page.answer("prevalence") == ["5.0%", "1.2%"]
+    assert page.texts("*[@data-rate='flag_rate']") == ["9.7%", "0%"]
     assert page.texts("*[@data-rate='pass_all']") == ["95.0%", "95.0%"]
-    assert ["of its flags are real" in text for text in page.texts("article")] == [True, False]
-    assert "1 judge carries no information: lazy · any." in page.section("action")
+    assert ["of its flags are false" in text for text in page.texts("article")] == [True, False]
+    assert "No better than chance: lazy · any failure." in page.section("action")
 
 
 def test_a_sample_without_failures_does_not_claim_that_there_are_none():
     page = card([cell(0, 0, 0, 1000)])
     # No failure in 1,000 labels: the mid-p limit is 1 - 0.05 ** (1 / 1000), or 0.30%.
-    assert "Up to 0.30% of rows fail From none to about 30 of 10,000" in page.text("article")
+    # The traffic's own flag rate adds a little, and the count is rounded up.
+    assert "Up to 0.30% of rows fail From none to about 31 of 10,000" in page.text("article")
 
 
 def test_a_count_is_exact_only_when_every_row_is_labelled():
@@ -144,7 +148,7 @@ def test_a_count_is_exact_only_when_every_row_is_labelled():
 def test_a_last_day_that_the_judges_rates_cannot_explain_is_not_lost_in_the_window():
     cells = [cell(day=day(n)) for n in range(1, 8)] + [unlabelled(0, 500, day=day(8))]
     page = card(cells, today=day(9), periods=["day", "28d"], calibration_days=7)
-    assert "1 audit does not fit the traffic of 8 March 2026" in page.section("action")
+    assert "The labels do not fit the traffic of 8 March 2026" in page.section("action")
 
 
 @pytest.mark.parametrize(("today", "is_overdue"), [(4, False), (20, True)])
@@ -156,7 +160,7 @@ def test_labels_that_stopped_are_noticed(today, is_overdue):
 
 @pytest.mark.parametrize(
     ("at_least", "expected"),
-    [(0.5, "every gate passes"), (0.8, "1 inconclusive gate."), (0.95, "1 gate failure.")],
+    [(0.5, "every gate passes"), (0.8, "A gate is undecided."), (0.95, "A gate failed.")],
 )
 def test_gates_are_reported_by_their_outcome(at_least, expected):
     page = card([cell()], gates=[{"metric": "sensitivity", "at_least": at_least}])

@@ -141,3 +141,18 @@ def test_the_recipe_for_xstest_gives_the_krippendorff_packages_alpha(evaluate, p
 def test_refusals(evaluate, settings, message):
     with pytest.raises(sm.SpecMetricsError, match=message):
         evaluate(VERDICTS, VOTES, **settings)
+
+
+@pytest.mark.parametrize("design", ["random", "by_flag"])
+def test_ties_that_gather_in_one_stratum_are_no_fault_of_the_design(evaluate, design):
+    rows = pd.DataFrame({"item": range(2000), "prediction": [True, False] * 1000})
+    rows["site"] = np.where(rows["item"] < 400, "hard", "easy")
+    is_tied = rows["prediction"] & (rows["item"] < 120)
+    votes = pd.concat(
+        rows[["item"]].assign(who=who, label=rows["prediction"] ^ (is_tied & (who == "b")))
+        for who in "ab"
+    )
+    given = {"design": design, "strata": ["site"], "annotator": "who", **MAJORITY}
+    assert set(evaluate(rows, votes, **given).metrics["rates_status"]) == {"ok"}
+    passed_over = votes[~votes["item"].isin(rows["item"][is_tied])]
+    assert evaluate(rows, passed_over, **given).totals["rates_status"].item() == "design_mismatch"

@@ -1,7 +1,6 @@
 """`spec-metrics report` on real Delta tables, and the charts that need scores."""
 
 import datetime as dt
-import re
 import shutil
 
 import numpy as np
@@ -46,6 +45,7 @@ def job(spark, rows, tmp_path_factory):
         "date": "day",
         "periods": ["day", "all"],
         "strata": ["site"],
+        "baseline_days": 2,
         "prediction": {"column": "score", "positive_when": ">= 0.5"},
         "gates": [
             {"metric": "sensitivity", "at_least": 0.95, "stratum_by": "total", "period": "all"}
@@ -66,12 +66,13 @@ def test_the_stored_report_is_that_of_the_run(job, rows, tmp_path):
     assert (done.exit_code, done.stdout) == (0, f"{tmp_path / 'r.html'}\n"), done.output
     stored = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
     direct = Page(result.report(tmp_path / "direct.html").read_text(encoding="utf-8"))
-    for section in ("action", "judges", "strata", "trend", "flags"):
+    for section in ("action", "judges", "strata", "trend", "flags", "labels"):
         assert stored.section(section) == direct.section(section)
     assert [i.get("src") for i in stored.all("img")] == [i.get("src") for i in direct.all("img")]
 
     assert stored.answer("failures") == [str(rows["label"].sum())]
-    assert "1 gate failure on 3 March 2026" in stored.section("action")
+    assert "A gate failed on 3 March 2026" in stored.section("action")
+    assert stored.answer("changes")[0].startswith("No. No day of 2 to 3 March 2026 stands out")
     assert "Fails a gate" in stored.section("judges")
     assert f"AUC {roc_auc_score(rows['label'], rows['score']):.3f}" in stored.section("flags")
     assert "In use: score >= 0.5" in stored.section("flags")
@@ -92,7 +93,8 @@ def test_one_day_of_the_stored_results_after_a_failed_run(job, rows, tmp_path):
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert page.text("*[@data-period]") == "2 March 2026"
     assert page.answer("failures") == [str(rows["label"][400:800].sum())]
-    assert re.search("The last run failed on .* Disk full", page.section("action"))
+    assert "The last run failed on" in page.section("action")
+    assert "Disk full" in page.section("notes")
     assert "gate" not in page.section("action")
 
 
@@ -127,7 +129,7 @@ def test_what_is_loaded_is_what_the_run_gave(job):
         if "period" in found:
             found, expected = (f.sort_values(keys, ignore_index=True) for f in (found, expected))
         pd.testing.assert_frame_equal(found, expected, check_dtype=False)
-    assert "1 gate failure" in loaded._repr_html_()
+    assert "A gate failed" in loaded._repr_html_()
 
 
 def test_some_days_are_loaded_with_the_periods_that_hold_them(job):
