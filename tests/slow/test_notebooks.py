@@ -42,6 +42,8 @@ assert low < -0.025 < high
 assert (row["cause"], comparison.meets("better")) == ("both", True)
 assert list(shared.totals["status"]) == ["judge_differs"]
 assert list(moved["cause"]) == ["failures", "judge", "unknown"]
+for told in ("12 November 2026 failures rose", "21 November 2026 the judge drifted", "rows of 30 "):
+    assert told in result._repr_html_()
 """,
 }
 

@@ -73,10 +73,10 @@ def _of_failures(episode: Episode) -> list[tuple[Kind, str]]:
     low, high = sorted(
         abs(row[f"corrected_prevalence_difference_{end}"]) * 100 for end in ("low", "high")
     )
-    text = (
-        f"{kind.value.lower()} by between {low:.2g} and {high:.2g} points, to "
-        f"{_against(episode, row, 'corrected_prevalence', 'rows')}."
-    )
+    # One period's own figure is too rough to quote without its range.
+    before = percent(row["corrected_prevalence_second"])
+    later = "" if row is episode.first else f", as measured {_when(row)}"
+    text = f"{kind.value.lower()} from {before} of rows, by {low:.2g} to {high:.2g} points{later}."
     text += "" if episode.of_judge else " The labels show no drift in the judge."
     return [(kind, text + f" {CAVEATS['mix_differs'][1]}" * pd.notna(row["mix_effect"]))]
 
@@ -108,8 +108,4 @@ def _unexplained(episode: Episode) -> tuple[Kind, str]:
 
 
 def _since(episode: Episode) -> str:
-    if episode.first["period_end"] == episode.last["period_end"]:
-        return ""
-    if episode.has_passed:
-        return " It has since passed."
-    return " It has lasted." if episode.holds_in(episode.last) else ""
+    return " It has since passed." if episode.has_passed else " It has lasted." * episode.has_lasted

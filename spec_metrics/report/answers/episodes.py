@@ -28,10 +28,10 @@ _MEDIAN_STEP = 0.954
 
 @dataclass(eq=False)
 class Episode:
-    """Periods of one judge in which `rate` stood at a new level. `last` is its latest period."""
+    """Periods of one judge in which `rate` stood at a new level. `later` are all after its first."""
 
     rate: str
-    last: Row
+    later: list[Row]
     rows: list[Row] = field(default_factory=list)
 
     @property
@@ -45,7 +45,13 @@ class Episode:
 
     @property
     def has_passed(self) -> bool:
-        return self.holds_in(self.last, "second")
+        """The latest period may be a new change, so most of the others can settle it too."""
+        is_back = [self.holds_in(row, "second") for row in self.later]
+        return bool(is_back) and (is_back[-1] or sum(is_back) > len(is_back) / 2)
+
+    @property
+    def has_lasted(self) -> bool:
+        return bool(self.later) and not self.has_passed and self.holds_in(self.later[-1])
 
     @property
     def of_failures(self) -> Row | None:
@@ -85,7 +91,7 @@ def episodes(view: View) -> list[Episode]:
     recent = (episode.rows[-1] for episode in found if episode.rows[-1]["period_end"] >= since)
     told = {(row["model"], row["failure_type"]) for row in recent}
     found += [
-        Episode(row["moved rate"], row, [row])
+        Episode(row["moved rate"], [], [row])
         for row in _with_moves(view, changes[~is_total]).to_dict("records")
         if row["moved rate"] and (row["model"], row["failure_type"]) not in told
     ]
@@ -153,7 +159,7 @@ def _of_series(rows: list[Row]) -> list[Episode]:
         else:
             own = _without_echoes(row, [episode for _, episode in begun])
             if own[f"{own['moved rate']} may move"]:
-                begun.append((place, Episode(own["moved rate"], rows[-1], [own])))
+                begun.append((place, Episode(own["moved rate"], rows[place + 1 :], [own])))
     return [episode for _, episode in begun]
 
 

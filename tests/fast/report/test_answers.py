@@ -109,9 +109,15 @@ def test_a_lasting_rise_and_a_day_of_drift_are_each_told_once():
     )
     assert (now, before) == pytest.approx((20, 6), abs=1.5)
     assert drift[2].endswith("It has since passed.")
-    low, high = map(float, re.search(r"between (.*) and (.*) points", rise[2]).groups())
+    low, high = map(float, re.search(r"by (.*) to (.*) points", rise[2]).groups())
     assert low < 5 < high
     assert rise[2].endswith("It has lasted.")
+
+
+def test_a_second_spike_does_not_make_the_first_one_last():
+    first, second = told(month([([12, 30], (0.1, 0.8, 0.94))], judges="a"))[::-1]
+    assert (first[1], second[1]) == (12, 30)
+    assert first[2].endswith("It has since passed.")
 
 
 def test_a_change_that_only_one_stratum_shows_is_told_of_it():
