@@ -128,9 +128,8 @@ class Compared:
         is_sound = row["status"] not in UNTRUSTED_DIFFERENCES
         if is_sound and pd.notna(row["corrected_prevalence_difference"]):
             gap = in_words(in_points(row, "corrected_prevalence_difference"))
-            said.insert(
-                0, f"Rows that fail: {_both(row, 'corrected_prevalence')}, or {gap} points."
-            )
+            both = _both(row, "corrected_prevalence")
+            said.insert(0, f"Rows that fail: {both}, a difference of {gap} points.")
         if pd.notna(row["labels_to_tell"]):
             said.append(f"About {row['labels_to_tell']:,.0f} more labels would probably tell.")
         if pd.notna(row["mix_effect"]):
@@ -178,7 +177,8 @@ def _names(row: Row) -> dict[str, str]:
 
 def _both(row: Row, rate: str) -> str:
     first, second = (percent(row[f"{rate}_{side}"]) for side in ("first", "second"))
-    return f"{first} against {second}".replace("n/a", "an unknown share")
+    figures = f"{first} against {second}".replace("n/a", "an unknown share")
+    return f"{figures} for {_names(row)['second']}"
 
 
 def comparison_page(compared: Compared, warnings: tuple[str, ...]) -> str:

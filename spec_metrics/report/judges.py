@@ -47,6 +47,7 @@ class Judge:
 
     row: Row
     fails_gate: bool
+    has_stopped: bool = False
 
     @property
     def model(self) -> str:
@@ -110,6 +111,7 @@ class FailureType:
     def counter(self) -> Judge | None:
         """The judge whose corrected prevalence is quoted: the best that has no caveat, if any."""
         able = [judge for judge in self.judges if judge.gives_prevalence]
+        able = [judge for judge in able if not judge.has_stopped] or able
         able = [judge for judge in able if judge.standing is Standing.INFORMATIVE] or able
         return min(able, key=lambda judge: judge.row["prevalence_status"] != "ok", default=None)
 
@@ -136,11 +138,16 @@ class FailureType:
         )
 
 
-def failure_types(totals: pd.DataFrame, failing: set[tuple[str, str]]) -> list[FailureType]:
+def failure_types(
+    totals: pd.DataFrame, failing: set[tuple[str, str]], stopped: set[tuple[str, str]]
+) -> list[FailureType]:
     types = []
     for type_name, rows in totals.groupby("failure_type"):
         records = rows.sort_values("model").to_dict("records")
-        judges = [Judge(row, (row["model"], type_name) in failing) for row in records]
+        judges = [
+            Judge(row, *((row["model"], type_name) in keys for keys in (failing, stopped)))
+            for row in records
+        ]
         types.append(FailureType(type_name, sorted(judges, key=lambda judge: judge.order)))
     return types
 

@@ -114,6 +114,12 @@ class View:
         return last[is_later]
 
     @cached_property
+    def stopped(self) -> pd.DataFrame:
+        """The last row in the trend of each judge that its last period lacks."""
+        last = self.trend.drop_duplicates(["model", "failure_type"], keep="last")
+        return last[last["period_end"] < last["period_end"].max()] if len(last) else last
+
+    @cached_property
     def roc(self) -> pd.DataFrame:
         """The curves of the judges' totals."""
         roc = self.results.roc
@@ -155,7 +161,8 @@ class View:
     def types(self) -> list[FailureType]:
         alerts = self.selection.narrow(self.alerts).to_dict("records")
         failing = {(row["model"], row["failure_type"]) for row in alerts if row["fails_gate"]}
-        types = failure_types(self.totals, failing)
+        stopped = set(zip(self.stopped["model"], self.stopped["failure_type"], strict=True))
+        types = failure_types(self.totals, failing, stopped)
         return sorted(types, key=lambda type_: self.is_tag(type_.name))
 
     @cached_property

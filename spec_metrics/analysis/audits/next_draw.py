@@ -38,7 +38,7 @@ def next_draw(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     cells["least"] = cells["n_available"].clip(upper=_LEAST_IN_A_CELL)
     budget = max(int(float(f"{each * len(totals):.1g}")), cells["least"].sum())
     cells["n_drawn"] = 0
-    if 0 < budget <= MOST_DRAWN:
+    if budget <= MOST_DRAWN and (cells["n_rows"] > cells["n_labelled"]).any():
         cells["n_drawn"] = allocate(cells, DrawGoal(budget=budget), bool(settings.cluster))
     own = dict(list(cells.groupby(_SERIES)))
     return pd.DataFrame(

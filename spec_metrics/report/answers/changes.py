@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from spec_metrics.formatting import Row, percent
-from spec_metrics.report.answers.episodes import Episode, episodes
+from spec_metrics.report.answers.episodes import Course, Episode, episodes, level_of
 from spec_metrics.report.periods import Period, kind_name
 from spec_metrics.report.text import capital, segment
 from spec_metrics.report.view import View
@@ -23,20 +23,38 @@ class Kind(Enum):
     BETTER = "Failures fell"
 
 
+# What changed, the rate that shows it, and the words.
+Told = tuple[Kind, str, str]
+
+
 class Change(NamedTuple):
     kind: Kind
     episode: Episode
     sentence: str
+    has_passed: bool
+
+
+_COURSES = {Course.LASTED: " It has lasted.", Course.PASSED: " It has since passed."}
+_FEWEST_FOR_A_LEVEL = 3
 
 
 def changes(view: View) -> list[Change]:
     """An episode with two causes is two changes."""
     found = []
     for episode in episodes(view):
-        told = [*_of_failures(episode), *_of_judge(episode)] or [_unexplained(episode)]
+        causes = episode.causes
+        told = [*_of_failures(episode, causes), *_of_judge(episode, causes)]
         where = segment(view.parts_in(CHANGES, episode.first))
         opening = capital(_when(episode.first)) + (f", in {where}," if where else "")
-        found += [Change(k, episode, f"{opening} {text}{_since(episode)}") for k, text in told]
+        for kind, rate, text in told or [_unexplained(episode)]:
+            course = episode.course(rate, causes.get(rate, episode.first))
+            has_stopped = (
+                episode.later and episode.later[-1]["period_end"] < view.changes["period_end"].max()
+            )
+            ending = "" if course is Course.LASTED and has_stopped else _COURSES.get(course, "")
+            found.append(
+                Change(kind, episode, f"{opening} {text}{ending}", course is Course.PASSED)
+            )
     return found
 
 
@@ -66,46 +84,46 @@ def _against(episode: Episode, row: Row, rate: str, noun: str, flipped: bool = F
     return f"{percent(now)} of {noun}{later}, against {percent(before)} before"
 
 
-def _of_failures(episode: Episode) -> list[tuple[Kind, str]]:
-    if (row := episode.of_failures) is None:
+def _of_failures(episode: Episode, causes: dict[str, Row]) -> list[Told]:
+    rate = "corrected_prevalence"
+    if (row := causes.get(rate)) is None:
         return []
-    kind = Kind.WORSE if row["corrected_prevalence_difference"] > 0 else Kind.BETTER
-    low, high = sorted(
-        abs(row[f"corrected_prevalence_difference_{end}"]) * 100 for end in ("low", "high")
+    kind = Kind.WORSE if row[f"{rate}_difference"] > 0 else Kind.BETTER
+    low, high = sorted(abs(row[f"{rate}_difference_{end}"]) * 100 for end in ("low", "high"))
+    later = "" if row is episode.first else f", as measured {_when(row)}"
+    text = (
+        f"{kind.value.lower()} by {low:.2g} to {high:.2g} points{later}, from an earlier average "
+        f"of {percent(row[f'{rate}_second'])} of rows"
     )
     # One period's own figure is too rough to quote without its range.
-    before = percent(row["corrected_prevalence_second"])
-    later = "" if row is episode.first else f", as measured {_when(row)}"
-    text = f"{kind.value.lower()} from {before} of rows, by {low:.2g} to {high:.2g} points{later}."
-    text += "" if episode.of_judge else " The labels show no drift in the judge."
-    return [(kind, text + f" {CAVEATS['mix_differs'][1]}" * pd.notna(row["mix_effect"]))]
+    since = [own for own in (episode.first, *episode.later) if episode.holds_in(own)]
+    if sum(pd.notna(own[f"{rate}_first"]) for own in since) >= _FEWEST_FOR_A_LEVEL:
+        text += f" to about {percent(level_of(since, rate))}"
+    text += "." if len(causes) > 1 else ". No drift in the judge was detected."
+    return [(kind, rate, text + f" {CAVEATS['mix_differs'][1]}" * pd.notna(row["mix_effect"]))]
 
 
-def _of_judge(episode: Episode) -> list[tuple[Kind, str]]:
-    deeds = {"sensitivity": ("missed", "failures"), "specificity": ("flagged", "good rows")}
-    told = [
-        f"{deeds[rate][0]} {_against(episode, row, rate, deeds[rate][1], flipped=True)}"
-        for rate, row in episode.of_judge.items()
-    ]
-    rest = "" if episode.of_failures else " The labels show no change in failures."
-    return [(Kind.DRIFT, f"the judge drifted: it {', and '.join(told)}.{rest}")] if told else []
+def _of_judge(episode: Episode, causes: dict[str, Row]) -> list[Told]:
+    deeds = {"specificity": ("flagged", "good rows"), "sensitivity": ("missed", "failures")}
+    rates = [rate for rate in deeds if rate in causes]
+    if not rates:
+        return []
+    told = ", and ".join(
+        f"{deeds[rate][0]} {_against(episode, causes[rate], rate, deeds[rate][1], flipped=True)}"
+        for rate in rates
+    )
+    how = ", for the better" * all(causes[rate][f"{rate}_difference"] > 0 for rate in rates)
+    rest = " No change in failures was detected." * (len(rates) == len(causes))
+    return [(Kind.DRIFT, rates[0], f"the judge drifted{how}: it {told}.{rest}")]
 
 
-def _unexplained(episode: Episode) -> tuple[Kind, str]:
+def _unexplained(episode: Episode) -> Told:
     row = episode.first
     text = f"the judge flagged {_against(episode, row, 'flag_rate', 'rows')}."
     if row["status"] in UNTRUSTED:
-        return Kind.UNEXPLAINED, f"{text} {CAVEATS[row['status']][1]}"
+        return Kind.UNEXPLAINED, episode.rate, f"{text} {CAVEATS[row['status']][1]}"
     if row["status"] == "provisional":
-        text += (
-            " Unless it drifted, failures are at "
-            f"{_against(episode, row, 'corrected_prevalence', 'rows')}."
-        )
-    return (
-        Kind.UNEXPLAINED,
-        f"{text} The labels cannot yet say whether the failures changed or the judge did.",
-    )
-
-
-def _since(episode: Episode) -> str:
-    return " It has since passed." if episode.has_passed else " It has lasted." * episode.has_lasted
+        failures = _against(episode, row, "corrected_prevalence", "rows")
+        text += f" Unless it drifted, failures are at {failures}."
+    text += " The labels cannot yet say whether the failures changed or the judge did."
+    return Kind.UNEXPLAINED, episode.rate, text

@@ -5,6 +5,7 @@ be alarms by chance alone, and one lasting change would fill a row for each day.
 """
 
 from dataclasses import dataclass, field
+from enum import Enum
 
 import numpy as np
 import pandas as pd
@@ -22,13 +23,19 @@ _SERIES = ["model", "failure_type"]
 # Heavy traffic shows every wobble of the flags, so a move must be this many times the usual one.
 _STANDS_OUT = 5
 _FEWEST_STEPS = 5
+# So many times the certainty is asked of a second cause, and of a change that left the flags alone.
+_UNPROMPTED = 10
 # The median distance between two draws from a normal curve, in standard deviations.
 _MEDIAN_STEP = 0.954
 
 
+class Course(Enum):
+    LASTED, PASSED, UNCLEAR = range(3)
+
+
 @dataclass(eq=False)
 class Episode:
-    """Periods of one judge in which `rate` stood at a new level. `later` are all after its first."""
+    """The periods of one judge in which `rate` stood at a new level, and all `later` ones."""
 
     rate: str
     later: list[Row]
@@ -43,36 +50,44 @@ class Episode:
         distance = abs(row[f"{self.rate}_first"] - self.first[f"{self.rate}_{side}"])
         return bool(distance < abs(self.first[f"{self.rate}_difference"]) / 2)
 
-    @property
-    def has_passed(self) -> bool:
-        """The latest period may be a new change, so most of the others can settle it too."""
-        is_back = [self.holds_in(row, "second") for row in self.later]
-        return bool(is_back) and (is_back[-1] or sum(is_back) > len(is_back) / 2)
+    def course(self, rate: str, shown_by: Row) -> Course:
+        """What became of the change in one rate. Flags may come back while failures stay."""
+        back = [row for row in self.later if self.holds_in(row, "second")]
+        holding = [row for row in self.later if self.holds_in(row)]
+        # The latest period may be a new change, so most of the others can settle it too.
+        if back and (back[-1] is self.later[-1] or len(back) > len(self.later) / 2):
+            course, since = Course.PASSED, back
+        elif len(holding) > 1 and holding[-1] is self.later[-1]:
+            course, since = Course.LASTED, holding
+        else:
+            return Course.UNCLEAR
+        kept = (level_of(since, rate) - shown_by[f"{rate}_second"]) / shown_by[f"{rate}_difference"]
+        contradicts = kept > 0.5 if course is Course.PASSED else kept < 0.5
+        return Course.UNCLEAR if contradicts else course
 
     @property
-    def has_lasted(self) -> bool:
-        return bool(self.later) and not self.has_passed and self.holds_in(self.later[-1])
-
-    @property
-    def of_failures(self) -> Row | None:
-        """The first period whose labels show that the failures changed."""
-        return self._showing("corrected_prevalence", 1)
-
-    @property
-    def of_judge(self) -> dict[str, Row]:
-        """The same for each of the judge's two rates that changed."""
-        rates = ("sensitivity", "specificity")
-        found = {rate: self._showing(rate, len(rates)) for rate in rates}
-        return {rate: row for rate, row in found.items() if row}
+    def causes(self) -> dict[str, Row]:
+        """For each rate that the labels show to have changed, the first period that shows it."""
+        found = self._showing(1)
+        # Where one cause explains the move, a second needs far stronger evidence.
+        if "corrected_prevalence" in found and len(found) > 1:
+            return self._showing(_UNPROMPTED) or found
+        return found
 
     def concerns(self, rates: tuple[str, ...]) -> bool:
-        shown = {self.rate, *self.of_judge, *["corrected_prevalence"] * bool(self.of_failures)}
-        return bool(shown & set(rates))
+        return bool({self.rate, *self.causes} & set(rates))
 
-    def _showing(self, rate: str, n_rates: int) -> Row | None:
-        rows = pd.DataFrame(self.rows)
-        shows = rows[f"{rate} may move"] & _is_clear(rows, rate, n_rates * len(rows))
-        return self.rows[int(shows.argmax())] if shows.any() else None
+    def _showing(self, strictness: int) -> dict[str, Row]:
+        rows, found = pd.DataFrame(self.rows), {}
+        for rate, n_alike in (("corrected_prevalence", 1), ("sensitivity", 2), ("specificity", 2)):
+            is_clear = _is_clear(rows, rate, strictness * n_alike * len(rows))
+            if (shows := rows[f"{rate} may move"] & is_clear).any():
+                found[rate] = self.rows[int(shows.argmax())]
+        return found
+
+
+def level_of(rows: list[Row], rate: str) -> float:
+    return float(pd.Series([row[f"{rate}_first"] for row in rows], dtype=float).mean())
 
 
 @once_a_view
@@ -121,7 +136,11 @@ def _with_moves(view: View, rows: pd.DataFrame) -> pd.DataFrame:
     }
     if is_total:
         may_move = {rate: may & ~_is_usual(view, rows, rate) for rate, may in may_move.items()}
-    moved = [may_move[rate] & _is_clear(rows, rate, len(_RATES) * len(rows)) for rate in _RATES]
+    n_tests = {
+        rate: len(_RATES) * len(rows) * (1 if rate == "flag_rate" else _UNPROMPTED)
+        for rate in _RATES
+    }
+    moved = [may_move[rate] & _is_clear(rows, rate, n_tests[rate]) for rate in _RATES]
     added = {f"{rate} may move": may for rate, may in may_move.items()}
     return rows.assign(**added, **{"moved rate": np.select(moved, _RATES, "")})
 
@@ -153,7 +172,8 @@ def _of_series(rows: list[Row]) -> list[Episode]:
             continue
         for start, episode in reversed(begun):
             holds = [episode.holds_in(since) for since in rows[start + 1 : place + 1]]
-            if holds[-1] and np.mean(holds) > 0.5:
+            is_alike = episode.rate in ("flag_rate", row["moved rate"])
+            if is_alike and holds[-1] and np.mean(holds) > 0.5:
                 episode.rows.append(row)
                 break
         else:
@@ -164,14 +184,23 @@ def _of_series(rows: list[Row]) -> list[Episode]:
 
 
 def _without_echoes(row: Row, earlier: list[Episode]) -> Row:
-    """A baseline that reaches back before an earlier change shows that change again."""
+    """A baseline that holds part of an earlier change shows it again, or its mirror image."""
     echoes = {}
     for episode in earlier:
-        if episode.first["period_start"] < row["baseline_start"] or episode.has_passed:
+        if episode.rows[-1]["period_start"] < row["baseline_start"]:
             continue
-        for rate in filter(lambda rate: episode.concerns((rate,)), _RATES[1:]):
-            level = pd.DataFrame(episode.rows)[f"{rate}_first"].median()
-            gap, old_gap = (own[f"{rate}_difference"] for own in (row, episode.first))
-            if gap * old_gap > 0 and (row[f"{rate}_first"] - level) / gap < 0.5:
+        for rate, shown_by in episode.causes.items():
+            gap, now = row[f"{rate}_difference"], row[f"{rate}_first"]
+            if gap * shown_by[f"{rate}_difference"] > 0:
+                is_new_in_baseline = episode.first["period_start"] >= row["baseline_start"]
+                stays = episode.course(rate, shown_by) is not Course.PASSED
+                is_echo = (
+                    is_new_in_baseline
+                    and stays
+                    and (now - level_of(episode.rows, rate)) / gap < 0.5
+                )
+            else:
+                is_echo = row["moved rate"] != "flag_rate" and episode.rate == "flag_rate"
+            if is_echo:
                 echoes[f"{rate} may move"] = False
     return {**row, **echoes}

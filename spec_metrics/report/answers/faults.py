@@ -16,10 +16,11 @@ from spec_metrics.tables.metrics import METRICS
 
 # With fewer labels of a class, a sound judge falls to chance in some of many strata by luck.
 _TELLING_LABELS = 20
+_MOST_WITHOUT_VERDICT = 0.1
 
 
 def faults(view: View) -> Iterator[Finding]:
-    for check in (_run, _misfits, _lately, _chance, _blind_spots, _vanished, _labels):
+    for check in (_run, _misfits, _lately, _overdue, _chance, _blind_spots, _silent, _labels):
         yield from check(view)
 
 
@@ -115,29 +116,29 @@ def _lately(view: View) -> Iterator[Finding]:
         f"The labels do not fit the traffic of {Period(*last[PERIOD_KEYS].iloc[0])}:",
         "The judge, the traffic or the picking of rows may have changed. Label recent rows.",
     )
-    unlabelled = view.trend[view.trend["period_start"] > view.period.end]
-    if view.selection.date is None and unlabelled["is_final"].any():
-        yield Finding(
-            Urgency.CHECK,
-            "Labels are overdue.",
-            f"No row after {day_name(view.period.end)} has one, so these figures are old.",
-        )
 
 
-def _vanished(view: View) -> Iterator[Finding]:
-    """Judges that the trend has before the headline period, and that are absent from it."""
-    if view.trend.empty:
-        return
-    earlier = view.trend[view.trend["period_end"] <= view.period.end]
-    last_seen = earlier.drop_duplicates(["model", "failure_type"], keep="last")
-    present = {(judge.model, judge.failure_type) for judge in view.judges}
-    keys = zip(last_seen["model"], last_seen["failure_type"], strict=True)
+def _overdue(view: View) -> Iterator[Finding]:
+    labelled = view.trend["period_end"][view.trend["n_labelled"] > 0]
+    if view.selection.date is None and len(labelled):
+        since = view.trend[view.trend["period_start"] > labelled.max()]
+        if since["is_final"].any():
+            advice = f"No row after {day_name(labelled.max())} has one."
+            yield Finding(Urgency.CHECK, "Labels are overdue.", advice)
+
+
+def _silent(view: View) -> Iterator[Finding]:
+    """Judges whose rows have stopped, or come without a verdict."""
+    advice = "There were rows earlier. Check that verdicts still arrive."
+    yield from naming(view, view.stopped, Urgency.CHECK, "No rows in the latest period:", advice)
+    rows = pd.concat([view.totals, view.last_totals] if len(view.last_totals) else [view.totals])
+    rows = rows[rows["n_no_verdict"] > _MOST_WITHOUT_VERDICT * rows["n_rows"]]
     yield from naming(
         view,
-        last_seen.loc[[key not in present for key in keys]],
+        rows.drop_duplicates(["model", "failure_type"]),
         Urgency.CHECK,
-        "No rows in this period:",
-        "There were rows earlier. Check that verdicts still arrive.",
+        "Over a tenth of the rows got no verdict:",
+        "Check that the judge works.",
     )
 
 
@@ -154,8 +155,9 @@ def _labels(view: View) -> Iterator[Finding]:
         is_awaited = rows["prevalence_status"] == "provisional"
         return (rows["rates_status"] == "partly_audited") & ~is_awaited
 
+    advice = "It takes both failures and good rows among them."
     lacking = _outermost(view, view.totals["youden_j"].isna(), unmeasured(view.strata))
-    yield from naming(view, lacking, Urgency.CHECK, "Too few labels to measure:", "")
+    yield from naming(view, lacking, Urgency.CHECK, "Too few labels to measure:", advice)
     if lacking.empty:
         rows = _outermost(view, partly(view.totals), partly(view.strata))
         yield from naming(view, rows, Urgency.CHECK, "Part of the traffic has no labels:", "")

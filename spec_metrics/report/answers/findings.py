@@ -62,12 +62,15 @@ def _whom(answers: Answers, alert: dict[str, object]) -> str:
 
 def _changes(answers: Answers) -> Iterator[Finding]:
     """A change that has passed is less urgent, and so is told apart from those that have not."""
+    if len(answers.view.trend) and answers.view.changes.empty:
+        lead, advice = "Changes over time were not tested.", "Look at the charts."
+        yield Finding(Urgency.CHECK, lead, advice, section="trend")
     for kind, (urgency, lead) in _ON_CHANGE.items():
         for has_passed in (False, True):
             sentences = [
                 (answers.view.title(change.episode.first, 40), change.sentence)
                 for change in answers.changes
-                if change.kind is kind and change.episode.has_passed is has_passed
+                if change.kind is kind and change.has_passed is has_passed
             ]
             if not has_passed:
                 yield from saying(urgency, lead, sentences, "trend")

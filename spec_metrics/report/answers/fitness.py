@@ -47,6 +47,7 @@ class Fitness:
     to_filter: Fit
     errors: str
     is_patchy: bool = False
+    is_by_gates: bool = False
 
     @property
     def fits(self) -> tuple[Fit, Fit]:
@@ -55,6 +56,8 @@ class Fitness:
     @property
     def verdict(self) -> str:
         text = _VERDICTS[self.fits]
+        if self.is_by_gates:
+            text = f"{text[:-1]}, by the job's own gates."
         is_said = self.is_patchy and self.to_filter is Fit.YES
         return f"{text} Not in every segment, though." if is_said else text
 
@@ -80,7 +83,9 @@ def fitness(view: View, judge: Judge) -> Fitness:
     worst = standing_out(judge.rows_of(view.strata), row, "sensitivity", upwards=False)
     falls_short = worst is not None and worst["sensitivity_high"] < to_filter["sensitivity"]
     errors = _errors(row, worst, view.is_tag(judge.failure_type))
-    return Fitness(_held(row, to_count), filters, errors, falls_short and filters is not Fit.NO)
+    is_by_gates = bool(gated_floors(view, judge).keys() & _BARS)
+    is_patchy = falls_short and filters is not Fit.NO
+    return Fitness(_held(row, to_count), filters, errors, is_patchy, is_by_gates)
 
 
 def bars(view: View, judge: Judge) -> tuple[Floors, Floors]:

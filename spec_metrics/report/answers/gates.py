@@ -9,6 +9,7 @@ from spec_metrics.report.text import capital, in_words, segment
 from spec_metrics.report.view import View
 from spec_metrics.report.words import MEASURES
 from spec_metrics.tables.alerts import ALERTS, FAIL
+from spec_metrics.tables.comparison import COMPARED_RATES
 
 _CAUSES = {
     "failures": " The labels put it down to the failures.",
@@ -28,18 +29,22 @@ def alert_in_words(view: View, alert: Row) -> str:
         subject += f", {Period(alert['period'], alert['period_start'], alert['period_end'])},"
     figure, limit = _figure_and_limit(alert)
     if pd.isna(alert["estimate"]):
-        return f"{subject} is not known. It {limit}."
+        is_on_change = pd.isna(alert["at_least"]) and pd.isna(alert["at_most"])
+        lack = "cannot be held against earlier days" if is_on_change else "is not known"
+        return f"{subject} {lack}. {limit}."
     doubt = "" if alert["outcome"] == FAIL else ", and the labels do not settle that"
-    return f"{subject} {in_words(figure)}. It {limit}{doubt}.{_CAUSES.get(alert['cause'], '')}"
+    # The cause is that of the move in the flags, which one of the judge's rates need not share.
+    cause = _CAUSES.get(alert["cause"], "") * (alert["metric"] not in COMPARED_RATES)
+    return f"{subject} {in_words(figure)}. {limit}{doubt}.{cause}"
 
 
 def _figure_and_limit(alert: Row) -> tuple[str, str]:
     for verb in ("rise", "fall"):
         if pd.notna(most := alert[f"{verb}s_at_most"]):
             moved = f"moved by {in_points(alert, 'estimate')} points"
-            return moved, f"may {verb} by {most * 100:.10g} at most"
+            return moved, f"The limit is a {verb} of {most * 100:.10g} points"
     side = "at_least" if pd.notna(alert["at_least"]) else "at_most"
-    rate, must = RATES.get(alert["metric"]), f"must be {side.replace('_', ' ')}"
+    rate, must = RATES.get(alert["metric"]), f"It must be {side.replace('_', ' ')}"
     if rate is None:
         return f"is {alert['estimate']:,.0f}", f"{must} {alert[side]:,.12g}"
     limit = f"{alert[side] * 100:.10g}%" if rate.is_percentage else f"{alert[side]:.10g}"

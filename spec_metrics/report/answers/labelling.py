@@ -46,7 +46,7 @@ def _to_explain(view: View, draw: pd.DataFrame, changes: list[Change]) -> list[A
     rows = [
         change.episode.rows[-1]
         for change in changes
-        if change.kind is Kind.UNEXPLAINED and not change.episode.has_passed
+        if change.kind is Kind.UNEXPLAINED and not change.has_passed
     ]
     rows = [row for row in rows if pd.notna(row["labels_to_tell"])]
     if not rows:
@@ -74,7 +74,7 @@ def _to_narrow(view: View, draw: pd.DataFrame) -> Advice:
             f"Get one more vote on the {counted(n_tied, 'row')} where labellers tie.", True
         )
     if not budget:
-        return Advice("Every row has been labelled, so only new rows could say more.")
+        return Advice("No row with a verdict is left to label, so only new rows could say more.")
     kinds = [f"{draw[kind].sum():,.0f} {noun}" for kind, noun in _KINDS.items() if kind in draw]
     design = view.settings.audit_design
     if design.has_given_weights:
@@ -85,16 +85,29 @@ def _to_narrow(view: View, draw: pd.DataFrame) -> Advice:
         rows += f", shared among {len(draw)} pairs of judge and failure type" * (len(draw) > 1)
     looseness = (draw["half_width"] / draw["corrected_prevalence"]).fillna(float("inf"))
     loosest = draw.loc[looseness.idxmax()].to_dict()
-    is_due = bool(looseness.max() > CLOSE_ENOUGH)
-    opening = "Label" if is_due else "The count is already within a tenth. For more, label"
+    counters = [type_.counter.row if type_.counter else None for type_ in view.types]
+    is_due = not all(row and _is_close(row) for row in counters)
+    opening = (
+        "Label"
+        if is_due
+        else "The failure rate is known closely enough for most uses. For more, label"
+    )
     sentence = f"{opening} {rows}. {_gain(view, loosest)}"
     return Advice(sentence, is_due, _command(view, budget, view.period))
 
 
+def _is_close(row: Row) -> bool:
+    width = row["corrected_prevalence_high"] - row["corrected_prevalence_low"]
+    return bool(width / 2 <= CLOSE_ENOUGH * row["corrected_prevalence"])
+
+
 def _gain(view: View, row: Row) -> str:
-    whose = f" of {isolated(view.title(row, 40))}" * (len(view.judges) > 1)
+    is_only = [(j.model, j.failure_type) for j in view.judges] == [
+        (row["model"], row["failure_type"])
+    ]
+    whose = "" if is_only else f" of {isolated(view.title(row, 40))}"
     if pd.isna(row["half_width_after"]):
-        return f"That should give a first measure{whose}."
+        return f"That should give a first measure{whose or ' of the judge'}."
     return (
         f"That should narrow the failure rate{whose} from ±{digits(row['half_width'])} to about "
         f"±{digits(row['half_width_after'])} points."

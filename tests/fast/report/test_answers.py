@@ -56,7 +56,7 @@ def test_a_gate_replaces_the_default_of_its_own_judge():
     cells = [cell(450, 550, 50, 8950, model=model) for model in "ab"]
     page = card(cells, gates=[{"metric": "sensitivity", "at_least": 0.4, "model": "a"}])
     assert page.texts("*[@data-fitness]/b") == [
-        "Fit to count failures and to filter them.",
+        "Fit to count failures and to filter them, by the job's own gates.",
         "Fit to count failures, not to filter them.",
     ]
     assert "at least 40% of failures" in page.answer("bars")[0]
@@ -118,6 +118,50 @@ def test_a_second_spike_does_not_make_the_first_one_last():
     first, second = told(month([([12, 30], (0.1, 0.8, 0.94))], judges="a"))[::-1]
     assert (first[1], second[1]) == (12, 30)
     assert first[2].endswith("It has since passed.")
+
+
+def test_a_rise_has_not_passed_because_the_judge_went_blind():
+    events = [(range(10, 20), (0.1, 0.8, 0.94)), (range(20, 31), (0.1, 0.43, 0.94))]
+    drift, rise = told(month(events, judges="a"))
+    assert (drift[:2], rise[:2]) == ((Kind.DRIFT, 20), (Kind.WORSE, 10))
+    assert "passed" not in rise[2]
+
+
+def test_a_judge_that_stopped_does_not_give_the_headline():
+    cells = [cell(48, 2, 10, 940, day=day(1), model="gone")]
+    cells += [cell(160, 40, 48, 752, day=day(n)) for n in (1, 2, 3)]
+    page = card(cells, periods=["day", "all"])
+    assert page.answer("prevalence") == ["20.0%"]
+    assert "No rows in the latest period: gone." in page.section("action")
+
+
+@pytest.mark.parametrize(
+    ("last_day", "finding"),
+    [
+        (unlabelled(0, 0) | {"n_rows": 500, "n_no_verdict": 500}, "rows got no verdict: judge."),
+        (unlabelled(), "Labels are overdue. No row after 2 March 2026"),
+        (cell(), "Changes over time were not tested."),
+    ],
+)
+def test_trouble_on_the_last_day_of_a_window_is_not_passed_as_fine(last_day, finding):
+    cells = [cell(day=day(1)), cell(day=day(2)), last_day | {"day": day(3)}]
+    action = card(cells, periods=["day", "28d"]).section("action")
+    assert finding in action
+    assert "Nothing needs action" not in action
+
+
+@pytest.mark.parametrize("design", ["random", "by_flag", "by_class"])
+def test_a_period_without_a_verdict_has_a_page(tmp_path, design):
+    for row in (cell(times=0), unlabelled(0, 0) | {"n_rows": 500, "n_no_verdict": 500}):
+        file = evaluation([row], design=design).report(tmp_path / "r.html")
+        assert Page(file.read_text(encoding="utf-8")).answer("prevalence") == ["Unknown"]
+
+
+def test_a_report_of_one_judge_names_another_whose_margin_it_quotes(tmp_path):
+    cells = [cell(400, 100, 570, 8930, model="a"), cell(4, 1, 6, 89, model="b", times=100)]
+    file = evaluation(cells).report(tmp_path / "r.html", model="b")
+    (advice,) = Page(file.read_text(encoding="utf-8")).answer("label")
+    assert re.match("Label .* the failure rate of a from", advice)
 
 
 def test_a_change_that_only_one_stratum_shows_is_told_of_it():

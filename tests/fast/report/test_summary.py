@@ -97,7 +97,7 @@ def test_a_blind_spot_needs_the_labels_to_show_it():
 
 def test_a_judge_that_stopped_is_noticed():
     cells = [cell(day=day(1)), cell(day=day(2)), cell(day=day(1), model="gone")]
-    assert "No rows in this period: gone." in card(cells).section("action")
+    assert "No rows in the latest period: gone." in card(cells).section("action")
 
 
 def test_judges_of_other_traffic_or_other_labels_are_not_passed_off_as_agreeing():
@@ -160,7 +160,11 @@ def test_labels_that_stopped_are_noticed(today, is_overdue):
 
 @pytest.mark.parametrize(
     ("at_least", "expected"),
-    [(0.5, "every gate passes"), (0.8, "A gate is undecided."), (0.95, "A gate failed.")],
+    [
+        (0.5, "every gate on these figures passes"),
+        (0.8, "A gate is undecided."),
+        (0.95, "A gate failed."),
+    ],
 )
 def test_gates_are_reported_by_their_outcome(at_least, expected):
     page = card([cell()], gates=[{"metric": "sensitivity", "at_least": at_least}])

@@ -181,7 +181,7 @@ def test_a_failed_gate_on_a_provisional_day(tmp_path, open_page):
     assert_plain(page)
     seen = first_screen(page)
     assert "A gate failed on 9 April 2026. current: The share of rows flagged" in seen
-    assert "It may rise by 0.2 at most" in seen
+    assert "The limit is a rise of 0.2 points" in seen
     now, before = re.search(
         r"drifted, failures are at (\S+)% of rows, against (\S+)%", seen
     ).groups()
