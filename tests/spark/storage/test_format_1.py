@@ -43,6 +43,8 @@ def test_the_tables_open_as_they_are():
     assert best["threshold"] == cutoffs[(caught - false_flags).argmax()]
     gates = [{"metric": "f1", "at_least": 0.1, "stratum_by": "total"}]
     assert set(sm.gate("job.yaml", gates=gates).alerts["outcome"]) == {"inconclusive"}
+    page = Page(loaded.report("report.html").read_text(encoding="utf-8"))
+    assert f"Misses {(rows['score'][rows['label']] < 4).mean():.0%} of" in page.section("judges")
 
 
 def test_one_more_night_gains_the_new_rates_and_is_loaded_gated_and_reported():
@@ -64,4 +66,4 @@ def test_one_more_night_gains_the_new_rates_and_is_loaded_gated_and_reported():
     assert set(stored(OUTPUT, "alerts")["gate_date"]) == {dt.date(2026, 3, 4), dt.date(2026, 3, 5)}
 
     page = Page(loaded.report("report.html").read_text(encoding="utf-8"))
-    assert f"Catches {flags[labels].mean():.1%} of failures" in page.section("judges")
+    assert f"Misses {1 - flags[labels].mean():.0%} of failures" in page.section("judges")

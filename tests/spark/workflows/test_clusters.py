@@ -201,8 +201,8 @@ def test_check_suggests_the_column_whose_rows_are_labelled_together(spark, capsy
 def test_the_report_marks_rates_that_rest_on_few_clusters(evaluate):
     result = evaluate(claims(60), cluster="answer")
     assert list(result.metrics["rates_status"]) == ["few_clusters"]
-    cell = re.search(r'data-label="Sensitivity">.*?</td>', result._repr_html_(), re.S)
-    assert "few clusters" in cell[0]
+    row = re.search(r"<tr data-model.*?</tr>", result._repr_html_(), re.S)
+    assert row[0].count("labels from few groups") == 1
 
 
 def test_the_recipe_for_answers_with_any_failure(evaluate, totals):
