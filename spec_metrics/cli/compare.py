@@ -16,7 +16,7 @@ from spec_metrics.errors import OutputError, SettingsError
 from spec_metrics.formatting import printable
 from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.loading import validated
-from spec_metrics.workflows.steps.reporting import report_file
+from spec_metrics.workflows.steps.page_file import report_file
 
 
 def compare(

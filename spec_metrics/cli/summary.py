@@ -146,9 +146,9 @@ def print_output(out: Console, result: Evaluation, n_shown: int) -> None:
     others = ", ".join(f"`{name}`" for name in is_written if is_written[name])
     out.print(
         f"Wrote {counted(len(result.metrics), 'row')}{rest} to the Delta table `metrics`, "
-        f"beside {others} and `runs`, in\n{printable(result.settings.output)}",
-        soft_wrap=True,
+        f"beside {others} and `runs`, in"
     )
+    out.print(printable(settings.output), soft_wrap=True)
 
 
 def _rows_to_show(metrics: pd.DataFrame) -> pd.DataFrame:

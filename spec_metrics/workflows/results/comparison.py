@@ -15,6 +15,7 @@ from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES
 from spec_metrics.tables.differences import UNTRUSTED_DIFFERENCES
 from spec_metrics.workflows.results.sentences import of_arms, of_judges, of_ranking
+from spec_metrics.workflows.steps.page_file import report_file, write_page
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -73,7 +74,6 @@ class Comparison:
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Writes the verdicts, and the differences drawn against zero, as one HTML file."""
         from spec_metrics.report.comparison import Compared, comparison_page
-        from spec_metrics.workflows.steps.reporting import report_file, write_page
 
         file = report_file(path)
         compared = Compared(

@@ -20,6 +20,7 @@ from spec_metrics.settings.scoring import has_scores
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.workflows.steps.measured import Measured
+from spec_metrics.workflows.steps.page_file import report_file, write_page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -116,11 +117,11 @@ class Evaluation(Measured):
     def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
         """Writes the report as one self-contained HTML file."""
         from spec_metrics.report.page import page
-        from spec_metrics.workflows.steps import reporting
+        from spec_metrics.workflows.steps.reporting import answers_of, selection
 
-        file, view = reporting.report_file(path), self._view(reporting.selection(**options))
+        file, view = report_file(path), self._view(selection(**options))
         log.info("Drawing the report")
-        return reporting.write_page(page(reporting.answers_of(view)), file)
+        return write_page(page(answers_of(view)), file)
 
     def _repr_html_(self) -> str:
         from spec_metrics.report.page import scorecard

@@ -1,13 +1,11 @@
-"""What a report is to show, and writing its page."""
+"""What a report is to show."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from spec_metrics.analysis.audits.next_draw import next_draw
 from spec_metrics.analysis.audits.queue import refuse_unfit
-from spec_metrics.errors import OutputError, SettingsError, listed, shown, suggestion
+from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.report.answers.answers import Answers
 from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.goals import DrawGoal
@@ -36,21 +34,6 @@ def selection(
     return Selection(model, failure_type, period, as_day("date", date))
 
 
-def report_file(path: str | os.PathLike[str]) -> Path:
-    """The ending is required so that a slip cannot overwrite the settings or the data."""
-    file = Path(path).expanduser().absolute()
-    if "://" in str(path) or str(path).startswith("dbfs:"):
-        raise SettingsError(
-            f"The report's path is {str(path)!r}, which is a URI. Name a local or mounted file."
-        )
-    if file.suffix.lower() not in (".html", ".htm"):
-        raise SettingsError(
-            f"The report's path is {str(path)!r}. Name a file that ends in .html, "
-            "such as 'report.html'."
-        )
-    return file
-
-
 def answers_of(view: View) -> Answers:
     """The draw is for the whole job, as `sample` is, even where the view is of one judge."""
     obstacle = ""
@@ -60,17 +43,6 @@ def answers_of(view: View) -> Answers:
         obstacle = str(error)
     rows = view.period.rows_of(view.results.metrics)
     return Answers(view, next_draw(rows, view.settings), obstacle)
-
-
-def write_page(html: str, file: Path) -> Path:
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(html, encoding="utf-8")
-    except OSError as error:
-        raise OutputError(
-            f"The report's path is {str(file)!r}: {error.strerror}. Name a file to write."
-        ) from None
-    return file
 
 
 def view_of(result: Measured, chosen: Selection, with_alerts: bool) -> View:
