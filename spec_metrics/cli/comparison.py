@@ -19,7 +19,7 @@ from spec_metrics.tables.differences import (
     CAUSES,
     DIFFERENCE_STATUSES,
 )
-from spec_metrics.tables.metrics import METRICS, RATES_STATUSES
+from spec_metrics.tables.metrics import RATES_STATUSES
 from spec_metrics.workflows.results.comparison import MOST_DISAGREEMENTS, Comparison
 from spec_metrics.workflows.results.sentences import rank_in_words
 
@@ -116,10 +116,8 @@ def _rows_to_show(differences: pd.DataFrame) -> pd.DataFrame:
 def _name(row: Row, series: list[str], result: Comparison) -> Text:
     if row["stratum_by"] == TOTAL:
         return Text(printable(" / ".join(or_missing(row[key]) for key in series)), "bold")
-    strata, own_table = result.settings.breakdown, ARM_DIFFERENCES if result.by else DIFFERENCES
-    names = zip(METRICS.stratum_names(strata), own_table.stratum_names(strata), strict=True)
-    values = {name: row[own] for name, own in names if name in row["stratum_by"].split(",")}
-    parts = (f"{name}={or_missing(v)[:60]}" for name, v in values.items())
+    values = result.settings.breakdown.parts_in(ARM_DIFFERENCES if result.by else DIFFERENCES, row)
+    parts = (f"{name}={or_missing(value)[:60]}" for name, value in values)
     return Text("  " + printable(", ".join(parts)))
 
 

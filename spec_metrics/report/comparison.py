@@ -10,11 +10,9 @@ from spec_metrics.formatting import Row, digits, in_points, percent
 from spec_metrics.report.judges import prevalence_scale
 from spec_metrics.report.rendering import rendered
 from spec_metrics.report.text import (
-    Parts,
     in_words,
     isolated,
     name,
-    parts_in,
     scale_end,
     segment,
     type_name,
@@ -24,6 +22,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES
 from spec_metrics.tables.differences import ARM_DIFFERENCES, UNTRUSTED_DIFFERENCES
+from spec_metrics.tables.strata import Parts
 
 MOST_ROWS = 400
 _MOST_ANSWERS = 24
@@ -104,7 +103,7 @@ class Compared:
         return f"{name(row['model'], 40)} · {kind}" if self.by else kind
 
     def parts(self, row: Row) -> Parts:
-        return parts_in(ARM_DIFFERENCES if self.by else DIFFERENCES, row, self.settings.breakdown)
+        return self.settings.breakdown.parts_in(ARM_DIFFERENCES if self.by else DIFFERENCES, row)
 
     def verdict(self, row: Row) -> str:
         text = _VERDICTS[row["verdict"]].format(**_names(row))

@@ -8,13 +8,12 @@ from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.interval import Interval, Mask
 
 
-def interval_of(rows: pd.DataFrame, rate: str) -> Interval:
-    return Interval(*(rows[rate + end].to_numpy(float) for end in ("", "_low", "_high")))
-
-
 def skill(rows: pd.DataFrame) -> Interval:
+    return as_share(Interval.of(rows, "youden_j"))
+
+
+def as_share(j: Interval) -> Interval:
     """Youden's J, on the scale from 0 to 1 that other rates have."""
-    j = interval_of(rows, "youden_j")
     return Interval((j.value + 1) / 2, (j.low + 1) / 2, (j.high + 1) / 2)
 
 

@@ -144,9 +144,10 @@ def failure_types(
     types = []
     for type_name, rows in totals.groupby("failure_type"):
         records = rows.sort_values("model").to_dict("records")
+        keys = [(row["model"], type_name) for row in records]
         judges = [
-            Judge(row, *((row["model"], type_name) in keys for keys in (failing, stopped)))
-            for row in records
+            Judge(row, key in failing, key in stopped)
+            for row, key in zip(records, keys, strict=True)
         ]
         types.append(FailureType(type_name, sorted(judges, key=lambda judge: judge.order)))
     return types

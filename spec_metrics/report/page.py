@@ -1,6 +1,5 @@
 """The report and the notebook's scorecard, as HTML that needs no script and no network."""
 
-from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -35,52 +34,43 @@ class Picture(NamedTuple):
 
 
 def page(answers: Answers) -> str:
-    pictures = cache(partial(_pictures, answers.view))
+    view = answers.view
+    parts: dict[str, Any] = _of_first_screen(answers) | {
+        "strata": _strata(view),
+        "clearly_weakest": clearly_weakest,
+        "all_quiet": all_quiet,
+        "pictures": cache(partial(_pictures, view)),
+        "n_able": lambda which: len(PANELS[which].judges(view)),
+        "agreement_in_words": labelling.agreement_in_words,
+        "MOST_VOTERS": MOST_VOTERS,
+        "basis": basis.basis(view),
+        "caveats": basis.caveats(view),
+    }
     for most_cells in _GRID_CELLS:
-        html = _page(answers, pictures, most_cells)
+        html = rendered("page.html", grids=grids(view, parts["types"], most_cells), **parts)
         if len(html.encode()) <= MOST_BYTES:
             break
     return html
 
 
-def _page(answers: Answers, pictures: Callable[[str], list[Picture]], most_cells: int) -> str:
-    view = answers.view
-    return _render(
-        "page.html",
-        answers,
-        grids=grids(view, _commonest(view), most_cells),
-        strata=_strata(view),
-        clearly_weakest=clearly_weakest,
-        all_quiet=all_quiet,
-        pictures=pictures,
-        n_able=lambda which: len(PANELS[which].judges(view)),
-        agreement_in_words=labelling.agreement_in_words,
-        MOST_VOTERS=MOST_VOTERS,
-        basis=basis.basis(view),
-        caveats=basis.caveats(view),
-    )
-
-
 def scorecard(answers: Answers) -> str:
-    return _render("scorecard.html", answers)
+    return rendered("scorecard.html", **_of_first_screen(answers))
 
 
-def _render(template: str, answers: Answers, **parts: Any) -> str:
+def _of_first_screen(answers: Answers) -> dict[str, Any]:
     view = answers.view
-    return rendered(
-        template,
-        view=view,
-        answers=answers,
-        findings=findings(answers),
-        types=_commonest(view),
-        notes=basis.notes(view),
-        bars=bars_in_words(view),
-        level=f"{view.settings.confidence * 100:g}%",
-        MOST_JUDGES_OF_A_TYPE=MOST_JUDGES_OF_A_TYPE,
-        Standing=Standing,
-        prevalence_scale=prevalence_scale,
-        **parts,
-    )
+    return {
+        "view": view,
+        "answers": answers,
+        "findings": findings(answers),
+        "types": _commonest(view),
+        "notes": basis.notes(view),
+        "bars": bars_in_words(view),
+        "level": f"{view.settings.confidence * 100:g}%",
+        "MOST_JUDGES_OF_A_TYPE": MOST_JUDGES_OF_A_TYPE,
+        "Standing": Standing,
+        "prevalence_scale": prevalence_scale,
+    }
 
 
 def _commonest(view: View) -> list[FailureType]:

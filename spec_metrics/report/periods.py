@@ -11,6 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from spec_metrics.errors import SettingsError, listed, shown
+from spec_metrics.formatting import Row
 
 MOST_TREND_PERIODS = 90
 PERIOD_KEYS = ["period", "period_start", "period_end"]
@@ -20,6 +21,10 @@ class Period(NamedTuple):
     kind: str
     start: dt.date | None
     end: dt.date | None
+
+    @classmethod
+    def of(cls, row: Row) -> Period:
+        return cls(*(row[key] for key in PERIOD_KEYS))
 
     def rows_of(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame[frame["period"] == self.kind]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.formatting import Row
-from spec_metrics.report.contrasts import interval_of, is_above, picked, skill
+from spec_metrics.report.contrasts import is_above, picked, skill
 from spec_metrics.stats.interval import Interval
 from spec_metrics.tables.metrics import UNTRUSTED
 
@@ -27,7 +27,7 @@ def standing_out(strata: pd.DataFrame, total: Row, rate: str, upwards: bool) -> 
     rows = rows[~is_misfit(rows)]
     if rows.empty or pd.isna(total[rate]):
         return None
-    own, whole = interval_of(rows, rate), interval_of(pd.DataFrame([total]), rate)
+    own, whole = Interval.of(rows, rate), Interval.of(pd.DataFrame([total]), rate)
     pair = (own, whole) if upwards else (whole, own)
     rows = rows[is_above(*pair, len(rows), total["confidence"])]
     order = rows.sort_values(f"{rate}_{'low' if upwards else 'high'}", ascending=not upwards)
@@ -40,7 +40,7 @@ def most_failures(strata: pd.DataFrame, n_judged: pd.Series) -> list[Row]:
     if len(rows) < 2 or not rows["corrected_prevalence"].any():
         return []
     part = (n_judged / n_judged.sum())[rows.index].to_numpy(float)
-    own = interval_of(rows, "corrected_prevalence")
+    own = Interval.of(rows, "corrected_prevalence")
     shares = Interval(own.value * part, own.low * part, own.high * part)
     order = np.argsort(-shares.value, kind="stable")
     leads = is_above(picked(shares, order[:1]), shares, len(rows) - 1, rows["confidence"].iloc[0])

@@ -9,12 +9,8 @@ import pandas as pd
 
 from spec_metrics.formatting import Row, digits, or_missing, percent
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.columns import TOTAL, Table
 from spec_metrics.tables.counts import ANY_TYPE
-from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.strata import Strata, stratum_parts
-
-Parts = list[tuple[str, object]]
+from spec_metrics.tables.strata import Parts, stratum_parts
 
 # Control characters, marks that reorder their neighbours, and halves of surrogate pairs.
 _UNSHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -32,13 +28,6 @@ def name(value: object, longest: int = 80) -> str:
 def stratum_name(row: Row, longest: int = 80) -> str:
     parts = stratum_parts(row)
     return ", ".join(f"{name(column, longest)}: {name(value, longest)}" for column, value in parts)
-
-
-def parts_in(table: Table, row: Row, strata: Strata) -> Parts:
-    """`stratum_by` has the names that the strata have in `metrics`."""
-    own = dict(zip(METRICS.stratum_names(strata), table.stratum_names(strata), strict=True))
-    columns = [] if row["stratum_by"] == TOTAL else row["stratum_by"].split(",")
-    return [(column, row[own[column]]) for column in columns if column in own]
 
 
 def segment(parts: Parts) -> str:
@@ -68,7 +57,7 @@ def type_name(failure_type: object, settings: Settings, longest: int = 80) -> st
     return "failures" if is_unnamed else name(failure_type, longest)
 
 
-def about(number: float, margin: float = math.inf, rounding: Callable[[float], int] = round) -> int:
+def about(number: float, margin: float, rounding: Callable[[float], int] = round) -> int:
     """An estimated count with two digits, or as many more as its margin can vouch for."""
     unit: int = 10 ** math.floor(math.log10(max(min(number / 10, margin), 1)))
     return rounding(number / unit) * unit

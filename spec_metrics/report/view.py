@@ -15,9 +15,9 @@ from spec_metrics.errors import InputError, SettingsError, counted, listed, show
 from spec_metrics.formatting import Row
 from spec_metrics.report.judges import FailureType, Judge, failure_types
 from spec_metrics.report.periods import PERIOD_KEYS, Period, headline_period, trend_rows
-from spec_metrics.report.text import Parts, name, parts_in, type_name
+from spec_metrics.report.text import name, type_name
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.columns import TOTAL, Table
+from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.sums import CONFUSION
 
@@ -218,10 +218,6 @@ class View:
     def some_of(self, n_shown: int, n_judges: int) -> str:
         noun = "pairs of judge and failure type" if len(self.types) > 1 else "judges"
         return f"{n_shown:,} of {n_judges:,} {noun}"
-
-    def parts_in(self, table: Table, row: Row) -> Parts:
-        """The stratum of a row of another table, whose columns may have other names."""
-        return parts_in(table, row, self.settings.breakdown)
 
 
 def once_a_view(work: Callable[[View], T]) -> Callable[[View], T]:

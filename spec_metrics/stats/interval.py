@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 
@@ -29,6 +30,11 @@ class Interval:
         low = np.clip(np.where(np.isnan(low), floor, low), floor, top)
         high = np.clip(np.where(np.isnan(high), top, high), floor, top)
         return cls(value, np.fmin(low, value), np.fmax(high, value))
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame, name: str) -> Interval:
+        """From the columns `name`, `name_low` and `name_high`."""
+        return cls(*(rows[name + end].to_numpy(float) for end in ("", "_low", "_high")))
 
     @property
     def below(self) -> Floats:

@@ -8,6 +8,8 @@ from spec_metrics.tables.metrics import METRICS
 
 # The strata that split some rows of a result. The totals' level is empty.
 Level = tuple[str, ...]
+# Each column that splits a row, with its value.
+Parts = list[tuple[str, object]]
 
 
 class Strata(tuple[str, ...]):
@@ -50,8 +52,14 @@ class Strata(tuple[str, ...]):
         names = self.names_in(METRICS)
         return ",".join(names[name] for name in level) or TOTAL
 
+    def parts_in(self, table: Table, row: Row) -> Parts:
+        """Of a row of any table, under the names in `metrics`, which are those in `stratum_by`."""
+        names = zip(METRICS.stratum_names(self), table.stratum_names(self), strict=True)
+        splits = [] if row["stratum_by"] == TOTAL else row["stratum_by"].split(",")
+        return [(name, row[own]) for name, own in names if name in splits]
 
-def stratum_parts(row: Row) -> list[tuple[str, object]]:
-    """Each column that splits a row of `metrics`, with its value."""
+
+def stratum_parts(row: Row) -> Parts:
+    """Of a row of `metrics`."""
     columns = [] if row["stratum_by"] == TOTAL else row["stratum_by"].split(",")
     return [(column, row[column]) for column in columns]

@@ -83,7 +83,7 @@ def draw_sample(
     drawn = queue.with_series(drawn, models, settings)
     drawn["weight"] = drawn["cell"].map(cells.set_index("cell")["weight"])
 
-    keys = _join_keys(drawn, pool, inputs, models)
+    keys = _join_keys(drawn, inputs, models)
     warnings += _left_out(traffic, n_without_id, settings)
     warnings += queue.draw_cautions(cells, drawn, traffic.daily, draw, settings)
     if drawn.empty:
@@ -202,11 +202,11 @@ def _quotas(
     return quotas
 
 
-def _join_keys(drawn: pd.DataFrame, pool: Pool, inputs: Inputs, models: list[str]) -> pd.DataFrame:
+def _join_keys(drawn: pd.DataFrame, inputs: Inputs, models: list[str]) -> pd.DataFrame:
     """Under the source's names. A lone model is named only if the earlier labels name it too."""
     settings, audit = inputs.settings, inputs.audit_reader
     names = dict(zip(settings.id, id_keys(settings.id), strict=True))
-    for key in pool.unit_keys:
+    for key in settings.unit_keys:
         if key != "model" or models[1:] or (audit and audit.optional("model")):
             names.setdefault(getattr(settings, key), key)
     return pd.DataFrame({name: drawn[key] for name, key in names.items()})

@@ -68,5 +68,4 @@ def mean_gap(differences: pd.DataFrame, settings: Settings) -> Interval:
 
 
 def _gap(differences: pd.DataFrame, rate: str) -> Interval:
-    names = (f"{rate}_difference{end}" for end in ("", "_low", "_high"))
-    return Interval(*(differences[name].to_numpy(float) for name in names))
+    return Interval.of(differences, f"{rate}_difference")

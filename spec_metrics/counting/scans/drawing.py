@@ -30,16 +30,12 @@ class Pool:
     seed: int
 
     @property
-    def unit_keys(self) -> list[str]:
-        return self.settings.unit_keys
-
-    @property
     def cell_keys(self) -> list[str]:
         """With given weights every stratum can have a quota, whatever `stratified_by` says."""
         settings, strata = self.settings, self.settings.breakdown
         own = strata if settings.audit_design.has_given_weights else settings.stratified_by
         keys = (key for name, key in strata.key_of.items() if name in own)
-        return [*self.unit_keys, *keys, "is_flagged"]
+        return [*self.settings.unit_keys, *keys, "is_flagged"]
 
     def cells(self) -> tuple[pd.DataFrame, int]:
         """The cells, and the number of rows that are in none for want of an id."""
@@ -87,7 +83,7 @@ class Pool:
             "is_out",
         )
         units = units.filter(chance < F.col("cutoff")).drop(*working)
-        place = self._hash("place", *self.unit_keys)
+        place = self._hash("place", *self.settings.unit_keys)
         found: pd.DataFrame = units.withColumns({"chance": chance, "place": place}).toPandas()
         keys = [*id_keys(self.settings.id), "cell"]
         found = found.sort_values(["chance", *keys])
@@ -101,7 +97,9 @@ class Pool:
         self, source: Reader, window: Window, drawn: pd.DataFrame, names: tuple[str, ...]
     ) -> pd.DataFrame:
         """The source's columns `names` for each drawn unit, in a scan that moves no other text."""
-        own = {k: _tidy(name) for k in self.unit_keys if (name := source.name(k)) is not None}
+        own = {
+            k: _tidy(name) for k in self.settings.unit_keys if (name := source.name(k)) is not None
+        }
         own |= {key: column.cast("string") for key, column in source.ids().items()}
         texts = {
             f"shown_{i}": source.schema.find("show", n).for_people() for i, n in enumerate(names)
@@ -132,7 +130,7 @@ class Pool:
             settings.audit_design.favours_a_verdict
         )
         is_out = F.col("doubt").eqNullSafe(AWAITED) if "doubt" in rows.columns else F.lit(False)
-        units = rows.groupBy(*ids, *self.unit_keys).agg(
+        units = rows.groupBy(*ids, *self.settings.unit_keys).agg(
             F.max(F.when(drives, flag)).alias("is_flagged"),
             F.max((verdict < MISSING) | F.lit(settings.no_verdict != "exclude")).alias("is_judged"),
             F.max(F.when(label < MISSING, label)).alias("label"),
@@ -154,7 +152,7 @@ class Pool:
             return units.withColumns(single)
         number = F.col(CLUSTER_KEY).cast("string")
         units = units.withColumn("lot", F.coalesce(number, F.col("lot"))).drop(CLUSTER_KEY)
-        lot = SparkWindow.partitionBy("lot", *self.unit_keys)
+        lot = SparkWindow.partitionBy("lot", *self.settings.unit_keys)
         return units.withColumn("is_flagged", F.max("is_flagged").over(lot)).withColumns(
             {
                 "of_cell": F.min(own).over(lot),

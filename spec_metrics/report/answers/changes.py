@@ -44,7 +44,7 @@ def changes(view: View) -> list[Change]:
     for episode in episodes(view):
         causes = episode.causes
         told = [*_of_failures(episode, causes), *_of_judge(episode, causes)]
-        where = segment(view.parts_in(CHANGES, episode.first))
+        where = segment(view.settings.breakdown.parts_in(CHANGES, episode.first))
         opening = capital(_when(episode.first)) + (f", in {where}," if where else "")
         for kind, rate, text in told or [_unexplained(episode)]:
             course = episode.course(rate, causes.get(rate, episode.first))
@@ -73,7 +73,7 @@ def all_quiet(view: View) -> str:
 
 
 def _when(row: Row) -> str:
-    period = Period(row["period"], row["period_start"], row["period_end"])
+    period = Period.of(row)
     return f"{'on' if period.start == period.end else 'in'} {period}"
 
 

@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.formatting import Row
-from spec_metrics.report.contrasts import interval_of
 from spec_metrics.report.view import View, once_a_view
 from spec_metrics.stats.gaps import Gap
-from spec_metrics.stats.interval import Mask
+from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.columns import TOTAL
 
 # The first of these that moved is the one that an episode is followed by.
@@ -116,7 +115,7 @@ def episodes(view: View) -> list[Episode]:
 
 
 def _is_clear(rows: pd.DataFrame, rate: str, n_tests: int) -> Mask:
-    gap = Gap.stretching(interval_of(rows, f"{rate}_difference"), rows["confidence"].iloc[0])
+    gap = Gap.stretching(Interval.of(rows, f"{rate}_difference"), rows["confidence"].iloc[0])
     return gap.is_clear(1 / n_tests) & ~gap.plain.undefined
 
 

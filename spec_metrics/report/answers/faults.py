@@ -8,7 +8,7 @@ import pandas as pd
 from spec_metrics.errors import counted
 from spec_metrics.report.answers.finding import Finding, Urgency, naming
 from spec_metrics.report.judges import Standing
-from spec_metrics.report.periods import PERIOD_KEYS, Period, day_name
+from spec_metrics.report.periods import Period, day_name
 from spec_metrics.report.strata import is_misfit
 from spec_metrics.report.view import View
 from spec_metrics.report.words import CAVEATS
@@ -113,7 +113,7 @@ def _lately(view: View) -> Iterator[Finding]:
         view,
         last[is_misfit(last) & np.array(is_new)],
         Urgency.ACT,
-        f"The labels do not fit the traffic of {Period(*last[PERIOD_KEYS].iloc[0])}:",
+        f"The labels do not fit the traffic of {Period.of(last.iloc[0])}:",
         "The judge, the traffic or the picking of rows may have changed. Label recent rows.",
     )
 

@@ -23,10 +23,10 @@ def alert_in_words(view: View, alert: Row) -> str:
     measure = MEASURES.get(alert["metric"], alert["metric"].replace("_", " "))
     if pd.isna(alert["stratum_by"]):
         return f"There are no figures by which to judge {measure}."
-    where = segment(view.parts_in(ALERTS, alert))
+    where = segment(view.settings.breakdown.parts_in(ALERTS, alert))
     subject = capital(measure) + (f" in {where}" if where else "")
     if pd.notna(alert["period_start"]):
-        subject += f", {Period(alert['period'], alert['period_start'], alert['period_end'])},"
+        subject += f", {Period.of(alert)},"
     figure, limit = _figure_and_limit(alert)
     if pd.isna(alert["estimate"]):
         is_on_change = pd.isna(alert["at_least"]) and pd.isna(alert["at_most"])

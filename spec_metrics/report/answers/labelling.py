@@ -52,7 +52,7 @@ def _to_explain(view: View, draw: pd.DataFrame, changes: list[Change]) -> list[A
     if not rows:
         return []
     row = min(rows, key=lambda row: (-row["period_end"].toordinal(), row["labels_to_tell"]))
-    period = Period(row["period"], row["period_start"], row["period_end"])
+    period = Period.of(row)
     budget = max(int(row["labels_to_tell"]) * len(draw), int(draw["least"].sum()))
     sentence = (
         f"Label {counted(budget, 'row')} of {period}. That would probably tell whether the "

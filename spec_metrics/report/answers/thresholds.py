@@ -7,10 +7,10 @@ import pandas as pd
 
 from spec_metrics.formatting import Row, decimals_for
 from spec_metrics.report.answers.fitness import gated_floors
-from spec_metrics.report.contrasts import interval_of, is_above
+from spec_metrics.report.contrasts import as_share, is_above
 from spec_metrics.report.judges import Judge, Standing
 from spec_metrics.report.text import name, rough
-from spec_metrics.report.view import View
+from spec_metrics.report.view import View, once_a_view
 from spec_metrics.stats.interval import Interval, difference
 
 PICKED = "It was picked on these labels, so it will do a little less well on new rows."
@@ -59,14 +59,20 @@ def rule_in_words(point: Row) -> str:
 
 def better_thresholds(view: View) -> list[Threshold]:
     """The largest gain first. One flag serves every tag, so only all of them together have one."""
-    if view.roc.empty:
-        return []
-    judges = [j for j in view.judges if not view.is_tag(j.failure_type)]
-    found = [better_threshold(view, judge) for judge in judges]
+    found = [t for judge, t in _of_each_judge(view).items() if not view.is_tag(judge.failure_type)]
     return sorted(filter(None, found), key=lambda threshold: -threshold.gain)
 
 
 def better_threshold(view: View, judge: Judge) -> Threshold | None:
+    return _of_each_judge(view).get(judge)
+
+
+@once_a_view
+def _of_each_judge(view: View) -> dict[Judge, Threshold | None]:
+    return {} if view.roc.empty else {judge: _searched(view, judge) for judge in view.judges}
+
+
+def _searched(view: View, judge: Judge) -> Threshold | None:
     """The best by Youden's J, among those that keep to the judge's gates."""
     points = judge.rows_of(view.roc)
     in_use = points[points["in_use"].astype(bool)]
@@ -96,5 +102,5 @@ def _youden_j(point: Row) -> float:
 
 
 def _skill(points: pd.DataFrame) -> Interval:
-    j = difference(*(interval_of(points, rate) for rate in ("sensitivity", "false_positive_rate")))
-    return Interval((j.value + 1) / 2, (j.low + 1) / 2, (j.high + 1) / 2)
+    caught, flagged = (Interval.of(points, rate) for rate in ("sensitivity", "false_positive_rate"))
+    return as_share(difference(caught, flagged))

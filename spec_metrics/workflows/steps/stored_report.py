@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from spec_metrics.formatting import Row
-from spec_metrics.report.periods import PERIOD_KEYS, Period, headline_period, trend_rows
+from spec_metrics.report.periods import Period, headline_period, trend_rows
 from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.agreement import AGREEMENT
@@ -68,7 +68,7 @@ def _changes(stored: Stored, shown: pd.DataFrame) -> pd.DataFrame:
     """The totals of the periods that are shown, and the strata of the last."""
     if not stored.settings.baseline_days or shown["period_start"].isna().any():
         return pd.DataFrame()
-    last = Period(*shown[PERIOD_KEYS].iloc[-1])
+    last = Period.of(shown.iloc[-1])
     since = f"period_start >= DATE '{shown['period_start'].min()}'"
     return stored.read(CHANGES, f"({_IS_TOTAL} AND {since}) OR ({_is_of(last)})")
 
