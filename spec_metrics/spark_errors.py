@@ -29,6 +29,10 @@ _NO_DELTA = re.compile(
     r"|Cannot find catalog plugin class.*[dD]elta"
 )
 _REFUSAL = re.compile(r"<refused>(.*?)</refused>", re.DOTALL)
+STRATUM_LIKE_A_RATE = (
+    "a column that was added to `strata`, or taken out, has the name of a rate, such as `mcc`. "
+    "Put `strata` back as it was, or choose a new `output`."
+)
 # What Spark's words mean to a user.
 _CAUSES = {
     "Unescaped quote character": (
@@ -39,10 +43,7 @@ _CAUSES = {
         "large CSV files need the same header, with no name twice and at most one left out."
     ),
     "Unexpected end of (input )?stream": "a file is damaged or cut short. Copy or export it again.",
-    "DELTA_FAILED_TO_MERGE_FIELDS": (
-        "a column that was added to `strata`, or taken out, has the name of a rate, such as `mcc`. "
-        "Put `strata` back as it was, or choose a new `output`."
-    ),
+    "DELTA_FAILED_TO_MERGE_FIELDS": STRATUM_LIKE_A_RATE,
     "MALFORMED_CSV_RECORD": (
         "{gist} In a large CSV file, every row needs the header's number of cells, and the same "
         "kind of line end."
@@ -53,14 +54,6 @@ _EXCEPTION_PREFIX = re.compile(r"^.*(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error|Thro
 _EMPTY_WRAPPER = "Exception thrown in awaitResult"
 # PySpark repeats an error from Arrow's path in a warning, stack trace and all.
 _ARROW_WARNING = "(toPandas|createDataFrame) attempted Arrow optimization"
-
-
-class SparkFailure(EngineError):
-    """An error from Spark, with its whole text for code that needs to tell kinds apart."""
-
-    def __init__(self, message: str, original: str = "") -> None:
-        super().__init__(message)
-        self.original = original
 
 
 def refusal(message: Column) -> Column:
@@ -170,4 +163,4 @@ def _translated(
     message = f"Cannot {doing}: {gist(text)}"
     if is_plan or _DATA_FAULTS.search(text):
         return blame(f"{message} {fix}".strip())
-    return SparkFailure(message, text)
+    return EngineError(message)

@@ -15,6 +15,10 @@ def quoted(*parts: str) -> str:
     return ".".join("`" + part.replace("`", "``") + "`" for part in parts)
 
 
+def delta_name(path: str) -> str:
+    return f"delta.{quoted(path)}"
+
+
 def catalog_name(setting: str, name: str) -> str:
     """`a.b.c`, whose parts may already be in backticks, with every part quoted."""
     if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART}))*", name):

@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
+IS_LOCAL = os.environ.get("SPEC_METRICS_ENGINE") == "local"
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -47,11 +49,14 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
-    """The product's own embedded Spark with Delta, shared by all tests of a process."""
-    from spec_metrics.session.local import start_local
+    """The product's own engine, shared by all tests of a process."""
+    from spec_metrics.session.jvm import start_jvm
+    from spec_metrics.session.sail import start_sail
 
-    warehouse = tmp_path_factory.mktemp("warehouse")
-    session = start_local({"spark.sql.warehouse.dir": str(warehouse)})
+    if IS_LOCAL:
+        session = start_sail()
+    else:
+        session = start_jvm({"spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse"))})
     yield session
     session.stop()
 

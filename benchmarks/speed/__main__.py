@@ -12,7 +12,7 @@ from benchmarks.speed.page import page
 from benchmarks.speed.process import process
 from benchmarks.speed.scans import peers, query, scans
 from benchmarks.speed.traffic import Bench
-from spec_metrics.session.local import start_local
+from spec_metrics.session.jvm import start_jvm
 
 PARTS = {
     part.__name__: part
@@ -40,7 +40,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     folder = arguments.folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    bench = Bench(start_local(), folder, arguments.seed, arguments.rows, arguments.repeats)
+    bench = Bench(start_jvm(), folder, arguments.seed, arguments.rows, arguments.repeats)
     print("| Measure | Median | Against | Median | Ratio | Target |\n|---|--:|---|--:|--:|---|")
     for part in arguments.parts:
         for figure in PARTS[part](bench):

@@ -1,1 +1,1 @@
-"""Finding a Spark session, or starting a local one."""
+"""Finding a Spark session, or starting an engine."""

@@ -1,4 +1,4 @@
-"""What Spark needs, checked before it is started."""
+"""What an engine needs, checked before it is started."""
 
 import os
 import re
@@ -13,10 +13,11 @@ from urllib.request import proxy_bypass
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from spec_metrics.errors import SetupError
 
-_INSTALL_EXTRA = "install spec-metrics with its `spark` extra (in a clone: pip install '.[spark]')"
+_OLDEST_DELTA_RS = Version("1.7")
 # These releases declare no upper bound, yet have no JAR for a later Spark.
 _UNDECLARED_BOUNDS = {"4.0.0": "<4.1", "4.0.1": "<4.1", "4.1.0": "<4.2"}
 _CONNECT_PORT = 15002
@@ -26,9 +27,33 @@ _PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
+def install_extra(name: str) -> str:
+    return f"install spec-metrics with its `{name}` extra (in a clone: pip install '.[{name}]')"
+
+
 def require_pyspark() -> None:
     if find_spec("pyspark") is None:
-        raise SetupError(f"This needs Spark, and pyspark is not installed: {_INSTALL_EXTRA}.")
+        raise SetupError(
+            f"This needs an engine, and pyspark is not installed: {install_extra('local')}, or "
+            "with its `spark` extra, which needs Java."
+        )
+
+
+def has_delta_rs() -> bool:
+    try:
+        return Version(metadata.version("deltalake")) >= _OLDEST_DELTA_RS
+    except metadata.PackageNotFoundError:
+        return False
+
+
+def require_jvm() -> str:
+    """The Maven coordinates of Delta for the embedded Spark, if all that it needs is there."""
+    import pyspark
+
+    require_spark_home()
+    package = delta_package(pyspark.__version__)
+    require_java()
+    return package
 
 
 def require_server() -> None:
@@ -68,7 +93,7 @@ def require_spark_home() -> Path:
         )
     raise SetupError(
         "This pyspark is only a client of Spark Connect: set SPARK_REMOTE to a server, "
-        "such as sc://localhost:15002."
+        f"such as sc://localhost:15002, or {install_extra('spark')}."
     )
 
 
@@ -78,7 +103,7 @@ def delta_package(spark_version: str) -> str:
         delta = metadata.distribution("delta-spark")
     except metadata.PackageNotFoundError:
         raise SetupError(
-            f"This needs Delta Lake, and delta-spark is not installed: {_INSTALL_EXTRA}."
+            f"This needs Delta Lake, and delta-spark is not installed: {install_extra('spark')}."
         ) from None
     supported = SpecifierSet(_UNDECLARED_BOUNDS.get(delta.version, ""))
     for requirement in map(Requirement, delta.requires or []):
@@ -87,7 +112,7 @@ def delta_package(spark_version: str) -> str:
     if not supported.contains(spark_version, prereleases=True):
         raise SetupError(
             f"delta-spark {delta.version} works with pyspark{supported}, but pyspark is "
-            f"{spark_version}: {_INSTALL_EXTRA}, which brings a pair that works."
+            f"{spark_version}: {install_extra('spark')}, which brings a pair that works."
         )
     major, minor = spark_version.split(".")[:2]
     if major == "3":
@@ -111,6 +136,6 @@ def require_java() -> str:
         found = f"this is Java {version[1]}" if version else "none was found"
         raise SetupError(
             f"Spark needs Java 17 or later, and {found}: install Java 17 or 21, "
-            "and put it on PATH or set JAVA_HOME."
+            "and put it on PATH or set JAVA_HOME. The `local` extra is an engine without Java."
         )
     return os.path.abspath(java)  # noqa: PTH100

@@ -1,12 +1,16 @@
-"""Paths and catalog names, and what lies at them, seen through Spark alone."""
+"""Paths and catalog names, and which of them lie on this machine. Imports no Spark."""
 
 import os
+import re
+from pathlib import Path
 
-from pyspark.errors import AnalysisException, ParseException
-from pyspark.sql import SparkSession
-
-from spec_metrics.spark_names import is_folder, quoted
+from spec_metrics.engines import USE_SPARK
+from spec_metrics.errors import SetupError
+from spec_metrics.spark_names import is_folder
 from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
+
+# delta-rs takes a path for a URL, in which these mean something else.
+_UNFIT_FOR_DELTA_RS = re.compile(r"[\[\]\\|^]|%[0-9a-fA-F]{2}")
 
 
 def is_path(location: str) -> bool:
@@ -22,29 +26,41 @@ def absolute(path: str) -> str:
     return f"file:{path}" if is_workspace else path
 
 
-def delta_name(path: str) -> str:
-    return f"delta.{quoted(path)}"
+def disk_path(setting: str, location: str) -> Path:
+    """Refuses what is not a path of this machine."""
+    path = re.sub(r"^file:(?://)?(?=/)", "", location)
+    if not is_path(path):
+        raise SetupError(
+            f"`{setting}` is {location!r}, a name in a catalog, and the local engine has none. "
+            f"For a folder, write './{location}'. For a catalog, {USE_SPARK}."
+        )
+    if re.match(r"[a-zA-Z][\w+.-]+:/", path):
+        raise SetupError(
+            f"`{setting}` is {location!r}, and the local engine reaches only this machine's "
+            f"files. Name a copy, or {USE_SPARK}."
+        )
+    return Path(absolute(path))
 
 
-def files_under(spark: SparkSession, path: str) -> list[str] | None:
-    """The files' URIs, less hidden and empty ones, or None if nothing is at the path."""
-    reader = spark.read.format("binaryFile").option("recursiveFileLookup", "true")
-    try:
-        return sorted(reader.load(path).inputFiles())
-    except AnalysisException as error:
-        if "PATH_NOT_FOUND" not in str(error):
-            raise
-        return None
+def delta_folder(setting: str, location: str) -> Path:
+    """Refuses what delta-rs cannot open."""
+    path = disk_path(setting, location)
+    if unfit := _UNFIT_FOR_DELTA_RS.search(Path(os.path.realpath(path)).as_posix()):
+        raise SetupError(
+            f"`{setting}` is {str(path)!r}, and the local engine cannot open a Delta table with "
+            f"{unfit[0]!r} in its path. Rename the folder, or {USE_SPARK}."
+        )
+    return path
 
 
-def has_delta_log(spark: SparkSession, path: str) -> bool:
-    return bool(files_under(spark, f"{path}/_delta_log"))
+def visible_files(path: Path) -> list[Path]:
+    """As Spark lists them: less hidden and empty ones."""
+    if not path.is_dir():
+        return [path] if path.is_file() and path.stat().st_size else []
+    entries = (entry for entry in sorted(path.iterdir()) if not is_hidden(entry.name))
+    return [file for entry in entries for file in visible_files(entry)]
 
 
-def latest_version(spark: SparkSession, name: str) -> int | None:
-    """None if `name` is not a Delta table, or the session has no Delta."""
-    try:
-        history = spark.sql(f"DESCRIBE HISTORY {name} LIMIT 1").select("version").collect()
-    except (AnalysisException, ParseException):
-        return None
-    return history[0][0] if history else None
+def is_hidden(name: str) -> bool:
+    is_marked = name.startswith(".") or (name.startswith("_") and "=" not in name)
+    return is_marked or name.endswith("._COPYING_")

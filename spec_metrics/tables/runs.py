@@ -40,4 +40,5 @@ RUNS = Table(
             },
         ),
     ),
+    added=(Column("engine", "string", "What counted the rows: spark or local."),),
 )

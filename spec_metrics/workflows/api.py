@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from spec_metrics.analysis.audits.queue import refuse_unfit
 from spec_metrics.errors import SettingsError, SpecMetricsWarning, listed
-from spec_metrics.session.local import get_session
 from spec_metrics.settings.goals import CompareGoal, DrawGoal, Shown
 from spec_metrics.settings.loading import Config, load_settings, validated
 from spec_metrics.settings.window import Day, Window
@@ -94,12 +93,11 @@ def load(
     """
     job = load_settings(config, **overrides)
     window = Window.of(job, start=start, end=end)
-    spark = get_session(spark, job.output)
 
     from spec_metrics.workflows.results.loaded import Loaded
     from spec_metrics.workflows.steps.stored import open_stored
 
-    return Loaded(open_stored(spark, job), job, window)
+    return Loaded(open_stored(spark, job), job, window, spark)
 
 
 def init(

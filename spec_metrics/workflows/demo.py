@@ -10,7 +10,7 @@ import pandas as pd
 
 from spec_metrics.errors import OutputError
 from spec_metrics.session.brief_jvm import reading_only
-from spec_metrics.session.local import get_session
+from spec_metrics.session.choice import get_session
 from spec_metrics.workflows.api import run
 from spec_metrics.workflows.from_counts import from_counts
 from spec_metrics.workflows.results.evaluation import Evaluation

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from spec_metrics.errors import SettingsError, SpecMetricsError, counted, listed, shown
-from spec_metrics.session.local import get_session
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import Config, load_settings
 from spec_metrics.settings.window import Day, Window
@@ -59,10 +58,10 @@ def gate(
     """
     settings = load_settings(config, **overrides)
     day = day_to_judge(settings, date)
-    return judge(get_session(spark, settings.output), settings, day)
+    return judge(spark, settings, day)
 
 
-def judge(spark: SparkSession, settings: Settings, day: dt.date | None) -> GateResult:
+def judge(spark: SparkSession | None, settings: Settings, day: dt.date | None) -> GateResult:
     from spec_metrics.workflows.steps.alerts import missing_alerts, stored_alerts
     from spec_metrics.workflows.steps.stored import Stored, output_of, settings_of, succeeded_runs
 

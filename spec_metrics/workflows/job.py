@@ -52,7 +52,8 @@ def run_job(
     spark: SparkSession, settings: Settings, asked: Window, source: Any = None, audit: Any = None
 ) -> Evaluation:
     """A DataFrame given as `source` or `audit` stands in for the location in the settings."""
-    run = _Run(output_of(spark, settings), settings, asked, {"source": source, "audit": audit})
+    frames = {"source": source, "audit": audit}
+    run = _Run(spark, output_of(spark, settings), settings, asked, frames)
     try:
         result = retried(run.attempt)
     except SpecMetricsError as error:
@@ -79,6 +80,7 @@ class _Note(NamedTuple):
 
 @dataclass
 class _Run:
+    spark: SparkSession
     output: Output
     settings: Settings
     asked: Window
@@ -98,7 +100,7 @@ class _Run:
         # The order matters. A run that committed before this line pinned its inputs before we do,
         # and one that commits after it makes us start again: so no older version replaces a newer.
         heads = dict(zip(tables, _at_once(partial(output.head, t) for t in tables), strict=True))
-        inputs = with_queue(open_inputs(output.spark, settings, **self.frames), output)
+        inputs = with_queue(open_inputs(self.spark, settings, **self.frames), output)
 
         runs = succeeded_runs(output)
         self.n_earlier_runs = len(runs)
@@ -115,7 +117,7 @@ class _Run:
         outdated = left_behind(
             result, gathered, history, runs, origin, is_open=self.asked.end is None
         )
-        if vanishing := vanishing_output(output.spark, settings.output):
+        if vanishing := vanishing_output(self.spark, settings.output):
             outdated.append(vanishing)
         result = replace(result, warnings=(*result.warnings, *outdated))
         self.record = record_of(result, gathered, origin, history)

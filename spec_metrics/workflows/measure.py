@@ -9,7 +9,6 @@ from spec_metrics.analysis.derived import rates_from
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.labels.agreement import build_agreement
 from spec_metrics.settings.window import Window
-from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.agreement import VOTE_COUNTS
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
@@ -18,14 +17,15 @@ from spec_metrics.workflows.steps.drawn import with_queue
 from spec_metrics.workflows.steps.gather import Gathered, Past, gather
 from spec_metrics.workflows.steps.inputs import Inputs
 from spec_metrics.workflows.steps.origins import described
+from spec_metrics.workflows.steps.stored import output_of
 
 log = logging.getLogger(__name__)
 
 
 def measure(inputs: Inputs, window: Window) -> Evaluation:
     """What a first run over the window would store."""
-    if location := inputs.settings.output:
-        inputs = with_queue(inputs, Output(inputs.source.frame.sparkSession, location))
+    if inputs.settings.output:
+        inputs = with_queue(inputs, output_of(inputs.source.frame.sparkSession, inputs.settings))
     gathered = gather(inputs, window, Past())
     return with_its_changes(analyse(inputs, gathered, str(uuid.uuid4())), gathered)
 

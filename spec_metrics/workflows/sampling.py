@@ -29,7 +29,6 @@ from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import catalog_name
 from spec_metrics.storage import labelling_file
-from spec_metrics.storage.delta.output import Output
 from spec_metrics.storage.locations import absolute, files_under, is_path
 from spec_metrics.tables.audit_queue import AUDIT_QUEUE
 from spec_metrics.tables.columns import TOTAL
@@ -39,6 +38,7 @@ from spec_metrics.workflows.results.sample import Sample
 from spec_metrics.workflows.steps.count import Counted, count
 from spec_metrics.workflows.steps.drawn import with_queue
 from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
+from spec_metrics.workflows.steps.stored import output_of
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +152,7 @@ def _still_out(
     settings = inputs.settings
     if draw.reissue or not settings.output or settings.audit_design.has_given_weights:
         return None
-    earlier = with_queue(inputs, Output(spark, settings.output)).queue
+    earlier = with_queue(inputs, output_of(spark, settings)).queue
     if earlier is None:
         return None
     if file and file.exists():  # A task that is tried again should get the same draw.
@@ -192,7 +192,7 @@ def _quotas(
     parts = [daily[queue.in_stratum(daily, draw, settings)], *([daily] if draw.stratum else [])]
     known = [build_metrics(part, whole, traffic.window, "", levels=[()])[0] for part in parts]
     if settings.output:
-        known.append(Output(spark, settings.output).read(METRICS, f"stratum_by = '{TOTAL}'"))
+        known.append(output_of(spark, settings).read(METRICS, f"stratum_by = '{TOTAL}'"))
     quotas = quotas_for_margin(cells, known, draw, settings)
     if quotas.sum() > MOST_DRAWN:
         raise InputError(
@@ -232,7 +232,7 @@ def _write(spark: SparkSession, result: Sample, keys: list[str]) -> None:
         labelling_file.refuse_to_replace(file, content)
     if settings.output:
         log.info("Writing audit_queue")
-        table, output = with_ids(AUDIT_QUEUE, settings.id), Output(spark, settings.output)
+        table, output = with_ids(AUDIT_QUEUE, settings.id), output_of(spark, settings)
         output.claim([table], inputs=[at for at in (settings.source, settings.audit) if at])
         same_draw = f"draw_id = '{result.queue['draw_id'].iloc[0]}'"
         output.write(table, result.queue, settings.breakdown, same_draw)

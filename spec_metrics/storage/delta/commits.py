@@ -6,16 +6,12 @@ names its commit after the one that it expects to follow, and of two rivals only
 
 import logging
 import random
-import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
-
-from pyspark.sql import SparkSession
+from typing import Self, TypeVar
 
 from spec_metrics.errors import EngineError
-from spec_metrics.spark_errors import SparkFailure
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
@@ -24,11 +20,7 @@ MOST_ATTEMPTS = 5
 _LONGEST_FIRST_PAUSE = 2.0
 _PREFIX = "spec-metrics "
 # Enough to see past the commits of OPTIMIZE and VACUUM.
-_RECENT_COMMITS = 20
-_CONFLICT = re.compile(
-    r"DELTA_CONCURRENT_|DELTA_PROTOCOL_CHANGED|DELTA_METADATA_CHANGED|TABLE_OR_VIEW_ALREADY_EXISTS"
-    r"|(Concurrent(Append|Delete\w+|Transaction|Write)|(Protocol|Metadata)Changed)Exception"
-)
+RECENT_COMMITS = 20
 
 
 class Overtaken(EngineError):
@@ -42,35 +34,20 @@ class Head:
     version: int | None = None
     note: str | None = None
 
-    def next_commit(self, note: str) -> dict[str, str]:
-        """Writer options for the one commit that may follow. `note` must be unique."""
-        predecessor = self.note or f"version {self.version}"
-        return {
-            "txnAppId": f"{_PREFIX}after {predecessor}",
-            "txnVersion": "0",
-            "userMetadata": _PREFIX + note,
-        }
+    @classmethod
+    def of(cls, version: int, recent: Iterable[str | None]) -> Self:
+        """`recent` has the `userMetadata` of the last commits, the latest first."""
+        ours = (text.removeprefix(_PREFIX) for text in recent if text and text.startswith(_PREFIX))
+        return cls(version, next(ours, None))
+
+    @property
+    def next_id(self) -> str:
+        """The application id of the one commit that may follow."""
+        return f"{_PREFIX}after {self.note or f'version {self.version}'}"
 
 
-def head_of(spark: SparkSession, name: str) -> Head:
-    version, notes = _recent(spark, name)
-    return Head(version, next(iter(notes), None))
-
-
-def has_landed(spark: SparkSession, name: str, note: str) -> bool:
-    return note in _recent(spark, name)[1]
-
-
-def _recent(spark: SparkSession, name: str) -> tuple[int, list[str]]:
-    history = spark.sql(f"DESCRIBE HISTORY {name} LIMIT {_RECENT_COMMITS}")
-    commits = sorted(history.select("version", "userMetadata").collect(), reverse=True)
-    ours = (text for _, text in commits if text and text.startswith(_PREFIX))
-    return commits[0][0], [text.removeprefix(_PREFIX) for text in ours]
-
-
-def is_conflict(error: Exception) -> bool:
-    text = error.original if isinstance(error, SparkFailure) else ""
-    return bool(_CONFLICT.search(f"{error} {text}"))
+def user_metadata(note: str) -> str:
+    return _PREFIX + note
 
 
 def retried(attempt: Callable[[], Result]) -> Result:

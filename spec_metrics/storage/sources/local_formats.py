@@ -17,10 +17,14 @@ from spec_metrics.storage.sources.sheets import Sheet
 
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)(?!\d)")
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-# These two patterns are read alike by Python and by Spark.
-LOCAL_DATE = rf"(?i)^(?!\d{{4}}[-/.]\d)(?:{_NUMERIC_DATE.pattern}|.*(?:{_MONTH}))"
+# These three patterns are read alike by Python, Spark and Sail, which has no look-ahead.
+YEAR_FIRST = r"^\d{4}[-/.]\d"
+LOCAL_DATE = (
+    r"(?i)^(?:\d\d?(?:- ?\d\d?-|/ ?\d\d?/|\. ?\d\d?\.) ?(?:\d{4}|\d\d)(?:\D|$)"
+    rf"|.*(?:{_MONTH}))"
+)
 # `sample` puts an apostrophe before a key that a spreadsheet would run or alter.
-GUARD = r"'(?=[=+\-@'.0-9\t\r])"
+GUARDED = r"^'([=+\-@'.0-9\t\r])"
 # A number under each decimal mark, with the marks that then group its thousands.
 _GROUPING = {"point": ",' \u00a0\u202f", "comma": ".' \u00a0\u202f"}
 _NUMBERS = {
@@ -55,7 +59,7 @@ def respelled(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
 
 
 def _unguarded(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
-    return {text: text[1:] for text in texts if re.match(GUARD, text)}
+    return {text: text[1:] for text in texts if re.match(GUARDED, text)}
 
 
 def guarded_columns(role: str, settings: Settings) -> list[str]:
@@ -101,7 +105,8 @@ def _plain_numbers(texts: list[str], column: str, sheet: Sheet) -> dict[str, str
 
 def _iso_dates(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
     day_first = _is_day_first(texts, column, sheet)
-    isos = {text: _parsed(text, day_first) for text in texts if re.match(LOCAL_DATE, text)}
+    local = (t for t in texts if re.match(LOCAL_DATE, t) and not re.match(YEAR_FIRST, t))
+    isos = {text: _parsed(text, day_first) for text in local}
     return {text: iso for text, iso in isos.items() if iso}
 
 

@@ -79,7 +79,7 @@ class Sheet:
         rows, is_whole = _parsed(text, separator)
         # Spark's own writer puts a backslash before a quote, where others double it.
         if '\\"' in text and not (is_whole and _are_even(rows)):
-            other_rows, other_is_whole = _parsed(_with_doubled_quotes(text), separator)
+            other_rows, other_is_whole = _parsed(with_doubled_quotes(text), separator)
             if other_is_whole and _are_even(other_rows):
                 return other_rows
         if not is_whole:
@@ -131,14 +131,14 @@ class Sheet:
 
 def separator_of(text: str, settings: Settings) -> str:
     """The one under which a header shows."""
-    return max(SEPARATORS, key=lambda mark: _header_of(_split(text, mark), settings)[0])
+    return max(SEPARATORS, key=lambda mark: _header_of(split(text, mark), settings)[0])
 
 
 def _parsed(text: str, separator: str) -> tuple[list[Row], bool]:
     """The rows up to the first stray quote, and whether those are all."""
     rows: list[Row] = []
     try:
-        rows.extend(_split(text, separator, strict=True))
+        rows.extend(split(text, separator, strict=True))
     except csv.Error:
         return rows, False
     return rows, True
@@ -148,15 +148,15 @@ def _are_even(rows: list[Row]) -> bool:
     return len({len(row) for row in rows if row}) == 1
 
 
-def _with_doubled_quotes(text: str) -> str:
+def with_doubled_quotes(text: str) -> str:
     def doubled(value: re.Match[str]) -> str:
         return re.sub(r'\\(["\\])', lambda mark: mark[1].replace('"', '""'), value[0])
 
     return re.sub(r'"(?:[^"\\]++|\\.)*+"', doubled, text, flags=re.DOTALL)
 
 
-def _split(text: str, separator: str, strict: bool = False) -> Iterator[Row]:
-    lines = io.StringIO(text, newline="")
+def split(text: str | Iterable[str], separator: str, strict: bool = False) -> Iterator[Row]:
+    lines = io.StringIO(text, newline="") if isinstance(text, str) else text
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 

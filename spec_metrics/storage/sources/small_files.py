@@ -1,13 +1,7 @@
-"""Sheets fetched through Spark, wherever they lie, and joined by their columns' names."""
+"""Sheets read on the driver, and joined by their columns' names."""
 
-import bz2
-import gzip
 import io
-import zlib
 from collections import Counter
-from collections.abc import Callable
-from pathlib import PurePosixPath
-from typing import Any
 
 import pandas as pd
 from pyspark.sql import DataFrame
@@ -23,18 +17,17 @@ from spec_metrics.storage.sources.sheets import Sheet
 MOST_SHEET_BYTES = 32_000_000
 # Excel keeps such a file beside each workbook that is open.
 _LOCK_FILE = "~$"
-_OPENERS: dict[str, Callable[[io.BytesIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open}
 
 
 def read_sheets(files: Files, settings: Settings) -> DataFrame | None:
     """None if the files together, unpacked, are too large for the driver."""
-    contents = files.contents()
-    if sum(row[0] for row in contents.select("length").collect()) > MOST_SHEET_BYTES:
+    if sum(files.sizes()) > MOST_SHEET_BYTES:
         return None
     sheets, room = {}, MOST_SHEET_BYTES
-    for uri, packed in sorted(contents.selectExpr("_metadata.file_path", "content").collect()):
+    for uri, packed in files.contents():
         if not name_of(uri).startswith(_LOCK_FILE):
-            content = _unpacked(files, uri, bytes(packed), room + 1)
+            with files.unpacked(uri, io.BytesIO(packed)) as file:
+                content = file.read(room + 1)
             if (room := room - len(content)) < 0:
                 return None
             sheets[uri] = Sheet(files.role, name_of(uri), content, settings)
@@ -50,16 +43,6 @@ def read_sheets(files: Files, settings: Settings) -> DataFrame | None:
     if not tables:
         raise InputError(f"`{files.role}` is {files.path!r}, which is empty. Check the path.")
     return from_pandas(files.spark, files.role, _by_name(tables, kept, settings))
-
-
-def _unpacked(files: Files, uri: str, content: bytes, most: int) -> bytes:
-    if (opener := _OPENERS.get(PurePosixPath(uri.lower()).suffix)) is None:
-        return content
-    try:
-        with opener(io.BytesIO(content)) as file:
-            return file.read(most)
-    except (EOFError, OSError, zlib.error):
-        raise files.fault(uri, "is damaged or cut short. Copy or export it again.") from None
 
 
 def _by_name(tables: list[pd.DataFrame], sheets: list[Sheet], settings: Settings) -> pd.DataFrame:

@@ -102,7 +102,7 @@ class Evaluation(Measured):
 
     def to_spark(self) -> DataFrame:
         """`metrics` as a Spark DataFrame, with NULL for what is undefined."""
-        from spec_metrics.storage.delta.frames import to_spark
+        from spec_metrics.storage.delta.spark_frames import to_spark
 
         return to_spark(self.spark, self.metrics, METRICS.columns(self._strata))
 

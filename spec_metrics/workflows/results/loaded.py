@@ -1,8 +1,11 @@
 """What `load` returns: an evaluation whose frames are read when they are first used."""
 
+from __future__ import annotations
+
 import datetime as dt
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,6 +14,7 @@ from spec_metrics.analysis.cells.cluster_cells import finest_table
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.errors import InputError
 from spec_metrics.report.view import Selection, View
+from spec_metrics.session.choice import get_session
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.settings.window import Window
@@ -27,13 +31,19 @@ from spec_metrics.workflows.steps.daily_tables import stored_cells
 from spec_metrics.workflows.steps.stored import Stored, settings_of
 from spec_metrics.workflows.steps.stored_report import stored_view
 
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
 
 class Loaded(Evaluation):
     """A long history may not fit on the driver, and a report or a plan needs little of it."""
 
     _stored: Stored
+    _given_spark: SparkSession | None
 
-    def __init__(self, stored: Stored, job: Settings, asked: Window) -> None:
+    def __init__(
+        self, stored: Stored, job: Settings, asked: Window, spark: SparkSession | None
+    ) -> None:
         window = _closed(asked, stored)
         last = stored.runs.iloc[-1].to_dict()
         vars(self).update(
@@ -41,10 +51,14 @@ class Loaded(Evaluation):
             settings=stored.settings.model_copy(update={"gates": job.gates, "output": job.output}),
             window=window,
             warnings=tuple((last["warnings"] or "").splitlines()),
-            spark=stored.output.spark,
+            _given_spark=spark,
             record=last,
             **{name: last[name] for name in ("run_id", "n_undated", "n_duplicated", "n_unmatched")},
         )
+
+    @cached_property
+    def spark(self) -> SparkSession:  # type: ignore[override]
+        return get_session(self._given_spark)
 
     @cached_property
     def metrics(self) -> pd.DataFrame:

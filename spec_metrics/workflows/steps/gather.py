@@ -21,8 +21,9 @@ from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.cluster_counts import CLUSTER_COUNTS
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
-from spec_metrics.workflows.steps.daily_tables import Scan, scan, stacked, stored_cells
+from spec_metrics.workflows.steps.daily_tables import stacked, stored_cells
 from spec_metrics.workflows.steps.inputs import Inputs
+from spec_metrics.workflows.steps.scan import Scan, scan
 from spec_metrics.workflows.steps.stored_series import StoredSeries
 
 log = logging.getLogger(__name__)

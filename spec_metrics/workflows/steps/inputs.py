@@ -16,7 +16,8 @@ from spec_metrics.counting.rows.schema import Schema, with_default_columns
 from spec_metrics.errors import SettingsError
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.storage.sources.opening import Input, open_input
+from spec_metrics.storage.sources.input import Input
+from spec_metrics.storage.sources.opening import open_input
 from spec_metrics.storage.sources.pandas_input import from_pandas
 
 log = logging.getLogger(__name__)

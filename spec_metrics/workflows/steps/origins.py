@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from spec_metrics.engines import engine_of
 from spec_metrics.settings.job import setting_for
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.storage.sources.opening import Input
+from spec_metrics.storage.sources.input import Input
 from spec_metrics.version import __version__
 from spec_metrics.workflows.steps.inputs import Inputs
 
@@ -16,7 +17,7 @@ Record = Mapping[str, Any]
 
 
 def described(inputs: Inputs) -> dict[str, object]:
-    record: dict[str, object] = {}
+    record: dict[str, object] = {"engine": engine_of(inputs.source.frame.sparkSession)}
     for setting, given in _by_setting(inputs).items():
         record |= {setting: given.location, f"{setting}_version": given.version}
     return record

@@ -1,13 +1,19 @@
 """A job's stored tables as pandas frames, for the commands that only read them."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from pyspark.sql import SparkSession
 
-from spec_metrics.errors import InputError, SettingsError
+from spec_metrics.engines import LOCAL, engine_of
+from spec_metrics.errors import InputError, SettingsError, SetupError
+from spec_metrics.session.choice import get_session, has_a_spark_in_mind
+from spec_metrics.session.preflight import has_delta_rs
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.spans import Span
@@ -19,6 +25,9 @@ from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class Stored:
         return self.output.read(table, where, strata or self.settings.breakdown)
 
 
-def open_stored(spark: SparkSession, settings: Settings) -> Stored:
+def open_stored(spark: SparkSession | None, settings: Settings) -> Stored:
     output = output_of(spark, settings)
     runs = succeeded_runs(output)
     if runs.empty:
@@ -51,10 +60,27 @@ def open_stored(spark: SparkSession, settings: Settings) -> Stored:
     return Stored(output, runs, settings_of(runs.iloc[-1]))
 
 
-def output_of(spark: SparkSession, settings: Settings) -> Output:
-    if settings.output is None:
+def output_of(spark: SparkSession | None, settings: Settings) -> Output:
+    """Without a session, it starts one only if delta-rs is missing or cannot reach the output."""
+    location = settings.output
+    if location is None:
         raise SettingsError("`output` is missing. Set it to a folder, such as './results'.")
-    return Output(spark, settings.output)
+    if spark is None and has_delta_rs() and not has_a_spark_in_mind():
+        with suppress(SetupError):
+            return _through_delta_rs(location)
+    spark = get_session(spark, location)
+    if engine_of(spark) == LOCAL:
+        return _through_delta_rs(location)
+
+    from spec_metrics.storage.delta.spark_store import SparkStore
+
+    return Output(SparkStore(spark, location))
+
+
+def _through_delta_rs(location: str) -> Output:
+    from spec_metrics.storage.delta.folder_store import FolderStore
+
+    return Output(FolderStore(location))
 
 
 def succeeded_runs(output: Output) -> pd.DataFrame:

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 import spec_metrics as sm
+from spec_metrics.session.choice import get_session
 from spec_metrics.session.jars import delta_jars
-from spec_metrics.session.local import get_session, start_local
+from spec_metrics.session.jvm import start_jvm
 from spec_metrics.session.preflight import delta_package, require_java, require_pyspark
 
 PACKAGE = "io.delta:delta-spark_4.2_2.13:4.4.1"
@@ -144,7 +145,7 @@ def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
 def test_a_wrong_variable_is_named(install_java, monkeypatch, variable, value):
     install_java('openjdk version "17.0.15"')
     monkeypatch.setenv(variable, value)
-    assert f"{variable} is '{value}'" in refusal(start_local)
+    assert f"{variable} is '{value}'" in refusal(start_jvm)
 
 
 def test_an_absent_server_is_reported_at_once_and_without_its_token(monkeypatch):

@@ -14,13 +14,13 @@ from pyspark.sql.pandas.types import from_arrow_type
 from spec_metrics.errors import InputError
 from spec_metrics.spark_errors import is_spark_error
 from spec_metrics.spark_names import quoted
-from spec_metrics.storage.sources.listing import Files
+from spec_metrics.storage.sources.by_spark.listing import SparkFiles
 
 # A file ends with its footer, the footer's length in four bytes, and these four.
 _MAGIC = b"PAR1"
 
 
-def read_parquet(files: Files) -> DataFrame:
+def read_parquet(files: SparkFiles) -> DataFrame:
     try:
         # Columns such as the label may have been added after the first files were written.
         return files.load("parquet", mergeSchema="true")
@@ -45,12 +45,12 @@ def _as_time(field: pa.Field) -> Column:
     return F.expr(f"TIMESTAMP_NTZ '1970-01-01 00:00:00' + ({micros}) * INTERVAL '0.000001' SECOND")
 
 
-def _schema_of(files: Files) -> pa.Schema:
+def _schema_of(files: SparkFiles) -> pa.Schema:
     digits = ", ".join(f"hex(substring(content, {-5 - byte}, 1))" for byte in range(4))
     footer = f"substring(content, -8 - cast(conv(concat({digits}), 16, 10) AS int))"
     schemas = [
         pq.ParquetFile(io.BytesIO(_MAGIC + tail), coerce_int96_timestamp_unit="us").schema_arrow
-        for (tail,) in files.contents().selectExpr(footer).collect()
+        for (tail,) in files.binaries().selectExpr(footer).collect()
     ]
     try:
         return pa.unify_schemas(schemas)

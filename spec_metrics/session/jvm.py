@@ -1,4 +1,4 @@
-"""The session to work in: the active one, the platform's, or an embedded Spark on loopback."""
+"""The embedded Spark: a JVM with Delta, on loopback."""
 
 from __future__ import annotations
 
@@ -13,30 +13,20 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from spec_metrics.errors import SettingsError, SetupError
-from spec_metrics.session.brief_jvm import jvm_config
-from spec_metrics.session.catalog import vanishing_output
+from spec_metrics.errors import SetupError
 from spec_metrics.session.jars import delta_jars
 from spec_metrics.session.preflight import (
-    delta_package,
-    require_java,
-    require_pyspark,
-    require_server,
-    require_spark_home,
+    require_jvm,
 )
-from spec_metrics.spark_errors import gist, is_spark_error, spark_errors
-from spec_metrics.spark_names import is_folder
+from spec_metrics.spark_errors import gist, is_spark_error
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 log = logging.getLogger(__name__)
 
-# Spark Connect, spark-submit and Databricks, in that order.
-_PLATFORM_VARIABLES = ("SPARK_REMOTE", "PYSPARK_GATEWAY_PORT", "DATABRICKS_RUNTIME_VERSION")
-
 _CORES = os.cpu_count() or 2
-_LOCAL_CONFIG = {
+_CONFIG = {
     "spark.master": "local[*]",
     "spark.app.name": "spec-metrics",
     "spark.driver.host": "127.0.0.1",
@@ -56,44 +46,13 @@ _LOCAL_CONFIG = {
 }
 
 
-def get_session(given: SparkSession | None = None, output: str | None = None) -> SparkSession:
-    """A session that is started here ends with the process, so it must not hold `output`."""
-    if given is not None:
-        return given
-    require_pyspark()
-    from pyspark.sql import SparkSession
-
-    is_provided = any(name in os.environ for name in _PLATFORM_VARIABLES)
-    with suppress(RuntimeError):
-        if "SPARK_REMOTE" not in os.environ:
-            return SparkSession.active()
-    if is_provided:
-        require_server()
-        log.info("Connecting to Spark")
-        with spark_errors("connect to Spark"):
-            spark = SparkSession.builder.getOrCreate()
-    elif output and not is_folder(output) and "SPARK_CONF_DIR" not in os.environ:
-        raise SettingsError(
-            f"`output` is {output!r}, which names a catalog schema, and the embedded Spark has no "
-            f"lasting catalog. For a folder, write './{output}'; for a catalog, use spark-submit, "
-            "or set SPARK_CONF_DIR or SPARK_REMOTE."
-        )
-    else:
-        spark = start_local(jvm_config())
-    if "SPARK_REMOTE" not in os.environ and (fault := vanishing_output(spark, output)):
-        raise SettingsError(fault)
-    return spark
-
-
-def start_local(extra_config: dict[str, str] | None = None) -> SparkSession:
+def start_jvm(extra_config: dict[str, str] | None = None) -> SparkSession:
+    package = require_jvm()
     import pyspark
 
-    require_spark_home()
-    package = delta_package(pyspark.__version__)
-    require_java()
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    config = _LOCAL_CONFIG | {"spark.driver.memory": _memory()}
+    config = _CONFIG | {"spark.driver.memory": _memory()}
     if "SPARK_CONF_DIR" not in os.environ:
         config["spark.sql.warehouse.dir"] = _scratch_warehouse()
     with _spark_log() as spark_log:

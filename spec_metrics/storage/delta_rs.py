@@ -1,0 +1,30 @@
+"""Opening a Delta table of this machine with delta-rs, and its errors in plain words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError, DeltaProtocolError
+
+from spec_metrics.engines import USE_SPARK
+from spec_metrics.errors import SpecMetricsError
+from spec_metrics.spark_errors import gist
+from spec_metrics.storage.locations import visible_files
+
+
+def table_at(folder: Path) -> DeltaTable | None:
+    return DeltaTable(folder) if visible_files(folder / "_delta_log") else None
+
+
+@contextmanager
+def delta_rs_errors(doing: str, blame: type[SpecMetricsError]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # A failed query comes as a bare Exception.
+        if not (isinstance(error, DeltaError | OSError) or type(error) is Exception):
+            raise
+        is_feature = isinstance(error, DeltaProtocolError) or "feature" in str(error).lower()
+        fix = f"For this table, {USE_SPARK}." if is_feature else "Check the folder and its files."
+        raise blame(f"Cannot {doing}: {gist(str(error))} {fix}") from None

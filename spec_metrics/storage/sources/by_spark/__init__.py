@@ -1,0 +1,1 @@
+"""Files as Spark reads them, wherever they lie."""

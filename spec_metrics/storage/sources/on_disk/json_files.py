@@ -1,0 +1,104 @@
+"""JSON files, with the types that Spark infers. Sail's own reader takes only plainer ones."""
+
+import json
+from collections.abc import Iterator
+from itertools import accumulate, islice
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import types as T
+from pyspark.sql.pandas.types import to_arrow_type
+
+from spec_metrics.storage.sources.json_faults import broken_document, require_document
+from spec_metrics.storage.sources.nested_values import Shape
+from spec_metrics.storage.sources.on_disk.listing import DiskFiles
+from spec_metrics.storage.sources.on_disk.scratch import converted
+
+Record = dict[str, Any]
+
+# A record may hold whole conversations.
+_RECORDS_A_BATCH = 10_000
+
+
+def read_json(files: DiskFiles) -> DataFrame:
+    """It reads them twice, as a column's type depends on all its values."""
+
+    def batches(uri: str) -> Iterator[list[Record]]:
+        records = _records(files, uri)
+        return iter(lambda: list(islice(records, _RECORDS_A_BATCH)), [])
+
+    shape = Shape()
+    for batch in (batch for uri in files.uris for batch in batches(uri)):
+        shape.add(batch)
+    whole = _arrow_type(shape.spark_type)
+    if whole is None or not pa.types.is_struct(whole):
+        raise files.fault(files.uris[0], "has no values. Check the path.")
+    return converted(
+        files, list(whole), lambda uri: (_array(batch, whole).flatten() for batch in batches(uri))
+    )
+
+
+def _records(files: DiskFiles, uri: str) -> Iterator[Record]:
+    with files.opened(uri) as file:
+        is_first = True
+        for line in file:
+            if not (line := line.removeprefix(b"\xef\xbb\xbf").strip(b" \t\r\n,")):
+                continue
+            if (records := _parsed(line)) is None:
+                break
+            is_first = False
+            yield from records
+        else:
+            return
+    bad_line = line.decode(errors="replace")
+    require_document(files, uri, bad_line)
+    with files.opened(uri) as file:
+        if not is_first or (records := _parsed(file.read())) is None:
+            raise broken_document(files, uri, bad_line)
+    yield from records
+
+
+def _parsed(content: bytes) -> list[Record] | None:
+    """None unless it is one object, or one array of them."""
+    try:
+        value = json.loads(content.decode().removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
+        return None
+    records = value if type(value) is list else [value]
+    return records if all(type(record) is dict for record in records) else None
+
+
+def _arrow_type(type_: T.DataType) -> pa.DataType | None:
+    """Spark sorts an object's fields by name, and leaves out an object that has none."""
+    if isinstance(type_, T.ArrayType):
+        element = _arrow_type(type_.elementType)
+        return None if element is None else pa.list_(element)
+    if isinstance(type_, T.StructType):
+        inner = {field.name: _arrow_type(field.dataType) for field in type_}
+        fields = [(name, inner[name]) for name in sorted(inner) if inner[name] is not None]
+        return pa.struct(fields) if fields else None
+    return to_arrow_type(type_)
+
+
+def _array(values: list[Any], type_: pa.DataType) -> pa.Array:
+    if pa.types.is_nested(type_):
+        is_null = pa.array([value is None for value in values], pa.bool_())
+        if pa.types.is_struct(type_):
+            inner = [_array([v.get(f.name) if v else None for v in values], f.type) for f in type_]
+            return pa.StructArray.from_arrays(inner, fields=list(type_), mask=is_null)
+        ends = pa.array(accumulate((len(value or ()) for value in values), initial=0), pa.int32())
+        elements = _array([each for value in values for each in value or ()], type_.value_type)
+        return pa.ListArray.from_arrays(ends, elements, type_, mask=is_null)
+    try:
+        return pa.array(values, type_)
+    except (pa.ArrowException, OverflowError, UnicodeError):
+        convert = _text if pa.types.is_string(type_) else float
+        return pa.array([None if value is None else convert(value) for value in values], type_)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        value = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    # Half of an emoji is valid JSON, and no valid text.
+    return value.encode(errors="replace").decode()
