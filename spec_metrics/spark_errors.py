@@ -28,6 +28,8 @@ _NO_DELTA = re.compile(
     r"find the data source: delta|DELTA_CONFIGURE_SPARK_SESSION|ClassNotFound.*[dD]elta"
     r"|Cannot find catalog plugin class.*[dD]elta"
 )
+# Sail's words for SQL that it cannot parse, or lacks.
+_UNFIT_SQL = re.compile(r"^(?:invalid argument|unknown function|function: |regex parse error)")
 _REFUSAL = re.compile(r"<refused>(.*?)</refused>", re.DOTALL)
 STRATUM_LIKE_A_RATE = (
     "a column that was added to `strata`, or taken out, has the name of a rate, such as `mcc`. "
@@ -51,6 +53,7 @@ _CAUSES = {
 }
 # Greedy, since a failed job's message nests its task's, each behind the name of a Java class.
 _EXCEPTION_PREFIX = re.compile(r"^.*(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error|Throwable)[:)]\s*")
+_SAILS_NAME = re.compile(r"ObjectName\(\[(.*?)\]\)")
 _EMPTY_WRAPPER = "Exception thrown in awaitResult"
 # PySpark repeats an error from Arrow's path in a warning, stack trace and all.
 _ARROW_WARNING = "(toPandas|createDataFrame) attempted Arrow optimization"
@@ -69,6 +72,7 @@ def is_spark_error(error: BaseException) -> bool:
 
 def gist(text: str) -> str:
     """The first message in an error's text, and its root cause if that adds anything."""
+    text = _SAILS_NAME.sub(lambda found: shown(".".join(re.findall('"(.*?)"', found[1]))), text)
     lines = [line.strip() for line in text.splitlines()]
     lines = [line for line in lines if line and not line.startswith("An error occurred while call")]
     causes = [line for line in lines if line.startswith("Caused by:")]
@@ -128,9 +132,9 @@ def _translated(
     from pyspark.errors import AnalysisException, ParseException
 
     text = str(error)
-    is_plan = isinstance(error, AnalysisException | ParseException)
-    # An error in a plan prints the plan, with any refusal that it holds.
-    if not is_plan and (refused := _REFUSAL.search(text)):
+    is_plan = isinstance(error, AnalysisException | ParseException) or _UNFIT_SQL.search(text)
+    # An error in a plan prints the plan, with any refusal that it holds. Sail's begins with it.
+    if refused := (_REFUSAL.match if is_plan else _REFUSAL.search)(text):
         return InputError(printable(refused[1]))
     for words, cause in _CAUSES.items():
         if re.search(words, text):

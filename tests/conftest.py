@@ -42,6 +42,9 @@ SHARING = {
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if IS_LOCAL and (mark := item.get_closest_marker("jvm_only")):
+            (why,) = mark.args
+            item.add_marker(pytest.mark.skip(reason=f"Not on the local engine: {why}"))
         file = item.nodeid.partition("::")[0]
         group = next((name for name, paths in SHARING.items() if file.startswith(paths)), file)
         item.add_marker(pytest.mark.xdist_group(group))
@@ -59,6 +62,11 @@ def spark(tmp_path_factory):
         session = start_jvm({"spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse"))})
     yield session
     session.stop()
+
+
+@pytest.fixture(scope="session")
+def is_local():
+    return IS_LOCAL
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ id: [id]
 # People's labels
 audit_query: |
   SELECT id, human, get(`quality.responses.users`, place) AS reviewer
-  FROM input LATERAL VIEW posexplode(`quality.responses`) AS place, human
+  FROM (SELECT * FROM input LATERAL VIEW posexplode(`quality.responses`) AS place, human)
   WHERE get(`quality.responses.status`, place) = 'submitted'  -- no drafts, no discards
 label: {column: human, positive: [fail], negative: [pass]}
 annotator: reviewer

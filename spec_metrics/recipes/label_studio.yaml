@@ -11,7 +11,8 @@ audit: export.json
 audit_query: |
   SELECT data.*, get(r.value.choices, 0) AS human_choice,
     string(a.completed_by) AS reviewer, a.updated_at AS labelled_at
-  FROM input LATERAL VIEW explode(annotations) AS a LATERAL VIEW explode(a.result) AS r
+  FROM (SELECT * FROM input
+    LATERAL VIEW explode(annotations) AS a LATERAL VIEW explode(a.result) AS r)
   WHERE r.from_name = 'quality'  -- your question's name
     AND NOT a.was_cancelled  -- a skipped task can carry a choice
 audit_kind: labels

@@ -7,7 +7,7 @@ query: |
   WITH judged AS (
     SELECT *, a.assessment_name AS metric, a.source.source_id AS signed, a.create_time AS judged_at,
       btrim(string(a.feedback.value), '"') AS verdict
-    FROM input LATERAL VIEW explode(assessments) AS a
+    FROM (SELECT * FROM input LATERAL VIEW explode(assessments) AS a)
     WHERE a.source.source_type <> 'HUMAN' AND a.feedback IS NOT NULL
       -- A verdict that a person overrode is invalid but stays: those are the judge's mistakes.
       AND (boolean(a.valid) OR NOT exists(assessments, b ->
@@ -31,7 +31,7 @@ id: [trace_id]
 audit_query: |
   SELECT trace_id, a.assessment_name AS metric, btrim(string(a.feedback.value), '"') AS human,
     a.source.source_id AS reviewer, a.create_time AS labelled_at
-  FROM input LATERAL VIEW explode(assessments) AS a
+  FROM (SELECT * FROM input LATERAL VIEW explode(assessments) AS a)
   WHERE a.source.source_type = 'HUMAN' AND boolean(a.valid)
 audit_where: *metric
 label: {column: human, positive: ["no", "false"], negative: ["yes", "true"]}

@@ -19,8 +19,8 @@ id: [id]
 # People's labels
 audit_query: |
   SELECT r.id, part.pass AS human_passed
-  FROM input LATERAL VIEW explode(results.results) AS r
-    LATERAL VIEW explode(r.gradingResult.componentResults) AS part
+  FROM (SELECT * FROM input LATERAL VIEW explode(results.results) AS r
+    LATERAL VIEW explode(r.gradingResult.componentResults) AS part)
   WHERE part.assertion.type = 'human'
 label: {column: human_passed, positive: ["false"], negative: ["true"]}
 

@@ -34,8 +34,8 @@ def install_extra(name: str) -> str:
 def require_pyspark() -> None:
     if find_spec("pyspark") is None:
         raise SetupError(
-            f"This needs an engine, and pyspark is not installed: {install_extra('local')}, or "
-            "with its `spark` extra, which needs Java."
+            f"This needs an engine, and pyspark is not installed: {install_extra('local')}, or, "
+            f"if there is Java, {install_extra('spark')}."
         )
 
 

@@ -27,9 +27,8 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.spark_names import catalog_name
 from spec_metrics.storage import labelling_file
-from spec_metrics.storage.locations import absolute, files_under, is_path
+from spec_metrics.storage.sources.opening import exists
 from spec_metrics.tables.audit_queue import AUDIT_QUEUE
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.items import with_ids
@@ -107,7 +106,7 @@ def _opened(
 ) -> tuple[Inputs, list[str]]:
     """Before the first audit, `audit` names the place where its labels will go."""
     warnings = []
-    if settings.audit and not _exists(spark, settings.audit):
+    if settings.audit and not exists(spark, "audit", settings.audit):
         warnings.append(
             f"`audit`, {settings.audit!r}, holds nothing yet: no row counts as labelled."
         )
@@ -115,13 +114,6 @@ def _opened(
     if not (settings.audit or settings.audit_query or "audit" in frames):
         settings = settings.model_copy(update={"audit_where": None})
     return open_inputs(spark, settings, **frames), warnings
-
-
-def _exists(spark: SparkSession, location: str) -> bool:
-    with spark_errors(f"look for `audit`, {location!r}"):
-        if is_path(location):
-            return bool(files_under(spark, absolute(location)))
-        return spark.catalog.tableExists(catalog_name("audit", location))
 
 
 def _has_earlier_labels(inputs: Inputs) -> bool:

@@ -76,12 +76,12 @@ def _overlap(audit: Reader, source: Reader, window: Window | None, keys: list[st
         for key, name in zip(id_keys(settings.id), settings.id, strict=True)
     }
     on = [*ids, *keys, *(["model"] if settings.prediction.columns else [])]
-    tidy = {key: F.coalesce(trimmed(F.col(key)), F.lit("")) for key in on if key not in ids}
-    own = audit.select(None, [ids], audit.verdicts(" "), audit.labels()).withColumns(tidy)
-    own = own.filter(F.col("label") < MISSING).select(*on, F.col("verdict").alias("own"))
+    tidy = [k if k in ids else F.coalesce(trimmed(F.col(k)), F.lit("")).alias(k) for k in on]
+    own = audit.select(None, [ids], audit.verdicts(" "), audit.labels())
+    own = own.filter(F.col("label") < MISSING).select(*tidy, F.col("verdict").alias("own"))
     kind = {key: name for key in keys if key != "model" and (name := source.name(key)) is not None}
-    theirs = source.select(window, [source.ids() | kind], source.verdicts()).withColumns(tidy)
-    pairs = theirs.select(*on, "verdict").join(own.distinct(), on)
+    theirs = source.select(window, [source.ids() | kind], source.verdicts())
+    pairs = theirs.select(*tidy, "verdict").join(own.distinct(), on)
     both_judged = (F.col("own") < MISSING) & (F.col("verdict") < MISSING)
     items = pairs.groupBy(*on).agg(
         F.min(F.when(both_judged, F.col("own") != F.col("verdict"))).alias("differs")

@@ -15,7 +15,7 @@ from spec_metrics.settings.zones import ZONE_OFFSETS
 
 _SECONDS_A_DAY = 86_400
 _DATE = r"(\d{4})(?:[-/.](\d{1,2})[-/.](\d{1,2})|(\d\d)(\d\d))"
-_CLOCK = r"(\d{1,2})(?:[:.]?(\d\d)(?:[:.]?(\d\d)(?:[.,](\d+))?)?)?(?: ?([AP])\.?M\.?)?"
+_CLOCK = r"([0-9]{1,2})(?:[:.]?(\d\d)(?:[:.]?(\d\d)(?:[.,](\d+))?)?)?(?: ?([AP])\.?M\.?)?"
 # After an offset or a Z, programs add the zone's name, and Go its monotonic clock.
 _REMARK = r"(?: ?(?:[A-Z]{2,5}|\[[^\]]*\]|\([^)]*\))| [+-]\d{2,4})?(?: m=[+-][\d.]+)?"
 _ZONE = rf"(?:(?:UTC|GMT)?([+-]\d\d?(?::?\d\d)?){_REMARK}|\[?([A-Z][\w/+-]*)\]?(?:\[[^\]]*\])?)"
@@ -73,7 +73,7 @@ def _day_of_instant(instant: Column, zone: str) -> Column:
 
 def _instant_of(text: Column, zone: str) -> Column:
     """NULL unless the whole text is understood. The commonest forms are tried first, for speed."""
-    midnight = F.regexp_replace(text, f"^{_DATE}$", f"$1-$2$4-$3$5T00:00:00 {zone}")
+    midnight = F.regexp_replace(text, f"^{_DATE}$", f"$1-$2$4-$3$5 00:00:00 {zone}")
     return F.try_to_timestamp(
         F.when(text.rlike(f"^{_DATE}$"), midnight)
         .when(text.rlike(rf"{_ISO_TIME}(?:Z|[+-]\d\d:\d\d)$"), text)
@@ -93,10 +93,13 @@ def _as_iso(text: Column, zone: str) -> Column:
         .otherwise(F.try_element_at(offsets, F.upper(name)))
     )
     # A part that was left out is empty, and the zeros beside it stand in.
-    rest = F.regexp_replace(F.regexp_replace(text, _TIME, ":$7:$8.$90 "), ":(?=[:.])", ":00")
+    rest = F.regexp_replace(text, _TIME, ":$7:$8.$9")
+    for gap in ("::", ":."):
+        rest = F.replace(rest, F.lit(gap), F.lit(f":00{gap[1]}"))
     return F.concat(
-        F.regexp_replace(text, _TIME, "$1-$2$4-$3$5T"),
+        F.regexp_replace(text, _TIME, "$1-$2$4-$3$5 "),
         F.when(half == "", hour).when(hour.cast("int") <= 12, of_twelve.cast("string")),
         rest,
+        F.lit("0 "),
         own_zone,
     )

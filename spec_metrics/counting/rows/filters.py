@@ -9,6 +9,7 @@ from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.outcomes import as_number, trimmed
 from spec_metrics.counting.rows.schema import Field
+from spec_metrics.engines import LOCAL, engine_of
 from spec_metrics.errors import SettingsError, SetupError, listed, shown
 from spec_metrics.settings.fields import folded, name_key
 from spec_metrics.settings.job import Settings, setting_for
@@ -24,13 +25,13 @@ def queried(frame: DataFrame, role: str, query: str, is_text: bool) -> DataFrame
     """`is_text` says that the file's format has no types, so that numbers were read as text."""
     setting = setting_for(role, "query")
     statement = statement_of(query).replace("{", "{{").replace("}", "}}")
-    fix = f"The columns of `input` are {listed(frame.columns, 100)}."
+    fix = f"The columns of `input` are {listed(frame.columns, 100)}.{_dialect(frame)}"
     # Dropping the view of a frame would also drop the caller's cache of that very frame.
     given = frame.select("*")
     with spark_errors(f"run `{setting}`", fix, SettingsError, sql=query):
         compared = [f for f in _texts(frame, role, query) if _is_beside_number(f, query)]
-        if is_text and compared:
-            given = frame.withColumns(_numbers(frame, compared, query))
+        if is_text and compared and (numbers := _numbers(frame, compared, query)):
+            given = frame.withColumns(numbers)
         # In brackets, nothing but a query parses. Spark keeps no view of a frame passed this way.
         whole = f"WITH input AS (SELECT * FROM {{given}}) SELECT * FROM (\n{statement}\n)"
         try:
@@ -47,7 +48,7 @@ def queried(frame: DataFrame, role: str, query: str, is_text: bool) -> DataFrame
 def filtered(frame: DataFrame, role: str, settings: Settings, is_text: bool) -> DataFrame:
     setting = setting_for(role, "where")
     condition = getattr(settings, setting)
-    fix = "Write a Spark SQL condition on its columns."
+    fix = f"Write a Spark SQL condition on its columns.{_dialect(frame)}"
     with spark_errors(f"apply `{setting}`, {shown(condition, 200)}", fix, SettingsError):
         fields = _texts(frame, role, condition)
         seen_as = _names_as_asked(fields, condition, settings)
@@ -61,6 +62,12 @@ def filtered(frame: DataFrame, role: str, settings: Settings, is_text: bool) -> 
         # Spark Connect resolves a plan only when asked, and a filter answers from memory.
         kept.select("*").schema  # noqa: B018
     return kept
+
+
+def _dialect(frame: DataFrame) -> str:
+    if engine_of(frame.sparkSession) != LOCAL:
+        return ""
+    return " The local engine lacks some of Spark's SQL: see docs/engines.md."
 
 
 def _texts(frame: DataFrame, role: str, sql: str) -> list[Field]:

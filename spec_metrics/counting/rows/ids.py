@@ -29,7 +29,7 @@ def id_like(field: Field, in_source: Field) -> Column:
     text = F.regexp_replace(text, r"\.0+$", "")
     if not isinstance(in_source.type, T.IntegralType):
         return text
-    number = F.when(text.rlike(r"^[+-]?\d{1,30}$"), text.cast("decimal(38,0)"))
+    number = F.when(text.rlike(r"^[+-]?[0-9]{1,30}$"), text.cast("decimal(38,0)"))
     return F.when(F.abs(number) <= _LARGEST_LONG, number.cast("long"))
 
 

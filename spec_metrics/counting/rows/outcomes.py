@@ -22,6 +22,7 @@ NEGATIVE, POSITIVE, MISSING, INVALID = 0, 1, 2, 3
 # Why a row that was meant to have a label has none that is sure. Other rows' `doubt` is NULL.
 TIED, SKIPPED, AWAITED = 0, 1, 2
 
+_QUOTED_EITHER_WAY = r""""((?:[^"\\]|\\.)*)"|'([^'"]*)'"""
 _COMPARISONS: dict[str, Callable[[Column, Column], Column]] = {
     ">=": operator.ge,
     ">": operator.gt,
@@ -61,7 +62,10 @@ def tags_of(field: Field, spelled: Callable[[Column], Column]) -> Column:
         tags = field.column.cast("array<string>")
     else:
         text = trimmed(field.as_text())
-        parsed = F.when(text.startswith("["), F.from_json(text, "array<string>"))
+        # Python writes a list with single quotes, which Spark reads and Sail does not.
+        requoted = F.regexp_replace(text, _QUOTED_EITHER_WAY, '"$1$2"')
+        lists = (F.from_json(form, "array<string>") for form in (text, requoted))
+        parsed = F.when(text.startswith("["), F.coalesce(*lists))
         tags = F.coalesce(parsed, F.array(text))
     present = F.filter(
         F.transform(tags, lambda t: spelled(trimmed(t))),

@@ -59,7 +59,8 @@ class Reader:
             return name
         own = F.from_json(F.lit(json.dumps(changes)), "map<string,string>")
         # A map is searched entry by entry, so most rows are spared that.
-        return F.when(trimmed(name).isin(*changes), own[trimmed(name)]).otherwise(name)
+        text = trimmed(name)
+        return F.when(text.isin(*changes), F.try_element_at(own, text)).otherwise(name)
 
     def name(self, setting: str) -> Column | None:
         """The `model` or the `failure_type`, if the input has that column."""
@@ -80,7 +81,7 @@ class Reader:
         )
         for parts in (parts for parts in groups if parts[1:]):
             rows = rows.withColumn("part", F.explode(F.array(*map(F.lit, range(len(parts))))))
-            rows = rows.withColumns({name: F.col(name)[F.col("part")] for name in parts[0]})
+            rows = rows.withColumns({name: F.get(name, F.col("part")) for name in parts[0]})
         return rows.drop("part")
 
     def day(self, required: bool = True) -> Part:

@@ -17,6 +17,7 @@ from spec_metrics.counting.rows.outcomes import (
     is_flagged,
     trimmed,
 )
+from spec_metrics.counting.rows.portable import concatenated, sortable
 from spec_metrics.counting.rows.votes import all_votes, with_votes
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
@@ -70,13 +71,10 @@ def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
 
     details = ["verdict", *settings.breakdown.stratum_keys]
     details += [name for name in ("score", CLUSTER_KEY) if name in rows.columns] + _shown(rows)
-    demerits = (
-        (~verdict.eqNullSafe(F.col("winner"))).alias("loses"),
-        (~F.col("has_say")).alias("mute"),
-    )
-    rows = rows.withColumns(
+    demerits = {"loses": ~verdict.eqNullSafe(F.col("winner")), "mute": ~F.col("has_say")}
+    rows = rows.withColumns(demerits).withColumns(
         {
-            "lead": F.min(F.struct(*demerits, *details)).over(item),
+            "lead": F.min(sortable(*demerits, *details)).over(item),
             "is_repeat": known & (F.row_number().over(item.orderBy(F.col("label") >= MISSING)) > 1),
         }
     )
@@ -84,7 +82,7 @@ def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
     own["verdict"] = F.when(F.col("has_tie"), MISSING).otherwise(own["verdict"])
     if "score" in own:
         own["score"] = F.when(~F.col("has_tie"), own["score"])
-    rows = rows.withColumns(own).drop("has_say", "winner", "lead")
+    rows = rows.withColumns(own).drop("has_say", "winner", "lead", *demerits)
     if "drawn_flagged" not in rows.columns:
         return rows
     drawn = F.when(
@@ -124,12 +122,13 @@ def settled(rows: DataFrame, settings: Settings, keys: Sequence[str]) -> DataFra
     rows = _with_say(rows, is_current, item, settings)
     vote = _vote("label", F.col("n_votes"), item, settings)
     claims = [F.when(is_current & (F.col(name) < MISSING), F.col(name)) for name in outcomes]
-    claims += [F.when(is_current, F.col(n)) for n in ("weight", "tags") if n in rows.columns]
+    details = {"weight": F.col("weight"), "tags": F.to_json("tags")}
+    claims += [F.when(is_current, value) for n, value in details.items() if n in rows.columns]
     conflicts = (~F.min(c).over(item).eqNullSafe(F.max(c).over(item)) for c in claims)
     tallies = {"label_winner": vote.winner, "is_tied": vote.is_tied}
     tallies["is_conflict"] = reduce(operator.or_, conflicts)
     if "tags" in rows.columns:
-        said = F.flatten(F.collect_list(F.when(F.col("has_say"), F.col("tags"))).over(item))
+        said = concatenated(F.when(F.col("has_say"), F.col("tags")), item)
         tallies["all_tags"] = F.sort_array(F.array_distinct(said))
     if settings.annotator and "voter" in rows.columns:
         rows = rows.withColumn("votes", all_votes(item))

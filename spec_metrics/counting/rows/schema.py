@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.nested import Reach, sql_name, steps_of
+from spec_metrics.counting.rows.portable import float_text
 from spec_metrics.errors import InputError, listed, shown, suggestion
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings, setting_for
@@ -49,7 +50,8 @@ class Field:
     def as_text(self) -> Column:
         if not isinstance(self.type, T.AtomicType | T.NullType):
             raise self.wrong_type("plain values, such as text")
-        return self.column.cast("string")
+        is_float = isinstance(self.type, T.FloatType | T.DoubleType)
+        return float_text(self.column) if is_float else self.column.cast("string")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.outcomes import POSITIVE
+from spec_metrics.counting.rows.portable import concatenated
 
 
 def with_votes(rows: DataFrame, is_labelled: Column, item: Sequence[str]) -> DataFrame:
@@ -38,4 +39,4 @@ def all_votes(item: WindowSpec) -> Column:
     """Of rows `with_votes`: the item's, each with its `voter` and whether it `says_failure`."""
     vote = F.struct("voter", (F.col("label") == POSITIVE).alias("says_failure"))
     own = F.when(~F.col("is_torn"), F.array_repeat(vote, F.col("n_votes").cast("int")))
-    return F.sort_array(F.flatten(F.collect_list(own).over(item)))
+    return F.sort_array(concatenated(own, item))

@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import POSITIVE
+from spec_metrics.counting.rows.portable import sortable
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
 from spec_metrics.counting.scans.pairs import collected, if_agreed, with_labels_apart
@@ -66,17 +67,17 @@ def _answers(rows: Rows, arms: Sequence[str], keys: Sequence[str]) -> DataFrame:
     n_rows = F.count(F.when(F.col("label").isNull(), 1))
     is_repeated = n_rows > 1
     if ids := [key for key in id_keys(settings.id) if key in both.columns]:
-        is_repeated = F.min(F.struct(*ids)) != F.max(F.struct(*ids))
+        is_repeated = F.min(sortable(*ids)) != F.max(sortable(*ids))
     flag = if_agreed(F.col("flag"))
     if settings.on_duplicate != "error":
-        flag = F.max(F.when(F.col("flag").isNotNull(), F.struct("day", "flag")))["flag"]
+        flag = F.max(F.when(F.col("flag").isNotNull(), sortable("day", "flag")))["flag"]
     fields: dict[str, Column] = {
         "place": F.coalesce(*(F.when(F.col(arm) == name, n) for n, name in enumerate(arms))),
         "arm": F.col(arm),
         "day": F.max("day"),
         "flag": F.when(has_key, flag).cast("int"),
         "label": F.coalesce(F.max(F.col("label") == POSITIVE).cast("int"), F.lit(-1)),
-        "strata": F.min(F.struct(*strata, F.lit(0).alias("unused"))),
+        "strata": F.min(sortable(*strata)),
         "n_rows": n_rows,
         "is_repeated": has_key & is_repeated,
     }

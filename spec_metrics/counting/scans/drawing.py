@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import AWAITED, MISSING, POSITIVE, is_flagged, trimmed
+from spec_metrics.counting.rows.portable import sortable
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.settings.job import Settings
@@ -109,7 +110,8 @@ class Pool:
         schema = ", ".join(f"{key} string" for key in ids)
         wanted = F.broadcast(rows.sparkSession.createDataFrame(drawn[ids], schema))
         firsts = rows.join(wanted, ids, "left_semi").groupBy(*own)
-        found = firsts.agg(F.min(F.struct(*texts)).alias("row")).select(*own, "row.*").toPandas()
+        firsts_rows = firsts.agg(F.min(sortable(*texts)).alias("row"))
+        found = firsts_rows.select(*own, *(f"row.{key}" for key in texts)).toPandas()
         shown = drawn[list(own)].merge(found, how="left", on=list(own))[list(texts)]
         return shown.set_axis(list(names), axis=1)
 
@@ -135,17 +137,19 @@ class Pool:
             F.max((verdict < MISSING) | F.lit(settings.no_verdict != "exclude")).alias("is_judged"),
             F.max(F.when(label < MISSING, label)).alias("label"),
             F.max(is_out).alias("is_out"),
-            F.min(F.struct("day", *strata)).alias("first"),
+            F.min(sortable("day", *strata)).alias("first"),
             F.count(F.lit(1)).alias("n_delivered"),
             *([F.min(CLUSTER_KEY).alias(CLUSTER_KEY)] if settings.cluster else []),
         )
         units = units.filter(F.col("is_judged") & F.col("is_flagged").isNotNull())
-        units = self._in_lots(units.select("*", "first.*").drop("first", "is_judged"))
-        return units.withColumn("cell", F.to_json("of_cell"))
+        units = units.select("*", *(f"first.{key}" for key in ("day", *strata)))
+        units = self._in_lots(units.drop("first", "is_judged"))
+        cell = F.struct(*(F.col("of_cell")[key].alias(key) for key in self.cell_keys))
+        return units.withColumn("cell", F.to_json(cell))
 
     def _in_lots(self, units: DataFrame) -> DataFrame:
         """A cluster counts as flagged if any of its rows is, and lies in the first of its cells."""
-        own = F.struct(*self.cell_keys)
+        own = sortable(*self.cell_keys)
         units = units.withColumn("lot", self._key())
         if not self.settings.cluster:
             single = {"of_cell": own, "lot_size": F.lit(1), "crosses_cells": F.lit(False)}

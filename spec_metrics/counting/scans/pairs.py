@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import MISSING, POSITIVE, is_flagged, trimmed
+from spec_metrics.counting.rows.portable import sortable
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
@@ -47,7 +48,7 @@ def paired_items(rows: Rows, names: Sequence[str], dated_only: bool) -> DataFram
         if settings.on_duplicate == "error":
             return if_agreed(F.when(model == name, flag))
         # Each day's rows have one verdict already, and the last day's stands.
-        return F.max(F.when((model == name) & flag.isNotNull(), F.struct("day", flag)))["flag"]
+        return F.max(F.when((model == name) & flag.isNotNull(), sortable("day", "flag")))["flag"]
 
     columns = {
         "day": F.max(F.when(model == F.col("driver"), F.col("day"))),
@@ -59,7 +60,7 @@ def paired_items(rows: Rows, names: Sequence[str], dated_only: bool) -> DataFram
         "has_two_labels": F.min(F.when(label.isNotNull(), model))
         != F.max(F.when(label.isNotNull(), model)),
         "n_delivered": F.count(F.when(label.isNull(), 1)),
-        "strata": F.min(F.struct(*strata, F.lit(0).alias("unused"))),
+        "strata": F.min(sortable(*strata)),
     }
     if "weight" in both.columns:
         # The mean of two rows' weights is right whether they share one draw or had one each.
@@ -71,7 +72,7 @@ def paired_items(rows: Rows, names: Sequence[str], dated_only: bool) -> DataFram
     items = both.groupBy(*ids, "failure_type", "pair").agg(
         *(c.alias(n) for n, c in columns.items())
     )
-    return items.withColumns({key: F.col(f"strata.{key}") for key in strata}).drop("strata")
+    return items.select("*", *(f"strata.{key}" for key in strata)).drop("strata")
 
 
 def collect_pairs(items: DataFrame, settings: Settings) -> pd.DataFrame:
@@ -136,7 +137,11 @@ def with_labels_apart(rows: Rows, dated_only: bool, *carried: str) -> DataFrame:
         )
 
     labelled = tidy(rows.labelled, "label", "weight", "tags", CLUSTER_KEY)
-    return tidy(rows.each).unionByName(labelled, allowMissingColumns=True)
+    each = tidy(rows.each)
+    # Sail would give a missing column no type.
+    absent = {name: type_ for name, type_ in labelled.dtypes if name not in each.columns}
+    each = each.withColumns({name: F.lit(None).cast(type_) for name, type_ in absent.items()})
+    return each.unionByName(labelled)
 
 
 def if_agreed(value: Column) -> Column:

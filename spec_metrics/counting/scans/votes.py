@@ -19,7 +19,7 @@ def collect_votes(rows: Rows) -> pd.DataFrame:
     item = SparkWindow.partitionBy(*id_keys(settings.id), "day", "failure_type")
     items = items.withColumns(
         {
-            "differs": F.min(votes).over(item) != F.max(votes).over(item),
+            "differs": F.min(F.to_json(votes)).over(item) != F.max(F.to_json(votes)).over(item),
             "is_copy": F.row_number().over(item.orderBy("model")) > 1,
         }
     )

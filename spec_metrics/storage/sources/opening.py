@@ -5,8 +5,12 @@ from pyspark.sql import SparkSession
 from spec_metrics.engines import LOCAL, engine_of
 from spec_metrics.settings.job import Settings
 from spec_metrics.spark_errors import spark_errors
+from spec_metrics.spark_names import catalog_name
+from spec_metrics.storage.locations import absolute, disk_path, is_path
 from spec_metrics.storage.sources.by_spark.opening import open_by_spark
 from spec_metrics.storage.sources.input import Input
+from spec_metrics.storage.sources.on_disk.listing import files_on_disk
+from spec_metrics.storage.spark_paths import files_under
 
 
 def open_input(spark: SparkSession, setting: str, settings: Settings) -> Input:
@@ -20,3 +24,12 @@ def open_input(spark: SparkSession, setting: str, settings: Settings) -> Input:
         from spec_metrics.storage.sources.on_disk.opening import open_on_disk
 
         return open_on_disk(spark, setting, settings)
+
+
+def exists(spark: SparkSession, setting: str, location: str) -> bool:
+    if engine_of(spark) == LOCAL:
+        return bool(files_on_disk(str(disk_path(setting, location))))
+    with spark_errors(f"look for `{setting}`, {location!r}"):
+        if is_path(location):
+            return bool(files_under(spark, absolute(location)))
+        return spark.catalog.tableExists(catalog_name(setting, location))

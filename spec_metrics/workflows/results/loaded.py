@@ -57,7 +57,7 @@ class Loaded(Evaluation):
         )
 
     @cached_property
-    def spark(self) -> SparkSession:  # type: ignore[override]
+    def spark(self) -> SparkSession:
         return get_session(self._given_spark)
 
     @cached_property

@@ -14,7 +14,7 @@ from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.commits import Head
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.workflows import job
-from spec_metrics.workflows.steps import daily_tables
+from spec_metrics.workflows.steps import scan
 from spec_metrics.workflows.steps.count import Counted, daily_cells
 from tests.support.cells import CELL_COUNTS
 from tests.support.histories import SHAPES, assert_same_series, random_history
@@ -23,8 +23,6 @@ from tests.support.nightly_cases import day
 
 class Tables:
     """Frames in place of Delta tables, with SQLite to run the job's own conditions."""
-
-    spark = None
 
     def __init__(self):
         self.frames = {}
@@ -124,7 +122,7 @@ def test_a_random_history_ends_in_the_metrics_of_one_run(monkeypatch, shape, see
         table_id=lambda: None,
         frame=SimpleNamespace(sparkSession=None),
     )
-    monkeypatch.setattr(daily_tables, "count", count_by_pandas)
+    monkeypatch.setattr(scan, "count", count_by_pandas)
 
     def run(tables, night, **window):
         inputs = SimpleNamespace(

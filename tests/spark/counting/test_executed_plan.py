@@ -16,6 +16,7 @@ def source(tmp_path_factory):
     return str(path)
 
 
+@pytest.mark.jvm_only("it asks the JVM what was executed")
 def test_the_store_shows_scans_expansion_and_udfs(spark, source):
     rows = spark.read.parquet(source)
     costly = (
@@ -29,6 +30,7 @@ def test_the_store_shows_scans_expansion_and_udfs(spark, source):
     }
 
 
+@pytest.mark.jvm_only("it asks the JVM what was executed")
 def test_two_scans_at_most_and_as_many_jobs_for_any_number_of_groups(spark, source):
     def evaluation(stratum):
         settings = {"design": "by_flag", "id": "item", "date": "day", "periods": ["day", "all"]}

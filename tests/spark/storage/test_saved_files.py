@@ -45,7 +45,7 @@ def test_files_that_spark_reads_are_never_read_by_position(evaluate, totals, tmp
     with pytest.raises(sm.InputError, match="header"):
         evaluate(tmp_path)
     save("b.csv.gz", "note;prediction;label\nx;0;1;0\n")
-    with pytest.raises(sm.InputError, match="Malformed"):
+    with pytest.raises(sm.InputError, match=r"Malformed|3 cells in its header, and 4"):
         evaluate(tmp_path)
 
 
@@ -75,8 +75,7 @@ def test_a_large_file_s_header_may_repeat_beside_a_nameless_column(evaluate, tmp
     ("text", "said"),
     [
         ("Weekly verdicts,\nprediction,label\n1,0\n", "title.*put the header first"),
-        ("prediction,label\r\n1,0\n1,0\r\n", "same kind of line end"),
-        ("prediction,label,,\n1,0,,\n", "at most one left out"),
+        ("prediction,label,label\n1,0,1\n", "name twice"),
     ],
 )
 def test_a_large_file_s_fault_is_named(evaluate, tmp_path, monkeypatch, text, said):
@@ -84,3 +83,22 @@ def test_a_large_file_s_fault_is_named(evaluate, tmp_path, monkeypatch, text, sa
     (tmp_path / "a.csv").write_text(text, newline="")
     with pytest.raises(sm.InputError, match=said):
         evaluate(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("prediction,label\r\n1,0\n1,0\r\n", "same kind of line end"),
+        ("prediction,label,,\n1,0,,\n1,0,,\n", "at most one left out"),
+    ],
+)
+def test_what_spark_refuses_of_a_large_file_the_local_engine_reads(
+    evaluate, totals, is_local, tmp_path, monkeypatch, text, said
+):
+    monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
+    (tmp_path / "a.csv").write_text(text, newline="")
+    if is_local:
+        assert totals(evaluate(tmp_path)) == (0, 0, 2, 0)
+    else:
+        with pytest.raises(sm.InputError, match=said):
+            evaluate(tmp_path)

@@ -7,6 +7,7 @@ import spec_metrics as sm
 from tests.support.traffic import counts_by_sklearn, counts_in, random_traffic
 
 TRAFFIC = random_traffic()
+IN_CATALOG = pytest.mark.jvm_only("it has no catalog")
 
 
 def partitioned_parquet(spark, folder):
@@ -43,7 +44,9 @@ def view(spark, folder):
 
 
 @pytest.mark.parametrize(
-    "save", [partitioned_parquet, delta_with_deleted_rows, csv, json_lines, catalog_table, view]
+    "save",
+    [partitioned_parquet, delta_with_deleted_rows, csv, json_lines]
+    + [pytest.param(save, marks=IN_CATALOG) for save in (catalog_table, view)],
 )
 def test_counts_equal_scikit_learns(spark, tmp_path, save):
     source = save(spark, tmp_path)
@@ -66,7 +69,7 @@ def test_a_partition_of_a_delta_table_is_not_read_as_parquet(spark, tmp_path):
         ("{folder}/absent", "does not exist"),
         ("{folder}/empty", "is empty"),
         ("{folder}/broken.parquet", "broken.parquet"),
-        ("no_such_schema.verdicts", "write it with a slash"),
+        pytest.param("no_such_schema.verdicts", "write it with a slash", marks=IN_CATALOG),
     ],
 )
 def test_an_unusable_source_is_named_without_a_stack_trace(spark, tmp_path, source, complaint):

@@ -130,6 +130,7 @@ def test_what_is_not_ours_is_left_untouched(spark, tmp_path, occupy):
     assert files_in(output) == before
 
 
+@pytest.mark.jvm_only("it has no catalog")
 def test_a_catalog_table_that_is_not_ours_is_left_untouched(spark, tmp_path):
     TRAFFIC.to_parquet(tmp_path / "rows.parquet")
     spark.sql("CREATE SCHEMA finance")
@@ -140,6 +141,7 @@ def test_a_catalog_table_that_is_not_ours_is_left_untouched(spark, tmp_path):
     assert not spark.catalog.tableExists("finance.counts")
 
 
+@pytest.mark.jvm_only("it has no catalog")
 def test_a_catalog_that_ends_with_the_session_is_warned_of(spark):
     job = {"design": "random", "source": pd.DataFrame({"prediction": [1], "label": [1]})}
     result = sm.run({"output": "in_memory"}, spark=spark, **job)

@@ -136,6 +136,7 @@ def test_a_large_table_is_binned_says_so_and_stays_close(spark, tmp_path, monkey
     )
 
 
+@pytest.mark.jvm_only("it asks the JVM what was executed")
 def test_scores_take_one_more_scan_however_many_groups(spark, tmp_path):
     rows, path = scored_traffic(3000), str(tmp_path / "rows.parquet")
     rows.assign(many=rows["item"] % 200).to_parquet(path)

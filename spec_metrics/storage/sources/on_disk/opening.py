@@ -27,7 +27,7 @@ def open_on_disk(spark: SparkSession, setting: str, settings: Settings) -> Input
         if _has_delta_log(path):
             folder = delta_folder(setting, path)
             table = DeltaTable(folder)
-            version, table_id = table.version(), table.metadata().id
+            version, table_id = table.version(), str(table.metadata().id)
             return Input(_delta(spark, folder, version), path, version, lambda: table_id)
         files = DiskFiles.of(spark, setting, path, files_on_disk(path))
         return read_files(files, settings, read_parquet, read_json, csv_cells)

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from deltalake import DeltaTable
 
 from tests.support.nightly_cases import day, stored, weighted_labels
 from tests.support.processes import ROOT
@@ -10,8 +11,9 @@ PAGE = (ROOT / "docs/tables.md").read_text()
 
 @pytest.fixture
 def query(spark, month_of_nights):
-    def run(heading):
+    def run(heading, edit=str):
         sql = re.search(rf"### {heading}\n.*?```sql\n(.*?)```", PAGE, re.DOTALL)[1]
+        sql = edit(sql)
         output = month_of_nights.settings["output"]
         return spark.sql(re.sub(r"\b(metrics|changes)\b", rf"delta.`{output}/\1`", sql)).toPandas()
 
@@ -57,8 +59,13 @@ def test_what_changed(query, month_of_nights):
 
 
 def test_what_a_run_restated(query, month_of_nights):
-    """Version 4 is night 30, which found the labels that night 23 still waited for."""
-    days = query("What a run restated").query("period == 'day'")
+    """The last version is night 30, which found the labels that night 23 still waited for."""
+    last = DeltaTable(f"{month_of_nights.settings['output']}/metrics").version()
+
+    def at_the_last(sql):
+        return re.sub(r"AS OF (\d)", lambda found: f"AS OF {int(found[1]) - 4 + last}", sql)
+
+    days = query("What a run restated", at_the_last).query("period == 'day'")
     assert set(days["period_end"]) == {day(21), day(22), day(23)}
     last = days[days["period_end"] == day(23)]
     assert set(zip(last["old_status"], last["new_status"], strict=True)) == {("provisional", "ok")}

@@ -4,8 +4,6 @@ import pytest
 from deltalake import DeltaTable
 
 import spec_metrics as sm
-from spec_metrics.storage.delta.output import Output
-from spec_metrics.tables.runs import RUNS
 from spec_metrics.workflows import job as job_module
 from tests.support.nightly_cases import as_of, at_step, day, job, save, stored, traffic
 
@@ -14,6 +12,11 @@ ROWS = traffic(range(1, 4), 100)
 
 def labels_of(night):
     return as_of(ROWS, night).dropna(subset="label")[["item", "label"]]
+
+
+def set_on_metrics(nights, key, value):
+    metrics = DeltaTable(f"{nights.settings['output']}/metrics")
+    metrics.alter.set_table_properties({key: value}, raise_if_not_exists=False)
 
 
 def test_a_source_that_changes_during_a_run_does_not_affect_it(spark, tmp_path):
@@ -28,7 +31,7 @@ def test_a_source_that_changes_during_a_run_does_not_affect_it(spark, tmp_path):
     assert list(stored(settings, "runs")["source_version"]) == [0]
 
 
-def test_a_run_on_older_labels_never_replaces_one_on_newer(spark, tmp_path):
+def test_a_run_on_older_labels_never_replaces_one_on_newer(spark, is_local, tmp_path):
     """The slower run is overtaken between its two commits, so it must start again."""
     settings = job(tmp_path, audit=str(tmp_path / "audit"), id=["item"])
     save(as_of(ROWS, 3).drop(columns="label"), settings["source"])
@@ -43,16 +46,14 @@ def test_a_run_on_older_labels_never_replaces_one_on_newer(spark, tmp_path):
     runs = stored(settings, "runs")
     assert list(runs["audit_version"]) == [1, 1]
     assert set(runs["audit_table_id"]) == {DeltaTable(settings["audit"]).metadata().id}
-    for version in range(DeltaTable(f"{settings['output']}/metrics").version() + 1):
+    # delta-rs creates a table empty.
+    for version in range(int(is_local), DeltaTable(f"{settings['output']}/metrics").version() + 1):
         metrics = stored(settings, "metrics", version)
         assert metrics.query("stratum_by == 'total'")["n_labelled"].sum() == len(labels_of(9))
 
 
 def test_a_newer_format_is_refused_untouched(spark, nights):
-    metrics = f"{nights.settings['output']}/metrics"
-    spark.sql(
-        f"ALTER TABLE delta.`{metrics}` SET TBLPROPERTIES (spec_metrics.format_version = '2')"
-    )
+    set_on_metrics(nights, "spec_metrics.format_version", "2")
     files = sorted(Path(nights.settings["output"]).rglob("*"))
     with pytest.raises(sm.OutputError, match="format version 2"):
         sm.run(nights.settings, spark=spark, date=day(30))
@@ -67,10 +68,9 @@ def test_an_output_inside_the_audit_is_refused(spark, tmp_path):
 
 def test_a_write_that_fails_is_recorded_and_runs_stays_in_few_files(spark, nights, monkeypatch):
     monkeypatch.setattr(job_module, "_RUNS_BETWEEN_COMPACTIONS", 6)
-    metrics = f"{nights.settings['output']}/metrics"
-    spark.sql(f"ALTER TABLE delta.`{metrics}` SET TBLPROPERTIES (delta.appendOnly = true)")
+    set_on_metrics(nights, "delta.appendOnly", "true")
     with pytest.raises(sm.SpecMetricsError, match="Cannot write `metrics`"):
         sm.run(nights.settings, spark=spark, date=day(30))
-    runs = Output(spark, nights.settings["output"]).read(RUNS).sort_values("finished_at")
+    runs = stored(nights.settings, "runs").sort_values("finished_at")
     assert list(runs["outcome"]) == ["succeeded"] * 5 + ["failed"]
     assert len(DeltaTable(f"{nights.settings['output']}/runs").file_uris()) == 1

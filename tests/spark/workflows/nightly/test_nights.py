@@ -132,6 +132,7 @@ def test_a_night_without_any_rows_deletes_nothing(spark, nights):
     assert DeltaTable(table.table_uri).version() == table.version()
 
 
+@pytest.mark.jvm_only("it has no catalog")
 def test_a_reference_set_counts_once_in_each_period_of_a_catalog_output(spark, tmp_path):
     rows = as_of(traffic(range(1, 7), 100), 6).drop(columns="label")
     reference = as_of(traffic([1], 200, seed=1), 9).dropna(subset="label")
