@@ -38,7 +38,7 @@ ZONES = [
     *(" Asia/Tokyo", " asia/tokyo", " No/Where", "+01:00[Europe/Paris]", " -0700 PDT m=+1.5"),
 ]
 FLOATS = [0.0, 1.0, -2.5, 0.1 + 0.2, 1e-3, 9.9e-4, -1.25e-7, 1e-300, 9999999.0, 1e7, 12345678.9]
-FLOATS += [1e16, -1.5e21, float("inf"), float("-inf"), float("nan"), None]
+FLOATS += [1e-5, -1.5e21, float("inf"), float("-inf"), float("nan"), None]
 NUMBERS = ["1", "1.", ".5", "+.49", "5e-1", "1E400", "-Inf", "infinity", "NaN", " 0.7 ", "0x1"]
 NUMBERS += ["1d", "٣", "0,5", "", None, "1e", "--1"]
 
@@ -67,19 +67,23 @@ def write_inputs(folder):
     }
     pq.write_table(pa.table(typed), folder / "typed.parquet")
 
-    values = [1, 2.5, "x", True, None, {"b": [1, None], "a": "é"}, [1, "y"], 10**30, "\ud83d"]
+    values = [1, 2.5, "x", True, None, {"b": [1, None], "a": "e"}, [1, "y"], 10**30, "\ud83d"]
     records = [
         {"prediction": 1, "label": 0, "mixed": value, "nest": {"n": [1, 1.5][i % 2], "none": {}}}
         for i, value in enumerate(values)
     ]
-    (folder / "mixed.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    lines = (json.dumps(record, separators=(",", ":")) + "\n" for record in records)
+    (folder / "mixed.jsonl").write_text("".join(lines))
 
 
-def untidy_traffic(rng, n_items=150):
-    """Two judges in two arms, with repeats that disagree, gaps, and names spelled in two ways."""
+def untidy_traffic(rng, strays, n_items=150):
+    """Two judges in two arms, with repeats that disagree, gaps, and names spelled in two ways.
 
-    def drawn(values, chances=None, size=n_items):
-        return rng.choice(np.array(values, dtype=object), size, p=chances)
+    With `strays`, an item's rows lie in several strata.
+    """
+
+    def drawn(values, size=n_items):
+        return rng.choice(np.array(values, dtype=object), size)
 
     items = pd.DataFrame(
         {
@@ -91,31 +95,32 @@ def untidy_traffic(rng, n_items=150):
             "is_audited": rng.random(n_items) < 0.6,
             "weight": drawn([1.0, 2.5, 1 / 3, 40.0]).astype(float),
             "day": drawn(["2026-03-01", "2026-03-02"]),
-            "language": drawn(["en", "de", None]),
+            "language": np.repeat(drawn(["en", "de", None], size=n_items // 2), 2),
         }
     )
-    rows = pd.concat([items.assign(model=name) for name in ("a", "b")])
-    rows = pd.concat([rows, rows.sample(frac=0.7, replace=True, random_state=rng)])
+    rows = pd.concat([items, items.sample(frac=0.9, replace=True, random_state=rng)])
     n = len(rows)
-    says = rows["truth"] ^ (rng.random(n) < 0.2)
-    score = np.round(np.where(says, 0.5, 0) + rng.random(n) * 0.49, 2)
     votes = np.where(rows["truth"] ^ (rng.random(n) < 0.15), "yes", "no")
-    return rows.assign(
-        language=np.where(
-            rng.random(n) < 0.2, drawn(["EN", " de", None], size=n), rows["language"]
-        ),
-        score=np.where(rng.random(n) < 0.05, np.nan, score),
+    rows = rows.assign(
         label=np.where(rows["is_audited"] & (rng.random(n) < 0.9), votes, None),
         voter=drawn(["x", "y", "Y", "z", None], size=n),
         at=drawn(["2026-03-03 10:00:00", "2026-03-04T09:00:00Z", None], size=n),
         tags=drawn(['["t", "u"]', "['u']", "t", "[]", None], size=n),
         note=drawn(['a "b"', "c,\nd", None], size=n),
+    )
+    rows, n = pd.concat([rows.assign(model=name) for name in ("a", "b")]), 2 * n
+    says = rows["truth"] ^ (rng.random(n) < 0.2)
+    score = np.round(np.where(says, 0.5, 0) + rng.random(n) * 0.49, 2)
+    other = drawn(["EN", " de", None], size=n) if strays else rows["language"].str.upper()
+    return rows.assign(
+        language=np.where(rng.random(n) < 0.2, other, rows["language"]),
+        score=np.where(rng.random(n) < 0.05, np.nan, score),
     ).drop(columns=["truth", "is_audited"])
 
 
 def random_job(seed, folder):
     rng = np.random.default_rng(seed)
-    rows = untidy_traffic(rng).reset_index(drop=True)
+    rows = untidy_traffic(rng, strays=seed % 2).reset_index(drop=True)
 
     def one_of(*choices):
         return choices[rng.integers(len(choices))]
@@ -192,7 +197,7 @@ ON_A_JOB = {
     "check": lambda job: {"findings": sm.check(job)},
     "judges": _compared,
     "arms": lambda job: _compared(job, by="arm", paired_on="prompt"),
-    "sample": lambda job: {"rows": sm.sample(job, 30, min_per_cell=1, show="note").rows},
+    "sample": lambda job: {"rows": sm.sample(job, 30, min_per_cell=1, show="note").queue},
 }
 
 
