@@ -21,11 +21,11 @@ class OutputError(SpecMetricsError):
 
 
 class SetupError(SpecMetricsError):
-    """Java, Spark or Delta is missing or mismatched."""
+    """An engine, Java or Delta is missing or mismatched, or the engine cannot reach a place."""
 
 
 class EngineError(SpecMetricsError):
-    """Spark failed for a reason that does not lie in the settings or the input."""
+    """The engine failed for a reason that does not lie in the settings or the input."""
 
 
 class SpecMetricsWarning(UserWarning):

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +37,23 @@ class Bench:
             frame.write.format("delta").partitionBy("day").save(str(path))
         return str(path)
 
+    def uneven_table(self) -> str:
+        """5 models, 8 types and 25 strata, of which the largest has a fifth of the rows."""
+        path = self.folder / f"uneven-{self.seed}-{self.rows}"
+        if not (path / "_delta_log").exists():
+            log.info("Writing %s", path)
+            draw = f"pmod(xxhash64({self.seed}, '{{}}', answer), 1000000) / 1e6".format
+            frame = self.verdicts(self.rows, 30, 1).selectExpr(
+                "day",
+                "model",
+                f"concat('type-', int(8 * {draw('type')})) AS failure_type",
+                f"concat('stratum-', int(25 * pow({draw('stratum')}, 2))) AS stratum",
+                "prediction",
+                "label",
+            )
+            frame.write.format("delta").partitionBy("day").save(str(path))
+        return str(path)
+
     def audit_of(self, table: str) -> str:
         path = f"{table}-audit"
         if not Path(path, "_delta_log").exists():
@@ -46,8 +64,8 @@ class Bench:
     def read(self, table: str) -> DataFrame:
         return self.spark.read.format("delta").load(table)
 
-    def bare_count(self, table: str) -> object:
-        return self.read(table).groupBy(*KEYS).count().toPandas()
+    def bare_count(self, table: str, keys: Iterable[str] = tuple(KEYS)) -> object:
+        return self.read(table).groupBy(*keys).count().toPandas()
 
     def verdicts(self, rows: int, days: int, cluster_size: int) -> DataFrame:
         """5% failures, for a judge of sensitivity 0.80 and specificity 0.94. One file a day."""

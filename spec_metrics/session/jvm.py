@@ -50,6 +50,8 @@ def start_jvm(extra_config: dict[str, str] | None = None) -> SparkSession:
     package = require_jvm()
     import pyspark
 
+    # A parent process on the local engine passes this on, and pyspark would then start no JVM.
+    os.environ.pop("SPARK_CONNECT_MODE_ENABLED", None)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     config = _CONFIG | {"spark.driver.memory": _memory()}

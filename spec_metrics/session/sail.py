@@ -26,6 +26,9 @@ _SERVER_SETTINGS = {
     "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 86_400),
     # A file may be saved again between two calls.
     "SAIL_EXECUTION__FILE_LISTING_CACHE__TYPE": "none",
+    "SAIL_PARQUET__FILE_METADATA_CACHE__TYPE": "none",
+    # They leave out NaN, and Sail takes a column whose least and greatest are equal for constant.
+    "SAIL_EXECUTION__COLLECT_STATISTICS": "false",
 }
 _SESSION_SETTINGS = {
     "spark.sql.session.timeZone": "UTC",

@@ -43,8 +43,8 @@ def plan(
     that one has so much lower a prevalence.
 
     The judge's rates are guessed, or come from `results`: an evaluation, rows of `metrics`, or
-    the settings of a job that has stored some. Only the last needs Spark. Where labels come in
-    clusters, their `cluster_size` and `icc` are guessed or found in the same way.
+    the settings of a job that has stored some. Where labels come in clusters,
+    their `cluster_size` and `icc` are guessed or found in the same way.
     """
     given = {"prevalence": prevalence, "sensitivity": sensitivity, "specificity": specificity}
     asked = {"half_width": half_width, "budget": budget, "metric": metric, "n_rows": n_rows}

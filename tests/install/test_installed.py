@@ -54,3 +54,16 @@ def test_realmistake_gives_its_expected_rows(command, tmp_path, public_data):
 def test_realmistake_gives_its_authors_published_cells(command, tmp_path, public_data):
     metrics = run_realmistake(command, tmp_path, public_data, no_verdict="negative")
     realmistake.assert_published_cells(metrics, public_data)
+
+
+def test_with_the_local_extra_and_no_java_realmistake_does_too(wheel, tmp_path, public_data):
+    bin_ = tmp_path / "venv" / "bin"
+    execute(sys.executable, "-m", "venv", bin_.parent)
+    execute(bin_ / "pip", "install", "--no-compile", f"{wheel}[local]", PYTHONPATH=None)
+
+    def command(*arguments, cwd):
+        execute(
+            bin_ / "spec-metrics", *arguments, cwd=cwd, PYTHONPATH=None, PATH=bin_, JAVA_HOME=None
+        )
+
+    realmistake.assert_expected_rows(run_realmistake(command, tmp_path, public_data), public_data)

@@ -67,4 +67,4 @@ def test_without_the_extra_there_is_no_spark_and_rates_work(new_environment, whe
     done = execute(plain / "spec-metrics", "rates", *TEXTBOOK, "--format=json", **no_java)
     assert json.loads(done.stdout)[0]["youden_j"] == pytest.approx(0.74)
     done = execute(plain / "spec-metrics", "demo", expect=2, **no_java)
-    assert done.stderr.startswith("Error: This needs Spark, and pyspark is not installed")
+    assert done.stderr.startswith("Error: This needs an engine, and pyspark is not installed")

@@ -24,8 +24,8 @@ def job(tmp_path):
     return settings_file(tmp_path, source="verdicts.csv", output="./results", design="random")
 
 
-def test_the_demo_shows_its_point_within_100_columns(tmp_path):
-    done = execute(*COMMAND, "demo", cwd=tmp_path)
+def test_without_java_the_demo_shows_its_point_within_100_columns(tmp_path):
+    done = execute(*COMMAND, "demo", cwd=tmp_path, PATH=tmp_path, JAVA_HOME=None)
     assert_no_noise(done.stderr)
     assert "Warning" not in done.stderr
     lines = [line for line in done.stdout.splitlines() if str(tmp_path) not in line]
@@ -38,14 +38,19 @@ def test_the_demo_shows_its_point_within_100_columns(tmp_path):
         assert abs(flagged - truth) > 1
         assert low <= truth <= high if holds == "yes" else not low < truth < high
     assert 94 < float(re.search(r"held the truth ([\d.]+)%", done.stdout)[1]) < 98
-    assert stored(tmp_path / "demo-output", "runs")["outcome"].tolist() == ["succeeded"]
+    runs = stored(tmp_path / "demo-output", "runs")
+    assert runs[["outcome", "engine"]].to_numpy().tolist() == [["succeeded", "local"]]
     report = tmp_path / "demo-output" / "report.html"
     assert done.stdout.endswith(f"Report: {report}\n")
     assert report.is_file()
 
 
-def test_json_is_alone_on_standard_output(job):
-    done = execute(*COMMAND, "run", job, "--format", "json", cwd=job.parent)
+@pytest.mark.parametrize(("switch", "engine"), [(None, "spark"), ("local", "local")])
+def test_json_is_alone_on_standard_output(job, switch, engine):
+    done = execute(
+        *COMMAND, "run", job, "--format=json", cwd=job.parent, SPEC_METRICS_ENGINE=switch
+    )
+    assert stored(job.parent / "results", "runs")["engine"].item() == engine
     (record,) = json.loads(done.stdout)
     assert record["corrected_prevalence"] == pytest.approx(0.05)
     assert record["run_id"] == stored(job.parent / "results")["run_id"].item()
@@ -54,7 +59,9 @@ def test_json_is_alone_on_standard_output(job):
     assert {path.name for path in job.parent.iterdir()} == {"job.yaml", "verdicts.csv", "results"}
 
 
-def test_an_error_from_spark_is_one_line(job):
+@pytest.mark.parametrize("engine", ["spark", "local"])
+def test_an_error_from_the_engine_is_one_line(job, monkeypatch, engine):
+    monkeypatch.setenv("SPEC_METRICS_ENGINE", engine)
     job.write_text(job.read_text() + "where: lable IS NULL\n")
     done = execute(*COMMAND, "run", job, "--format", "csv", cwd=job.parent, expect=2)
     assert done.stdout == ""
@@ -63,7 +70,12 @@ def test_an_error_from_spark_is_one_line(job):
 
 
 def test_without_java_only_what_needs_spark_fails(job):
-    bare = {"PATH": job.parent, "JAVA_HOME": None, "cwd": job.parent}
+    bare = {
+        "PATH": job.parent,
+        "JAVA_HOME": None,
+        "cwd": job.parent,
+        "SPEC_METRICS_ENGINE": "spark",
+    }
     assert "Error: Spark needs Java 17" in execute(*COMMAND, "run", job, expect=2, **bare).stderr
     counts = ["--tp=40", "--fn=10", "--fp=57", "--tn=893"]
     done = execute(*COMMAND, "rates", *counts, "--format=csv", **bare)

@@ -7,8 +7,11 @@ import sys
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import pytest
+
 import spec_metrics as sm
 from tests.support.nightly_cases import as_of, assert_same_metrics, day, job, save, stored, traffic
+from tests.support.processes import environment
 
 ROWS = traffic(range(1, 12), 200)
 
@@ -32,11 +35,12 @@ with at_step(step, interrupt):
 
 
 @contextmanager
-def driver(settings, window, step, is_fatal=False):
+def driver(engine, settings, window, step, is_fatal=False):
     arguments = json.dumps([settings, window, step, is_fatal], default=str)
     with subprocess.Popen(
         [sys.executable, "-c", DRIVER, arguments],
         cwd=Path(__file__).parents[2],
+        env=environment(SPEC_METRICS_ENGINE=engine),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -57,7 +61,8 @@ def assert_as_one_run(spark, settings):
     assert counts["n_rows"].sum() == len(ROWS)
 
 
-def test_the_next_run_finishes_what_killed_runs_began(spark, tmp_path):
+@pytest.mark.parametrize("engine", ["spark", "local"])
+def test_the_next_run_finishes_what_killed_runs_began(spark, tmp_path, engine):
     settings = job(tmp_path, periods=["day", "week", "3d"], late_label_days=0)
     unlabelled = ROWS.assign(arrives=ROWS["arrives"].where(ROWS["number"] > 4, 10**6))
     save(as_of(unlabelled, 20), settings["source"])
@@ -72,7 +77,7 @@ def test_the_next_run_finishes_what_killed_runs_began(spark, tmp_path):
         (3, "Recording the run", {day(1), day(2), day(3), day(4)}),
     ):
         window = {"start": day(first_day), "end": day(first_day + 1)}
-        with driver(settings, window, step, is_fatal=True) as process:
+        with driver(engine, settings, window, step, is_fatal=True) as process:
             assert process.wait(600) == -signal.SIGKILL
         assert labelled_days(stored(settings, "counts"), "day") == {
             day(n) for n in range(1, first_day + 2)
@@ -90,13 +95,17 @@ def test_the_next_run_finishes_what_killed_runs_began(spark, tmp_path):
     assert set(stored(settings, "metrics")["run_id"]) == {first.run_id, last.run_id}
 
 
-def test_two_processes_racing_on_a_new_output_lose_and_duplicate_nothing(spark, tmp_path):
+@pytest.mark.parametrize("engines", ["spark spark", "spark local", "local local"])
+def test_two_processes_racing_on_a_new_output_lose_and_duplicate_nothing(spark, tmp_path, engines):
     """Their windows share a week and some trailing windows, and both are let go at once."""
     settings = job(tmp_path, periods=["day", "week", "3d"])
     save(as_of(ROWS, 20), settings["source"])
     windows = [{"start": day(1), "end": day(7)}, {"start": day(7), "end": day(11)}]
     with ExitStack() as stack:
-        rivals = [stack.enter_context(driver(settings, w, "Writing counts")) for w in windows]
+        rivals = [
+            stack.enter_context(driver(engine, settings, window, "Writing counts"))
+            for engine, window in zip(engines.split(), windows, strict=True)
+        ]
         assert [rival.stdout.readline() for rival in rivals] == ["waiting\n"] * 2
         for rival in rivals:
             rival.stdin.close()

@@ -75,7 +75,7 @@ def test_a_large_file_s_header_may_repeat_beside_a_nameless_column(evaluate, tmp
     ("text", "said"),
     [
         ("Weekly verdicts,\nprediction,label\n1,0\n", "title.*put the header first"),
-        ("prediction,label,label\n1,0,1\n", "name twice"),
+        ("prediction,label,label\n1,0,1\n", "name twice|mean 'label2'"),
     ],
 )
 def test_a_large_file_s_fault_is_named(evaluate, tmp_path, monkeypatch, text, said):
