@@ -8,16 +8,17 @@ from pathlib import Path
 from benchmarks.speed.clusters import cluster_memory, clusters
 from benchmarks.speed.decisions import arms, changes
 from benchmarks.speed.growth import groups, history, rows
+from benchmarks.speed.local_engine import local
 from benchmarks.speed.page import page
-from benchmarks.speed.process import process
-from benchmarks.speed.scans import peers, query, scans
+from benchmarks.speed.process import commands, process
+from benchmarks.speed.scans import peers, query, scans, uneven
 from benchmarks.speed.traffic import Bench
 from spec_metrics.session.jvm import start_jvm
 
 PARTS = {
     part.__name__: part
     for part in (
-        *(scans, query, arms, changes, clusters, cluster_memory),
+        *(local, commands, scans, uneven, query, arms, changes, clusters, cluster_memory),
         *(peers, rows, groups, history, process, page),
     )
 }

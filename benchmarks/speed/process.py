@@ -1,5 +1,6 @@
-"""A small run as a whole process, beside a script that only starts Spark and writes."""
+"""Small commands as whole processes: beside a script that only starts Spark, and by engine."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import yaml
 
 from benchmarks.speed.timing import Figure, Task, medians
 from benchmarks.speed.traffic import JOB, Bench
+from tests.support import realmistake
 
 _BARE_SCRIPT = """
 import datetime, sys
@@ -57,10 +59,28 @@ def process(bench: Bench) -> Iterator[Figure]:
         )
 
 
-def _started(command: list[str], clearing: Path | None = None) -> Task:
+def commands(bench: Bench) -> Iterator[Figure]:
+    """On ReaLMistake, which lies in the folder that SPEC_METRICS_DATA names."""
+    source = Path(os.environ["SPEC_METRICS_DATA"], "realmistake", "realmistake.csv").resolve()
+    output, config = bench.folder / "realmistake", bench.folder / "realmistake.yaml"
+    gates = [{"metric": "n_rows", "at_least": 1}]
+    job = {**realmistake.SETTINGS, "source": str(source), "output": str(output), "gates": gates}
+    config.write_text(yaml.safe_dump(job), encoding="utf-8")
+    for name, *options in (["run"], ["gate"], ["report", f"--html={output}.html"]):
+        command = [sys.executable, "-m", "spec_metrics", name, str(config), *options]
+        tasks = {
+            f"{name}, {engine}": _started(command, output if name == "run" else None, engine)
+            for engine in ("local", "spark")
+        }
+        local, spark = medians(tasks, bench.repeats).values()
+        yield Figure(f"{name}, without Java", local, "through Spark", spark, "at most 0.2")
+
+
+def _started(command: list[str], clearing: Path | None = None, engine: str = "spark") -> Task:
     def task() -> None:
         if clearing:
             shutil.rmtree(clearing, ignore_errors=True)
-        subprocess.run(command, check=True, capture_output=True)
+        variables = os.environ | {"SPEC_METRICS_ENGINE": engine}
+        subprocess.run(command, check=True, capture_output=True, env=variables)
 
     return task

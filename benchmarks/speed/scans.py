@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from pyspark.sql import functions as F
 from sklearn.metrics import confusion_matrix
 
 import spec_metrics as sm
@@ -39,9 +40,28 @@ def scans(bench: Bench) -> Iterator[Figure]:
     table = bench.table(bench.rows, with_text=True)
     counters = our_counters(bench, table)
     tasks = {"bare count": partial(bench.bare_count, table), **counters}
+    joined = "bare count, joined to that audit"
+    tasks[joined] = partial(_joined_count, bench, table)
     seconds = medians(tasks, bench.repeats, warm_ups=3)
-    for name, target in zip(counters, ("1.3", "2", "3"), strict=True):
+    for name, target in zip(counters, ("1.25", "2", "2.2"), strict=True):
         yield Figure(name, seconds[name], "bare count", seconds["bare count"], f"at most {target}")
+    yield Figure(joined, seconds[joined], "bare count", seconds["bare count"])
+
+
+def _joined_count(bench: Bench, table: str) -> object:
+    labels = F.broadcast(bench.read(bench.audit_of(table)))
+    rows = bench.read(table).drop("label").join(labels, "item", "left")
+    return rows.groupBy(*KEYS).agg(F.count("*"), F.count("label")).toPandas()
+
+
+def uneven(bench: Bench) -> Iterator[Figure]:
+    table = bench.uneven_table()
+    tasks = {
+        "evaluate": partial(sm.evaluate, table, spark=bench.spark, design="random"),
+        "bare count": partial(bench.bare_count, table, ["model", "failure_type", "stratum"]),
+    }
+    ours, bare = medians(tasks, bench.repeats, warm_ups=3).values()
+    yield Figure("evaluate, three uneven keys", ours, "bare count", bare, "at most 1.25")
 
 
 def query(bench: Bench) -> Iterator[Figure]:
@@ -64,21 +84,21 @@ def peers(bench: Bench) -> Iterator[Figure]:
     table = bench.table(bench.rows, with_text=True)
     ours = our_counters(bench, table)
     others: dict[str, Counter] = {
-        "DuckDB, counts only": partial(_duckdb, table),
+        "DuckDB, counts only": partial(duckdb_counts, table),
         "applyInPandas, all rows": partial(_apply_in_pandas, bench, table, "true"),
         "applyInPandas, labelled rows": partial(
             _apply_in_pandas, bench, table, "label IS NOT NULL"
         ),
         f"fairlearn, labelled rows, {RESAMPLES} resamples": partial(_fairlearn, bench, table),
     }
-    _assert_same_counts({name: counter() for name, counter in (ours | others).items()})
+    assert_same_counts({name: counter() for name, counter in (ours | others).items()})
     seconds = medians({"evaluate": ours["evaluate"], **others}, bench.repeats)
     for name in others:
         target = "at least 8" if "all rows" in name else ""
         yield Figure(name, seconds[name], "evaluate", seconds["evaluate"], target)
 
 
-def _assert_same_counts(frames: dict[str, pd.DataFrame]) -> None:
+def assert_same_counts(frames: dict[str, pd.DataFrame]) -> None:
     reference = frames["DuckDB, counts only"].sort_values(list(KEYS))
     for name, frame in frames.items():
         for column in {*KEYS, *CELLS, "n_rows", "n_flagged"}.intersection(frame):
@@ -86,7 +106,7 @@ def _assert_same_counts(frames: dict[str, pd.DataFrame]) -> None:
             np.testing.assert_array_equal(found, reference[column].to_numpy(), f"{name}: {column}")
 
 
-def _duckdb(table: str) -> pd.DataFrame:
+def duckdb_counts(table: str) -> pd.DataFrame:
     import duckdb
 
     # The table has had one write, so its Parquet files are its rows.

@@ -77,7 +77,7 @@ def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]
                 sums[f"{cell}_{suffix}"] = exact_sum(own)
 
     def tally(size: str, condition: str) -> str:
-        if "n_duplicated" not in columns:  # Each row stands for itself.
+        if not {"n_duplicated", "count"} & {*columns}:  # Each row stands for itself.
             return f"count(1) FILTER (WHERE {condition})"
         return f"coalesce(sum({size}) FILTER (WHERE {condition}), 0)"
 

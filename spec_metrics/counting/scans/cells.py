@@ -7,6 +7,7 @@ from pyspark.sql import functions as F
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import TALLIES, cell_aggregates
 from spec_metrics.counting.scans.clusters import by_cluster
+from spec_metrics.engines import LOCAL, engine_of
 from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
@@ -14,22 +15,21 @@ from spec_metrics.tables.cluster_counts import BUCKETS, MOST_CLUSTER_CELLS
 from spec_metrics.tables.counts import MOST_CELLS
 from spec_metrics.tables.sums import DOUBTED, DRAWN, WEIGHTS
 
+_STATES = ("verdict", "label", "drawn_flagged", "doubt")
+
 
 def collect_cells(rows: Rows) -> pd.DataFrame:
     """Two cells may share their keys. `failure_tags` and `cluster` split them further."""
     settings, tallied = rows.settings, rows.tallied
-    aggregates = cell_aggregates(settings, tallied.columns)
     if settings.cluster:
+        aggregates = cell_aggregates(settings, tallied.columns)
         cells = _collected(by_cluster(tallied, aggregates, settings, trims=False), settings)
         # Trimming every row is slow, and seldom needed.
         names = settings.breakdown.series_keys
         if not cells[names].equals(tidy_keys(cells, settings)[names]):
             cells = _collected(by_cluster(tallied, aggregates, settings, trims=True), settings)
     else:
-        keys = [F.col(key) for key in settings.breakdown.cell_keys]
-        keys += [F.to_json("tags").alias("tags")] if "tags" in tallied.columns else []
-        sums = (sum_.alias(name) for name, sum_ in aggregates.items())
-        cells = _collected(tallied.groupBy(*keys).agg(*sums), settings)
+        cells = _collected(_by_cell(tallied, settings), settings)
     # The shape of the input may leave these with nothing to count.
     absent: dict[str, object] = dict.fromkeys([*(s.name for s in (*DRAWN, *DOUBTED)), *TALLIES], 0)
     if settings.audit_design.has_given_weights:
@@ -37,6 +37,22 @@ def collect_cells(rows: Rows) -> pd.DataFrame:
     absent |= {"tags": None} if settings.failure_tags else {}
     cells = cells.assign(**{name: zero for name, zero in absent.items() if name not in cells})
     return tidy_keys(cells, settings)
+
+
+def _by_cell(tallied: DataFrame, settings: Settings) -> DataFrame:
+    # A key that is always NULL still slows the scan by a fifth.
+    keys = settings.breakdown.cell_keys if settings.date else settings.breakdown.series_keys
+    if "tags" in tallied.columns:
+        tallied, keys = tallied.withColumn("tags", F.to_json("tags")), [*keys, "tags"]
+    names = tallied.columns
+    if engine_of(tallied.sparkSession) == LOCAL and not {"n_duplicated", "weight"} & {*names}:
+        # Sail pays more for each sum than for each key, so it first counts the rows that are alike.
+        states = [n for n in _STATES if n in names] + (["has_bad_date"] if settings.date else [])
+        alike = tallied.groupBy(*keys, *states).count()
+        tallied = alike.withColumns({"n_rows": F.col("count"), "n_labels": F.col("count")})
+    aggregates = cell_aggregates(settings, tallied.columns)
+    cells = tallied.groupBy(*keys).agg(*(sum_.alias(name) for name, sum_ in aggregates.items()))
+    return cells if settings.date else cells.select(F.lit(None).cast("date").alias("day"), "*")
 
 
 def _collected(grouped: DataFrame, settings: Settings) -> pd.DataFrame:
