@@ -1,9 +1,10 @@
-"""Opening a Delta table of this machine with delta-rs, and its errors in plain words."""
+"""Opening a Delta table of this machine with delta-rs, and errors of files in plain words."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pyarrow as pa
 from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError, DeltaProtocolError
 
@@ -11,6 +12,8 @@ from spec_metrics.engines import USE_SPARK
 from spec_metrics.errors import SpecMetricsError
 from spec_metrics.spark_errors import gist
 from spec_metrics.storage.locations import visible_files
+
+_FAULTS = (DeltaError, OSError, UnicodeError, pa.ArrowException)
 
 
 def table_at(folder: Path) -> DeltaTable | None:
@@ -23,7 +26,7 @@ def delta_rs_errors(doing: str, blame: type[SpecMetricsError]) -> Iterator[None]
         yield
     except Exception as error:
         # A failed query comes as a bare Exception.
-        if not (isinstance(error, DeltaError | OSError) or type(error) is Exception):
+        if not (isinstance(error, _FAULTS) or type(error) is Exception):
             raise
         is_feature = isinstance(error, DeltaProtocolError) or "feature" in str(error).lower()
         fix = f"For this table, {USE_SPARK}." if is_feature else "Check the folder and its files."

@@ -26,9 +26,13 @@ def absolute(path: str) -> str:
     return f"file:{path}" if is_workspace else path
 
 
+def lies_in(inner: str, outer: str) -> bool:
+    return f"{_bare(absolute(inner))}/".startswith(f"{_bare(absolute(outer))}/")
+
+
 def disk_path(setting: str, location: str) -> Path:
     """Refuses what is not a path of this machine."""
-    path = re.sub(r"^file:(?://)?(?=/)", "", location)
+    path = _bare(location)
     if not is_path(path):
         raise SetupError(
             f"`{setting}` is {location!r}, a name in a catalog, and the local engine has none. "
@@ -64,3 +68,7 @@ def visible_files(path: Path) -> list[Path]:
 def is_hidden(name: str) -> bool:
     is_marked = name.startswith(".") or (name.startswith("_") and "=" not in name)
     return is_marked or name.endswith("._COPYING_")
+
+
+def _bare(location: str) -> str:
+    return re.sub(r"^file:(?://)?(?=/)", "", location)

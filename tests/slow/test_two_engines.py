@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import sys
 
 import pytest
@@ -125,3 +126,15 @@ def test_what_needs_spark_says_so(job_file, option, said):
 def test_a_misspelled_engine_is_refused(job_file):
     done = execute(*COMMAND, "run", job_file, expect=2, SPEC_METRICS_ENGINE="sail")
     assert "SPEC_METRICS_ENGINE is 'sail': set it to spark or local" in done.stderr
+
+
+def test_spark_reads_on_from_a_checkpoint_of_delta_rs(spark, tmp_path):
+    """delta-rs replaces `_last_checkpoint`, and knows nothing of Hadoop's checksum beside it."""
+    path = str(tmp_path / "rows")
+    interval = "TBLPROPERTIES (delta.checkpointInterval = 1)"
+    spark.sql(f"CREATE TABLE delta.`{path}` USING delta {interval} AS SELECT 1L AS id")
+    spark.range(1).write.format("delta").mode("append").save(path)
+    DeltaTable(path).delete("id = 0")
+    DeltaTable(path).create_checkpoint()
+    copy = shutil.copytree(path, tmp_path / "unknown to this session")
+    assert spark.read.format("delta").load(str(copy)).count() == 1

@@ -19,12 +19,18 @@ from spec_metrics.spark_errors import spark_errors
 
 _AS_READ = "spec_metrics_row"
 _TEXT = r"'[^'\\]*'" + r'|"[^"\\]*"'
+_FRACTION = r"(?<![\w.])\d*\.\d+(?![\w.])"
+_COMPARED_FRACTION = re.compile(
+    r"""(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`)"""
+    rf"|(?:[<>=]|\b(?:between|and)\b)[\s+-]*{_FRACTION}|{_FRACTION}(?=\s*[<>=!])",
+    re.IGNORECASE,
+)
 
 
 def queried(frame: DataFrame, role: str, query: str, is_text: bool) -> DataFrame:
     """`is_text` says that the file's format has no types, so that numbers were read as text."""
     setting = setting_for(role, "query")
-    statement = statement_of(query).replace("{", "{{").replace("}", "}}")
+    statement = _as_in_spark(statement_of(query), frame).replace("{", "{{").replace("}", "}}")
     fix = f"The columns of `input` are {listed(frame.columns, 100)}.{_dialect(frame)}"
     # Dropping the view of a frame would also drop the caller's cache of that very frame.
     given = frame.select("*")
@@ -56,12 +62,19 @@ def filtered(frame: DataFrame, role: str, settings: Settings, is_text: bool) -> 
             seen_as |= _numbers(frame, fields, condition)
         if seen_as:
             seen = frame.withColumn(_AS_READ, F.struct("*")).withColumns(seen_as)
-            kept = seen.filter(condition).select(f"{_AS_READ}.*")
+            kept = seen.filter(_as_in_spark(condition, frame)).select(f"{_AS_READ}.*")
         else:
-            kept = frame.filter(condition)
+            kept = frame.filter(_as_in_spark(condition, frame))
         # Spark Connect resolves a plan only when asked, and a filter answers from memory.
         kept.select("*").schema  # noqa: B018
     return kept
+
+
+def _as_in_spark(sql: str, frame: DataFrame) -> str:
+    """Beside 0.3, Sail rounds a column to decimals, and fails on NaN. Beside 0.3D it does not."""
+    if engine_of(frame.sparkSession) != LOCAL:
+        return sql
+    return _COMPARED_FRACTION.sub(lambda found: found["text"] or f"{found[0]}D", sql)
 
 
 def _dialect(frame: DataFrame) -> str:

@@ -109,9 +109,9 @@ class Pool:
         ids = id_keys(self.settings.id)
         schema = ", ".join(f"{key} string" for key in ids)
         wanted = F.broadcast(rows.sparkSession.createDataFrame(drawn[ids], schema))
-        firsts = rows.join(wanted, ids, "left_semi").groupBy(*own)
-        firsts_rows = firsts.agg(F.min(sortable(*texts)).alias("row"))
-        found = firsts_rows.select(*own, *(f"row.{key}" for key in texts)).toPandas()
+        units = rows.join(wanted, ids, "left_semi").groupBy(*own)
+        firsts = units.agg(F.min(sortable(*texts)).alias("row"))
+        found = firsts.select(*own, *(f"row.{key}" for key in texts)).toPandas()
         shown = drawn[list(own)].merge(found, how="left", on=list(own))[list(texts)]
         return shown.set_axis(list(names), axis=1)
 

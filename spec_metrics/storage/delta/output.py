@@ -10,7 +10,7 @@ from spec_metrics.errors import InputError, OutputError
 from spec_metrics.spark_names import is_folder
 from spec_metrics.storage.delta.commits import RECENT_COMMITS, Head, Overtaken, retried
 from spec_metrics.storage.delta.store import Change, Query, Store
-from spec_metrics.storage.locations import absolute, is_path
+from spec_metrics.storage.locations import absolute, is_path, lies_in
 from spec_metrics.tables.columns import FORMAT_PROPERTY, FORMAT_VERSION, SERIES, Column, Table
 from spec_metrics.tables.strata import Strata
 
@@ -26,15 +26,16 @@ class Output:
     def claim(self, tables: Sequence[Table], inputs: Sequence[str]) -> None:
         """Refuses an output that holds, or would disturb, something that is not ours."""
         for path in (absolute(location) for location in inputs if is_path(location)):
-            if f"{self.location}/".startswith(f"{path}/"):
+            if is_folder(self.location) and lies_in(self.location, path):
                 raise OutputError(
                     f"`output` is {self.location!r}, which lies in the input {path!r}. "
                     "Choose a folder outside it."
                 )
         with self._errors("use"):
             if self._store.is_table():
-                kinds = ("itself a Delta table", "folder"), ("a table", "schema")
-                found, wanted = kinds[not is_folder(self.location)]
+                found, wanted = "a table", "schema"
+                if is_folder(self.location):
+                    found, wanted = "itself a Delta table", "folder"
                 raise OutputError(
                     f"`output` is {self.location!r}, which is {found}. It was left untouched. "
                     f"Name a {wanted} to hold the job's tables."

@@ -111,3 +111,12 @@ def test_ids_under_two_names_get_a_query_and_not_a_circle(spark, evaluate):
         with pytest.raises(sm.InputError, match=r"SELECT \*, .*item_id") as raised:
             evaluate(source, audit, id=[name])
         assert "Did you mean" not in str(raised.value)
+
+
+@pytest.mark.parametrize("condition", ["cost > 0.3", "0.3 < cost", "cost NOT BETWEEN -.5 AND 0.3"])
+def test_fractions_are_compared_as_python_compares_them(spark, evaluate, condition):
+    rows = [(1, 1, cost, "> 0.3") for cost in (0.3, 0.1 + 0.2, 1e30, float("inf"))]
+    frame = spark.createDataFrame(rows, "prediction int, label int, cost double, note string")
+    condition += " AND note = '> 0.3'"
+    for how in ({"where": condition}, {"query": f"SELECT * FROM input WHERE {condition}"}):
+        assert list(evaluate(frame, **how).metrics["n_rows"]) == [3]
