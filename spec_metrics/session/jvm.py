@@ -15,9 +15,7 @@ from typing import IO, TYPE_CHECKING
 
 from spec_metrics.errors import SetupError
 from spec_metrics.session.jars import delta_jars
-from spec_metrics.session.preflight import (
-    require_jvm,
-)
+from spec_metrics.session.preflight import require_jvm
 from spec_metrics.spark_errors import gist, is_spark_error
 
 if TYPE_CHECKING:
