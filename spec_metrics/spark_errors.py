@@ -54,6 +54,7 @@ _CAUSES = {
 # Greedy, since a failed job's message nests its task's, each behind the name of a Java class.
 _EXCEPTION_PREFIX = re.compile(r"^.*(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error|Throwable)[:)]\s*")
 _SAILS_NAME = re.compile(r"ObjectName\(\[(.*?)\]\)")
+_TRAILER = re.compile(r"\s*SQLSTATE: \w+.*|; line \d+ pos \d+.*| at \d+:\d+ expected .*")
 _EMPTY_WRAPPER = "Exception thrown in awaitResult"
 # PySpark repeats an error from Arrow's path in a warning, stack trace and all.
 _ARROW_WARNING = "(toPandas|createDataFrame) attempted Arrow optimization"
@@ -78,7 +79,7 @@ def gist(text: str) -> str:
     causes = [line for line in lines if line.startswith("Caused by:")]
     messages = (_EXCEPTION_PREFIX.sub("", line[:2000]) for line in lines[:1] + causes[-1:])
     messages = (m for m in messages if not (causes and m.startswith(_EMPTY_WRAPPER)))
-    cleaned = (re.sub(r"\s*SQLSTATE: \w+.*|; line \d+ pos \d+.*", "", m)[:400] for m in messages)
+    cleaned = (_TRAILER.sub("", message)[:400] for message in messages)
     return " ".join(m.rstrip(".;: ") + "." for m in dict.fromkeys(cleaned) if m)
 
 
