@@ -11,13 +11,13 @@ from deltalake.exceptions import DeltaError, DeltaProtocolError
 from spec_metrics.engines import USE_SPARK
 from spec_metrics.errors import SpecMetricsError
 from spec_metrics.spark_errors import gist
-from spec_metrics.storage.locations import visible_files
+from spec_metrics.storage.locations import has_delta_log
 
 _FAULTS = (DeltaError, OSError, UnicodeError, pa.ArrowException)
 
 
 def table_at(folder: Path) -> DeltaTable | None:
-    return DeltaTable(folder) if visible_files(folder / "_delta_log") else None
+    return DeltaTable(folder) if has_delta_log(folder) else None
 
 
 @contextmanager

@@ -65,6 +65,10 @@ def visible_files(path: Path) -> list[Path]:
     return [file for entry in entries for file in visible_files(entry)]
 
 
+def has_delta_log(folder: str | Path) -> bool:
+    return bool(visible_files(Path(folder, "_delta_log")))
+
+
 def is_hidden(name: str) -> bool:
     is_marked = name.startswith(".") or (name.startswith("_") and "=" not in name)
     return is_marked or name.endswith("._COPYING_")

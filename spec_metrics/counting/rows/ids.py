@@ -37,7 +37,7 @@ def _as_text(field: Field) -> Column:
     value = field.column
     if isinstance(field.type, T.FractionalType):
         # pandas turns whole numbers with gaps into floats, and Spark would write 1.0E7.
-        is_whole = (value % 1 == 0) & (F.abs(value) < 1e30)
+        is_whole = (value % 1 == 0) & (F.abs(value.cast("double")) < 1e30)
         text = F.when(is_whole, value.cast("decimal(38,0)").cast("string"))
         return text.when(~F.isnan(value), field.as_text())
     text = F.trim(field.as_text())

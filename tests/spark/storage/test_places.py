@@ -98,3 +98,39 @@ def test_values_that_a_files_statistics_do_not_show(spark, evaluate, is_local, t
     else:
         found = result.metrics[["model", "n_flagged", "n_no_verdict"]].to_numpy().tolist()
         assert found == [[names[0], 1, 0], [names[1], 1, 1]]
+
+
+def test_a_plain_subfolder_among_partitions_is_read_or_refused(
+    evaluate, totals, is_local, tmp_path
+):
+    for name in ("model=a/0.parquet", "backfill/model=b/0.parquet"):
+        saved(ROWS, tmp_path / name)
+    if is_local:
+        assert totals(evaluate(tmp_path), "model") == dict.fromkeys("ab", (1, 0, 1, 1))
+    else:
+        with pytest.raises(sm.InputError, match="Conflicting directory"):
+            evaluate(tmp_path)
+
+
+def test_a_partitions_name_may_have_a_space(evaluate, totals, tmp_path):
+    rows = pd.concat(ROWS.assign(**{"Judge name": name}) for name in "ab")
+    rows.to_parquet(tmp_path, partition_cols=["Judge name"], index=False)
+    found = totals(evaluate(tmp_path, model="Judge name"), "model")
+    assert found == dict.fromkeys("ab", (1, 0, 1, 1))
+
+
+@pytest.mark.parametrize("pattern", ["", "*", "table/*.parquet"])
+def test_a_delta_tables_deleted_rows_do_not_come_back(evaluate, tmp_path, pattern):
+    for _ in range(2):
+        write_deltalake(tmp_path / "table", ROWS, mode="overwrite")
+    with pytest.raises(sm.InputError):
+        evaluate(tmp_path / pattern)
+
+
+@pytest.mark.parametrize("type_", [pa.uint64(), pa.decimal128(38, 0), pa.decimal128(22, 2)])
+def test_ids_as_a_warehouse_or_a_hash_gives_them(evaluate, totals, tmp_path, type_):
+    ids = [0, 7, 2**64 - 1]
+    item = pa.array(ids, pa.uint64()).cast(type_)
+    pq.write_table(pa.table({"item": item, "prediction": ROWS["prediction"]}), tmp_path / "a.pq")
+    audit = {"item": list(map(str, ids)), "label": ROWS["label"]}
+    assert totals(evaluate(tmp_path / "a.pq", audit, id="item")) == (1, 0, 1, 1)

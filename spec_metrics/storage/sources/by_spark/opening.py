@@ -1,10 +1,11 @@
 """Opening an input: a catalog table, a Delta table pinned at one version, or files."""
 
+import re
 from functools import partial
 
 from pyspark.sql import SparkSession
 
-from spec_metrics.errors import SetupError
+from spec_metrics.errors import InputError, SetupError
 from spec_metrics.settings.job import Settings
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import catalog_name, delta_name
@@ -15,6 +16,7 @@ from spec_metrics.storage.sources.by_spark.listing import SparkFiles
 from spec_metrics.storage.sources.by_spark.parquet import read_parquet
 from spec_metrics.storage.sources.files import read_files
 from spec_metrics.storage.sources.input import Input, refuse_partition
+from spec_metrics.storage.sources.listing import name_of
 from spec_metrics.storage.spark_paths import files_under, has_delta_log, latest_version
 
 
@@ -51,7 +53,20 @@ def _open_path(spark: SparkSession, setting: str, path: str, settings: Settings)
             "history: start it with Delta's extension and catalog."
         )
     files = SparkFiles.of(spark, setting, path, files_under(spark, path))
+    _refuse_deleted_files(files)
     return read_files(files, settings, read_parquet, read_json, csv_cells)
+
+
+def _refuse_deleted_files(files: SparkFiles) -> None:
+    """A pattern inside a Delta table also matches the files that the table has dropped."""
+    root = re.sub(r"(/[^/=]+=[^/]*)*/[^/]*[*?\[{].*", "", files.path)
+    if root not in ("", files.path) and has_delta_log(files.spark, root):
+        current = files.spark.read.format("delta").load(root).inputFiles()
+        if {*map(name_of, files.uris)} - {*map(name_of, current)}:
+            raise InputError(
+                f"`{files.role}` is {files.path!r}, which takes in deleted rows of the Delta table "
+                f"{root!r}. Name that table."
+            )
 
 
 def _table_id(spark: SparkSession, name: str) -> str:

@@ -16,6 +16,7 @@ from pyspark.sql.pandas.types import from_arrow_type
 
 from spec_metrics.errors import InputError
 from spec_metrics.spark_names import quoted
+from spec_metrics.storage.locations import has_delta_log
 from spec_metrics.storage.sources.listing import NULL_PARTITION
 from spec_metrics.storage.sources.on_disk.listing import DiskFiles, path_of
 from spec_metrics.storage.sources.on_disk.scratch import ROWS_A_BATCH, converted
@@ -36,6 +37,7 @@ _NEEDS_A_COPY = re.compile(r"dictionary<|large_list<|fixed_size_list<|date64|dur
 
 def read_parquet(files: DiskFiles) -> DataFrame:
     """Sail would infer the columns from a few files, and a label may be only in the last."""
+    _refuse_files_of_delta(files)
     written = list({_schema_of(files, uri): None for uri in files.uris})
     schema = _merged(files, written)
     folders = list(map(files.partitions_of, files.uris))
@@ -46,12 +48,30 @@ def read_parquet(files: DiskFiles) -> DataFrame:
         for own in written
         for field in own
     )
-    if is_plain and (not partitions or Path(files.path).is_dir()):
+    if is_plain and (not partitions or _has_plain_partitions(files, list(partitions))):
         frame = _in_place(files, schema, list(partitions))
     else:
         frame = converted(files, list(schema), partial(_batches, schema))
     values = {name: _partition(name, texts) for name, texts in partitions.items()}
     return frame.withColumns(values) if values else frame
+
+
+def _refuse_files_of_delta(files: DiskFiles) -> None:
+    """Among them are the rows that the table has deleted."""
+    for folder in sorted({folder for uri in files.uris for folder in path_of(uri).parents}):
+        if has_delta_log(folder):
+            raise InputError(
+                f"`{files.role}` is {files.path!r}, which takes in files of the Delta table "
+                f"{str(folder)!r}. Name that table."
+            )
+
+
+def _has_plain_partitions(files: DiskFiles, names: list[str]) -> bool:
+    """Sail passes over any other subfolder, and finds no value under a name with an escape."""
+    if not (Path(files.path).is_dir() and all(re.fullmatch(r"\w+", n, re.ASCII) for n in names)):
+        return False
+    below = {path_of(uri).parent.relative_to(files.path) for uri in files.uris}
+    return all([part.rpartition("=")[0] for part in folder.parts] == names for folder in below)
 
 
 def _schema_of(files: DiskFiles, uri: str) -> pa.Schema:
@@ -78,8 +98,8 @@ def _merged(files: DiskFiles, written: list[pa.Schema]) -> pa.Schema:
         merged = pa.unify_schemas(alike)
     except pa.ArrowException as error:
         raise InputError(
-            f"`{files.role}` is {files.path!r}, whose files disagree on a column: {error}. "
-            "Write them alike."
+            f"`{files.role}` is {files.path!r}, whose columns do not fit together: "
+            f"{str(error).rstrip('.')}. Give each one type, and a name of its own in any case."
         ) from None
     fields = []
     for field in merged:
