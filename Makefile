@@ -10,7 +10,7 @@ WORKERS ?= 2
 PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 # On Spark, left out of `test`, to keep it under ten minutes.
-LONG := tests/spark/workflows/nightly tests/spark/exports
+LONG := tests/spark/workflows/nightly tests/spark/exports tests/spark/storage/test_places.py
 # Each installs another large program, or starts several servers.
 NEIGHBOURS := $(addprefix tests/platforms/test_,airflow.py cluster.py mlflow.py)
 
