@@ -52,6 +52,7 @@ for told in ("12 November 2026 failures rose", "21 November 2026 the judge drift
 def test_a_notebook_runs_and_shows_what_it_says(name, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+    monkeypatch.setenv("SPEC_METRICS_ENGINE", "local")
     notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)
     notebook.cells.append(nbformat.v4.new_code_cell(CLAIMS[name]))
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
