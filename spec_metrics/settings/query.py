@@ -13,6 +13,12 @@ _COMMENT = r"--[^\n]*|/\*.*?\*/"
 _TEXT = r"""\b[rR]'[^']*'|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _NAME = r"`(?:[^`]|``)*`|[^\W\d]\w*"
 _TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{_TEXT}|(?P<name>{_NAME})|\w+|\S", re.DOTALL)
+_FRACTION = r"(?<![\w.])\d*\.\d+(?![\w.])"
+_COMPARED_FRACTION = re.compile(
+    rf"(?:[<>=]|\b(?i:between|and)\b)[\s+-]*{_FRACTION}|{_FRACTION}(?=\s*[<>=!])"
+    rf"|(?P<other>{_COMMENT}|{_TEXT}|{_NAME})",
+    re.DOTALL,
+)
 _CONSTANTS = {"true", "false", "null"}
 
 
@@ -83,3 +89,8 @@ def _one_select(query: str) -> str:
 
 
 Query = Annotated[str, AfterValidator(_one_select)]
+
+
+def with_compared_doubles(sql: str) -> str:
+    """`x > 0.3` as `x > 0.3D`, which is a double and not a decimal."""
+    return _COMPARED_FRACTION.sub(lambda found: found["other"] or f"{found[0]}D", sql)

@@ -14,17 +14,11 @@ from spec_metrics.errors import SettingsError, SetupError, listed, shown
 from spec_metrics.settings.fields import folded, name_key
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.settings.outcome import MISSING_WORDS
-from spec_metrics.settings.query import statement_of
+from spec_metrics.settings.query import statement_of, with_compared_doubles
 from spec_metrics.spark_errors import spark_errors
 
 _AS_READ = "spec_metrics_row"
 _TEXT = r"'[^'\\]*'" + r'|"[^"\\]*"'
-_FRACTION = r"(?<![\w.])\d*\.\d+(?![\w.])"
-_COMPARED_FRACTION = re.compile(
-    r"""(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`)"""
-    rf"|(?:[<>=]|\b(?:between|and)\b)[\s+-]*{_FRACTION}|{_FRACTION}(?=\s*[<>=!])",
-    re.IGNORECASE,
-)
 
 
 def queried(frame: DataFrame, role: str, query: str, is_text: bool) -> DataFrame:
@@ -72,9 +66,7 @@ def filtered(frame: DataFrame, role: str, settings: Settings, is_text: bool) -> 
 
 def _as_in_spark(sql: str, frame: DataFrame) -> str:
     """Beside 0.3, Sail rounds a column to decimals, and fails on NaN. Beside 0.3D it does not."""
-    if engine_of(frame.sparkSession) != LOCAL:
-        return sql
-    return _COMPARED_FRACTION.sub(lambda found: found["text"] or f"{found[0]}D", sql)
+    return with_compared_doubles(sql) if engine_of(frame.sparkSession) == LOCAL else sql
 
 
 def _dialect(frame: DataFrame) -> str:

@@ -120,3 +120,9 @@ def test_fractions_are_compared_as_python_compares_them(spark, evaluate, conditi
     condition += " AND note = '> 0.3'"
     for how in ({"where": condition}, {"query": f"SELECT * FROM input WHERE {condition}"}):
         assert list(evaluate(frame, **how).metrics["n_rows"]) == [3]
+
+
+def test_an_apostrophe_in_a_comment_changes_no_text(evaluate):
+    rows = {"prediction": [1, 1], "label": [1, 1], "note": ["> 0.3", "other"]}
+    query = "SELECT * FROM input -- the judge's own\nWHERE note <> '> 0.3'"
+    assert list(evaluate(rows, query=query).metrics["n_rows"]) == [1]
