@@ -8,7 +8,6 @@ import spec_metrics as sm
 from spec_metrics.cli import options
 from spec_metrics.formatting import printable
 from spec_metrics.workflows.steps.page_file import report_file
-from spec_metrics.workflows.steps.reporting import selection
 
 
 def report(
@@ -23,6 +22,9 @@ def report(
     output: options.OutputOption = None,
 ) -> None:
     """Write the stored results as one self-contained HTML page, and print its path."""
+    # Imported here, so that the other commands start without the report's modules.
+    from spec_metrics.workflows.steps.reporting import selection
+
     with options.job(config, reads_inputs=False, output=output) as settings:
         file = report_file(html)
         chosen = {"model": model, "failure_type": failure_type, "period": period, "date": date}

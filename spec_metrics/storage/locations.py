@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from spec_metrics.engines import USE_SPARK
@@ -57,16 +58,18 @@ def delta_folder(setting: str, location: str) -> Path:
     return path
 
 
-def visible_files(path: Path) -> list[Path]:
+def visible_files(path: Path) -> Iterator[Path]:
     """As Spark lists them: less hidden and empty ones."""
-    if not path.is_dir():
-        return [path] if path.is_file() and path.stat().st_size else []
-    entries = (entry for entry in sorted(path.iterdir()) if not is_hidden(entry.name))
-    return [file for entry in entries for file in visible_files(entry)]
+    if path.is_dir():
+        for entry in sorted(path.iterdir()):
+            if not is_hidden(entry.name):
+                yield from visible_files(entry)
+    elif path.is_file() and path.stat().st_size:
+        yield path
 
 
 def has_delta_log(folder: str | Path) -> bool:
-    return bool(visible_files(Path(folder, "_delta_log")))
+    return any(visible_files(Path(folder, "_delta_log")))
 
 
 def is_hidden(name: str) -> bool:

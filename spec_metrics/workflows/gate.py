@@ -58,10 +58,7 @@ def gate(
     """
     settings = load_settings(config, **overrides)
     day = day_to_judge(settings, date)
-    return judge(spark, settings, day)
 
-
-def judge(spark: SparkSession | None, settings: Settings, day: dt.date | None) -> GateResult:
     from spec_metrics.workflows.steps.alerts import missing_alerts, stored_alerts
     from spec_metrics.workflows.steps.stored import Stored, output_of, settings_of, succeeded_runs
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
 
 import pandas as pd
@@ -31,7 +31,7 @@ class Query:
     columns: Sequence[Column]
     where: str
     limit: int
-    sums: Mapping[Column, str] = field(default_factory=dict)
+    sums: Mapping[Column, str]
 
 
 @dataclass(frozen=True)
