@@ -30,6 +30,7 @@ _NO_DELTA = re.compile(
 )
 # Sail's words for SQL that it cannot parse, or lacks.
 _UNFIT_SQL = re.compile(r"^(?:invalid argument|unknown function|function: |regex parse error)")
+_LOST = re.compile(r"StatusCode\.UNAVAILABLE|^\[NO_ACTIVE_SESSION\]")
 _REFUSAL = re.compile(r"<refused>(.*?)</refused>", re.DOTALL)
 STRATUM_LIKE_A_RATE = (
     "a column that was added to `strata`, or taken out, has the name of a rate, such as `mcc`. "
@@ -160,6 +161,8 @@ def _translated(
             f"Cannot {doing}: {gist(text)} For Spark Connect, install 'pyspark[connect]' or "
             "pyspark-client."
         )
+    if _LOST.search(text):
+        return EngineError(f"Cannot {doing}: the connection to the engine is lost. Try again.")
     if "OutOfMemoryError" in text:
         return EngineError(
             f"Cannot {doing}: Spark ran out of memory. Give it more; for the embedded Spark, "

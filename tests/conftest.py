@@ -53,8 +53,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     """The product's own engine, shared by all tests of a process."""
-    from spec_metrics.session.jvm import start_jvm
-    from spec_metrics.session.sail import start_sail
+    from spec_metrics.engine.jvm import start_jvm
+    from spec_metrics.engine.sail.server import start_sail
 
     if IS_LOCAL:
         session = start_sail()

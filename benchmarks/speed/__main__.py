@@ -13,7 +13,7 @@ from benchmarks.speed.page import page
 from benchmarks.speed.process import commands, process
 from benchmarks.speed.scans import peers, query, scans, uneven
 from benchmarks.speed.traffic import Bench
-from spec_metrics.session.jvm import start_jvm
+from spec_metrics.engine.jvm import start_jvm
 
 PARTS = {
     part.__name__: part

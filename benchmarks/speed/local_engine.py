@@ -12,7 +12,7 @@ import spec_metrics as sm
 from benchmarks.speed.scans import assert_same_counts, duckdb_counts
 from benchmarks.speed.timing import Figure, medians
 from benchmarks.speed.traffic import JOB, Bench
-from spec_metrics.session.sail import start_sail
+from spec_metrics.engine.sail.server import start_sail
 
 
 def local(bench: Bench) -> Iterator[Figure]:

@@ -7,7 +7,7 @@ import typer
 import spec_metrics as sm
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.designs import DESIGNS
-from spec_metrics.session.brief_jvm import reading_only
+from spec_metrics.engine.brief_jvm import reading_only
 
 
 def init(

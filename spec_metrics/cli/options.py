@@ -9,7 +9,7 @@ import typer
 
 from spec_metrics.cli.formats import Format
 from spec_metrics.cli.terminal import clean_exit, progress
-from spec_metrics.session.brief_jvm import reading_only
+from spec_metrics.engine.brief_jvm import reading_only
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from spec_metrics.engines import USE_SPARK
+from spec_metrics.engine.names import USE_SPARK
 from spec_metrics.errors import SetupError
 from spec_metrics.spark_names import is_folder
 from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of

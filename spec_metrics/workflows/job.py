@@ -15,8 +15,8 @@ import pandas as pd
 from pyspark.sql import SparkSession
 
 from spec_metrics.analysis.nights.history import History
+from spec_metrics.engine.catalog import vanishing_output
 from spec_metrics.errors import InputError, SpecMetricsError, listed
-from spec_metrics.session.catalog import vanishing_output
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.spans import days_as_text, days_from_text

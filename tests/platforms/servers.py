@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 import psutil
 import pyspark
 
-from spec_metrics.session.jars import delta_jars
-from spec_metrics.session.preflight import delta_package, require_spark_home
+from spec_metrics.engine.jars import delta_jars
+from spec_metrics.engine.preflight import delta_package, require_spark_home
 from tests.conftest import QUICK_JVM
 from tests.support.processes import environment
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 import spec_metrics as sm
-from spec_metrics.session.choice import get_session
+from spec_metrics.engine.choice import get_session
 from spec_metrics.settings.loading import load_settings
 
 SETTINGS = Path(__file__).parents[2] / "conf" / "nightly.yaml"

@@ -8,7 +8,7 @@ from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.schema import Schema
-from spec_metrics.engines import LOCAL, engine_of
+from spec_metrics.engine.names import LOCAL, engine_of
 from spec_metrics.settings.outcome import MISSING_WORDS, NUMBER
 from spec_metrics.tables.column_profile import FEW_VALUES, ColumnProfile
 

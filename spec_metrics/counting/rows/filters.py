@@ -9,7 +9,7 @@ from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.outcomes import as_number, trimmed
 from spec_metrics.counting.rows.schema import Field
-from spec_metrics.engines import LOCAL, engine_of
+from spec_metrics.engine.names import LOCAL, engine_of
 from spec_metrics.errors import SettingsError, SetupError, listed, shown
 from spec_metrics.settings.fields import folded, name_key
 from spec_metrics.settings.job import Settings, setting_for

@@ -17,8 +17,8 @@ from spec_metrics.counting.rows.outcomes import (
     is_flagged,
     trimmed,
 )
-from spec_metrics.counting.rows.portable import concatenated, sortable
 from spec_metrics.counting.rows.votes import all_votes, with_votes
+from spec_metrics.engine.sail.expressions import concatenated, sortable
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY

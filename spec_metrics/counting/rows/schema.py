@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.nested import Reach, sql_name, steps_of
-from spec_metrics.counting.rows.portable import float_text
+from spec_metrics.engine.sail.expressions import float_text
 from spec_metrics.errors import InputError, listed, shown, suggestion
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings, setting_for

@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.outcomes import POSITIVE
-from spec_metrics.counting.rows.portable import concatenated
+from spec_metrics.engine.sail.expressions import concatenated
 
 
 def with_votes(rows: DataFrame, is_labelled: Column, item: Sequence[str]) -> DataFrame:

@@ -10,10 +10,10 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import POSITIVE
-from spec_metrics.counting.rows.portable import sortable
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
 from spec_metrics.counting.scans.pairs import collected, if_agreed, with_labels_apart
+from spec_metrics.engine.sail.expressions import sortable
 from spec_metrics.tables.differences import SIDES
 
 

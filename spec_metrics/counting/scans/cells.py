@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import TALLIES, cell_aggregates
 from spec_metrics.counting.scans.clusters import by_cluster
-from spec_metrics.engines import LOCAL, engine_of
+from spec_metrics.engine.names import LOCAL, engine_of
 from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES

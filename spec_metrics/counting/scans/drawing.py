@@ -11,9 +11,9 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import AWAITED, MISSING, POSITIVE, is_flagged, trimmed
-from spec_metrics.counting.rows.portable import sortable
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
+from spec_metrics.engine.sail.expressions import sortable
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY

@@ -10,10 +10,10 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import MISSING, POSITIVE, is_flagged, trimmed
-from spec_metrics.counting.rows.portable import sortable
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
+from spec_metrics.engine.sail.expressions import sortable
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY, NO_CLUSTER

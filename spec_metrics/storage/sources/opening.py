@@ -2,7 +2,7 @@
 
 from pyspark.sql import SparkSession
 
-from spec_metrics.engines import LOCAL, engine_of
+from spec_metrics.engine.names import LOCAL, engine_of
 from spec_metrics.settings.job import Settings
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import catalog_name

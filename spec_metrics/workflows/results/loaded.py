@@ -12,9 +12,9 @@ import pandas as pd
 
 from spec_metrics.analysis.cells.cluster_cells import finest_table
 from spec_metrics.analysis.curves.curves import Curves
+from spec_metrics.engine.choice import get_session
 from spec_metrics.errors import InputError
 from spec_metrics.report.view import Selection, View
-from spec_metrics.session.choice import get_session
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.settings.window import Window

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
+from spec_metrics.engine.choice import get_session
 from spec_metrics.errors import SettingsError
-from spec_metrics.session.choice import get_session
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import Config, load_settings
 from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from spec_metrics.engines import engine_of
+from spec_metrics.engine.names import engine_of
 from spec_metrics.settings.job import setting_for
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.storage.sources.input import Input

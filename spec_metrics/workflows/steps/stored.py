@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from spec_metrics.engines import LOCAL, engine_of
+from spec_metrics.engine.choice import get_session, has_a_spark_in_mind
+from spec_metrics.engine.names import LOCAL, engine_of
+from spec_metrics.engine.preflight import has_delta_rs
 from spec_metrics.errors import InputError, SettingsError, SetupError
-from spec_metrics.session.choice import get_session, has_a_spark_in_mind
-from spec_metrics.session.preflight import has_delta_rs
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.spans import Span

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from pyspark.sql import SparkSession
 
-from spec_metrics.engines import USE_SPARK
+from spec_metrics.engine.names import USE_SPARK
 from spec_metrics.errors import InputError, shown
 from spec_metrics.storage.locations import delta_folder
 from spec_metrics.storage.sources.input import Input

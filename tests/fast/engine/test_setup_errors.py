@@ -7,10 +7,10 @@ import sys
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.session.choice import get_session
-from spec_metrics.session.jars import delta_jars
-from spec_metrics.session.jvm import start_jvm
-from spec_metrics.session.preflight import delta_package, require_java, require_pyspark
+from spec_metrics.engine.choice import get_session
+from spec_metrics.engine.jars import delta_jars
+from spec_metrics.engine.jvm import start_jvm
+from spec_metrics.engine.preflight import delta_package, require_java, require_pyspark
 
 PACKAGE = "io.delta:delta-spark_4.2_2.13:4.4.1"
 

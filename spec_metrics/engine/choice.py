@@ -8,13 +8,13 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from spec_metrics.engines import ENGINE_VARIABLE, LOCAL, SPARK
+from spec_metrics.engine.brief_jvm import jvm_config
+from spec_metrics.engine.catalog import vanishing_output
+from spec_metrics.engine.jvm import start_jvm
+from spec_metrics.engine.names import ENGINE_VARIABLE, LOCAL, SPARK, engine_of
+from spec_metrics.engine.preflight import require_jvm, require_pyspark, require_server
+from spec_metrics.engine.sail import server
 from spec_metrics.errors import SettingsError, SetupError, shown
-from spec_metrics.session import sail
-from spec_metrics.session.brief_jvm import jvm_config
-from spec_metrics.session.catalog import vanishing_output
-from spec_metrics.session.jvm import start_jvm
-from spec_metrics.session.preflight import require_jvm, require_pyspark, require_server
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import is_folder
 
@@ -33,11 +33,11 @@ def get_session(given: SparkSession | None = None, output: str | None = None) ->
         return given
     require_pyspark()
     if "SPARK_REMOTE" not in os.environ and (active := _active()):
-        return active
+        return server.revived(active) if engine_of(active) == LOCAL else active
     if _is_on_platform():
         spark = _platform_session()
     elif _engine_to_start() == LOCAL:
-        return sail.start_sail()
+        return server.start_sail()
     elif output and not is_folder(output) and "SPARK_CONF_DIR" not in os.environ:
         raise SettingsError(
             f"`output` is {output!r}, which names a catalog schema, and the embedded Spark has no "
@@ -60,7 +60,7 @@ def has_a_spark_in_mind() -> bool:
 def _engine_to_start() -> str:
     if engine := _asked_for():
         return engine
-    if sail.is_installed():
+    if server.is_installed():
         try:
             require_jvm()
         except SetupError:

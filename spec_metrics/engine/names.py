@@ -1,14 +1,14 @@
 """The two engines that run the counting code: Spark on a JVM, and Sail in this process."""
 
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 SPARK, LOCAL = "spark", "local"
 ENGINE_VARIABLE = "SPEC_METRICS_ENGINE"
 # The end of a sentence about something that the local engine cannot do.
 USE_SPARK = f"use Spark: install Java and the `spark` extra, and set {ENGINE_VARIABLE} to spark"
 
-# Nothing that a Spark Connect client can ask tells Sail from Spark.
-local_sessions: WeakSet[object] = WeakSet()
+# Nothing that a Spark Connect client can ask tells Sail from Spark. Each has its process's id.
+local_sessions: WeakKeyDictionary[object, int] = WeakKeyDictionary()
 
 
 def engine_of(spark: object) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import IO
 from xml.sax.saxutils import quoteattr
 
+from spec_metrics.engine.preflight import require_java, require_spark_home
 from spec_metrics.errors import SetupError
-from spec_metrics.session.preflight import require_java, require_spark_home
 
 log = logging.getLogger(__name__)
 

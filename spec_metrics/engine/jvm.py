@@ -13,9 +13,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
+from spec_metrics.engine.jars import delta_jars
+from spec_metrics.engine.preflight import require_jvm
 from spec_metrics.errors import SetupError
-from spec_metrics.session.jars import delta_jars
-from spec_metrics.session.preflight import require_jvm
 from spec_metrics.spark_errors import gist, is_spark_error
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ _CONFIG = {
     "spark.app.name": "spec-metrics",
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
+    # Without a secret, which Spark makes up, any user of the machine could call the driver's ports.
+    "spark.authenticate": "true",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",

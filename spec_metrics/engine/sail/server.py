@@ -1,0 +1,147 @@
+"""Starting Sail, a Spark Connect server that runs inside this process, on loopback."""
+
+from __future__ import annotations
+
+import atexit
+import logging
+import os
+import signal
+import threading
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, cast
+
+from spec_metrics.engine.names import USE_SPARK, local_sessions
+from spec_metrics.engine.preflight import has_delta_rs, install_extra
+from spec_metrics.engine.sail import port
+from spec_metrics.errors import EngineError, SetupError
+from spec_metrics.spark_errors import spark_errors
+
+if TYPE_CHECKING:
+    from pysail.spark import SparkConnectServer
+    from pyspark.sql import SparkSession
+
+log = logging.getLogger(__name__)
+
+# Sail takes its settings from the environment alone.
+SERVER_SETTINGS = {
+    "RUST_LOG": "off",
+    # Its other modes open more ports.
+    "SAIL_MODE": "local",
+    # Sail forgets an idle session's settings, and a notebook may lie idle for days.
+    "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 86_400),
+    # A file may be saved again between two calls.
+    "SAIL_EXECUTION__FILE_LISTING_CACHE__TYPE": "none",
+    "SAIL_PARQUET__FILE_METADATA_CACHE__TYPE": "none",
+    # They leave out NaN, and Sail takes a column whose least and greatest are equal for constant.
+    "SAIL_EXECUTION__COLLECT_STATISTICS": "false",
+}
+_CHANNEL_OPTIONS = [
+    # gRPC would send even loopback traffic to `https_proxy`.
+    ("grpc.enable_http_proxy", 0),
+    # gRPC would hang up after half an hour of rest. This number stands for never.
+    ("grpc.client_idle_timeout_ms", 2**31 - 1),
+]
+_SESSION_SETTINGS = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+}
+_SECONDS_TO_CONNECT = 10
+
+
+def is_installed() -> bool:
+    return all(map(find_spec, ("pysail", "pyspark", "grpc"))) and has_delta_rs()
+
+
+def start_sail() -> SparkSession:
+    """A new engine, whose session becomes the active one."""
+    spark = new_engine()
+    # From here on, pyspark's functions make columns for Spark Connect.
+    os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
+    return spark
+
+
+def new_engine() -> SparkSession:
+    if not is_installed():
+        raise SetupError(f"The local engine is not installed: {install_extra('local')}.")
+    if not port.can_be_closed():
+        raise _not_private("this system does not list a process's sockets")
+    # Before the port opens, so that it is open for as short a time as can be.
+    import grpc
+    from pyspark.sql.connect.client import DefaultChannelBuilder
+    from pyspark.sql.connect.session import SparkSession
+
+    class Connected(DefaultChannelBuilder):
+        def toChannel(self) -> grpc.Channel:
+            return channel
+
+    log.info("Starting the local engine")
+    server = _started_server()
+    address = cast(port.Address, server.listening_address)
+    target = "{}:{}".format(*address)
+    options = [*DefaultChannelBuilder.GRPC_DEFAULT_OPTIONS, *_CHANNEL_OPTIONS]
+    channel = grpc.insecure_channel(target, options)
+    try:
+        with port.one_client_only(address):
+            grpc.channel_ready_future(channel).result(_SECONDS_TO_CONNECT)
+    except (OSError, grpc.FutureTimeoutError) as error:
+        channel.close()
+        server.stop()
+        raise _not_private(str(error) or "it does not answer") from None
+    _take_back_ctrl_c()
+    with spark_errors("start the local engine"):
+        spark = SparkSession.builder.channelBuilder(Connected(f"sc://{target}")).create()
+        # The client would try a lost engine for ten minutes, though the port stays closed.
+        spark.client.set_retry_policies([])
+        for key, value in _SESSION_SETTINGS.items():
+            spark.conf.set(key, value)
+    atexit.register(server.stop)
+    atexit.register(channel.close)
+    local_sessions[spark] = os.getpid()
+    return cast("SparkSession", spark)
+
+
+def revived(spark: SparkSession) -> SparkSession:
+    """The session or, if its engine is lost, a new one. Sail hangs up on a suspended client."""
+    if local_sessions[spark] != os.getpid():
+        raise SetupError(
+            "The local engine was started before this process was forked, and its threads stayed "
+            "behind. Start worker processes with multiprocessing's 'spawn' method, or use threads."
+        )
+    try:
+        with spark_errors("reach the local engine"):
+            spark.conf.get("spark.sql.session.timeZone")
+    except EngineError:
+        spark.release_session_on_close = False  # type: ignore[attr-defined]
+        spark.stop()
+        return start_sail()
+    return spark
+
+
+def _started_server() -> SparkConnectServer:
+    from pysail.spark import SparkConnectServer
+
+    before = {name: os.environ.get(name) for name in SERVER_SETTINGS}
+    os.environ.update(SERVER_SETTINGS)
+    try:
+        server = SparkConnectServer(ip="127.0.0.1")
+        server.start()
+    finally:
+        for name, value in before.items():
+            del os.environ[name]
+            if value is not None:
+                os.environ[name] = value
+    return server
+
+
+def _take_back_ctrl_c() -> None:
+    """Once it serves, Sail shuts down on SIGINT. From another thread that cannot be undone."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, handler)
+
+
+def _not_private(why: str) -> SetupError:
+    return SetupError(
+        f"The local engine cannot close its port to other users of this machine, as {why}. "
+        f"Run it on Linux (on Windows, in WSL), or {USE_SPARK}."
+    )

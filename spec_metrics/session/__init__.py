@@ -1,1 +1,0 @@
-"""Finding a Spark session, or starting an engine."""
