@@ -31,7 +31,8 @@ _NO_DELTA = re.compile(
 # Sail's words for SQL that it cannot parse, or lacks.
 _UNFIT_SQL = re.compile(r"^(?:invalid argument|unknown function|function: |regex parse error)")
 _LOST = re.compile(r"StatusCode\.UNAVAILABLE|^\[NO_ACTIVE_SESSION\]")
-_REFUSAL = re.compile(r"<refused>(.*?)</refused>", re.DOTALL)
+REFUSAL_MARKS = ("<refused>", "</refused>")
+_REFUSAL = re.compile("(.*?)".join(REFUSAL_MARKS), re.DOTALL)
 STRATUM_LIKE_A_RATE = (
     "a column that was added to `strata`, or taken out, has the name of a rate, such as `mcc`. "
     "Put `strata` back as it was, or choose a new `output`."
@@ -65,7 +66,8 @@ def refusal(message: Column) -> Column:
     """An expression that ends the scan, with `message` as the text of an InputError."""
     from pyspark.sql import functions as F
 
-    return F.raise_error(F.concat(F.lit("<refused>"), message, F.lit("</refused>")))
+    opening, closing = map(F.lit, REFUSAL_MARKS)
+    return F.raise_error(F.concat(opening, message, closing))
 
 
 def is_spark_error(error: BaseException) -> bool:

@@ -27,7 +27,7 @@ from spec_metrics.settings.fields import (
 from spec_metrics.settings.gates import Gates
 from spec_metrics.settings.outcome import Outcome, Score
 from spec_metrics.settings.periods import Periods
-from spec_metrics.settings.query import Query, names_in, tokens_of
+from spec_metrics.settings.query import Query, names_in, words_of
 from spec_metrics.tables.strata import Strata
 
 # Cells counted under different values of these cannot be added together.
@@ -324,6 +324,6 @@ class Settings(IntervalSettings):
         # Defaults are left out so that a setting added later changes no stored fingerprint.
         definition = self.model_dump(mode="json", include=_COUNTING_KEYS, exclude_defaults=True)
         for key in {"query", "audit_query"} & definition.keys():
-            definition[key] = tokens_of(definition[key])
+            definition[key] = words_of(definition[key])
         definition["weighted"] = self.audit_design.has_given_weights
         return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,78 +1,145 @@
-"""A user's SELECT, as far as it can be understood without Spark."""
+"""What a user's `query` or `where` says, read from its tokens.
+
+Tokens can be had of any SQL that Spark takes, and a syntax tree only of most.
+"""
+
+from __future__ import annotations
 
 import re
-from itertools import accumulate
-from typing import Annotated
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import accumulate, dropwhile, takewhile
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator
 
 from spec_metrics.errors import shown
 from spec_metrics.settings.fields import folded
 
-_COMMENT = r"--[^\n]*|/\*.*?\*/"
-_TEXT = r"""\b[rR]'[^']*'|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_NAME = r"`(?:[^`]|``)*`|[^\W\d]\w*"
-_TOKEN = re.compile(rf"(?P<comment>{_COMMENT})|{_TEXT}|(?P<name>{_NAME})|\w+|\S", re.DOTALL)
-_FRACTION = r"(?<![\w.])\d*\.\d+(?![\w.])"
-_COMPARED_FRACTION = re.compile(
-    rf"(?:[<>=]|\b(?i:between|and)\b)[\s+-]*{_FRACTION}|{_FRACTION}(?=\s*[<>=!])"
-    rf"|(?P<other>{_COMMENT}|{_TEXT}|{_NAME})",
-    re.DOTALL,
-)
+if TYPE_CHECKING:
+    from sqlglot.tokens import Token
+
+EQUALITIES = ("=", "==", "!=", "<>", "<=>")
+COMPARISONS = (*EQUALITIES, "<", "<=", ">", ">=")
 _CONSTANTS = {"true", "false", "null"}
+_JSON_READERS = ("get_json_object", "from_json", "json_tuple")
 
 
-def tokens_of(query: str) -> list[str]:
-    """Without comments, spacing and a closing semicolon, which do not change what it means."""
-    return [token[0] for token in _tokens(query)]
+def words_of(query: str) -> list[str]:
+    """Without comments, spacing and a closing semicolon. Stored fingerprints rest on this split."""
+    spans = dict.fromkeys((token.start, token.end + 1) for token in _tokens(query, joins=False))
+    word = re.compile(r"""[rR]?'.*'|".*"|`.*`|\w+|\S""", re.DOTALL)
+    return [each for start, end in spans for each in word.findall(query, start, end)]
 
 
 def statement_of(query: str) -> str:
     """As it was typed, up to its last word."""
-    return query[: _tokens(query)[-1].end()]
+    return query[: _tokens(query)[-1].end + 1]
 
 
-def names_in(query: str | None) -> set[str]:
+def names_in(sql: str | None) -> set[str]:
     """Every word that may name a column, folded."""
-    return {_name(token) for token in _tokens(query or "") if token["name"]} - _CONSTANTS
+    return set(map(_name, _tokens(sql))) - {"", *_CONSTANTS}
 
 
 def before_renaming(query: str | None, names: list[str]) -> list[str]:
     """`names`, and the columns that the query only renames to them."""
-    tokens, wanted = _tokens(query or ""), set(map(folded, names))
+    tokens, wanted = _tokens(query), set(map(folded, names))
     runs = zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False)
     return names + [
         _name(old)
         for before, old, word, new in runs
-        if before[0].lower() in ("select", ",", ".")
-        and word[0].lower() == "as"
-        and _name(new) in wanted
+        if _word(before) in ("select", ",", ".") and _word(word) == "as" and _name(new) in wanted
     ]
 
 
 def parsed_as_json(query: str | None) -> set[str]:
     """The columns that the query takes to be JSON text, folded."""
-    tokens = _tokens(query or "")
+    tokens = _tokens(query)
     return {
         _name(argument)
         for function, argument, after in zip(tokens, tokens[2:], tokens[3:], strict=False)
-        if function[0].lower() in ("get_json_object", "from_json", "json_tuple") and after[0] == ","
+        if _word(function) in _JSON_READERS and _word(after) == ","
     }
 
 
-def _tokens(query: str) -> list[re.Match[str]]:
-    tokens = [token for token in _TOKEN.finditer(query) if not token["comment"]]
-    return tokens[:-1] if tokens and tokens[-1][0] == ";" else tokens
+def compared_with_numbers(sql: str) -> set[str]:
+    """The columns in the likes of `cost > 0`, `0 < cost` and `cost IN (1, 2)`, folded."""
+    tokens = _tokens(sql)
+    names = {
+        name
+        for name, operands in _comparisons(tokens, (*COMPARISONS, "in", "between"))
+        if any(map(_is_number, list(dropwhile(_opens_a_number, operands))[:1]))
+    }
+    return names | {
+        _name(column)
+        for number, operator, column in zip(tokens, tokens[1:], tokens[2:], strict=False)
+        if _is_number(number) and _word(operator) in COMPARISONS
+    }
 
 
-def _name(token: re.Match[str]) -> str:
-    return folded(token[0][1:-1].replace("``", "`") if token[0].startswith("`") else token[0])
+def equated_texts(sql: str) -> dict[str, set[str]]:
+    """For each column, folded, the texts that follow it after `=`, `<>` or `IN`."""
+    texts = defaultdict(set)
+    for name, operands in _comparisons(_tokens(sql), (*EQUALITIES, "in")):
+        listed = takewhile(lambda token: _is_text(token) or _word(token) in ("(", ","), operands)
+        texts[name] |= {token.text for token in listed if _is_text(token)}
+    return dict(texts)
+
+
+def _comparisons(
+    tokens: list[Token], operators: tuple[str, ...]
+) -> Iterator[tuple[str, list[Token]]]:
+    """Each name before one of `operators`, with the tokens after that."""
+    tokens = [token for token in tokens if _word(token) != "not"]
+    for place, (column, operator) in enumerate(zip(tokens, tokens[1:], strict=False)):
+        if _word(operator) in operators:
+            yield _name(column), tokens[place + 2 :]
+
+
+@lru_cache(maxsize=32)
+def _tokens(sql: str | None, joins: bool = True) -> list[Token]:
+    """Empty if a quote is left open. The engine then names the place."""
+    if not sql:
+        return []
+    # A job without SQL is spared a tenth of a second.
+    from spec_metrics.settings.sql_tokens import TokenError, joined_texts, tokenized
+
+    try:
+        return joined_texts(sql, tokenized(sql)) if joins else tokenized(sql)
+    except TokenError:
+        return []
+
+
+def _is_text(token: Token) -> bool:
+    return token.token_type.name == "STRING"
+
+
+def _is_number(token: Token) -> bool:
+    return token.token_type.name == "NUMBER"
+
+
+def _opens_a_number(token: Token) -> bool:
+    return _word(token) in ("(", "+", "-", ".")
+
+
+def _word(token: Token) -> str:
+    """A keyword, a symbol or a bare name, in lower case. Empty for anything in quotes."""
+    return "" if token.token_type.name in ("STRING", "IDENTIFIER") else token.text.lower()
+
+
+def _name(token: Token) -> str:
+    is_name = token.token_type.name in ("IDENTIFIER", "VAR") or _word(token).isidentifier()
+    return folded(token.text) if is_name else ""
 
 
 def _one_select(query: str) -> str:
-    words = [token.lower() for token in tokens_of(query)]
+    words = [word.lower() for word in words_of(query)]
     depths = list(accumulate((word == "(") - (word == ")") for word in words))
-    if next((word for word in words if word != "("), "") not in ("select", "with"):
+    if not words:
+        fault = "is empty, or has a quote or a comment that is not closed"
+    elif next((word for word in words if word != "("), "") not in ("select", "with"):
         fault = "is not a SELECT"
     elif ";" in words:
         fault = "has more than one statement"
@@ -89,8 +156,3 @@ def _one_select(query: str) -> str:
 
 
 Query = Annotated[str, AfterValidator(_one_select)]
-
-
-def with_compared_doubles(sql: str) -> str:
-    """`x > 0.3` as `x > 0.3D`, which is a double and not a decimal."""
-    return _COMPARED_FRACTION.sub(lambda found: found["other"] or f"{found[0]}D", sql)

@@ -50,8 +50,9 @@ class Field:
     def as_text(self) -> Column:
         if not isinstance(self.type, T.AtomicType | T.NullType):
             raise self.wrong_type("plain values, such as text")
-        is_float = isinstance(self.type, T.FloatType | T.DoubleType)
-        return float_text(self.column) if is_float else self.column.cast("string")
+        if isinstance(self.type, T.FloatType | T.DoubleType):
+            return F.expr(float_text(quoted(*self.path)))
+        return self.column.cast("string")
 
 
 @dataclass(frozen=True)

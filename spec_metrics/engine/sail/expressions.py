@@ -3,7 +3,8 @@
 from pyspark.sql import Column, WindowSpec
 from pyspark.sql import functions as F
 
-_DECIMAL = r"^(-?)([0-9]+)\.?([0-9]*)e?(-?[0-9]*)$"
+_DECIMAL = "^(-?)([0-9]+)[.]?([0-9]*)e?(-?[0-9]*)$"
+_FAR_FROM_ONE = "^-?(?:[0-9]{8,}[.][0-9]+|0[.]000[0-9]+|[0-9.]+e-?[0-9]+)$"
 
 
 def sortable(*names: str) -> Column:
@@ -18,15 +19,17 @@ def concatenated(arrays: Column, over: WindowSpec) -> Column:
     return F.flatten(present)
 
 
-def float_text(number: Column) -> Column:
-    """As Java writes it, such as 1.0E7 and Infinity. Sail's are 10000000.0 and inf."""
-    text = number.cast("string")
-    sign, whole, fraction, power = (F.regexp_extract(text, _DECIMAL, n) for n in (1, 2, 3, 4))
-    digits = F.regexp_replace(F.concat(whole, fraction), "^0+", "")
-    exponent = F.when(power != "", power.cast("int")).otherwise(0)
-    exponent += F.length(digits) - F.length(fraction) - 1
-    mantissa = F.regexp_replace(F.concat(digits, F.lit("0")), "^(.)(.+?)0*$", "$1.$2")
-    is_far = text.rlike(r"^-?(?:[0-9]{8,}\.[0-9]+|0\.000[0-9]+|[0-9.]+e-?[0-9]+)$")
-    return F.when(is_far, F.concat(sign, mantissa, F.lit("E"), exponent.cast("string"))).otherwise(
-        F.replace(text, F.lit("inf"), F.lit("Infinity"))
+def float_text(number: str) -> str:
+    """SQL for a number as Java writes it, such as 1.0E7 and Infinity. Sail's are 10000000.0 and inf."""
+    text = f"CAST({number} AS string)"
+    sign, whole, fraction, power = (
+        f"regexp_extract({text}, '{_DECIMAL}', {n})" for n in range(1, 5)
+    )
+    digits = f"regexp_replace(concat({whole}, {fraction}), '^0+', '')"
+    exponent = f"coalesce(TRY_CAST({power} AS int), 0) + length({digits}) - length({fraction}) - 1"
+    mantissa = f"regexp_replace(concat({digits}, '0'), '^(.)(.+?)0*$', '$1.$2')"
+    return (
+        f"CASE WHEN regexp_like({text}, '{_FAR_FROM_ONE}') "
+        f"THEN concat({sign}, {mantissa}, 'E', CAST({exponent} AS string)) "
+        f"ELSE replace({text}, 'inf', 'Infinity') END"
     )

@@ -1,0 +1,354 @@
+"""A SELECT of sqlglot's tree as SQL for Sail, in which every column has a name of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from pyspark.sql import types as T
+from sqlglot import exp
+
+from spec_metrics.engine.sail.sql.aggregates import AGGREGATES
+from spec_metrics.engine.sail.sql.functions import FUNCTIONS, element_type
+from spec_metrics.engine.sail.sql.operators import compared, field as field_of, joined
+from spec_metrics.engine.sail.sql.scope import Named, Scope, name_called, naming
+from spec_metrics.engine.sail.sql.syntax import Mistake, Unsupported, written
+from spec_metrics.engine.sail.sql.values import (
+    NULL,
+    Value,
+    comparable,
+    constant_integer,
+    unified,
+)
+from spec_metrics.errors import shown
+
+GENERATORS = ("explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "stack")
+
+
+@dataclass(frozen=True)
+class Relation:
+    """`sql` can follow FROM."""
+
+    sql: str
+    columns: list[Named]
+
+    @property
+    def visible(self) -> list[Named]:
+        return [column for column in self.columns if not column.is_hidden]
+
+
+@dataclass(frozen=True)
+class Queries:
+    """`tables` are those that a query may read, by their names in lower case."""
+
+    tables: Mapping[str, Relation]
+    numbers: Iterator[int] = field(default_factory=count)
+
+    def relation(self, node: exp.Expr) -> Relation:
+        if with_ := node.args.get("with_"):
+            node.set("with_", None)
+            inner = self
+            for table in with_.expressions:
+                own = {table.alias.lower(): inner._aliased(inner.relation(table.this), table)}
+                inner = replace(inner, tables={**inner.tables, **own})
+            found = inner.relation(node)
+            node.set("with_", with_)
+            return found
+        match node:
+            case exp.Table() if node.name.lower() in self.tables:
+                return self._aliased(self.tables[node.name.lower()], node)
+            case exp.Table():
+                raise Unsupported(f"the table {written(node)}, as it has no catalog")
+            case exp.Subquery():
+                return self._aliased(self.relation(node.this), node)
+            case exp.Union():
+                return self._union(node)
+            case exp.Select():
+                return self._select(node)
+        raise Unsupported(written(node))
+
+    def scope(self, columns: list[Named]) -> Scope:
+        def subquery(node: exp.Expr) -> Value:
+            rows = self.relation(node)
+            if len(rows.columns) != 1:
+                raise Mistake(f"{written(node)} has more than one column.")
+            return Value(f"(SELECT * FROM {rows.sql})", rows.columns[0].value.type)
+
+        return Scope(columns, subquery)
+
+    def _fresh(self, column: Named) -> Named:
+        return replace(column, value=Value(f"c{next(self.numbers)}", column.value.type))
+
+    def _selected(self, columns: list[Named], rest: str, distinct: bool = False) -> Relation:
+        """`rest` is what follows FROM."""
+        fresh = list(map(self._fresh, columns))
+        items = ", ".join(
+            f"{_key(old.value) if distinct else old.value} AS {new.value}"
+            for old, new in zip(columns, fresh, strict=True)
+        )
+        return Relation(f"(SELECT {'DISTINCT ' * distinct}{items} FROM {rest})", fresh)
+
+    def _aliased(self, rows: Relation, node: exp.Expr) -> Relation:
+        names = node.alias_column_names or [column.name for column in rows.columns]
+        table = node.alias or (node.name if isinstance(node, exp.Table) else "")
+        columns = _renamed(rows.columns, names, node)
+        return self._selected([replace(column, table=table) for column in columns], rows.sql)
+
+    def _union(self, node: exp.Union) -> Relation:
+        first, second = self.relation(node.this), self.relation(node.expression)
+        if len(first.columns) != len(second.columns):
+            raise Mistake("The two sides of UNION differ in their number of columns.")
+        pairs = [
+            unified([a.value, b.value]) for a, b in zip(first.columns, second.columns, strict=True)
+        ]
+        first, second = (
+            self._selected(
+                [Named(c.name, pair[side]) for c, pair in zip(first.columns, pairs, strict=True)],
+                rows.sql,
+            )
+            for side, rows in enumerate((first, second))
+        )
+        both = f"(SELECT * FROM {first.sql} UNION ALL SELECT * FROM {second.sql})"
+        return self._selected(first.columns, both, bool(node.args.get("distinct")))
+
+    def _select(self, node: exp.Select) -> Relation:
+        source = node.args.get("from_")
+        rows = self.relation(source.this) if source else Relation("(SELECT 1)", [])
+        for join in node.args.get("joins") or ():
+            rows = self._joined(rows, join)
+        for view in node.args.get("laterals") or ():
+            rows = self._with_view(
+                rows, view.this, view.alias_column_names, view.alias, view.args.get("outer")
+            )
+        scope = self.scope(rows.columns)
+        if where := node.args.get("where"):
+            rows = replace(
+                rows, sql=f"(SELECT * FROM {rows.sql} WHERE {scope.condition(where.this)})"
+            )
+
+        items: list[Named] = []
+        for item in node.expressions:
+            if (
+                name_called(
+                    call := item.this if isinstance(item, exp.Alias | exp.Aliases) else item
+                )
+                in GENERATORS
+            ):
+                names = (
+                    [a.name for a in item.aliases]
+                    if isinstance(item, exp.Aliases)
+                    else [item.alias] * bool(item.alias)
+                )
+                if _is_grouped(node) or node.find(exp.Window):
+                    raise Unsupported(f"`{call.name}` beside an aggregate", "Put it in a subquery")
+                spread = self._with_view(replace(rows, columns=scope.columns), call, names)
+                items += spread.columns[len(scope.columns) :]
+                rows = replace(rows, sql=spread.sql)
+            else:
+                items += _items(item, replace(scope, aliases=items))
+
+        scope, rest = replace(scope, aliases=items), rows.sql
+        if keys := _group_keys(node, scope):
+            rest += f" GROUP BY {', '.join(keys)}"
+        if having := node.args.get("having"):
+            _refuse_shadowed(having, scope)
+            rest += f" HAVING {scope.condition(having.this)}"
+        if node.args.get("limit"):
+            rest += _limit(node, scope)
+        columns = [Named(item.name, item.value) for item in items]
+        return self._selected(columns, rest, bool(node.args.get("distinct")))
+
+    def _joined(self, left: Relation, join: exp.Join) -> Relation:
+        right, how = self.relation(join.this), f"{join.side} {join.kind}".strip()
+        columns, condition = left.columns + right.columns, "true"
+        if on := join.args.get("on"):
+            condition = self.scope(columns).condition(on)
+        elif using := join.args.get("using"):
+            pairs = [
+                [self.scope(side.columns).value(exp.column(name.name)) for side in (left, right)]
+                for name in using
+            ]
+            condition = joined("AND", [compared("=", *pair) for pair in pairs]).sql
+            merged = [
+                Named(
+                    name.name,
+                    FUNCTIONS["coalesce"](*pair)
+                    if join.side == "FULL"
+                    else pair[join.side == "RIGHT"],
+                )
+                for name, pair in zip(using, pairs, strict=True)
+            ]
+            keys = [value for pair in pairs for value in pair]
+            columns = merged + [
+                replace(c, is_hidden=c.is_hidden or c.value in keys) for c in columns
+            ]
+        if join.kind in ("SEMI", "ANTI"):
+            how, columns = (
+                f"LEFT {join.kind}",
+                [c for c in columns if c.value not in [r.value for r in right.columns]],
+            )
+        how = "" if how == "CROSS" else how
+        return self._selected(columns, f"{left.sql} {how} JOIN {right.sql} ON {condition}")
+
+    def _with_view(
+        self,
+        rows: Relation,
+        call: exp.Expr,
+        names: list[str],
+        table: str = "",
+        is_outer: bool | None = False,
+    ) -> Relation:
+        """The rows, each once for every row that the generator `call` makes of it."""
+        if (name := name_called(call)) not in GENERATORS:
+            raise Unsupported(
+                f"the function `{name}`" if name else written(call), "Write `explode`"
+            )
+        with naming(call):
+            values = list(map(self.scope(rows.columns).value, call.expressions))
+            generator, made = _generated(name.removesuffix("_outer"), values)
+        made = list(map(self._fresh, made))
+        outer = "OUTER " * bool(is_outer or name.endswith("_outer"))
+        view = f"LATERAL VIEW {outer}{generator} AS {', '.join(c.value.sql for c in made)}"
+        if name == "inline":
+            made = _fields(made[0].value)
+        made = [
+            replace(c, table=table) for c in _renamed(made, names or [c.name for c in made], call)
+        ]
+        # Sail takes no WHERE right after LATERAL VIEW.
+        return Relation(f"(SELECT * FROM {rows.sql} {view})", rows.columns + made)
+
+
+def _generated(name: str, values: list[Value]) -> tuple[str, list[Named]]:
+    """A generator's SQL, and its columns under Spark's names."""
+    if (
+        name == "stack"
+        and values[1:]
+        and (n_rows := constant_integer(values[0], "a number of rows")) > 0
+    ):
+        width = -(-len(values[1:]) // n_rows)
+        cells = [*values[1:], *[NULL] * (min(n_rows, 1000) * width - len(values[1:]))]
+        if any(
+            len({v.type.simpleString() for v in cells[p::width]} - {"void"}) > 1
+            for p in range(width)
+        ):
+            raise Mistake("The values in one column of `stack` differ in type.")
+        columns = [unified(cells[place::width]) for place in range(width)]
+        cells = [cell for row in zip(*columns, strict=True) for cell in row]
+        made = [Named(f"col{place}", column[0]) for place, column in enumerate(columns)]
+        return f"stack({n_rows}, {', '.join(map(str, cells))})", made
+    if name == "stack" or len(values) != 1:
+        raise Unsupported("these arguments")
+    (whole,) = values
+    if isinstance(whole.type, T.MapType) and name != "inline":
+        types = {"key": whole.type.keyType, "value": whole.type.valueType}
+    else:
+        types = {"col": element_type(whole)}
+    types = {"pos": T.IntegerType(), **types} if name == "posexplode" else types
+    made = [Named(own, Value("", type_)) for own, type_ in types.items()]
+    return f"{'explode' if name == 'inline' else name}({whole})", made
+
+
+def _items(item: exp.Expr, scope: Scope) -> list[Named]:
+    """The columns that one item of a SELECT stands for."""
+    star = item if isinstance(item, exp.Star) else item.this if item.is_star else None
+    if not isinstance(star, exp.Star):
+        inner = item.unalias()
+        while isinstance(inner, exp.Cast | exp.Paren):
+            inner = inner.this
+        name = item.alias or (inner.output_name if isinstance(inner, exp.Column | exp.Dot) else "")
+        return [
+            Named(
+                name or item.sql("spark", normalize_functions="lower"), scope.value(item.unalias())
+            )
+        ]
+    if star is item:
+        columns = [column for column in scope.columns if not column.is_hidden]
+    else:
+        *path, _ = item.parts
+        columns = [c for c in scope.columns if [c.table.lower()] == [p.name.lower() for p in path]]
+        columns = columns or _fields(scope.value(exp.column(*(p.copy() for p in path[::-1]))))
+    for name in star.args.get("except_") or ():
+        left_out = replace(scope, columns=columns, aliases=[]).value(name)
+        if left_out not in [column.value for column in columns]:
+            raise Unsupported(f"EXCEPT of the field {written(name)}")
+        columns = [column for column in columns if column.value != left_out]
+    return columns
+
+
+def _fields(struct: Value) -> list[Named]:
+    if not isinstance(struct.type, T.StructType):
+        raise Mistake(f"A value of type {struct.kind} has no fields.")
+    return [Named(name, field_of(struct, name)) for name in struct.type.names]
+
+
+def _renamed(columns: list[Named], names: list[str], node: exp.Expr) -> list[Named]:
+    if len(names) != len(columns):
+        raise Mistake(f"{written(node)} has {len(columns)} columns, and {len(names)} names.")
+    return [replace(column, name=name) for column, name in zip(columns, names, strict=True)]
+
+
+def _has_aggregate(node: exp.Expr) -> bool:
+    calls = node.walk(prune=lambda each: isinstance(each, exp.Subquery))
+    return any(name_called(c) in AGGREGATES and not isinstance(c.parent, exp.Window) for c in calls)
+
+
+def _is_grouped(node: exp.Select) -> bool:
+    return bool(node.args.get("group")) or any(map(_has_aggregate, node.expressions))
+
+
+def _group_keys(node: exp.Select, scope: Scope) -> list[str]:
+    if not (group := node.args.get("group")):
+        return []
+    if group.args.get("all"):
+        keys = [item.unalias() for item in node.expressions if not _has_aggregate(item)]
+        values = list(map(scope.value, keys))
+    else:
+        values = [_item_or_value(key, scope) for key in group.expressions]
+    for value in values:
+        if _key(value) != value:
+            raise Unsupported(f"GROUP BY a value of type {value.kind}", "Cast it to a string")
+    # Sail would take a number for the place of an item.
+    return list(dict.fromkeys(value.sql for value in values))
+
+
+def _item_or_value(key: exp.Expr, scope: Scope) -> Value:
+    if not (isinstance(key, exp.Literal) and key.is_int):
+        return scope.value(key)
+    if not 0 < int(key.this) <= len(scope.aliases):
+        raise Mistake(f"The SELECT has no item {key.this}.")
+    return scope.aliases[int(key.this) - 1].value
+
+
+def _key(value: Value) -> Value:
+    """In the form in which values that are equal to Spark are equal to Sail."""
+    is_nested = value.kind in ("array", "struct")
+    if is_nested and not any(
+        word in value.type.simpleString() for word in ("double", "float", "map<")
+    ):
+        return value
+    return comparable(value)
+
+
+def _refuse_shadowed(clause: exp.Expr, scope: Scope) -> None:
+    """Spark takes such a name for the column or for the alias, by rules of its own."""
+    named = {column.name.lower() for column in clause.find_all(exp.Column)}
+    for alias in (alias for alias in scope.aliases if alias.name.lower() in named):
+        if any(
+            c.name.lower() == alias.name.lower() and c.value != alias.value for c in scope.columns
+        ):
+            raise Unsupported(
+                f"{clause.key.upper()} with {shown(alias.name)}, which is a column and an alias",
+                "Choose another alias",
+            )
+
+
+def _limit(node: exp.Select, scope: Scope) -> str:
+    """Without LIMIT, an order changes no row, and is left out."""
+    if not (order := node.args.get("order")):
+        raise Unsupported("LIMIT without ORDER BY, which takes any rows", "Add ORDER BY")
+    _refuse_shadowed(order, scope)
+    if any(each.this.is_int for each in order.expressions):
+        raise Unsupported("ORDER BY a number", "Name the column")
+    n_rows = constant_integer(scope.value(node.args["limit"].expression), "a LIMIT")
+    return f" ORDER BY {scope.ordering(order)} LIMIT {n_rows}"
