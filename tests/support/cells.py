@@ -14,8 +14,9 @@ from spec_metrics.settings.window import Window
 from spec_metrics.tables.sums import CONFUSION, STORED
 
 CELL_COUNTS = [sum_.name for sum_ in STORED if sum_.type == "bigint"]
-# From R, statsmodels and the papers. The file names the source of each.
-REFERENCE_VALUES = json.loads(Path(__file__).with_name("reference_values.json").read_text())
+# Over half come from a prototype of our own formulas. The file names the source of each.
+_REFERENCE_FILE = Path(__file__).with_name("reference_values.json")
+REFERENCE_VALUES = json.loads(_REFERENCE_FILE.read_text())["cases"]
 
 
 def metrics_of(counts, **keywords):

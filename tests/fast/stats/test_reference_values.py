@@ -1,4 +1,10 @@
-"""Each estimator against values from R, statsmodels and the papers; the file names each source."""
+"""Each estimator against the cases of reference_values.json, which names the source of each.
+
+35 of the 64 come from a prototype of our own formulas. They catch a slip in the code, but not a
+wrong formula; benchmarks/coverage tests the formulas, by simulation. The other 29 come from R,
+statsmodels and published examples. The default limits of corrected rates have such a source only
+in special cases, where one rate is known exactly, and those of roll-ups have none.
+"""
 
 import numpy as np
 import pytest
