@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
+from spec_metrics.engine.sail.reading import finds_partitions, needs_a_copy
 from spec_metrics.errors import InputError
 from spec_metrics.spark_names import quoted
 from spec_metrics.storage.locations import has_delta_log
@@ -31,8 +32,6 @@ _IN_SPARK = {
     pa.large_binary(): pa.binary(),
     pa.date64(): pa.date32(),
 }
-# Sail reads these as no type of Spark's. pandas writes its categories as a dictionary.
-_NEEDS_A_COPY = re.compile(r"dictionary<|large_list<|fixed_size_list<|date64|duration\[|: null")
 
 
 def read_parquet(files: DiskFiles) -> DataFrame:
@@ -44,11 +43,12 @@ def read_parquet(files: DiskFiles) -> DataFrame:
     names = dict.fromkeys(name for own in folders for name in own)
     partitions = {name: {own.get(name) for own in folders} for name in names}
     is_plain = all(
-        field.name in schema.names and not _NEEDS_A_COPY.search(str(field.type))
+        field.name in schema.names and not needs_a_copy(field.type)
         for own in written
         for field in own
     )
-    if is_plain and (not partitions or _has_plain_partitions(files, list(partitions))):
+    paths = map(path_of, files.uris)
+    if is_plain and (not partitions or finds_partitions(Path(files.path), paths, list(partitions))):
         frame = _in_place(files, schema, list(partitions))
     else:
         frame = converted(files, list(schema), partial(_batches, schema))
@@ -64,14 +64,6 @@ def _refuse_files_of_delta(files: DiskFiles) -> None:
                 f"`{files.role}` is {files.path!r}, which takes in files of the Delta table "
                 f"{str(folder)!r}. Name that table."
             )
-
-
-def _has_plain_partitions(files: DiskFiles, names: list[str]) -> bool:
-    """Sail passes over any other subfolder, and finds no value under a name with an escape."""
-    if not (Path(files.path).is_dir() and all(re.fullmatch(r"\w+", n, re.ASCII) for n in names)):
-        return False
-    below = {path_of(uri).parent.relative_to(files.path) for uri in files.uris}
-    return all([part.rpartition("=")[0] for part in folder.parts] == names for folder in below)
 
 
 def _schema_of(files: DiskFiles, uri: str) -> pa.Schema:
