@@ -8,7 +8,7 @@ from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.schema import Schema
-from spec_metrics.engine.names import LOCAL, engine_of
+from spec_metrics.engine.sail.expressions import about_distinct
 from spec_metrics.settings.outcome import MISSING_WORDS, NUMBER
 from spec_metrics.tables.column_profile import FEW_VALUES, ColumnProfile
 
@@ -34,12 +34,10 @@ def column_profiles(frame: DataFrame, role: str) -> list[ColumnProfile]:
     cells = frame.select(F.posexplode(texts).alias("place", "raw")).select("place", _text())
     text = F.col("text")
     number = F.when(text.rlike(f"^{NUMBER}$"), text.cast("double"))
-    # Sail's is fixed, and finer.
-    precision = None if engine_of(frame.sparkSession) == LOCAL else 0.02
     facts = cells.groupBy("place").agg(
         F.count("*").alias("n_rows"),
         F.count(text).alias("n_filled"),
-        F.approx_count_distinct(text, precision).alias("n_distinct"),
+        about_distinct(frame.sparkSession, text).alias("n_distinct"),
         F.max(F.length(text)).alias("longest"),
         (F.count(number) > 0.9 * F.count(text)).alias("is_numeric"),
         F.array(F.min(text), F.max(text)).alias("texts"),

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.schema import Field
+from spec_metrics.engine.sail.expressions import parsed_list
 from spec_metrics.settings.outcome import (
     MISSING_WORDS,
     NUMBER,
@@ -22,7 +23,6 @@ NEGATIVE, POSITIVE, MISSING, INVALID = 0, 1, 2, 3
 # Why a row that was meant to have a label has none that is sure. Other rows' `doubt` is NULL.
 TIED, SKIPPED, AWAITED = 0, 1, 2
 
-_QUOTED_EITHER_WAY = r""""((?:[^"\\]|\\.)*)"|'([^'"]*)'"""
 _COMPARISONS: dict[str, Callable[[Column, Column], Column]] = {
     ">=": operator.ge,
     ">": operator.gt,
@@ -62,11 +62,7 @@ def tags_of(field: Field, spelled: Callable[[Column], Column]) -> Column:
         tags = field.column.cast("array<string>")
     else:
         text = trimmed(field.as_text())
-        # Python writes a list with single quotes, which Spark reads and Sail does not.
-        requoted = F.regexp_replace(text, _QUOTED_EITHER_WAY, '"$1$2"')
-        lists = (F.from_json(form, "array<string>") for form in (text, requoted))
-        parsed = F.when(text.startswith("["), F.coalesce(*lists))
-        tags = F.coalesce(parsed, F.array(text))
+        tags = F.coalesce(F.when(text.startswith("["), parsed_list(text)), F.array(text))
     present = F.filter(
         F.transform(tags, lambda t: spelled(trimmed(t))),
         lambda t: ~F.lower(t).isin(*sorted(MISSING_WORDS)),

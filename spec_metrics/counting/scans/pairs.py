@@ -13,7 +13,7 @@ from spec_metrics.counting.rows.outcomes import MISSING, POSITIVE, is_flagged, t
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
-from spec_metrics.engine.sail.expressions import sortable
+from spec_metrics.engine.sail.expressions import sortable, stacked
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY, NO_CLUSTER
@@ -137,11 +137,7 @@ def with_labels_apart(rows: Rows, dated_only: bool, *carried: str) -> DataFrame:
         )
 
     labelled = tidy(rows.labelled, "label", "weight", "tags", CLUSTER_KEY)
-    each = tidy(rows.each)
-    # Sail would give a missing column no type.
-    absent = {name: type_ for name, type_ in labelled.dtypes if name not in each.columns}
-    each = each.withColumns({name: F.lit(None).cast(type_) for name, type_ in absent.items()})
-    return each.unionByName(labelled)
+    return stacked(tidy(rows.each), labelled)
 
 
 def if_agreed(value: Column) -> Column:

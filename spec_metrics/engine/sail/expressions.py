@@ -1,8 +1,11 @@
 """Expressions that give Spark's answer on Sail too, where the plain ones would not."""
 
-from pyspark.sql import Column, WindowSpec
+from pyspark.sql import Column, DataFrame, SparkSession, WindowSpec
 from pyspark.sql import functions as F
 
+from spec_metrics.engine.names import LOCAL, engine_of
+
+_QUOTED_EITHER_WAY = r""""((?:[^"\\]|\\.)*)"|'([^'"]*)'"""
 _DECIMAL = "^(-?)([0-9]+)[.]?([0-9]*)e?(-?[0-9]*)$"
 _FAR_FROM_ONE = "^-?(?:[0-9]{8,}[.][0-9]+|0[.]000[0-9]+|[0-9.]+e-?[0-9]+)$"
 
@@ -10,6 +13,7 @@ _FAR_FROM_ONE = "^-?(?:[0-9]{8,}[.][0-9]+|0[.]000[0-9]+|[0-9.]+e-?[0-9]+)$"
 def sortable(*names: str) -> Column:
     """A struct of the columns, for `min` and `max`. Spark puts a NULL first, and Sail does not."""
     fields = ((F.col(name).isNotNull().alias(f"has {name}"), F.col(name)) for name in names)
+    # Sail cannot compare structs that have no field.
     return F.struct(*(field for pair in fields for field in pair), F.lit(0).alias("never empty"))
 
 
@@ -17,6 +21,24 @@ def concatenated(arrays: Column, over: WindowSpec) -> Column:
     """All the elements in a window. In Sail, one NULL among the arrays would make it NULL."""
     present = F.filter(F.collect_list(arrays).over(over), lambda array: array.isNotNull())
     return F.flatten(present)
+
+
+def parsed_list(text: Column) -> Column:
+    """A JSON list of texts. Python writes single quotes, which Spark reads and Sail does not."""
+    requoted = F.regexp_replace(text, _QUOTED_EITHER_WAY, '"$1$2"')
+    return F.coalesce(*(F.from_json(form, "array<string>") for form in (text, requoted)))
+
+
+def stacked(narrow: DataFrame, wide: DataFrame) -> DataFrame:
+    """The rows of both. With `allowMissingColumns`, Sail gives a missing column no type."""
+    absent = {name: type_ for name, type_ in wide.dtypes if name not in narrow.columns}
+    nulls = {name: F.lit(None).cast(type_) for name, type_ in absent.items()}
+    return narrow.withColumns(nulls).unionByName(wide)
+
+
+def about_distinct(spark: SparkSession, values: Column) -> Column:
+    """The number of distinct values, to about 2%. Sail takes no precision, and its own is finer."""
+    return F.approx_count_distinct(values, None if engine_of(spark) == LOCAL else 0.02)
 
 
 def float_text(number: str) -> str:
