@@ -8,7 +8,12 @@ _PART = r"`(?:[^`]|``)+`|[^.`]+"
 
 
 def is_folder(location: str) -> bool:
-    return "/" in location or location == "."
+    return "/" in location or location == "." or is_windows_path(location)
+
+
+def is_windows_path(location: str) -> bool:
+    """Beside slashes, a backslash may be part of a name or a pattern."""
+    return bool(re.match(r"[A-Za-z]:|\\\\|[^/]*\\[^/]*$", location))
 
 
 def quoted(*parts: str) -> str:

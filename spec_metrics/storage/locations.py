@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from spec_metrics.engine.names import USE_SPARK
-from spec_metrics.errors import SetupError
-from spec_metrics.spark_names import is_folder
+from spec_metrics.errors import SettingsError, SetupError
+from spec_metrics.spark_names import is_folder, is_windows_path
 from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
 
 # delta-rs takes a path for a URL, in which these mean something else.
@@ -18,10 +18,20 @@ def is_path(location: str) -> bool:
     return is_folder(location) or ending_of(location) in FORMAT_OF_ENDING
 
 
+def refuse_foreign_path(setting: str, location: str) -> None:
+    """Elsewhere, a Windows path would name a new folder in the working directory."""
+    if os.sep == "/" and is_windows_path(location):
+        raise SettingsError(
+            f"`{setting}` is {location!r}, a Windows path, and this system is not Windows. "
+            "Write it with forward slashes and no drive letter. In WSL, drive C is /mnt/c."
+        )
+
+
 def absolute(path: str) -> str:
+    """With forward slashes on any system."""
     if ":/" in path:
-        return path.rstrip("/")
-    path = os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111
+        return path.replace(os.sep, "/").rstrip("/")
+    path = os.path.abspath(os.path.expanduser(path)).replace(os.sep, "/")  # noqa: PTH100, PTH111
     # On Databricks a bare path means DBFS, where workspace files are not.
     is_workspace = path.startswith("/Workspace/") and "DATABRICKS_RUNTIME_VERSION" in os.environ
     return f"file:{path}" if is_workspace else path
@@ -33,6 +43,7 @@ def lies_in(inner: str, outer: str) -> bool:
 
 def disk_path(setting: str, location: str) -> Path:
     """Refuses what is not a path of this machine."""
+    refuse_foreign_path(setting, location)
     path = _bare(location)
     if not is_path(path):
         raise SetupError(

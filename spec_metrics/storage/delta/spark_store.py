@@ -14,7 +14,7 @@ from spec_metrics.spark_names import catalog_name, delta_name, is_folder, quoted
 from spec_metrics.storage.delta.commits import RECENT_COMMITS, user_metadata
 from spec_metrics.storage.delta.spark_frames import to_pandas, to_spark
 from spec_metrics.storage.delta.store import PLAIN_FORMAT, PROPERTIES, Change, Query
-from spec_metrics.storage.locations import absolute
+from spec_metrics.storage.locations import absolute, refuse_foreign_path
 from spec_metrics.storage.spark_paths import files_under
 
 _ROWS_A_FILE = 500_000
@@ -26,6 +26,7 @@ _CONFLICT = re.compile(
 
 class SparkStore:
     def __init__(self, spark: SparkSession, location: str) -> None:
+        refuse_foreign_path("output", location)
         self._spark = spark
         self._is_folder = is_folder(location)
         self.location = absolute(location) if self._is_folder else location

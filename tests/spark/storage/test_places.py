@@ -134,3 +134,14 @@ def test_ids_as_a_warehouse_or_a_hash_gives_them(evaluate, totals, tmp_path, typ
     pq.write_table(pa.table({"item": item, "prediction": ROWS["prediction"]}), tmp_path / "a.pq")
     audit = {"item": list(map(str, ids)), "label": ROWS["label"]}
     assert totals(evaluate(tmp_path / "a.pq", audit, id="item")) == (1, 0, 1, 1)
+
+
+@pytest.mark.parametrize("setting", ["source", "output"])
+@pytest.mark.parametrize("path", [r"C:\data\rows", "C:/data/rows", r".\rows"])
+def test_a_windows_path_on_another_system(spark, tmp_path, monkeypatch, setting, path):
+    monkeypatch.chdir(tmp_path)
+    saved(ROWS, tmp_path / "a.parquet")
+    job = {"source": "a.parquet", "output": "./results", "design": "random", setting: path}
+    with pytest.raises(sm.SettingsError, match=f"`{setting}` is .* a Windows path"):
+        sm.run(job, spark=spark)
+    assert [file.name for file in tmp_path.iterdir()] == ["a.parquet"]

@@ -9,7 +9,7 @@ from spec_metrics.errors import InputError, SetupError
 from spec_metrics.settings.job import Settings
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import catalog_name, delta_name
-from spec_metrics.storage.locations import absolute, is_path
+from spec_metrics.storage.locations import absolute, is_path, refuse_foreign_path
 from spec_metrics.storage.sources.by_spark.csv_cells import csv_cells
 from spec_metrics.storage.sources.by_spark.json_files import read_json
 from spec_metrics.storage.sources.by_spark.listing import SparkFiles
@@ -22,6 +22,7 @@ from spec_metrics.storage.spark_paths import files_under, has_delta_log, latest_
 
 def open_by_spark(spark: SparkSession, setting: str, settings: Settings) -> Input:
     location = getattr(settings, setting)
+    refuse_foreign_path(setting, location)
     if is_path(location):
         return _open_path(spark, setting, absolute(location), settings)
     return _open_table(spark, setting, location)
