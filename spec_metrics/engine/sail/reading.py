@@ -113,15 +113,17 @@ def _unknown_type(frame: DataFrame, table: DeltaTable) -> str | None:
         frame.schema  # noqa: B018  Spark Connect resolves a plan only when asked about it.
     except PySparkException as error:
         if voids := [f.name for f in table.schema().fields if '":"void"' in f.to_json()]:
-            cause = f"the type void in {listed(voids)}"
-        elif change := _WIDENED.search(str(error)):
-            cause = "the column {!r}, which was widened from {} to {}".format(*change.groups())
-        else:
-            raise
-        return (
-            f"and the local engine cannot read {cause}. Copy the rows to a new table, with that "
-            f"column cast or left out, or {USE_SPARK}."
-        )
+            return (
+                f"and the local engine cannot read the type void in {listed(voids)}. Write a new "
+                f"table, with that column cast or left out, or {USE_SPARK}."
+            )
+        # Spark refuses such a change too.
+        if change := _WIDENED.search(str(error)):
+            return (
+                f"whose column {change[1]!r} was widened from {change[2]} to {change[3]}, which "
+                "Delta does not allow. Write a new table that has this type from the start."
+            )
+        raise
     return None
 
 

@@ -29,7 +29,7 @@ def flags(n):
 @pytest.fixture
 def local_only(is_local):
     if not is_local:
-        pytest.skip("Only the local engine refuses this")
+        pytest.skip("The refusal is the local engine's own")
 
 
 @pytest.fixture
@@ -124,7 +124,7 @@ WIDENED = {"delta.typeChanges": [{"fromType": "byte", "toType": "decimal(4,1)"}]
     [
         (column("note", "void"), "the type void in 'note'"),
         (column("note", struct(column("a", "void"))), "the type void in 'note'"),
-        (column("note", "decimal(4,1)", **WIDENED), "'note', which was widened from byte to deci"),
+        (column("note", "decimal(4,1)", **WIDENED), "'note' was widened from byte to decimal"),
     ],
 )
 def test_a_type_that_the_local_engine_lacks_is_named(local_only, spark, tmp_path, odd, words):
@@ -136,7 +136,7 @@ def test_a_type_that_the_local_engine_lacks_is_named(local_only, spark, tmp_path
         lambda: sm.evaluate(table, design="random", spark=spark),
         lambda: sm.run(table, design="random", output=tmp_path / "results", spark=spark),
     ):
-        with pytest.raises(sm.InputError, match=f"^`source` is .*{words}.*new table.*use Spark"):
+        with pytest.raises(sm.InputError, match=f"^`source` is .*{words}.*Write a new table"):
             call()
 
 
