@@ -21,9 +21,12 @@ variables:
   catalog:
     description: The Unity Catalog catalog that holds the inputs and the results.
     default: prod
+  schema:
+    description: The schema of the results. Only the prod target writes to eval_metrics.
+    default: eval_metrics_dev
   report:
     description: The page to write, in a volume that exists.
-    default: /Volumes/${var.catalog}/eval_metrics/reports/judges.html
+    default: /Volumes/${var.catalog}/${var.schema}/reports/judges.html
 
 targets:
   dev:
@@ -31,6 +34,8 @@ targets:
     default: true
   prod:
     mode: production
+    variables:
+      schema: eval_metrics
     workspace:
       root_path: /Workspace/Users/${workspace.current_user.userName}/.bundle/spec-metrics/prod
 
@@ -40,7 +45,8 @@ resources:
       name: spec-metrics
       schedule:
         # After midnight in the settings' `timezone`, once the day's verdicts have landed.
-        quartz_cron_expression: 0 0 2 * * ?
+        # Summer time skips or repeats an hour, in some zones as late as 04:00.
+        quartz_cron_expression: 0 30 4 * * ?
         timezone_id: UTC
       max_concurrent_runs: 1
       queue:
@@ -69,7 +75,7 @@ resources:
               - ${workspace.file_path}/${var.settings}
               - --source=${var.catalog}.eval.verdicts
               - --audit=${var.catalog}.eval.human_labels
-              - --output=${var.catalog}.eval_metrics
+              - --output=${var.catalog}.${var.schema}
               - --date={{job.parameters.date}}
               - --triggered-at={{job.trigger.time.iso_datetime}}
 
@@ -85,7 +91,7 @@ resources:
             parameters:
               - gate
               - ${workspace.file_path}/${var.settings}
-              - --output=${var.catalog}.eval_metrics
+              - --output=${var.catalog}.${var.schema}
               - --date={{job.parameters.date}}
               - --triggered-at={{job.trigger.time.iso_datetime}}
 
@@ -100,7 +106,7 @@ resources:
             parameters:
               - report
               - ${workspace.file_path}/${var.settings}
-              - --output=${var.catalog}.eval_metrics
+              - --output=${var.catalog}.${var.schema}
               - --html=${var.report}
               - --date={{job.parameters.date}}
               - --triggered-at={{job.trigger.time.iso_datetime}}

@@ -1,9 +1,11 @@
 """The bundle, validated offline, and its tasks' parameters fed to the real entry point."""
 
+import datetime as dt
 import re
 import sys
 from importlib.metadata import PathDistribution
 from zipfile import Path as ZipPath
+from zoneinfo import ZoneInfo, available_timezones
 
 import pytest
 import yaml
@@ -17,6 +19,11 @@ from tests.support.processes import ROOT, settings_file
 BUNDLE = yaml.safe_load((ROOT / "jobs" / "databricks.yml").read_text())
 JOB = BUNDLE["resources"]["jobs"]["spec_metrics"]
 TASKS = {task["task_key"]: task for task in JOB["tasks"]}
+
+
+def variables_of(target):
+    defaults = {name: variable["default"] for name, variable in BUNDLE["variables"].items()}
+    return defaults | BUNDLE["targets"][target].get("variables", {})
 
 
 def test_the_job_is_valid():
@@ -35,6 +42,25 @@ def test_the_validation_can_fail():
         Job.from_dict(JOB | {"tasks": [TASKS["run"] | {"max_retrys": 1}]})
 
 
+@pytest.mark.parametrize(
+    ("target", "schema"), [("prod", "eval_metrics"), ("dev", "eval_metrics_dev")]
+)
+def test_each_target_has_its_own_tables_and_report(target, schema):
+    text, variables = yaml.safe_dump(JOB), variables_of(target)
+    while "${var." in text:
+        text = re.sub(r"\$\{var\.(\w+)\}", lambda reference: variables[reference[1]], text)
+    assert re.findall(r"--output=(\S+)", text) == [f"prod.{schema}"] * 3
+    assert re.findall(r"--html=(\S+)", text) == [f"/Volumes/prod/{schema}/reports/judges.html"]
+
+
+def test_the_scheduled_time_comes_once_a_day_in_every_zone():
+    _, minute, hour = map(int, JOB["schedule"]["quartz_cron_expression"].split()[:3])
+    times = [dt.datetime(2027, 1, 1, hour, minute) + dt.timedelta(days) for days in range(365)]
+    for zone in map(ZoneInfo, available_timezones()):
+        # A time that is skipped or repeated has two offsets.
+        assert all(zone.utcoffset(t) == zone.utcoffset(t.replace(fold=1)) for t in times), zone
+
+
 @pytest.fixture
 def run_task(spark, wheel, tmp_path, monkeypatch):
     """Does what Databricks does: fills in the references, and calls the wheel's entry point."""
@@ -42,7 +68,7 @@ def run_task(spark, wheel, tmp_path, monkeypatch):
     package = PathDistribution(metadata)
 
     def run(key, triggered_at="2026-03-05T02:00:00", date="", **variables):
-        given = {name: variable["default"] for name, variable in BUNDLE["variables"].items()}
+        given = variables_of("prod")
         given |= {"catalog": "spark_catalog", "report": tmp_path / "judges.html"} | variables
         values = {f"${{var.{name}}}": value for name, value in given.items()}
         values["${workspace.file_path}"] = "" if "settings" in variables else ROOT
