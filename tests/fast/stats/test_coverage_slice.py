@@ -1,8 +1,5 @@
 """A slice of the coverage study. The truth comes from the process that made the audits."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,7 +20,6 @@ from benchmarks.coverage.worlds import following, synthetic
 
 # With 2,000 draws a coverage of 95% is measured to about half a point.
 DRAWS = 2000
-DATA = Path(os.environ.get("SPEC_METRICS_DATA") or "no such folder")
 
 
 def coverage(world, plan, rates=MAIN_RATES, draws=DRAWS, **settings):
@@ -82,9 +78,8 @@ def test_auc(design):
     assert 0.93 < held["auc"] < 0.995
 
 
-@pytest.mark.skipif(not DATA.is_dir(), reason="SPEC_METRICS_DATA does not name the public data")
-def test_audits_redrawn_from_real_labels():
-    worlds = {judge: world for _, judge, world in real_worlds(DATA)}
+def test_audits_redrawn_from_real_labels(public_data):
+    worlds = {judge: world for _, judge, world in real_worlds(public_data)}
     # The data sets' own confusion counts.
     assert worlds["FactCC"].truth()["sensitivity"] == pytest.approx(903 / (903 + 533))
     world = worlds["gpt4_label, unsafe compliance"]
