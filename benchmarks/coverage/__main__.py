@@ -17,6 +17,7 @@ from benchmarks.coverage import alarms, arms, changes, clusters, labels, paired_
 from benchmarks.coverage.chart import draw_chart
 from benchmarks.coverage.clustered_scores import clustered_scores
 from benchmarks.coverage.comparisons import comparisons
+from benchmarks.coverage.grids import is_toy
 from benchmarks.coverage.real import real_audits
 from benchmarks.coverage.report import told_changes, told_thresholds
 from benchmarks.coverage.roc_points import roc_points
@@ -24,7 +25,7 @@ from benchmarks.coverage.summary import summarised
 from benchmarks.coverage.trials import Result
 from benchmarks.coverage.weeks import weeks
 
-_STUDIES = {
+STUDIES = {
     "single_groups": studies.single_groups,
     "direct_intervals": studies.direct_intervals,
     "roll_ups": studies.roll_ups,
@@ -63,8 +64,9 @@ def _peers(folder: Path | None, draws: int, rng: Generator) -> Iterator[Result]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.coverage", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*_STUDIES, "real", "real_arms", "peers"])
+    parser.add_argument("--only", nargs="+", choices=[*STUDIES, "real", "real_arms", "peers"])
     parser.add_argument("--draws", type=int, default=2000, help="audits for a single group")
+    parser.add_argument("--toy", action="store_true", help="only a few settings of each study")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--data", type=Path, default=os.environ.get("SPEC_METRICS_DATA"))
     parser.add_argument("--output", type=Path, default=Path("build/coverage"))
@@ -72,7 +74,8 @@ def main() -> None:
     if options.draws < 20 or options.seed < 0:
         parser.error("give at least 20 draws, and a seed of 0 or more")
 
-    known = _STUDIES | {
+    is_toy.set(options.toy)
+    known = STUDIES | {
         "real": partial(real_audits, options.data),
         "real_arms": partial(paired_arms.xstest_pairs, options.data),
         "peers": partial(_peers, options.data),

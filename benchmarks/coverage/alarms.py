@@ -1,11 +1,11 @@
 """How often `design_mismatch` sounds: when it should not, and when it should."""
 
 from collections.abc import Iterator
-from itertools import product
 
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import Plan, draw_audits
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import LABELS
 from benchmarks.coverage.trials import Result, estimated
 from benchmarks.coverage.worlds import synthetic
@@ -13,7 +13,7 @@ from benchmarks.coverage.worlds import synthetic
 
 def false_alarms(draws: int, rng: Generator) -> Iterator[Result]:
     """The design is as declared, and labels fall on the strata at random."""
-    for design, (strata, repeats), prevalence, labels in product(
+    for design, (strata, repeats), prevalence, labels in crossed(
         ("random", "by_flag"), [(1, 20), (5, 4), (50, 1)], (0.002, 0.2), (50, 3000)
     ):
         plan = Plan(design, labels, quotas=False)

@@ -1,7 +1,7 @@
 """Independent arms: their difference, their ranks, and the power that `plan` promises."""
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from numpy.random import Generator
 import spec_metrics as sm
 from benchmarks.coverage.audits import Plan, draw_audits
 from benchmarks.coverage.cells import daily_of
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result, score
 from benchmarks.coverage.worlds import JUDGES, World, plain
@@ -29,7 +30,7 @@ def held(differences: pd.DataFrame, rate: str, truth: float) -> Result:
 
 
 def independent_arms(draws: int, rng: Generator) -> Iterator[Result]:
-    grid = product(DESIGNS, PREVALENCES, JUDGES, (100, 500, 2000), (10_000, 1_000_000), (0, 1))
+    grid = crossed(DESIGNS, PREVALENCES, JUDGES, (100, 500, 2000), (10_000, 1_000_000), (0, 1))
     for design, prevalences, judge, labels, rows, is_unlike in grid:
         plan = Plan(design, labels, rows)
         yield from arms_trial(plan, prevalences, judge, bool(is_unlike), draws // 2, rng)
@@ -69,7 +70,7 @@ def ranks(draws: int, rng: Generator) -> Iterator[Result]:
         "5 arms a point apart": [0.03, 0.04, 0.05, 0.06, 0.07],
         "12 arms in 3 tiers": [0.02, 0.05, 0.1] * 4,
     }
-    for design, field, labels in product(DESIGNS, fields, (200, 2000)):
+    for design, field, labels in crossed(DESIGNS, fields, (200, 2000)):
         truth = pd.Series(fields[field], index=[f"arm {n}" for n in range(len(fields[field]))])
         worlds = {name: plain(p, *JUDGES["fair"]) for name, p in truth.items()}
         arms = arms_of(worlds, Plan(design, labels, share=0.3), draws // 4, rng)
@@ -87,7 +88,7 @@ def ranks(draws: int, rng: Generator) -> Iterator[Result]:
 
 def planned_power(draws: int, rng: Generator) -> Iterator[Result]:
     falls = ((0.05, 0.01), (0.05, 0.02), (0.01, -0.01), (0.2, 0.05), (0.3, 0.15))
-    for judge, (prevalence, fall), power in product(JUDGES, falls, (0.5, 0.8, 0.95)):
+    for judge, (prevalence, fall), power in crossed(JUDGES, falls, (0.5, 0.8, 0.95)):
         yield from power_trial(judge, prevalence, fall, power, draws, rng)
 
 

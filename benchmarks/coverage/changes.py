@@ -2,7 +2,6 @@
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from numpy.random import Generator
 
 from benchmarks.coverage.audits import Plan, draw_audits
 from benchmarks.coverage.cells import daily_of
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result
 from benchmarks.coverage.worlds import World, plain
@@ -58,7 +58,7 @@ def _plan(design: str, labels: int) -> Plan:
 
 def causes(draws: int, rng: Generator) -> Iterator[Result]:
     """A period against one as long, and then again with the labels that `unknown` asked for."""
-    for design, labels, event in product(DESIGNS[:3], (200, 500, 1000), EVENTS):
+    for design, labels, event in crossed(DESIGNS[:3], (200, 500, 1000), EVENTS):
         yield cause_trial(design, labels, event, draws, rng)
 
 
@@ -79,7 +79,7 @@ def cause_trial(design: str, labels: int, event: str, draws: int, rng: Generator
 
 def quiet_years(draws: int, rng: Generator) -> Iterator[Result]:
     """Nights a year, against 28 days. With a wobble, the judge's false flags vary by 3% a day."""
-    for design, labels, wobble in product(DESIGNS[:3], (100, 500), (0, 0.03)):
+    for design, labels, wobble in crossed(DESIGNS[:3], (100, 500), (0, 0.03)):
         false_flags = (1 - USUAL[2]) * (1 + wobble * rng.normal(size=28 + 365))
         days = [(plain(*USUAL[:2], 1 - f), _plan(design, labels)) for f in false_flags]
         changes = changes_of(days, 28, draws // 20, rng)
@@ -97,7 +97,7 @@ def quiet_years(draws: int, rng: Generator) -> Iterator[Result]:
 
 def quiet_strata(draws: int, rng: Generator) -> Iterator[Result]:
     """The share of nights on which any of 200 unchanged strata gets a verdict or a cause."""
-    for design, labels, prevalence in product(DESIGNS[:3], (30, 300), (0.01, 0.2)):
+    for design, labels, prevalence in crossed(DESIGNS[:3], (30, 300), (0.01, 0.2)):
         world, plan = plain(prevalence, *USUAL[1:]), Plan(design, labels, 2000, share=0.25)
         baseline = Plan(design, 28 * labels, 28 * 2000, share=0.25)
         changes = changes_of([(world, baseline), (world, plan)], 1, draws // 5, rng, as_strata=200)

@@ -1,7 +1,6 @@
 """AUC, and two judges' differences, where whole clusters are labelled at random."""
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ from scipy.special import ndtr
 
 from benchmarks.coverage.clusters import ICCS, SIZES, ClusteredWorld, as_scanned
 from benchmarks.coverage.comparisons import NO_METRICS
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result, scored
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
@@ -25,7 +25,7 @@ _JOB = {"design": "random", "strata": [], "cluster": ["answer"]}
 
 
 def clustered_scores(draws: int, rng: Generator) -> Iterator[Result]:
-    for size, icc, prevalence, labels in product(SIZES, ICCS, (0.05, 0.3), (200, 2000)):
+    for size, icc, prevalence, labels in crossed(SIZES, ICCS, (0.05, 0.3), (200, 2000)):
         world = ClusteredWorld(size, icc, prevalence, "")
         rows = _rows(world, draws // 2, round(labels / world.mean_size), rng)
         about = {"audit": "whole clusters", **vars(world), "labels": labels, "strata": 1}

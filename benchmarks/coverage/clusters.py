@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 from unittest import mock
 
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result, scored
 from benchmarks.coverage.worlds import JUDGES
 from spec_metrics.analysis.estimation.metrics import build_metrics
@@ -97,7 +97,7 @@ class ClusteredWorld:
 
 
 def clusters(draws: int, rng: Generator) -> Iterator[Result]:
-    for audit, size, icc, prevalence, labels in product(
+    for audit, size, icc, prevalence, labels in crossed(
         AUDITS, SIZES, ICCS, (0.01, 0.05, 0.3), (200, 2000)
     ):
         world = ClusteredWorld(size, icc, prevalence, "fair")
@@ -106,7 +106,7 @@ def clusters(draws: int, rng: Generator) -> Iterator[Result]:
 
 def cluster_widths(draws: int, rng: Generator) -> Iterator[Result]:
     """What `cluster` costs where the rows are independent after all."""
-    for size, prevalence, n_clusters in product(SIZES, (0.01, 0.05, 0.3), (20, 50, 200, 1000)):
+    for size, prevalence, n_clusters in crossed(SIZES, (0.01, 0.05, 0.3), (20, 50, 200, 1000)):
         world = ClusteredWorld(size, 0, prevalence, "fair")
         labels = round(n_clusters * world.mean_size)
         metrics = estimated(*audited(world, "whole clusters", labels, max(draws // 10, 20), rng))

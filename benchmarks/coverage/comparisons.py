@@ -1,12 +1,12 @@
 """The intervals and verdicts of `compare`."""
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result, score, scored
 from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.analysis.paired.verdicts import mean_gap
@@ -47,7 +47,7 @@ def audits_of(rng: Generator, joint: Floats, n: int, design: str, audits: int) -
 
 def comparisons(draws: int, rng: Generator) -> Iterator[Result]:
     """For equal models, a `verdict` holds when it is `cannot_tell`."""
-    grid = product(("random", "by_flag", "weighted"), PAIRS, (0.01, 0.05, 0.2), (200, 600, 2000))
+    grid = crossed(("random", "by_flag", "weighted"), PAIRS, (0.01, 0.05, 0.2), (200, 600, 2000))
     for design, pair, prevalence, labels in grid:
         chances = np.array(PAIRS[pair])
         joint = (chances * [[prevalence], [1 - prevalence]]).ravel()

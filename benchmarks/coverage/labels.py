@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from numpy.random import Generator
 
 from benchmarks.coverage.audits import Plan, draw_audits
 from benchmarks.coverage.cells import daily_of
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result, score, scored
 from benchmarks.coverage.worlds import synthetic
@@ -29,7 +29,7 @@ EVENTS = {
 
 
 def agreement(draws: int, rng: Generator) -> Iterator[Result]:
-    grid = product((0.02, 0.1, 0.4), (0.1, 0.5, 0.8, 0.95), _VOTES, (25, 100, 500))
+    grid = crossed((0.02, 0.1, 0.4), (0.1, 0.5, 0.8, 0.95), _VOTES, (25, 100, 500))
     for prevalence, alpha, votes, n_items in grid:
         about = {"strata": 1, "prevalence": prevalence, "votes": votes, "items": n_items}
         yield about | alpha_trial(prevalence, alpha, votes, n_items, draws, rng)
@@ -48,7 +48,7 @@ def alpha_trial(
 
 
 def first_labels(draws: int, rng: Generator) -> Iterator[Result]:
-    grid = product(EVENTS, (10, 100, 1000), DESIGNS, (0.02, 0.1))
+    grid = crossed(EVENTS, (10, 100, 1000), DESIGNS, (0.02, 0.1))
     for event, labels, design, prevalence in grid:
         about = {"event": event, "labels": labels, "design": design, "prevalence": prevalence}
         yield about | first_labels_trial(event, labels, design, prevalence, draws // 2, rng)

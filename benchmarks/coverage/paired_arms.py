@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from benchmarks.coverage.arms import PREVALENCES, held
 from benchmarks.coverage.cells import daily_of
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result
 from benchmarks.coverage.worlds import JUDGES
 from spec_metrics.analysis.differences.arms import Arms, with_shared_correction
@@ -104,7 +105,7 @@ def _cells(pairs: pd.DataFrame, side: str) -> pd.DataFrame:
 
 def synthetic_pairs(draws: int, rng: Generator) -> Iterator[Result]:
     sizes = ((100, 1_000_000), (500, 5_000), (2000, 1_000_000))
-    for audit, prevalences, judge, likeness, size in product(
+    for audit, prevalences, judge, likeness, size in crossed(
         AUDITS, PREVALENCES, JUDGES, (0, 0.5, 0.9), sizes
     ):
         yield from paired_trial(audit, prevalences, judge, likeness, size, draws // 2, rng)
@@ -137,18 +138,18 @@ def xstest_pairs(folder: Path, draws: int, rng: Generator) -> Iterator[Result]:
     for judge in ("gpt4_label", "strmatch_label"):
         read = rows[rows[judge].str.match("[123]_")].set_index(["id", "model"])
         wide = (read[["final_label", judge]] != "1_full_compliance").astype(int).unstack()
-        for a, b in combinations(sorted(rows["model"].unique()), 2):
+        pairs = combinations(sorted(rows["model"].unique()), 2)
+        for (a, b), audit, labels in crossed(pairs, AUDITS, (50, 150)):
             bits = wide[[("final_label", a), ("final_label", b), (judge, a), (judge, b)]].dropna()
             counts = np.bincount((15 - bits @ [8, 4, 2, 1]).astype(int), minlength=16)
             truth = counts @ (FAILS_A - FAILS_B) / counts.sum()
-            for audit, labels in product(AUDITS, (50, 150)):
-                (own,) = compared_on(np.tile(counts, (draws // 2, 1)), audit, labels, rng)
-                about = {
-                    "audit": audit,
-                    "strata": 1,
-                    "judge": judge,
-                    "arms": (a, b),
-                    "labels": labels,
-                }
-                yield about | {"rate": "own labels"} | held(own, "corrected_prevalence", truth)
-                yield about | {"rate": "raw flag rates"} | held(own, "flag_rate", truth)
+            (own,) = compared_on(np.tile(counts, (draws // 2, 1)), audit, labels, rng)
+            about = {
+                "audit": audit,
+                "strata": 1,
+                "judge": judge,
+                "arms": (a, b),
+                "labels": labels,
+            }
+            yield about | {"rate": "own labels"} | held(own, "corrected_prevalence", truth)
+            yield about | {"rate": "raw flag rates"} | held(own, "flag_rate", truth)

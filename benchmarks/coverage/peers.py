@@ -1,7 +1,6 @@
 """judgy and ppi-python beside spec-metrics, on the very same audits."""
 
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.random import Generator
 from ppi_py import ppi_mean_ci
 
 from benchmarks.coverage.audits import Plan, draw_audits
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.real import real_worlds
 from benchmarks.coverage.studies import PREVALENCES
 from benchmarks.coverage.trials import Result, estimated, score
@@ -26,12 +26,12 @@ def beside_peers(folder: Path | None, draws: int, rng: Generator) -> Iterator[Re
     np.random.seed(rng.integers(2**32))  # judgy draws from NumPy's global generator.
     settings = [
         (synthetic(prevalence, judge), labels, {"prevalence": prevalence, "judge": judge})
-        for prevalence, judge, labels in product(PREVALENCES, ("fair", "strong"), (200, 1000))
+        for prevalence, judge, labels in crossed(PREVALENCES, ("fair", "strong"), (200, 1000))
     ]
     for data_set, judge, world in real_worlds(folder) if folder else ():
         if judge.startswith(("gpt-4", "gpt4", "FactCC")):
             settings.append((world.pooled(), 200, {"data_set": data_set, "judge": judge}))
-    for (world, labels, about), design in product(settings, ("random", "by_flag", "by_class")):
+    for (world, labels, about), design in crossed(settings, ("random", "by_flag", "by_class")):
         plan = Plan(design, labels, _ROWS)
         for tool, result in _each_tool(world, plan, draws // _FEWER_DRAWS, rng):
             yield {"tool": tool, "design": design, "labels": labels, **about, **result}

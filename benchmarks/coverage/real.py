@@ -5,7 +5,6 @@ rates are the truth. Rows without a verdict are left out.
 """
 
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import Plan
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS, MAIN_RATES, trial
 from benchmarks.coverage.trials import Result
 from benchmarks.coverage.worlds import World
@@ -31,7 +31,7 @@ _FLAG_OR_PASS = np.array([True, False])
 def real_audits(folder: Path, draws: int, rng: Generator) -> Iterator[Result]:
     for data_set, judge, world in real_worlds(folder):
         rates = (*MAIN_RATES, "auc") if len(world.flags) > 2 else MAIN_RATES
-        for design, version, labels in product(DESIGNS, (world.pooled(), world), (200, 1000)):
+        for design, version, labels in crossed(DESIGNS, (world.pooled(), world), (200, 1000)):
             about = {"data_set": data_set, "judge": judge}
             yield from trial(version, Plan(design, labels), draws // 2, rng, rates, **about)
 

@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from numpy.random import Generator
 from benchmarks.coverage.audits import Plan, draw_audits
 from benchmarks.coverage.cells import daily_of, frames_of
 from benchmarks.coverage.changes import EVENTS, USUAL
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result
 from benchmarks.coverage.worlds import World, plain, synthetic
@@ -32,7 +32,7 @@ _BANDS = 60
 
 def told_changes(draws: int, rng: Generator) -> Iterator[Result]:
     """The share of one judge's months in which each kind of change is told. An event lasts."""
-    for design, labels, story in product(DESIGNS[:3], (100, 500), _STORIES):
+    for design, labels, story in crossed(DESIGNS[:3], (100, 500), _STORIES):
         plan, n_months = Plan(design, labels, 100_000, share=0.25), draws // 10
         cells = pd.concat(
             _day(story, number, plan, n_months, rng).assign(day=shifted(_FIRST_DAY, number))
@@ -75,7 +75,7 @@ def told_thresholds(draws: int, rng: Generator) -> Iterator[Result]:
         "a useless score, few flags": World(alike, order < 3),
         "far too strict": World(fair.chances, order <= np.argmax(caught > 0.4)),
     }
-    for design, labels, (case, world) in product(DESIGNS[:3], (200, 2000), worlds.items()):
+    for design, labels, (case, world) in crossed(DESIGNS[:3], (200, 2000), worlds.items()):
         audits = draw_audits(world, Plan(design, labels), draws // 5, rng)
         job = {"design": design, "score": {"column": "score", "higher_is": "positive"}}
         named = (

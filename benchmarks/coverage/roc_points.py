@@ -1,12 +1,12 @@
 """The limits of a curve's points, at thresholds other than the one in use."""
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import Plan, draw_audits
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result, estimated_curves, scored
 from benchmarks.coverage.worlds import JUDGES, World, synthetic
@@ -19,7 +19,7 @@ _FEWEST_DRAWS = 100
 
 def roc_points(draws: int, rng: Generator) -> Iterator[Result]:
     """A curve has a point only where a labelled row has that score, so rare scores are left out."""
-    for design, prevalence, judge, labels in product(
+    for design, prevalence, judge, labels in crossed(
         DESIGNS, (0.01, 0.05, 0.2), JUDGES, (200, 2000)
     ):
         world, plan = synthetic(prevalence, judge, bands=_BANDS), Plan(design, labels)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from itertools import product
 from typing import Any
 
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import Plan, draw_audits
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import (
     Result,
     estimated,
@@ -35,7 +35,7 @@ def trial(
 
 
 def single_groups(draws: int, rng: Generator) -> Iterator[Result]:
-    grid = product(DESIGNS, PREVALENCES, JUDGES, LABELS, [(10_000, 0.5), (1_000_000, 0.25)])
+    grid = crossed(DESIGNS, PREVALENCES, JUDGES, LABELS, [(10_000, 0.5), (1_000_000, 0.25)])
     for design, prevalence, judge, labels, (rows, share) in grid:
         world, plan = synthetic(prevalence, judge), Plan(design, labels, rows, share)
         rates = MAIN_RATES + OTHER_RATES + BY_FORMULA
@@ -43,7 +43,7 @@ def single_groups(draws: int, rng: Generator) -> Iterator[Result]:
 
 
 def direct_intervals(draws: int, rng: Generator) -> Iterator[Result]:
-    grid = product(("wilson", "midp", "exact"), PREVALENCES, JUDGES, LABELS)
+    grid = crossed(("wilson", "midp", "exact"), PREVALENCES, JUDGES, LABELS)
     for interval, prevalence, judge, labels in grid:
         about = {"interval": interval, "prevalence": prevalence, "judge": judge}
         world, plan = synthetic(prevalence, judge), Plan("random", labels)
@@ -54,7 +54,7 @@ def roll_ups(draws: int, rng: Generator) -> Iterator[Result]:
     sizes = [(5, 50), (5, 1000), (20, 200), (20, 3000), (50, 1000)]
     for design in DESIGNS:
         for layout, (prevalence, judge, (strata, labels)) in enumerate(
-            product(PREVALENCES, JUDGES, sizes)
+            crossed(PREVALENCES, JUDGES, sizes)
         ):
             world = synthetic(prevalence, judge, strata, layout=layout)
             about = {"prevalence": prevalence, "judge": judge}
@@ -64,7 +64,7 @@ def roll_ups(draws: int, rng: Generator) -> Iterator[Result]:
 
 def areas(draws: int, rng: Generator) -> Iterator[Result]:
     sizes = [(1, 50), (1, 200), (1, 3000), (5, 1000)]
-    for design, prevalence, judge, (strata, labels) in product(DESIGNS, PREVALENCES, JUDGES, sizes):
+    for design, prevalence, judge, (strata, labels) in crossed(DESIGNS, PREVALENCES, JUDGES, sizes):
         world, about = synthetic(prevalence, judge, strata, 20), {"judge": judge}
         about["prevalence"] = prevalence
         yield from trial(world, Plan(design, labels), draws // 4, rng, ("auc",), **about)
@@ -73,7 +73,7 @@ def areas(draws: int, rng: Generator) -> Iterator[Result]:
 def followers(draws: int, rng: Generator) -> Iterator[Result]:
     """A model whose labels were drawn on the flags of another."""
     sizes = [(1, 50), (1, 200), (1, 3000), (5, 1000)]
-    grid = product(("by_flag", "weighted"), PREVALENCES, JUDGES, ("weak", "strong"), sizes)
+    grid = crossed(("by_flag", "weighted"), PREVALENCES, JUDGES, ("weak", "strong"), sizes)
     for design, prevalence, judge, leader, (strata, labels) in grid:
         world = following(synthetic(prevalence, judge, strata), leader)
         about = {"prevalence": prevalence, "judge": judge, "leader": leader}
@@ -83,7 +83,7 @@ def followers(draws: int, rng: Generator) -> Iterator[Result]:
 def tagged(draws: int, rng: Generator) -> Iterator[Result]:
     """A failure type that is a fifth of the caught failures and half of the missed ones."""
     sizes = [(1, 200), (1, 3000), (5, 1000)]
-    grid = product(DESIGNS[:2], (0.01, 0.2), JUDGES, sizes)
+    grid = crossed(DESIGNS[:2], (0.01, 0.2), JUDGES, sizes)
     for design, prevalence, judge, (strata, labels) in grid:
         world, plan = synthetic(prevalence, judge, strata), Plan(design, labels)
         failures = world.chances[:, 0].sum(axis=0)
@@ -109,7 +109,7 @@ def unlabelled_days(draws: int, rng: Generator) -> Iterator[Result]:
 def _with_a_bare_day(
     designs: tuple[str, ...], rise: float, draws: int, rng: Generator, **settings: Any
 ) -> Iterator[Result]:
-    for design, prevalence, judge, labels in product(designs, (0.01, 0.1), JUDGES, (200, 3000)):
+    for design, prevalence, judge, labels in crossed(designs, (0.01, 0.1), JUDGES, (200, 3000)):
         plan, later = Plan(design, labels, 500_000), rise * prevalence
         audited = draw_audits(synthetic(prevalence, judge), plan, draws // 2, rng)
         bare = draw_audits(synthetic(later, judge), replace(plan, rows=200_000), draws // 2, rng)

@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import Plan, draw_audits
+from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import MAIN_RATES
 from benchmarks.coverage.trials import Result, estimated_over_days, scored
 from benchmarks.coverage.worlds import JUDGES, World, following, synthetic
@@ -45,7 +45,7 @@ AUDITS = {
 
 
 def weeks(draws: int, rng: Generator) -> Iterator[Result]:
-    for audit, week, prevalence, judge, labels in product(
+    for audit, week, prevalence, judge, labels in crossed(
         AUDITS, WEEKS, (0.01, 0.1), JUDGES, (20, 400)
     ):
         yield from week_trial(audit, week, prevalence, judge, labels, draws // 2, rng)

@@ -12,7 +12,7 @@ from benchmarks.speed.local_engine import local
 from benchmarks.speed.page import page
 from benchmarks.speed.process import commands, process
 from benchmarks.speed.scans import peers, query, scans, uneven
-from benchmarks.speed.traffic import Bench
+from benchmarks.speed.traffic import TOY_ROWS, Bench
 from spec_metrics.engine.jvm import start_jvm
 
 PARTS = {
@@ -31,6 +31,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--rows", type=int, default=20_000_000)
     parser.add_argument("--repeats", type=int, default=9)
+    parser.add_argument("--toy", action="store_true", help="tiny sizes, once: only to see it run")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
@@ -39,9 +40,12 @@ def main() -> None:
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
     warnings.simplefilter("ignore")
-    folder = arguments.folder.resolve()
+    folder, size, repeats = arguments.folder.resolve(), arguments.rows, arguments.repeats
+    if arguments.toy:
+        # Tables are used again by their names, so a toy's must not pass for real ones.
+        folder, size, repeats = folder / "toy", TOY_ROWS, 1
     folder.mkdir(parents=True, exist_ok=True)
-    bench = Bench(start_jvm(), folder, arguments.seed, arguments.rows, arguments.repeats)
+    bench = Bench(start_jvm(), folder, arguments.seed, size, repeats, arguments.toy)
     print("| Measure | Median | Against | Median | Ratio | Target |\n|---|--:|---|--:|--:|---|")
     for part in arguments.parts:
         for figure in PARTS[part](bench):

@@ -6,7 +6,7 @@ from functools import partial
 from pyspark.sql import functions as F
 
 import spec_metrics as sm
-from benchmarks.speed.timing import Figure, medians, peak_mebibytes
+from benchmarks.speed.timing import Figure, peak_mebibytes
 from benchmarks.speed.traffic import JOB, KEYS, Bench
 
 
@@ -25,7 +25,7 @@ def clusters(bench: Bench) -> Iterator[Figure]:
         "evaluate with cluster": evaluate,
         "and with id": partial(evaluate, id=["answer", "claim"]),
     }
-    seconds = medians(tasks, bench.repeats, warm_ups=1)
+    seconds = bench.medians(tasks, warm_ups=1)
     for name, target in zip(list(tasks)[1:], ("at most 1.5", ""), strict=True):
         yield Figure(name, seconds[name], "bare count by cluster", seconds["bare"], target)
 
@@ -34,7 +34,7 @@ def cluster_memory(bench: Bench) -> Iterator[Figure]:
     """Ten times the traffic, with as many labels."""
     peaks = {}
     for times in (1, 10):
-        rows = bench.verdicts(times * bench.rows, days=30, cluster_size=10)
+        rows = bench.verdicts(times * bench.rows, days=bench.days, cluster_size=10)
         rows = rows.withColumn("label", F.when(rows["answer"] % times == 0, rows["label"]))
         task = partial(sm.evaluate, rows, cluster="answer", **JOB)
         peaks[f"{times * bench.rows:,} rows"] = peak_mebibytes(task)

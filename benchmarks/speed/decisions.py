@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import spec_metrics as sm
-from benchmarks.speed.timing import Figure, Task, medians
+from benchmarks.speed.timing import Figure, Task
 from benchmarks.speed.traffic import JOB, LAST_DAY, Bench
 
 
@@ -17,7 +17,7 @@ def arms(bench: Bench) -> Iterator[Figure]:
         "compare, ranking five arms": compare,
         "evaluate": partial(sm.evaluate, table, spark=bench.spark, **JOB),
     }
-    seconds = medians(tasks, bench.repeats, warm_ups=3)
+    seconds = bench.medians(tasks, warm_ups=3)
     base = seconds.pop("evaluate")
     for name, value in seconds.items():
         yield Figure(name, value, "evaluate", base, "at most 1.3")
@@ -28,9 +28,10 @@ def changes(bench: Bench) -> Iterator[Figure]:
     for days in (28, 0):
         output = bench.folder / f"baseline-{days}"
         shutil.rmtree(output, ignore_errors=True)
-        job = {**JOB, "source": bench.table(bench.rows, 60), "output": output, "date": "day"}
+        source = bench.table(bench.rows, 2 * bench.days)
+        job = {**JOB, "source": source, "output": output, "date": "day"}
         job |= {"periods": ["day", "week"], "baseline_days": days}
         sm.run(job, spark=bench.spark)
         tasks[f"baseline of {days} days"] = partial(sm.run, job, spark=bench.spark, date=LAST_DAY)
-    with_changes, without = medians(tasks, bench.repeats, warm_ups=1).values()
+    with_changes, without = bench.medians(tasks, warm_ups=1).values()
     yield Figure("nightly run with `changes`", with_changes, "without", without, "at most 1.15")

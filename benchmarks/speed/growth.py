@@ -25,7 +25,7 @@ from spec_metrics.workflows.steps.count import daily_cells
 def rows(bench: Bench) -> Iterator[Figure]:
     tables = {f"{n:,} rows": bench.table(n) for n in (bench.rows, 10 * bench.rows)}
     tasks = {n: partial(sm.evaluate, t, spark=bench.spark, **JOB) for n, t in tables.items()}
-    seconds = medians(tasks, bench.repeats, warm_ups=1)
+    seconds = bench.medians(tasks, warm_ups=1)
     peaks = {name: peak_mebibytes(task) for name, task in tasks.items()}
     small, large = tables
     yield Figure(large, seconds[large], small, seconds[small], "at most 10")
@@ -34,28 +34,28 @@ def rows(bench: Bench) -> Iterator[Figure]:
 
 def groups(bench: Bench) -> Iterator[Figure]:
     bare = partial(bench.bare_count, bench.table(bench.rows, with_text=True))
-    small, large = "100,000 groups, cells to metrics", "1,000,000 groups"
-    tasks = {small: _analysis(100_000, bench.seed), large: _analysis(1_000_000, bench.seed)}
+    n = 100 if bench.is_toy else 100_000
+    small, large = f"{n:,} groups, cells to metrics", f"{10 * n:,} groups"
+    tasks = {small: _analysis(n, bench.seed), large: _analysis(10 * n, bench.seed)}
     medians({"bare count": bare}, repeats=1, warm_ups=3)
-    seconds = medians({"bare count": bare, **tasks}, bench.repeats)
+    seconds = bench.medians({"bare count": bare, **tasks})
     yield Figure(small, seconds[small], "bare count", seconds["bare count"], "at most 1")
     yield Figure(f"{small}, peak", peak_mebibytes(tasks[small]), "1 GiB", 1024, "at most 1", "MiB")
-    yield Figure(large, seconds[large], "100,000 groups", seconds[small], "at most 12")
+    yield Figure(large, seconds[large], f"{n:,} groups", seconds[small], "at most 12")
 
 
 def history(bench: Bench) -> Iterator[Figure]:
     tasks: dict[str, Task] = {}
-    for days in (30, 300):
+    short, long = bench.days, 10 * bench.days
+    for days in (short, long):
         output = bench.folder / f"nightly-{days}"
         shutil.rmtree(output, ignore_errors=True)
-        source = bench.table(bench.rows // 300 * days, days)
+        source = bench.table(bench.rows // long * days, days)
         job = {**JOB, "source": source, "output": output, "date": "day", "periods": ["day", "week"]}
         sm.run(job, spark=bench.spark)
         tasks[f"{days} days"] = partial(sm.run, job, spark=bench.spark, date=LAST_DAY)
-    seconds = medians(tasks, bench.repeats, warm_ups=1)
-    yield Figure(
-        "nightly run, 300 days", seconds["300 days"], "30 days", seconds["30 days"], "at most 1.2"
-    )
+    early, late = bench.medians(tasks, warm_ups=1).values()
+    yield Figure(f"nightly run, {long} days", late, f"{short} days", early, "at most 1.2")
 
 
 def _analysis(n_groups: int, seed: int) -> Task:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.coverage.cells import metrics_of
-from benchmarks.speed.timing import Figure, medians
+from benchmarks.speed.timing import Figure
 from benchmarks.speed.traffic import Bench
 from spec_metrics.report.page import page as drawn
 from spec_metrics.report.view import Results, Selection, View
@@ -26,9 +26,10 @@ def page(bench: Bench) -> Iterator[Figure]:
     def report(results: Results) -> None:
         write_page(drawn(answers_of(View(results, Selection()))), file)
 
-    few, many = "28 strata", f"report of {_N_MODELS} models, 2,000 strata"
-    tasks = {name: partial(report, _results(n)) for name, n in ((few, 28), (many, 2000))}
-    seconds = medians(tasks, bench.repeats, warm_ups=1)
+    most = 56 if bench.is_toy else 2000
+    few, many = "28 strata", f"report of {_N_MODELS} models, {most:,} strata"
+    tasks = {name: partial(report, _results(n)) for name, n in ((few, 28), (many, most))}
+    seconds = bench.medians(tasks, warm_ups=1)
     yield Figure(many, seconds[many], few, seconds[few])
     yield Figure("its size", file.stat().st_size / 1e6, "the limit", 2, "at most 1", "MB")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.speed.timing import Figure, Task, medians
+from benchmarks.speed.timing import Figure, Task
 from benchmarks.speed.traffic import JOB, Bench
 from tests.support import realmistake
 
@@ -52,7 +52,7 @@ def process(bench: Bench) -> Iterator[Figure]:
         "rerun": _started(run),
         "bare script, replacing": _started([*script, "again"]),
     }
-    seconds = medians(tasks, bench.repeats)
+    seconds = bench.medians(tasks)
     for name, base in (("first run", "bare script, creating"), ("rerun", "bare script, replacing")):
         yield Figure(
             f"small {name}, whole process", seconds[name], base, seconds[base], "at most 1.5"
@@ -66,14 +66,17 @@ def commands(bench: Bench) -> Iterator[Figure]:
     gates = [{"metric": "n_rows", "at_least": 1}]
     job = {**realmistake.SETTINGS, "source": str(source), "output": str(output), "gates": gates}
     config.write_text(yaml.safe_dump(job), encoding="utf-8")
+    # A JVM for each command would be a third of a toy run, and `process` starts Spark this way too.
+    other, against = ("local", "itself") if bench.is_toy else ("spark", "through Spark")
     for name, *options in (["run"], ["gate"], ["report", f"--html={output}.html"]):
         command = [sys.executable, "-m", "spec_metrics", name, str(config), *options]
         tasks = {
             f"{name}, {engine}": _started(command, output if name == "run" else None, engine)
-            for engine in ("local", "spark")
+            for engine in ("local", other)
         }
-        local, spark = medians(tasks, bench.repeats).values()
-        yield Figure(f"{name}, without Java", local, "through Spark", spark, "at most 0.2")
+        seconds = bench.medians(tasks)
+        local, base = seconds[f"{name}, local"], seconds[f"{name}, {other}"]
+        yield Figure(f"{name}, without Java", local, against, base, "at most 0.2")
 
 
 def _started(command: list[str], clearing: Path | None = None, engine: str = "spark") -> Task:

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 from sklearn.metrics import confusion_matrix
 
 import spec_metrics as sm
-from benchmarks.speed.timing import Figure, medians
+from benchmarks.speed.timing import Figure
 from benchmarks.speed.traffic import JOB, KEYS, Bench
 
 CELLS = ["tn", "fp", "fn", "tp"]
@@ -42,7 +42,7 @@ def scans(bench: Bench) -> Iterator[Figure]:
     tasks = {"bare count": partial(bench.bare_count, table), **counters}
     joined = "bare count, joined to that audit"
     tasks[joined] = partial(_joined_count, bench, table)
-    seconds = medians(tasks, bench.repeats, warm_ups=3)
+    seconds = bench.medians(tasks, warm_ups=3)
     for name, target in zip(counters, ("1.25", "2", "2.2"), strict=True):
         yield Figure(name, seconds[name], "bare count", seconds["bare count"], f"at most {target}")
     yield Figure(joined, seconds[joined], "bare count", seconds["bare count"])
@@ -60,7 +60,7 @@ def uneven(bench: Bench) -> Iterator[Figure]:
         "evaluate": partial(sm.evaluate, table, spark=bench.spark, design="random"),
         "bare count": partial(bench.bare_count, table, ["model", "failure_type", "stratum"]),
     }
-    ours, bare = medians(tasks, bench.repeats, warm_ups=3).values()
+    ours, bare = bench.medians(tasks, warm_ups=3).values()
     yield Figure("evaluate, three uneven keys", ours, "bare count", bare, "at most 1.25")
 
 
@@ -75,7 +75,7 @@ def query(bench: Bench) -> Iterator[Figure]:
         name: partial(_evaluated, bench, table, shape)
         for name, shape in {"with a query": renaming, "without": {}}.items()
     }
-    seconds = medians(tasks, bench.repeats, warm_ups=3)
+    seconds = bench.medians(tasks, warm_ups=3)
     with_query, without = seconds.values()
     yield Figure("with a query that renames", with_query, "without", without, "at most 1.05")
 
@@ -92,7 +92,7 @@ def peers(bench: Bench) -> Iterator[Figure]:
         f"fairlearn, labelled rows, {RESAMPLES} resamples": partial(_fairlearn, bench, table),
     }
     assert_same_counts({name: counter() for name, counter in (ours | others).items()})
-    seconds = medians({"evaluate": ours["evaluate"], **others}, bench.repeats)
+    seconds = bench.medians({"evaluate": ours["evaluate"], **others})
     for name in others:
         target = "at least 8" if "all rows" in name else ""
         yield Figure(name, seconds[name], "evaluate", seconds["evaluate"], target)

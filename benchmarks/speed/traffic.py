@@ -2,11 +2,13 @@
 
 import datetime as dt
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
+
+from benchmarks.speed.timing import Task, medians
 
 log = logging.getLogger(__name__)
 
@@ -14,6 +16,9 @@ KEYS = {"model": 5, "failure_type": 4, "language": 10, "product": 5}
 JOB = {"design": "random", "strata": ["language", "product"]}
 LAST_DAY = dt.date(2026, 11, 30)
 LABELLED_SHARE = 0.005
+# The peers' counts can be compared only if each group has labels.
+TOY_ROWS, TOY_LABELLED_SHARE = 3000, 0.5
+TOY_KEYS = KEYS | {"model": 2, "failure_type": 1, "language": 2}
 
 
 @dataclass(frozen=True)
@@ -23,10 +28,19 @@ class Bench:
     seed: int
     rows: int
     repeats: int
+    is_toy: bool
+
+    @property
+    def days(self) -> int:
+        return 2 if self.is_toy else 30
+
+    def medians(self, tasks: Mapping[str, Task], warm_ups: int = 0) -> dict[str, float]:
+        return medians(tasks, self.repeats, 0 if self.is_toy else warm_ups)
 
     def table(
-        self, rows: int, days: int = 30, with_text: bool = False, cluster_size: int = 1
+        self, rows: int, days: int | None = None, with_text: bool = False, cluster_size: int = 1
     ) -> str:
+        days = days or self.days
         kind = "-text" * with_text + f"-by-{cluster_size}" * (cluster_size > 1)
         path = self.folder / f"traffic-{self.seed}-{rows}-{days}{kind}"
         if not (path / "_delta_log").exists():
@@ -43,7 +57,7 @@ class Bench:
         if not (path / "_delta_log").exists():
             log.info("Writing %s", path)
             draw = f"pmod(xxhash64({self.seed}, '{{}}', answer), 1000000) / 1e6".format
-            frame = self.verdicts(self.rows, 30, 1).selectExpr(
+            frame = self.verdicts(self.rows, self.days, 1).selectExpr(
                 "day",
                 "model",
                 f"concat('type-', int(8 * {draw('type')})) AS failure_type",
@@ -74,6 +88,7 @@ class Bench:
             unit = "id" if name in ("truth", "flag") else "answer"
             return f"pmod(xxhash64({self.seed}, '{name}', {unit}), {size})"
 
+        keys, share = (TOY_KEYS, TOY_LABELLED_SHARE) if self.is_toy else (KEYS, LABELLED_SHARE)
         items = self.spark.range(rows, numPartitions=days).selectExpr(
             "id",
             f"id div {cluster_size} AS answer",
@@ -85,9 +100,9 @@ class Bench:
             "answer",
             f"id % {cluster_size} AS claim",
             "day",
-            *(f"concat('{key}-', {draw(key, size)}) AS {key}" for key, size in KEYS.items()),
+            *(f"concat('{key}-', {draw(key, size)}) AS {key}" for key, size in keys.items()),
             f"{draw('flag')} < if(truth, 800000, 60000) AS prediction",
-            f"if({draw('audit')} < {LABELLED_SHARE * 1e6:.0f}, truth, NULL) AS label",
+            f"if({draw('audit')} < {share * 1e6:.0f}, truth, NULL) AS label",
         )
         return outcomes.selectExpr(
             "*",
