@@ -23,6 +23,7 @@ _DATA_FAULTS = re.compile(
     r"FAILED_READ_FILE|MALFORMED_|CANNOT_READ_FILE|CANNOT_MERGE|CAST_INVALID_INPUT|CAST_OVERFLOW"
     r"|DIVIDE_BY_ZERO|CANNOT_PARSE|not a Parquet file|CSV header|Malformed record"
     r"|CONFLICTING_(DIRECTORY|PARTITION)|Conflicting (directory|partition)"
+    r"|^Cast error|^(Division|Remainder) by zero|^Arithmetic overflow"
 )
 _NO_DELTA = re.compile(
     r"find the data source: delta|DELTA_CONFIGURE_SPARK_SESSION|ClassNotFound.*[dD]elta"

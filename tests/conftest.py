@@ -40,14 +40,28 @@ SHARING = {
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if IS_LOCAL:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("jvm_only")])
+        items[:] = [item for item in items if not item.get_closest_marker("jvm_only")]
     for item in items:
-        if IS_LOCAL and (mark := item.get_closest_marker("jvm_only")):
-            (why,) = mark.args
-            item.add_marker(pytest.mark.skip(reason=f"Not on the local engine: {why}"))
         file = item.nodeid.partition("::")[0]
         group = next((name for name, paths in SHARING.items() if file.startswith(paths)), file)
         item.add_marker(pytest.mark.xdist_group(group))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = (
+            "failed",
+            f"Nothing may be skipped in CI: {report.longrepr}",
+        )
+    return report
+
+
+pytest_make_collect_report = pytest_runtest_makereport
 
 
 @pytest.fixture(scope="session")
@@ -62,6 +76,19 @@ def spark(tmp_path_factory):
         session = start_jvm({"spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse"))})
     yield session
     session.stop()
+
+
+@pytest.fixture
+def generated_code(spark):
+    """Spark compiles and adapts its queries, and fails where it would quietly interpret them."""
+    modes = {"spark.sql.codegen.factoryMode": "CODEGEN_ONLY", "spark.sql.codegen.fallback": "false"}
+    modes["spark.sql.adaptive.enabled"] = "true"
+    before = {key: spark.conf.get(key) for key in modes}
+    for key, mode in modes.items():
+        spark.conf.set(key, mode)
+    yield
+    for key, mode in before.items():
+        spark.conf.set(key, mode)
 
 
 @pytest.fixture(scope="session")

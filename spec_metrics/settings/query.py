@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate, dropwhile, takewhile
+from itertools import accumulate, dropwhile, pairwise, takewhile
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator
@@ -18,7 +18,7 @@ from spec_metrics.errors import shown
 from spec_metrics.settings.fields import folded
 
 if TYPE_CHECKING:
-    from sqlglot.tokens import Token
+    from sqlglot.tokenizer_core import Token
 
 EQUALITIES = ("=", "==", "!=", "<>", "<=>")
 COMPARISONS = (*EQUALITIES, "<", "<=", ">", ">=")
@@ -81,7 +81,7 @@ def compared_with_numbers(sql: str) -> set[str]:
 
 def equated_texts(sql: str) -> dict[str, set[str]]:
     """For each column, folded, the texts that follow it after `=`, `<>` or `IN`."""
-    texts = defaultdict(set)
+    texts: dict[str, set[str]] = defaultdict(set)
     for name, operands in _comparisons(_tokens(sql), (*EQUALITIES, "in")):
         listed = takewhile(lambda token: _is_text(token) or _word(token) in ("(", ","), operands)
         texts[name] |= {token.text for token in listed if _is_text(token)}
@@ -93,7 +93,7 @@ def _comparisons(
 ) -> Iterator[tuple[str, list[Token]]]:
     """Each name before one of `operators`, with the tokens after that."""
     tokens = [token for token in tokens if _word(token) != "not"]
-    for place, (column, operator) in enumerate(zip(tokens, tokens[1:], strict=False)):
+    for place, (column, operator) in enumerate(pairwise(tokens)):
         if _word(operator) in operators:
             yield _name(column), tokens[place + 2 :]
 

@@ -1,22 +1,23 @@
 """sqlglot's tokens of Spark SQL, with texts read as Spark 4 reads them."""
 
 import re
+from typing import ClassVar
 
 from sqlglot.dialects.spark import Spark
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 __all__ = ["TokenError", "joined_texts", "tokenized"]
 
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[01][0-7]{2}|.)", re.DOTALL)
-_ESCAPED = {"0": "\0", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
+_ESCAPED = {"0": "\0", "b": "\b", "n": "\n", "r": "\r", "t": "\t", "Z": "\x1a"}
 # These stay escaped, for LIKE.
 _ESCAPED |= {"%": r"\%", "_": r"\_"}
 
 
 class _Tokenizer(Spark.Tokenizer):
     # A condition may start with a column called `show` or `fetch`.
-    COMMANDS = frozenset()  # type: ignore[assignment]
+    COMMANDS: ClassVar[set[TokenType]] = set()
 
 
 def tokenized(sql: str) -> list[Token]:
@@ -26,15 +27,15 @@ def tokenized(sql: str) -> list[Token]:
 
 
 def joined_texts(sql: str, tokens: list[Token]) -> list[Token]:
-    """Texts that follow each other become one. Unlike sqlglot, Spark reads 'O''Brien' as O'Brien."""
+    """Texts in a row become one. Unlike sqlglot, Spark reads 'O''Brien' as O'Brien."""
     joined: list[Token] = []
     for token in tokens:
         if token.token_type not in (TokenType.STRING, TokenType.RAW_STRING):
             joined.append(token)
             continue
-        start, (opening, *rest) = token.start, sql[token.start : token.end]
+        start, opening, rest = token.start, sql[token.start], sql[token.start + 1 : token.end]
         is_raw = token.token_type == TokenType.RAW_STRING
-        text = "".join(rest[1:]) if is_raw else _unescaped("".join(rest))
+        text = rest[1:] if is_raw else _unescaped(rest)
         if joined and joined[-1].token_type == TokenType.STRING:
             before = joined.pop()
             is_doubled = sql[start - 1] == opening and sql[before.start] not in "rR"

@@ -52,6 +52,10 @@ def delta(sail, folder):
 
 
 class TestExpressions:
+    def test_value_at_a_null_struct_has_a_field(self, sail):
+        rows = sail.createDataFrame(pa.table({"outer": [{"flag": 1}, None]}))
+        assert values(rows.select("outer.flag")) == [1, 0]
+
     def test_sortable_a_null_field_is_not_the_least(self, sail):
         greatest = sail.sql("SELECT max(struct(a)).a FROM VALUES (NULL), (2) AS t(a)")
         assert values(greatest) == [None]

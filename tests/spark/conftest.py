@@ -32,16 +32,3 @@ def totals():
         return dict(zip(index, cells, strict=True))
 
     return confusion
-
-
-@pytest.fixture
-def generated_code(spark):
-    """Spark compiles and adapts its queries, and fails where it would quietly interpret them."""
-    modes = {"spark.sql.codegen.factoryMode": "CODEGEN_ONLY", "spark.sql.codegen.fallback": "false"}
-    modes["spark.sql.adaptive.enabled"] = "true"
-    before = {key: spark.conf.get(key) for key in modes}
-    for key, mode in modes.items():
-        spark.conf.set(key, mode)
-    yield
-    for key, mode in before.items():
-        spark.conf.set(key, mode)

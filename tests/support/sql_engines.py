@@ -1,17 +1,30 @@
 """Running one piece of SQL on Spark, as it is, and on Sail, as the product writes it again."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import pyarrow as pa
-from pyspark.errors import PySparkException
+from py4j.protocol import Py4JError
+from pyspark.errors import AnalysisException, PySparkException
 
 from spec_metrics.engine.sail.sql import running
+from spec_metrics.engine.sail.sql.syntax import Mistake, Unsupported
 from tests.support.sql_rows import N_ORDINARY, N_ROWS
+
+ALL_ROWS = list(range(N_ROWS))
+_AT_ONCE = 10
 
 
 @dataclass(frozen=True)
 class Failed:
     why: str
+    is_in_the_plan: bool
+
+
+def selecting(*expressions):
+    items = (f"{expression} AS v{place}" for place, expression in enumerate(expressions))
+    return f"SELECT id, {', '.join(items)} FROM input"
 
 
 class Engines:
@@ -19,45 +32,76 @@ class Engines:
         self.spark, self.sail_rows = spark, sail.read.parquet(path)
         # Held in memory, the rows are not skipped by statistics that leave out NaN.
         rows = spark.read.option("datetimeRebaseMode", "CORRECTED").parquet(path)
-        spark.createDataFrame(rows.toArrow(), rows.schema).createOrReplaceTempView("odd_rows")
+        self.view = f"rows_{Path(path).stem}"
+        spark.createDataFrame(rows.toArrow(), rows.schema).createOrReplaceTempView(self.view)
 
-    def on_spark(self, query, ids):
-        given = f"WITH input AS (SELECT * FROM odd_rows WHERE id IN ({_listed(ids)}))"
+    def on_spark(self, query, ids=ALL_ROWS):
+        given = f"WITH input AS (SELECT * FROM {self.view} WHERE id IN ({_listed(ids)}))"
         return _answer(lambda: self.spark.sql(f"{given} SELECT * FROM (\n{query}\n)"))
 
-    def on_sail(self, query, ids):
-        # A LIMIT keeps the query's conditions off the other rows.
-        given = self.sail_rows.filter(f"id IN ({_listed(ids)})")
-        given = given if len(ids) == N_ROWS else given.limit(N_ROWS)
+    def on_bare_sail(self, query):
+        self.sail_rows.createOrReplaceTempView("input")
+        return _answer(lambda: self.sail_rows.sparkSession.sql(query))
+
+    def on_sail(self, query, ids=ALL_ROWS):
+        given = self.sail_rows
+        if ids != ALL_ROWS:
+            # A LIMIT keeps the query's conditions off the other rows.
+            given = given.filter(f"id IN ({_listed(ids)})").limit(N_ROWS)
         return _answer(lambda: running.queried(given, query))
 
-    def difference(self, query, must_run=True):
-        """None if Sail gives Spark's answer on all the rows that it does not fail on."""
-        ids = list(range(N_ROWS))
-        if isinstance(ours := self.on_sail(query, ids), Failed):
-            ordinary, ids = ids[:N_ORDINARY], self._answered(query, ids)
-            if must_run and not {*ordinary} <= {*ids}:
-                for id_ in {*ordinary} - {*ids}:
-                    if not isinstance(self.on_spark(query, [id_]), Failed):
-                        return f"fails on the ordinary row {id_}: {self.on_sail(query, [id_]).why}"
+    def kept_by(self, condition):
+        """The ids that Spark keeps, and those that Sail does.
+
+        None if Sail refuses or fails, or if Spark ends on a row that Sail had no need to work out.
+        """
+        with suppress(Mistake, Unsupported):
+            ours = _answer(lambda: running.filtered(self.sail_rows, condition).select("id"))
+            if not isinstance(ours, Failed):
+                sparks = self.on_spark(f"SELECT id FROM input WHERE {condition}")
+                if not isinstance(sparks, Failed) or sparks.is_in_the_plan:
+                    return sparks, ours
+        return None
+
+    def differences(self, expressions):
+        """Each expression that has one, with its `difference`."""
+        found = {}
+        for start in range(0, len(expressions), _AT_ONCE):
+            some = expressions[start : start + _AT_ONCE]
+            ours = self.on_sail(selecting(*some))
+            if isinstance(ours, Failed) or ours != self.on_spark(selecting(*some)):
+                found |= {each: self.difference(selecting(each)) for each in some}
+        return {expression: how for expression, how in found.items() if how}
+
+    def difference(self, query):
+        """None if Sail gives Spark's answer on every row that it does not fail on.
+
+        It may fail on an odd row, but on an ordinary one only if Spark does.
+        """
+        ids = ALL_ROWS
+        if isinstance(ours := self.on_sail(query), Failed):
+            ids = self._answered(query, ids)
+            for id_ in {*range(N_ORDINARY)} - {*ids}:
+                if not isinstance(self.on_spark(query, [id_]), Failed):
+                    return f"fails on the ordinary row {id_}: {self.on_sail(query, [id_]).why}"
             if not ids or isinstance(ours := self.on_sail(query, ids), Failed):
-                return f"fails on all rows: {ours.why}" if must_run else None
-        if (sparks := self.on_spark(query, ids)) == ours:
-            return None
-        if isinstance(sparks, Failed):
-            return f"Spark alone fails: {sparks.why}"
-        only = [[row for row in a if row not in b][:4] for a, b in ((sparks, ours), (ours, sparks))]
-        return f"Spark has {only[0]}, and Sail {only[1]}"
+                return f"fails on all rows: {ours.why}"
+        return told_apart(self.on_spark(query, ids), ours)
 
     def _answered(self, query, ids):
-        halves = ids[: len(ids) // 2], ids[len(ids) // 2 :]
-        return [
-            id_
-            for half in filter(None, halves if ids[1:] else ())
-            for id_ in (
-                self._answered(query, half) if isinstance(self.on_sail(query, half), Failed) else half
-            )
-        ]
+        """Those of `ids` on which Sail does not fail, given that it fails on some."""
+        answered = []
+        for half in (ids[: len(ids) // 2], ids[len(ids) // 2 :]) if ids[1:] else ():
+            fails = isinstance(self.on_sail(query, half), Failed)
+            answered += self._answered(query, half) if fails else half
+        return answered
+
+
+def told_apart(sparks, ours):
+    if isinstance(sparks, Failed):
+        return f"Spark alone fails: {sparks.why}"
+    only = [[row for row in a if row not in b][:4] for a, b in ((sparks, ours), (ours, sparks))]
+    return None if sparks == ours else f"Spark has {only[0]}, and Sail {only[1]}"
 
 
 def _listed(ids):
@@ -68,11 +112,13 @@ def _answer(frame_of):
     """The columns with their types, and then the rows, sorted, as text that shows every digit."""
     try:
         frame = frame_of()
-        table = frame.toDF(*map(str, range(len(frame.columns)))).toArrow()
-    except PySparkException as error:
-        return Failed(str(error).strip()[:200])
+        columns = [(name.lower(), type_) for name, type_ in frame.dtypes]
+        is_distinct = len(dict(columns)) == len(columns)
+        table = (frame if is_distinct else frame.toDF(*map(str, range(len(columns))))).toArrow()
+    except (PySparkException, Py4JError) as error:
+        return Failed(str(error).strip()[:200], isinstance(error, AnalysisException))
     rows = zip(*(_plain(column).to_pylist() for column in table.columns), strict=True)
-    return [str([(name.lower(), type_) for name, type_ in frame.dtypes]), *sorted(map(repr, rows))]
+    return [str(columns), *sorted(map(repr, rows))]
 
 
 def _plain(column):

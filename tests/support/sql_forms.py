@@ -23,22 +23,23 @@ EXPRESSIONS = _each(
     «i¦x¦f¦m¦sn» «>¦==» '5'
     «s¦sn» «=¦!=¦<¦>=» «t¦'Z'¦'\uE000'»
     «d¦ts¦tn¦sd¦st» «=¦<=» «d¦ts¦tn¦DATE '2026-01-02'»
-    «d¦ts¦tn» > «'2026-1-2'¦'2026-01'¦'2026-01-02 12:00:00'¦'2026-01-02T00:00:00+02:00'»
+    «d¦ts¦tn» > «'2026-1-2'¦'2026-01'¦'2026-01-02 12:00:00'»
+    «d¦ts» > '2026-01-02T00:00:00+02:00'
     ts < TIMESTAMP '2026-01-02 00:00:00+02:00'
     b «=¦<¦<=>» «true¦sb¦'true'¦NULL»
     «i¦x¦s¦b¦r¦a¦mp¦r.k» IS «NULL¦NOT NULL»
     b IS «TRUE¦NOT TRUE¦FALSE¦NOT FALSE»
     «i¦x» IS «DISTINCT¦NOT DISTINCT» FROM j
     r «=¦<>» get(ar, «0¦1»)
-    «i¦x¦f¦m¦sn» «IN¦NOT IN» («0.3, 7¦5, 0, NULL¦'5', '7'¦j, 1¦0, 1, 2, 3, 4, 5, 6, 7»)
+    «i¦x¦f¦m¦sn» «IN¦NOT IN» («0.3, 7¦5, 0, NULL¦'5', '7'¦j, 1¦if(b, j, n), 7, 2, 1¦0, 1, 2, 3, 4, 5, 6, 7»)
     «s IN ('', 'hello', 'O''Brien')¦d IN ('2026-01-02', '2026-1-4')¦b IN (true, NULL)»
     «i¦x¦f¦m¦sn» «BETWEEN¦NOT BETWEEN» -.5 AND «0.3¦j»
     ts BETWEEN '2026-01-02' AND '2026-01-31'
     «NOT b¦! b¦NOT i > 5 AND b¦i > 5 AND j < 4 OR b¦b OR NULL¦NOT (b AND x > 0)»
-    «i <> 0 AND 7 / i > 1¦i = 0 OR 7 % i = 0¦sn RLIKE '^[0-9]$' AND sn > 4»
+    «i <> 0 AND 7 / i > 1¦i = 0 OR 7 % i = 0¦un RLIKE '^[0-9]$' AND un > 4»
     «y¦i¦j¦x¦f¦m¦w» «+¦-¦*¦/¦%» «j¦x¦m¦3¦0.1»
     «sn¦sf¦NULL» «+¦/» «2¦0.5»
-    «y + y¦i * i¦f * f¦f / f¦w * w¦w / w¦3 / 10¦i / 2.0¦1 + 2 * 3 % 4 - i¦1 || 2 + i»
+    «y + y¦i * i¦f * f¦f / f¦w * w¦w / 3¦m / m¦3 / 10¦i / 2.0¦1 + 2 * 3 % 4 - i¦1 || 2 + i»
     «y¦i¦j» DIV «j¦-2»
     «-¦+»«y¦i¦j¦x¦f¦m¦sf»
     «-2147483648¦2147483648¦9223372036854775808¦10L¦1Y¦0.05¦1.¦1e3¦00.10¦NULL¦true»
@@ -52,17 +53,21 @@ EXPRESSIONS = _each(
     CAST(«y¦i¦j¦x¦f¦m¦w¦b¦sn¦sf» AS «tinyint¦int¦bigint¦float¦double¦decimal(5,2)¦string¦boolean»)
     TRY_CAST(«j¦x¦m¦sn¦sf¦s» AS «int¦double¦decimal(4,1)¦float»)
     «CAST¦TRY_CAST»(«sd¦st¦d¦ts¦tn» AS «date¦timestamp¦timestamp_ntz¦string»)
-    «CAST¦TRY_CAST»(sb AS boolean)
+    «CAST¦TRY_CAST»(«sb¦un» AS boolean)
+    «CAST¦TRY_CAST»(«un AS int¦un AS double¦un AS decimal(4,2)¦ut AS date¦ut AS timestamp»)
+    «TRY_CAST(ut AS timestamp_ntz)¦to_date(ut, 'yyyy-MM-dd')¦try_to_timestamp(ut)»
     CAST(«ep¦i¦x¦m» AS timestamp)
     «CAST(ts AS long)¦CAST(ai AS array<string>)¦CAST(NULL AS int)¦x::int¦CAST(s AS varchar(2))»
     «boolean(sb)¦string(x)¦int(x)¦bigint(sn)¦float(x)¦double(m)¦date(st)¦timestamp(st)»
     «CAST(x * 10 AS int) = 2¦CAST(m AS int) = 2¦CAST(ts AS date) = '2026-01-01'¦int(sn) = 7»
+    «round(m, 1) = 2.4¦m / 3 = 0.783333¦try_cast(j AS int) > 0¦NOT boolean(i)¦string(i) = '07'»
     «abs¦round¦floor¦ceil¦sqrt¦sign¦isnan»(«y¦j¦x¦m¦w¦sf»)
     «abs¦floor¦isnan»(f)
     round(«x¦m¦w¦i¦x / 3», «1¦2¦15»)
     «pmod¦mod¦try_divide»(«i, j¦j, 3¦i, -3¦y, n»)
     «mod(x, 2)¦try_divide(x, f)¦try_divide(m, m)¦nanvl(x, 1)¦nanvl(x, NULL)»
-    «lower¦upper¦trim¦ltrim¦rtrim¦btrim¦reverse¦length¦md5¦sha1¦crc32¦hash¦xxhash64»(«s¦i»)
+    «lower¦upper¦trim¦ltrim¦rtrim¦btrim¦reverse¦length¦hash¦xxhash64»(«s¦i»)
+    «md5¦sha1¦crc32»(s)
     «hash¦xxhash64»(«j¦s, i, j¦j + 1¦year(d)¦length(s)¦size(a)»)
     «contains¦startswith¦endswith¦instr¦locate¦btrim¦replace¦concat¦concat_ws»(s, «t¦'l'¦''¦'%'»)
     «substring¦left¦right¦lpad»(s, «n¦0¦2¦-2»)
@@ -94,11 +99,12 @@ EXPRESSIONS = _each(
     «to_date('02/01/2026', 'dd/MM/yyyy')¦to_date(20260102, 'yyyyMMdd')¦to_date(sd, 'yyyy-dd-MM')»
     from_utc_timestamp(«ts¦st», «'Europe/Berlin'¦'America/St_Johns'¦'UTC'»)
     «current_date() - 7 > d¦current_date > d¦current_timestamp() > ts¦unix_timestamp() > ep»
-    «array(i, 0.5, NULL)¦array(s, t)¦array()¦map('a', i, 'b', j)¦named_struct('k', i, 'v', a)»
+    «array(i, 0.5, NULL)¦array(s, t)¦size(array())¦map('a', i, 'b', j)¦named_struct('k', i, 'v', a)»
     «size(a)¦size(mp)¦size(ar)¦map_keys(mp)¦map_values(mp)¦array_join(a, '-')¦struct(i, s AS v)»
     array_contains(«a, 'a'¦a, t¦ai, 1¦ai, 1.0¦ax, 0.3¦ax, x¦array('a', 'hello'), s»)
     «get¦element_at¦try_element_at»(«a¦ai¦ar», «1¦n»)
     «a[0]¦ai[n]¦mp['a']¦mp[t]¦mp.a¦element_at(mp, 'b')¦r.k¦R.V¦r['k']¦ar.k¦get(ar, 0).v¦ar[0].k»
+    «if(b, r, NULL).k¦if(b, named_struct('o', r), NULL).o.v¦from_json(js, 'b struct<c string>').b.c¦floor(f) < 9»
     «array_distinct¦sort_array¦array_min¦array_max»(«a¦ai»)
     «exists¦forall¦filter¦transform»(«a, e -> e = 'a'¦ai, e -> e > i¦ar, e -> e.k = r.k¦ax, x -> x > 0.3»)
     «transform(a, (e, p) -> e || p)¦filter(a, (e, p) -> p > 0)¦exists(a, e -> exists(a, g -> g > e))»
@@ -146,6 +152,56 @@ QUERIES = _each(
     SELECT id, most FROM input«,¦ CROSS JOIN» (SELECT max(n) AS most FROM input)
     SELECT id, (SELECT max(n) FROM input «¦HAVING min(n) = max(n)») AS v FROM input
     SELECT id FROM input WHERE b AND «n¦x» «IN¦NOT IN» (SELECT j FROM input «¦WHERE j > 0¦WHERE false»)
+    SELECT id FROM input WHERE «exists(a, e -> e = 'a')¦forall(array(r.k), e -> e > i)»
+    SELECT id FROM (SELECT id, string(x) AS v, transform(a, e -> e) AS w FROM input) WHERE v > '0' AND size(w) > 0
+    SELECT x, f > 0 AS k, count(*) AS c FROM input GROUP BY x, f HAVING x > 0
     SELECT id, s FROM input ORDER BY «x DESC¦s¦n NULLS LAST», id «LIMIT 5¦»
     """
 )
+
+# For each rewrite, a query on which Sail by itself fails, or differs from Spark.
+MENDED = {
+    name: query if query.startswith("SELECT") else f"SELECT id, {query} AS v FROM input"
+    for name, query in {
+        "values.text": "'O''Brien'",
+        "values.unified": "sn > 20",
+        "values.cast of a float to text": "string(x)",
+        "values.cast of a decimal to a double": "double(w)",
+        "values.cast of a double to a decimal": "try_cast(x AS decimal(5,2))",
+        "values.cast of a decimal to a boolean": "boolean(m)",
+        "values.opaque cast": "int(m) = 2",
+        "values.opaque floor": "floor(f) < 9",
+        "values.since_1970": "unix_seconds(ts)",
+        "values._readable": "try_cast(un AS boolean)",
+        "values._without_exponent": "try_cast(sf AS decimal(4,1))",
+        "values.comparable": "x > 0D",
+        "operators.arithmetic": "try_cast(y * 100Y AS string) IS NULL",
+        "operators._of_decimals": "m / 3",
+        "operators.compared structs": "named_struct('v', r.v) = named_struct('v', r.v)",
+        "operators.is_in": "n IN (if(b, 1, 2), 7, 8, 9)",
+        "operators.field_of": "if(b, r, NULL).k",
+        "operators.joined": "i <> 0 AND 7 / i > 1",
+        "operators.case": "CASE WHEN i <> 0 THEN 7 % i = 0 END",
+        "functions.round": "round(x, 2)",
+        "functions.sign": "sign(x)",
+        "functions.isnan": "isnan(x)",
+        "functions.substring": "substring(s, n, 3)",
+        "functions.left": "left(s, n)",
+        "functions.weekday": "weekday(d)",
+        "functions.datediff": "datediff(d, '2026-01-01')",
+        "functions.get": "get(ai, n)",
+        "functions.array_contains": "array_contains(ax, x)",
+        "patterns.like": "s ILIKE 'i%'",
+        "patterns.rlike": r"s RLIKE '^\\w+$'",
+        "patterns.regexp_replace": "regexp_replace(s, '(l)', '$1a')",
+        "times.to_timestamp": "to_timestamp(ep)",
+        "times.date_part": "extract(dow FROM d)",
+        "json_text.get_json_object": "get_json_object(js, '$.t')",
+        "json_text.from_json": "from_json(js, 'a int')",
+        "json_text.to_json": "to_json(named_struct('x', x))",
+        "aggregates.extreme": "SELECT n, max(x) AS v FROM input GROUP BY n",
+        "queries._key": "SELECT DISTINCT x FROM input",
+        "queries._with_view": "SELECT e FROM input LATERAL VIEW explode(a) AS e WHERE b",
+        "running._out_of_the_scan": "SELECT id FROM input WHERE exists(a, e -> e = 'a')",
+    }.items()
+}

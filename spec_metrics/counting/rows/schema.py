@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.nested import Reach, sql_name, steps_of
-from spec_metrics.engine.sail.expressions import float_text
+from spec_metrics.engine.sail.expressions import float_text, value_at
 from spec_metrics.errors import InputError, listed, shown, suggestion
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings, setting_for
@@ -32,7 +32,7 @@ class Field:
 
     @property
     def column(self) -> Column:
-        return F.col(quoted(*self.path))
+        return F.expr(value_at(*self.path)) if self.path[1:] else F.col(quoted(*self.path))
 
     def wrong_type(self, wanted: str) -> InputError:
         fix = f"Name a column of {wanted}."
@@ -51,7 +51,7 @@ class Field:
         if not isinstance(self.type, T.AtomicType | T.NullType):
             raise self.wrong_type("plain values, such as text")
         if isinstance(self.type, T.FloatType | T.DoubleType):
-            return F.expr(float_text(quoted(*self.path)))
+            return F.expr(float_text(value_at(*self.path)))
         return self.column.cast("string")
 
 

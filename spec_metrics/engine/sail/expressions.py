@@ -3,11 +3,21 @@
 from pyspark.sql import Column, DataFrame, SparkSession, WindowSpec
 from pyspark.sql import functions as F
 
-from spec_metrics.engine.names import LOCAL, engine_of
+from spec_metrics.engine.names import LOCAL, engine_of, local_sessions
+from spec_metrics.spark_names import quoted
 
 _QUOTED_EITHER_WAY = r""""((?:[^"\\]|\\.)*)"|'([^'"]*)'"""
 _DECIMAL = "^(-?)([0-9]+)[.]?([0-9]*)e?(-?[0-9]*)$"
 _FAR_FROM_ONE = "^-?(?:[0-9]{8,}[.][0-9]+|0[.]000[0-9]+|[0-9.]+e-?[0-9]+)$"
+
+
+def value_at(*path: str) -> str:
+    """SQL for a column or a field. In a struct that is NULL, Sail finds a 0 or an empty text."""
+    outer = [f"{quoted(*path[:depth])} IS NOT NULL" for depth in range(1, len(path))]
+    # On Spark, the plain name lets a filter skip files.
+    if not (outer and local_sessions):
+        return quoted(*path)
+    return f"CASE WHEN {' AND '.join(outer)} THEN {quoted(*path)} END"
 
 
 def sortable(*names: str) -> Column:
@@ -42,7 +52,7 @@ def about_distinct(spark: SparkSession, values: Column) -> Column:
 
 
 def float_text(number: str) -> str:
-    """SQL for a number as Java writes it, such as 1.0E7 and Infinity. Sail's are 10000000.0 and inf."""
+    """SQL for a number as Java writes it: 1.0E7 and Infinity, not Sail's 10000000.0 and inf."""
     text = f"CAST({number} AS string)"
     sign, whole, fraction, power = (
         f"regexp_extract({text}, '{_DECIMAL}', {n})" for n in range(1, 5)

@@ -68,7 +68,7 @@ def new_engine() -> SparkSession:
     # Before the port opens, so that it is open for as short a time as can be.
     import grpc
     from pyspark.sql.connect.client import DefaultChannelBuilder
-    from pyspark.sql.connect.session import SparkSession
+    from pyspark.sql.connect.session import SparkSession as ConnectSession
 
     class Connected(DefaultChannelBuilder):
         def toChannel(self) -> grpc.Channel:
@@ -89,7 +89,7 @@ def new_engine() -> SparkSession:
         raise _not_private(str(error) or "it does not answer") from None
     _take_back_ctrl_c()
     with spark_errors("start the local engine"):
-        spark = SparkSession.builder.channelBuilder(Connected(f"sc://{target}")).create()
+        spark = ConnectSession.builder.channelBuilder(Connected(f"sc://{target}")).create()
         # The client would try a lost engine for ten minutes, though the port stays closed.
         spark.client.set_retry_policies([])
         for key, value in _SESSION_SETTINGS.items():

@@ -1,6 +1,8 @@
 import math
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import spec_metrics as sm
@@ -18,6 +20,14 @@ def test_true_negatives_alone(evaluate):
     assert row["specificity_low"] == pytest.approx(0.510, abs=5e-4)
     assert math.isnan(row["sensitivity"])
     assert row["rates_status"] == "no_positives"
+
+
+def test_a_struct_that_is_null_has_no_verdict(evaluate, tmp_path):
+    verdict = pa.struct([pa.field("flag", pa.int64(), nullable=False)])
+    rows = {"judge": pa.array([{"flag": 1}, None, None, {"flag": 0}], verdict), "label": [1] * 4}
+    pq.write_table(pa.table(rows), tmp_path / "rows.parquet")
+    row = only_row(evaluate(str(tmp_path / "rows.parquet"), prediction="judge.flag"))
+    assert (row["n_no_verdict"], row["tp"], row["fn"]) == (2, 1, 1)
 
 
 def test_free_text_verdicts(evaluate):

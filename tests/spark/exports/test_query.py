@@ -53,11 +53,11 @@ def test_anything_but_one_select_is_refused(evaluate, query, said):
     "query",
     ["SELECT said,\n  trut AS label FROM input", "SELECT said,\n  truth = = 1 FROM input"],
 )
-def test_a_mistake_is_named_with_its_line_and_the_columns(evaluate, is_local, query):
+def test_a_mistake_is_named_with_its_line_and_the_columns(evaluate, query):
     with pytest.raises(sm.SettingsError) as raised:
         evaluate(ROWS, query=query)
     message = str(raised.value)
-    assert re.search("'trut' is missing|found =" if is_local else "line 2", message)
+    assert "line 2" in message
     assert "'said', 'truth', 'at'" in message
     assert len(message) < 500
 

@@ -31,25 +31,21 @@ def aggregates(over: str) -> dict[str, Function]:
         return count(typed(f"CASE WHEN {converted(condition, 'boolean')} THEN 1 END", "int"))
 
     def extreme(name: str, value: Value) -> Value:
-        value = comparable(value)
-        sql = f"{name}({value}){over}"
-        if value.kind in FLOATS:
-            # Within groups, Sail passes over NaN, and starts from the greatest finite number.
-            nan, infinite = (
-                ("Infinity", "-Infinity") if name == "min" else ("-Infinity", "Infinity")
-            )
-            is_nan, plain = (
-                f"isnan({value})",
-                f"{name}(CASE WHEN NOT isnan({value}) THEN {value} END)",
-            )
-            has = "bool_and" if name == "min" else "bool_or"
-            sql = (
-                f"CASE WHEN count({value}){over} = 0 THEN NULL "
-                f"WHEN {has}(CASE WHEN {value} IS NOT NULL THEN {is_nan} END){over} THEN CAST('NaN' AS {value.kind}) "
-                f"WHEN bool_and(CASE WHEN NOT {is_nan} THEN {value} = CAST('{nan}' AS {value.kind}) END){over} THEN CAST('{nan}' AS {value.kind}) "
-                f"ELSE {plain}{over} END"
-            )
-        return Value(sql, value.type)
+        if value.kind not in FLOATS:
+            return Value(f"{name}({comparable(value)}){over}", value.type)
+        # Within groups, Sail passes over NaN, and starts from the greatest finite number.
+        nan = f"CAST('NaN' AS {value.kind})"
+        last = f"CAST('{'' if name == 'min' else '-'}inf' AS {value.kind})"
+        number = f"CASE WHEN NOT isnan({value}) THEN {value} END"
+        n_values, n_numbers = f"count({value}){over}", f"count({number}){over}"
+        is_nan = (
+            f"{n_numbers} = 0 AND {n_values} > 0" if name == "min" else f"{n_numbers} < {n_values}"
+        )
+        return Value(
+            f"CASE WHEN {is_nan} THEN {nan} WHEN bool_and({number} = {last}){over} THEN {last} "
+            f"ELSE {name}({number}){over} END",
+            value.type,
+        )
 
     def sum_(value: Value) -> Value:
         value = numeric(value)

@@ -28,15 +28,19 @@ from spec_metrics.engine.sail.sql.values import (
     constant_integer,
     constant_text,
     converted,
+    failure,
     kind_of,
     name_of,
     number,
+    opaque,
+    since_1970,
     text,
     typed,
     unified,
 )
 
 Function = Callable[..., Value]
+_LONGEST = number("2147483647")
 
 
 @dataclass(frozen=True)
@@ -67,9 +71,18 @@ def element_type(array: Value) -> T.DataType:
     return array.type.elementType
 
 
-def _of_one_type(name: str, *values: Value) -> Value:
-    values = tuple(unified(values) if name == "coalesce" else map(comparable, _not_text(values)))
-    return Value(f"{name}({', '.join(map(str, values))})", values[0].type)
+def _coalesce(first: Value, *others: Value) -> Value:
+    values = unified([first, *others])
+    return Value(f"coalesce({', '.join(map(str, values))})", values[0].type)
+
+
+def _extreme(name: str, first: Value, second: Value, *others: Value) -> Value:
+    values = _not_text((first, second, *others))
+    found = Value(f"{name}({', '.join(comparable(v).sql for v in values)})", values[0].type)
+    if found.kind not in FLOATS:
+        return found
+    # `comparable` has dropped the sign of -0.0.
+    return case([compared("=", value, found) for value in values[:-1]], values)
 
 
 def _not_text(values: tuple[Value, ...]) -> list[Value]:
@@ -108,12 +121,11 @@ def _round(value: Value, digits: Value | None = None) -> Value:
 def _to_whole(name: str, value: Value) -> Value:
     if isinstance(value.type, T.DecimalType):
         whole = T.DecimalType(value.type.precision - value.type.scale + bool(value.type.scale), 0)
-        return Value(f"CAST({name}({value}) AS {name_of(whole)})", whole)
+        return Value(opaque(f"CAST({name}({value}) AS {name_of(whole)})", whole), whole)
     if value.kind == "bigint":
         return value
     value = converted(value, "double")
-    # Sail fails where Spark gives 0 for NaN, and the nearest bigint for a number beyond them.
-    return typed(f"CASE WHEN isnan({value}) THEN 0 ELSE {name}({value}) END", "bigint")
+    return typed(opaque(f"{name}({value})", T.LongType()), "bigint")
 
 
 def _pmod(value: Value, divisor: Value) -> Value:
@@ -130,6 +142,17 @@ def _try_divide(value: Value, divisor: Value) -> Value:
 
 def _nullif(value: Value, other: Value) -> Value:
     return case([compared("=", value, other)], [NULL, value])
+
+
+def _substring(value: Value, place: Value, length: Value | None = None) -> Value:
+    """Sail takes NULL for a place, and counts a length from the start if the place is before it."""
+    value = converted(value, "string")
+    place, length = (cast(converted(n, "int"), "bigint") for n in (place, length or _LONGEST))
+    from_the_end = f"length({value}) + {place}"
+    start = f"CASE WHEN {place} < 0 THEN {from_the_end} ELSE greatest({place} - 1, 0) END"
+    first = f"left({value}, greatest({start} + {length}, 0))"
+    rest = f"substring({first}, greatest({start}, 0) + 1)"
+    return typed(f"CASE WHEN {place} + {length} IS NOT NULL THEN {rest} END", "string")
 
 
 def _concat(*values: Value) -> Value:
@@ -153,6 +176,12 @@ def _concat_ws(separator: Value, first: Value, *others: Value) -> Value:
     return typed(
         f"concat_ws({converted(separator, 'string')}, {', '.join(map(str, parts))})", "string"
     )
+
+
+def _digest(name: str, value: Value) -> Value:
+    if value.kind != "string":
+        raise Unsupported(f"a value of type {value.kind}", "Cast it to a string")
+    return typed(f"{name}({value})", "bigint" if name == "crc32" else "string")
 
 
 def _hash(name: str, first: Value, *others: Value) -> Value:
@@ -206,8 +235,15 @@ def element_at(name: str, collection: Value, key: Value) -> Value:
     if key.kind not in INTEGERS:
         raise Unsupported(f"a position of type {key.kind}", "Cast it to an int")
     place = cast(key, "int")
-    sql = f"{name}({collection}, {place})" if name else f"({collection})[{place}]"
-    return Value(sql, element_type(collection))
+    if name.endswith("element_at"):
+        return Value(f"{name}({collection}, {place})", element_type(collection))
+    # Sail's `get` counts a negative place from the end.
+    beyond = failure("An array has no place", place, "Write `get` to take that for NULL.")
+    is_inside = f"{place} BETWEEN 0 AND size({collection}) - 1"
+    inside = f"CASE WHEN {is_inside} THEN {place} + 1"
+    if not name:
+        inside += f" WHEN NOT {is_inside} AND {collection} IS NOT NULL THEN CAST({beyond} AS int)"
+    return Value(f"try_element_at({collection}, {inside} END)", element_type(collection))
 
 
 def _array_contains(array: Value, value: Value) -> Value:
@@ -230,6 +266,10 @@ def _array_join(array: Value, separator: Value) -> Value:
     return typed(f"array_join({array}, {between})", "string")
 
 
+def _since_1970(micros: int, time: Value) -> Value:
+    return typed(since_1970(converted(time, "timestamp"), micros), "bigint")
+
+
 def _extract(field: Value, time: Value) -> Value:
     name = constant_text(field, "a field of a date").lower()
     name = {"dow": "dayofweek", "doy": "dayofyear", "week": "weekofyear"}.get(name, name)
@@ -248,21 +288,24 @@ _OF_A_DAY = (
     "dayofyear",
     "weekofyear",
 )
+_MICROS = {"seconds": 10**6, "millis": 1000, "micros": 1}
+_NOT_NEGATIVE = "CASE WHEN {1} < 0 THEN 0 ELSE {1} END"
 _CASTS = ("boolean", "string", "int", "bigint", *FLOATS, "date", "timestamp")
 
 FUNCTIONS: dict[str, Function] = {
     **{kind: partial(lambda kind, value: cast(value, kind), kind) for kind in _CASTS},
     # NULL and choices
-    "coalesce": lambda first, *others: _of_one_type("coalesce", first, *others),
-    "greatest": lambda first, second, *more: _of_one_type("greatest", first, second, *more),
-    "least": lambda first, second, *more: _of_one_type("least", first, second, *more),
-    "nvl": lambda value, other: _of_one_type("coalesce", value, other),
+    "coalesce": _coalesce,
+    "greatest": partial(_extreme, "greatest"),
+    "least": partial(_extreme, "least"),
+    "nvl": lambda value, other: _coalesce(value, other),
     "nvl2": lambda value, then, other: case([_is_null(value, "NOT ")], [then, other]),
     "nullif": _nullif,
     "if": lambda when, then, other: case([when], [then, other]),
     "isnull": lambda value: _is_null(value),
     "isnotnull": lambda value: _is_null(value, "NOT "),
     # Numbers
+    "positive": numeric,
     "abs": _abs,
     "round": _round,
     "floor": partial(_to_whole, "floor"),
@@ -270,8 +313,10 @@ FUNCTIONS: dict[str, Function] = {
     "mod": partial(arithmetic, "%"),
     "pmod": _pmod,
     "try_divide": _try_divide,
-    **_same("double -> double", "sqrt", "sign"),
-    **_same("double -> boolean", "isnan"),
+    **_same("double -> double", "sqrt"),
+    # Sail drops the sign of -0.0, and gives NULL for NULL.
+    "sign": _Template("double -> double", "CASE WHEN abs({0}) > 0D THEN sign({0}) ELSE {0} END"),
+    "isnan": _Template("double -> boolean", "coalesce(isnan({}), false)"),
     **_same("double double -> double", "nanvl"),
     # Text
     **_same("string -> string", "lower", "upper", "trim", "ltrim", "rtrim", "reverse"),
@@ -280,22 +325,22 @@ FUNCTIONS: dict[str, Function] = {
     **_same("string string -> int", "instr"),
     **_same("string string int -> string", "split_part", "substring_index"),
     "btrim": _Template("string string -> string", "btrim({}, {})", (text(" "),)),
-    "substring": _Template(
-        "string int int -> string", "substring({}, {}, {})", (number("2147483647"),)
+    "substring": _substring,
+    # Sail takes a negative length for all but so many, or crashes.
+    "left": _Template("string int -> string", f"left({{0}}, {_NOT_NEGATIVE})"),
+    "right": _Template("string int -> string", f"right({{0}}, {_NOT_NEGATIVE})"),
+    "lpad": _Template(
+        "string int string -> string", f"lpad({{0}}, {_NOT_NEGATIVE}, {{2}})", (text(" "),)
     ),
-    "left": _Template("string int -> string", "left({}, {})"),
-    "right": _Template("string int -> string", "right({}, {})"),
     "locate": _Template("string string -> int", "instr({1}, {0})"),
     "replace": _Template("string string string -> string", "replace({}, {}, {})", (text(""),)),
-    "lpad": _Template("string int string -> string", "lpad({}, {}, {})", (text(" "),)),
     "concat": lambda first, *others: _concat(first, *others),
     "concat_ws": _concat_ws,
     "rlike": patterns.rlike,
     "regexp_extract": patterns.regexp_extract,
     "regexp_replace": patterns.regexp_replace,
     "split": lambda value, at: Value(patterns.split(value, at), T.ArrayType(T.StringType())),
-    **_same("string -> string", "md5", "sha1"),
-    **_same("string -> bigint", "crc32"),
+    **{name: partial(_digest, name) for name in ("md5", "sha1", "crc32")},
     "hash": partial(_hash, "hash"),
     "xxhash64": partial(_hash, "xxhash64"),
     # Dates and times
@@ -304,12 +349,12 @@ FUNCTIONS: dict[str, Function] = {
     "weekday": _Template("date -> int", "pmod(dayofweek({}) + 5, 7)"),
     **_same("timestamp -> int", "hour", "minute", "second"),
     **_same("date int -> date", "date_add", "date_sub", "add_months"),
-    **_same("date date -> int", "datediff"),
+    "datediff": _Template("date date -> int", "CAST(datediff({}, {}) AS int)"),
     **_same("date -> date", "last_day"),
     **_same("int int int -> date", "make_date"),
     **_same("-> date", "current_date"),
     **_same("-> timestamp", "current_timestamp"),
-    **_same("timestamp -> bigint", "unix_seconds", "unix_millis", "unix_micros"),
+    **{f"unix_{unit}": partial(_since_1970, micros) for unit, micros in _MICROS.items()},
     **_same("bigint -> timestamp", "timestamp_millis", "timestamp_micros"),
     "timestamp_seconds": lambda seconds: cast(numeric(seconds), "timestamp"),
     "date_part": _extract,
@@ -366,7 +411,6 @@ INSTEAD = {
     "first": "Write `max`, `max_by` or `row_number`",
     "any_value": "Write `max`",
     "rand": "Write `pmod(hash(id), 100)`",
-    "struct": "Write `named_struct`",
 }
 
 

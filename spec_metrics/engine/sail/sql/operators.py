@@ -8,15 +8,16 @@ from pyspark.sql import types as T
 from spec_metrics.engine.sail.sql.syntax import Unsupported
 from spec_metrics.engine.sail.sql.values import (
     INTEGERS,
+    LAMBDA,
     MOST_DIGITS,
     NULL,
     NUMBERS,
     Value,
     as_decimal,
+    bound_to_any,
     cast,
     comparable,
     converted,
-    name_of,
     number,
     typed,
     unified,
@@ -24,6 +25,8 @@ from spec_metrics.engine.sail.sql.values import (
 from spec_metrics.spark_names import quoted
 
 _LEAST_SCALE = 6
+# Beyond this, Sail overflows even for small numbers.
+_MOST_PLACES_TO_DIVIDE = 30
 _MAY_FAIL = re.compile(
     r"CAST\((?!'|NULL)|raise_error|\w\[|\)\[| [/%] |DIV|pmod|element_at|to_|make_"
 )
@@ -31,7 +34,10 @@ _MAY_FAIL = re.compile(
 
 def arithmetic(operator: str, left: Value, right: Value) -> Value:
     kinds = {left.kind, right.kind} - {"void"}
-    if not kinds <= {"string", *NUMBERS} or not kinds - {"string"} and operator != "/":
+    if left.kind == "date" and right.kind in INTEGERS[:3] and operator in "+-":
+        days = cast(right, "int")
+        return typed(f"date_{'add' if operator == '+' else 'sub'}({left}, {days})", "date")
+    if not kinds <= {"string", *NUMBERS} or not kinds & {*NUMBERS}:
         raise Unsupported(
             f"{left.kind} {operator} {right.kind}",
             "For times write `datediff`, `unix_seconds` or `+ INTERVAL 1 DAY`",
@@ -63,10 +69,15 @@ def _of_decimals(operator: str, left: Value, right: Value) -> Value:
     }.get(operator, (max(wholes) + 1, scale))
     if whole + scale > MOST_DIGITS:
         scale = max(MOST_DIGITS - whole, min(scale, _LEAST_SCALE))
+    if operator == "/" and max(scale, a.scale) + b.scale > _MOST_PLACES_TO_DIVIDE:
+        raise Unsupported("a quotient of decimals with so many places", "Cast one to a double")
     if operator == "/" and scale > a.scale:
         a = T.DecimalType(min(wholes[0] + scale, MOST_DIGITS), scale)
     result = T.DecimalType(min(whole + scale, MOST_DIGITS), scale)
-    return Value(f"CAST({cast(left, a)} {operator} {cast(right, b)} AS {name_of(result)})", result)
+    # Of another type than the result, so that it is cast to that.
+    return cast(
+        Value(f"({cast(left, a)} {operator} {cast(right, b)})", T.DecimalType(1, 1)), result
+    )
 
 
 def negated(value: Value) -> Value:
@@ -84,7 +95,9 @@ def compared(operator: str, left: Value, right: Value) -> Value:
     left, right = unified([left, right])
     if isinstance(left.type, T.StructType) and operator == "=":
         # To Spark two NULL fields are equal.
-        alike = [compared("<=>", field(left, f.name), field(right, f.name)) for f in left.type]
+        alike = [
+            compared("<=>", field_of(left, f.name), field_of(right, f.name)) for f in left.type
+        ]
         are_there = f"{left} IS NOT NULL AND {right} IS NOT NULL"
         return typed(f"CASE WHEN {are_there} THEN {joined('AND', alike)} END", "boolean")
     return typed(f"({comparable(left)} {operator} {comparable(right)})", "boolean")
@@ -92,13 +105,21 @@ def compared(operator: str, left: Value, right: Value) -> Value:
 
 def is_in(value: Value, choices: Sequence[Value]) -> Value:
     first, *others = map(comparable, unified([value, *choices]))
-    return typed(f"({first} IN ({', '.join(map(str, others))}))", "boolean")
+    if all(choice.constant is not None for choice in choices):
+        return typed(f"({first} IN ({', '.join(map(str, others))}))", "boolean")
+    # Sail takes a CASE in the list for a constant.
+    return joined("OR", [typed(f"({first} = {other})", "boolean") for other in others])
 
 
-def field(struct: Value, name: str) -> Value:
+def field_of(struct: Value, name: str) -> Value:
     """`name` is spelled as in the type."""
     assert isinstance(struct.type, T.StructType)
-    return Value(f"({struct}).{quoted(name)}", struct.type[name].dataType)
+    own = "outer_struct" if LAMBDA in struct.sql else struct.sql
+    # In a struct that is NULL, Sail finds a 0 or an empty text.
+    sql = f"CASE WHEN {own} IS NOT NULL THEN ({own}).{quoted(name)} END"
+    return Value(
+        sql if own == struct.sql else bound_to_any(struct, own, sql), struct.type[name].dataType
+    )
 
 
 def joined(operator: str, conditions: Sequence[Value]) -> Value:

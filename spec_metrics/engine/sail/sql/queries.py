@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -11,7 +12,7 @@ from sqlglot import exp
 
 from spec_metrics.engine.sail.sql.aggregates import AGGREGATES
 from spec_metrics.engine.sail.sql.functions import FUNCTIONS, element_type
-from spec_metrics.engine.sail.sql.operators import compared, field as field_of, joined
+from spec_metrics.engine.sail.sql.operators import compared, field_of, joined
 from spec_metrics.engine.sail.sql.scope import Named, Scope, name_called, naming
 from spec_metrics.engine.sail.sql.syntax import Mistake, Unsupported, written
 from spec_metrics.engine.sail.sql.values import (
@@ -32,10 +33,6 @@ class Relation:
 
     sql: str
     columns: list[Named]
-
-    @property
-    def visible(self) -> list[Named]:
-        return [column for column in self.columns if not column.is_hidden]
 
 
 @dataclass(frozen=True)
@@ -113,51 +110,51 @@ class Queries:
         return self._selected(first.columns, both, bool(node.args.get("distinct")))
 
     def _select(self, node: exp.Select) -> Relation:
+        rows, items = self._with_items(self._rows_of(node), node)
+        scope, clauses = replace(self.scope(rows.columns), aliases=items), ""
+        if keys := _group_keys(node, scope):
+            clauses += f" GROUP BY {', '.join(keys)}"
+        if having := node.args.get("having"):
+            _refuse_shadowed(having, scope)
+            clauses += f" HAVING {scope.condition(having.this)}"
+        if node.args.get("limit"):
+            clauses += _limit(node, scope)
+        columns = [
+            Named(item.name, Value(_as_grouped(item.value.sql, keys), item.value.type))
+            for item in items
+        ]
+        rest = rows.sql + _as_grouped(clauses, keys)
+        return self._selected(columns, rest, bool(node.args.get("distinct")))
+
+    def _rows_of(self, node: exp.Select) -> Relation:
+        """What its FROM, joins, views and WHERE give."""
         source = node.args.get("from_")
         rows = self.relation(source.this) if source else Relation("(SELECT 1)", [])
         for join in node.args.get("joins") or ():
             rows = self._joined(rows, join)
         for view in node.args.get("laterals") or ():
-            rows = self._with_view(
-                rows, view.this, view.alias_column_names, view.alias, view.args.get("outer")
-            )
-        scope = self.scope(rows.columns)
+            names, is_outer = view.alias_column_names, bool(view.args.get("outer"))
+            rows = self._with_view(rows, view.this, names, view.alias, is_outer)
         if where := node.args.get("where"):
-            rows = replace(
-                rows, sql=f"(SELECT * FROM {rows.sql} WHERE {scope.condition(where.this)})"
-            )
+            condition = self.scope(rows.columns).condition(where.this)
+            rows = replace(rows, sql=f"(SELECT * FROM {rows.sql} WHERE {condition})")
+        return rows
 
+    def _with_items(self, rows: Relation, node: exp.Select) -> tuple[Relation, list[Named]]:
+        """A generator among the items adds to the rows."""
         items: list[Named] = []
         for item in node.expressions:
-            if (
-                name_called(
-                    call := item.this if isinstance(item, exp.Alias | exp.Aliases) else item
-                )
-                in GENERATORS
-            ):
-                names = (
-                    [a.name for a in item.aliases]
-                    if isinstance(item, exp.Aliases)
-                    else [item.alias] * bool(item.alias)
-                )
-                if _is_grouped(node) or node.find(exp.Window):
-                    raise Unsupported(f"`{call.name}` beside an aggregate", "Put it in a subquery")
-                spread = self._with_view(replace(rows, columns=scope.columns), call, names)
-                items += spread.columns[len(scope.columns) :]
-                rows = replace(rows, sql=spread.sql)
-            else:
-                items += _items(item, replace(scope, aliases=items))
-
-        scope, rest = replace(scope, aliases=items), rows.sql
-        if keys := _group_keys(node, scope):
-            rest += f" GROUP BY {', '.join(keys)}"
-        if having := node.args.get("having"):
-            _refuse_shadowed(having, scope)
-            rest += f" HAVING {scope.condition(having.this)}"
-        if node.args.get("limit"):
-            rest += _limit(node, scope)
-        columns = [Named(item.name, item.value) for item in items]
-        return self._selected(columns, rest, bool(node.args.get("distinct")))
+            call = item.this if isinstance(item, exp.Alias | exp.Aliases) else item
+            if name_called(call) not in GENERATORS:
+                items += _items(item, replace(self.scope(rows.columns), aliases=items))
+                continue
+            if _is_grouped(node) or any(each.find(exp.Window) for each in node.expressions):
+                raise Unsupported(f"`{call.name}` beside an aggregate", "Put it in a subquery")
+            aliases = item.aliases if isinstance(item, exp.Aliases) else [item.args.get("alias")]
+            spread = self._with_view(rows, call, [alias.name for alias in aliases if alias])
+            items += spread.columns[len(rows.columns) :]
+            rows = replace(rows, sql=spread.sql)
+        return rows, items
 
     def _joined(self, left: Relation, join: exp.Join) -> Relation:
         right, how = self.relation(join.this), f"{join.side} {join.kind}".strip()
@@ -171,23 +168,14 @@ class Queries:
             ]
             condition = joined("AND", [compared("=", *pair) for pair in pairs]).sql
             merged = [
-                Named(
-                    name.name,
-                    FUNCTIONS["coalesce"](*pair)
-                    if join.side == "FULL"
-                    else pair[join.side == "RIGHT"],
-                )
+                Named(name.name, _merged(join.side, *pair))
                 for name, pair in zip(using, pairs, strict=True)
             ]
             keys = [value for pair in pairs for value in pair]
-            columns = merged + [
-                replace(c, is_hidden=c.is_hidden or c.value in keys) for c in columns
-            ]
+            hidden = (replace(c, is_hidden=c.is_hidden or c.value in keys) for c in columns)
+            columns = [*merged, *hidden]
         if join.kind in ("SEMI", "ANTI"):
-            how, columns = (
-                f"LEFT {join.kind}",
-                [c for c in columns if c.value not in [r.value for r in right.columns]],
-            )
+            how, columns = f"LEFT {join.kind}", columns[: -len(right.columns)]
         how = "" if how == "CROSS" else how
         return self._selected(columns, f"{left.sql} {how} JOIN {right.sql} ON {condition}")
 
@@ -197,7 +185,7 @@ class Queries:
         call: exp.Expr,
         names: list[str],
         table: str = "",
-        is_outer: bool | None = False,
+        is_outer: bool = False,
     ) -> Relation:
         """The rows, each once for every row that the generator `call` makes of it."""
         if (name := name_called(call)) not in GENERATORS:
@@ -208,7 +196,7 @@ class Queries:
             values = list(map(self.scope(rows.columns).value, call.expressions))
             generator, made = _generated(name.removesuffix("_outer"), values)
         made = list(map(self._fresh, made))
-        outer = "OUTER " * bool(is_outer or name.endswith("_outer"))
+        outer = "OUTER " * (is_outer or name.endswith("_outer"))
         view = f"LATERAL VIEW {outer}{generator} AS {', '.join(c.value.sql for c in made)}"
         if name == "inline":
             made = _fields(made[0].value)
@@ -219,26 +207,31 @@ class Queries:
         return Relation(f"(SELECT * FROM {rows.sql} {view})", rows.columns + made)
 
 
+def _merged(side: str, left: Value, right: Value) -> Value:
+    """The column that `USING` makes of two."""
+    return FUNCTIONS["coalesce"](left, right) if side == "FULL" else (left, right)[side == "RIGHT"]
+
+
+def _stacked(n_rows: int, cells: list[Value]) -> tuple[str, list[Named]]:
+    if not 0 < n_rows <= len(cells):
+        raise Unsupported(f"{n_rows} rows of {len(cells)} values")
+    width = -(-len(cells) // n_rows)
+    cells = [*cells, *[NULL] * (n_rows * width - len(cells))]
+    columns = [cells[place::width] for place in range(width)]
+    if any(len({v.type.simpleString() for v in column} - {"void"}) > 1 for column in columns):
+        raise Mistake("The values in one column of `stack` differ in type.")
+    columns = list(map(unified, columns))
+    listed = ", ".join(cell.sql for row in zip(*columns, strict=True) for cell in row)
+    made = [Named(f"col{place}", column[0]) for place, column in enumerate(columns)]
+    return f"stack({n_rows}, {listed})", made
+
+
 def _generated(name: str, values: list[Value]) -> tuple[str, list[Named]]:
     """A generator's SQL, and its columns under Spark's names."""
-    if (
-        name == "stack"
-        and values[1:]
-        and (n_rows := constant_integer(values[0], "a number of rows")) > 0
-    ):
-        width = -(-len(values[1:]) // n_rows)
-        cells = [*values[1:], *[NULL] * (min(n_rows, 1000) * width - len(values[1:]))]
-        if any(
-            len({v.type.simpleString() for v in cells[p::width]} - {"void"}) > 1
-            for p in range(width)
-        ):
-            raise Mistake("The values in one column of `stack` differ in type.")
-        columns = [unified(cells[place::width]) for place in range(width)]
-        cells = [cell for row in zip(*columns, strict=True) for cell in row]
-        made = [Named(f"col{place}", column[0]) for place, column in enumerate(columns)]
-        return f"stack({n_rows}, {', '.join(map(str, cells))})", made
-    if name == "stack" or len(values) != 1:
-        raise Unsupported("these arguments")
+    if name == "stack" and values:
+        return _stacked(constant_integer(values[0], "a number of rows"), values[1:])
+    if len(values) != 1:
+        raise Unsupported(f"{len(values)} arguments")
     (whole,) = values
     if isinstance(whole.type, T.MapType) and name != "inline":
         types = {"key": whole.type.keyType, "value": whole.type.valueType}
@@ -257,17 +250,16 @@ def _items(item: exp.Expr, scope: Scope) -> list[Named]:
         while isinstance(inner, exp.Cast | exp.Paren):
             inner = inner.this
         name = item.alias or (inner.output_name if isinstance(inner, exp.Column | exp.Dot) else "")
-        return [
-            Named(
-                name or item.sql("spark", normalize_functions="lower"), scope.value(item.unalias())
-            )
-        ]
+        name = name or item.sql("spark", normalize_functions="lower")
+        return [Named(name, scope.value(item.unalias()))]
     if star is item:
         columns = [column for column in scope.columns if not column.is_hidden]
+    elif not isinstance(item, exp.Column):
+        raise Unsupported(written(item), "Name the struct in a subquery first")
     else:
-        *path, _ = item.parts
-        columns = [c for c in scope.columns if [c.table.lower()] == [p.name.lower() for p in path]]
-        columns = columns or _fields(scope.value(exp.column(*(p.copy() for p in path[::-1]))))
+        path = [part.name.lower() for part in item.parts[:-1]]
+        columns = [column for column in scope.columns if [column.table.lower()] == path]
+        columns = columns or _fields(scope.value(exp.column(*path[::-1])))
     for name in star.args.get("except_") or ():
         left_out = replace(scope, columns=columns, aliases=[]).value(name)
         if left_out not in [column.value for column in columns]:
@@ -297,19 +289,23 @@ def _is_grouped(node: exp.Select) -> bool:
     return bool(node.args.get("group")) or any(map(_has_aggregate, node.expressions))
 
 
-def _group_keys(node: exp.Select, scope: Scope) -> list[str]:
+def _group_keys(node: exp.Select, scope: Scope) -> dict[str, Value]:
     if not (group := node.args.get("group")):
-        return []
+        return {}
     if group.args.get("all"):
         keys = [item.unalias() for item in node.expressions if not _has_aggregate(item)]
         values = list(map(scope.value, keys))
     else:
         values = [_item_or_value(key, scope) for key in group.expressions]
-    for value in values:
-        if _key(value) != value:
-            raise Unsupported(f"GROUP BY a value of type {value.kind}", "Cast it to a string")
-    # Sail would take a number for the place of an item.
-    return list(dict.fromkeys(value.sql for value in values))
+    return {value.sql: _key(value) for value in values}
+
+
+def _as_grouped(sql: str, keys: Mapping[str, Value]) -> str:
+    """With each key in the form that is grouped by, as Sail finds a key by its form."""
+    if not (changed := [re.escape(old) for old, new in keys.items() if old != new.sql]):
+        return sql
+    key_or_text = rf"(?<!\w)(?:{'|'.join(changed)})(?!\w)|'[^']*'|`[^`]*`"
+    return re.sub(key_or_text, lambda found: str(keys.get(found[0], found[0])), sql)
 
 
 def _item_or_value(key: exp.Expr, scope: Scope) -> Value:

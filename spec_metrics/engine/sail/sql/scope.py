@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from pyspark.sql import types as T
 from sqlglot import exp
@@ -37,11 +38,9 @@ from spec_metrics.engine.sail.sql.values import (
 from spec_metrics.errors import shown, suggestion
 
 WITH_LAMBDAS = ("exists", "forall", "filter", "transform", "aggregate")
-_ARITHMETIC = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%"}
-_ARITHMETIC |= {exp.IntDiv: "DIV"}
-_COMPARISONS = {exp.EQ: "=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
-_COMPARISONS |= {exp.NullSafeEQ: "<=>"}
-_OPPOSITES = {exp.NEQ: "=", exp.NullSafeNEQ: "<=>"}
+_ARITHMETIC = {"add": "+", "sub": "-", "mul": "*", "div": "/", "mod": "%", "intdiv": "DIV"}
+_COMPARISONS = {"eq": "=", "lt": "<", "lte": "<=", "gt": ">", "gte": ">=", "nullsafeeq": "<=>"}
+_OPPOSITES = {"neq": "=", "nullsafeneq": "<=>"}
 _TYPE_NAMES = {"text": "string", "varchar": "string", "char": "string"}
 _TYPE_NAMES |= {"timestampntz": "timestamp_ntz"}
 _TYPE_NAMES |= dict.fromkeys(("timestamptz", "timestampltz"), "timestamp")
@@ -128,8 +127,8 @@ class Scope:
                 return self._call(node)
             case exp.Window(this=exp.Anonymous()):
                 return self._call(node.this, self._over(node))
-            case _ if type(node) in _ARITHMETIC:
-                operator = _ARITHMETIC[type(node)]
+            case _ if node.key in _ARITHMETIC:
+                operator = _ARITHMETIC[node.key]
                 return operators.arithmetic(operator, of(node.this), of(node.expression))
         return self._predicate(node)
 
@@ -166,13 +165,13 @@ class Scope:
                 return self._like(node, "\\")
             case exp.Escape(this=exp.Like() | exp.ILike()) if len(node.expression.name) == 1:
                 return self._like(node.this, node.expression.name)
-            case _ if type(node) in _COMPARISONS:
+            case _ if node.key in _COMPARISONS:
                 return operators.compared(
-                    _COMPARISONS[type(node)], of(node.this), of(node.expression)
+                    _COMPARISONS[node.key], of(node.this), of(node.expression)
                 )
-            case _ if type(node) in _OPPOSITES:
+            case _ if node.key in _OPPOSITES:
                 return _not(
-                    operators.compared(_OPPOSITES[type(node)], of(node.this), of(node.expression))
+                    operators.compared(_OPPOSITES[node.key], of(node.this), of(node.expression))
                 )
         raise Unsupported(written(node))
 
@@ -244,6 +243,9 @@ class Scope:
                 return json_text.from_json(
                     document, type_of(parsed_type(constant_text(schema, "a schema")))
                 )
+            if name == "struct" and not over:
+                pairs = ((_field_name(each), self.value(each.unalias())) for each in arguments)
+                return FUNCTIONS["named_struct"](*chain.from_iterable(pairs))
             if name in FUNCTIONS and not over:
                 return called(FUNCTIONS[name], list(map(self.value, arguments)))
         raise Unsupported(f"the function `{name}`", INSTEAD.get(name, ""))
@@ -304,8 +306,10 @@ def type_of(node: exp.DataType) -> T.DataType:
     name, parts = node.this.name.lower(), node.expressions
     if name == "decimal" and all(part.name.isdecimal() for part in parts[:2]):
         return T.DecimalType(*(int(part.name) for part in parts[:2]))
-    if (name, len(parts)) in (("array", 1), ("map", 2)):
-        return (T.ArrayType if name == "array" else T.MapType)(*map(type_of, parts))
+    if (name, len(parts)) == ("array", 1):
+        return T.ArrayType(type_of(parts[0]))
+    if (name, len(parts)) == ("map", 2):
+        return T.MapType(type_of(parts[0]), type_of(parts[1]))
     if name == "struct" and parts and all(isinstance(part, exp.ColumnDef) for part in parts):
         return T.StructType([T.StructField(part.name, type_of(part.kind)) for part in parts])
     if (name := _TYPE_NAMES.get(name, name)) in TYPES:
@@ -326,7 +330,13 @@ def _part(whole: Value, name: str) -> Value:
         raise Mistake(
             f"A value of type {type_} has no field {shown(name)}.{suggestion(name, names)}"
         )
-    return operators.field(whole, found[0])
+    return operators.field_of(whole, found[0])
+
+
+def _field_name(node: exp.Expr) -> Value:
+    if not isinstance(node, exp.Alias | exp.Column):
+        raise Unsupported("a field that has no name", "Name it with AS")
+    return text(node.output_name)
 
 
 def _not(condition: Value) -> Value:

@@ -1,12 +1,13 @@
 """SQL text to sqlglot's tree, with nothing in it but the syntax that the local engine runs."""
 
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Any, ClassVar
 
 from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.parsers.spark import SparkParser
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from spec_metrics.errors import shown
 from spec_metrics.settings.query import COMPARISONS
@@ -60,7 +61,7 @@ _PARTS: dict[type[exp.Expr], str] = {
     exp.Group: "expressions all",
     exp.Limit: "expression",
 }
-_INSTEAD = {
+_INSTEAD: dict[type[exp.Expr], str] = {
     exp.Qualify: "Put the window function in a subquery, and filter that",
     exp.Pivot: "Write `stack` for UNPIVOT, or `max(CASE ...)` and GROUP BY for PIVOT",
     exp.Exists: "Write `IN (SELECT ...)` or a join",
@@ -82,7 +83,9 @@ class _Parser(SparkParser):
     }
     # sqlglot drops a plus sign, with which Spark turns text into a number.
     UNARY_PARSERS: ClassVar[dict[TokenType, Any]] = SparkParser.UNARY_PARSERS | {
-        TokenType.PLUS: lambda self: exp.Neg(this=exp.Neg(this=self._parse_unary()))
+        TokenType.PLUS: lambda self: exp.Anonymous(
+            this="positive", expressions=[self._parse_unary()]
+        )
     }
     # In Spark, `||` binds as tightly as `+`.
     TERM: ClassVar[dict[TokenType, Any]] = SparkParser.TERM | {TokenType.DPIPE: exp.DPipe}
@@ -123,7 +126,7 @@ def written(node: exp.Expr) -> str:
 
 def _unreserve(tokens: list[Token], columns: Collection[str]) -> None:
     kept = (TokenType.STRING, TokenType.IDENTIFIER, TokenType.NUMBER, TokenType.END, TokenType.NULL)
-    for token, after in zip(tokens, tokens[1:], strict=False):
+    for token, after in pairwise(tokens):
         is_operand = after.text.lower() in (*COMPARISONS, ",", ")", "in", "is", "like", "between")
         if is_operand and token.text.lower() in columns and token.token_type not in kept:
             is_reserved = token.token_type not in _Parser.ID_VAR_TOKENS

@@ -15,6 +15,7 @@ from pyspark.sql import types as T
 from spec_metrics.engine.names import USE_SPARK
 from spec_metrics.engine.sail.expressions import float_text
 from spec_metrics.engine.sail.sql.syntax import Unsupported
+from spec_metrics.errors import shown
 from spec_metrics.spark_errors import REFUSAL_MARKS
 from spec_metrics.spark_names import quoted
 
@@ -36,9 +37,29 @@ PLAIN = ("void", "boolean", "string", *NUMBERS, *TIMES)
 
 MOST_DIGITS = 38
 _DIGITS = dict(zip(INTEGERS, (3, 5, 10, 20), strict=True))
-# Spark reads these as a double too, and Sail as nothing.
-_JAVA_NUMBER = r"(?i)^[\x00- ]*[+-]?(?:0x.*p.*|[0-9.]+(?:e[+-]?[0-9]+)?[df])[\x00- ]*$"
-_TIME_ALONE = r"^[\x00- ]*(?:T|[0-9]+:)"
+LAMBDA = " -> "
+_BLANKS = r"[\x00- ]*"
+_DECIMAL = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)"
+_PARTS_OF_A_NUMBER = r"^([+-]?)([0-9]*)\.?([0-9]*)[eE]?(.*)"
+_MONTH = "[0-9]{4}(?:-[0-9][0-9]?)?"
+_DAY = "[0-9]{4}-[0-9][0-9]?-[0-9][0-9]?"
+_ZONE = " ?(?:Z|UTC|[+-](?:0[0-9]|1[0-7])(?::?[0-5][0-9])?)"
+_CLOCK = rf"[0-9][0-9]?(?::[0-9][0-9]?(?::[0-5]?[0-9](?:\.[0-9]*)?(?:{_ZONE})?)?)?"
+_FAR_YEAR = "[+-][0-9]{4}|[0-9]{5,7}(?:[^0-9]|$)"
+_FLOAT = (
+    f"({_DECIMAL}(?:[eE][+-]?[0-9]+)?|(?i:[+-]?inf|[+-]?infinity|nan))",
+    rf"[+-]?(?:NaN|0[xX].*[pP]|[0-9.]+(?:[eE][+-]?[0-9]+)?[dfDF]{_BLANKS}$)",
+)
+_TIME = (f"({_MONTH})|({_DAY}(?:[ T]{_CLOCK})?)", f"{_FAR_YEAR}|{_DAY}[ T]|T[0-9]|[0-9]+:")
+# For each type: the texts that both engines read alike, and how others start that Spark may read.
+_READABLE = {
+    "boolean": ("((?i:t|true|y|yes|1|f|false|n|no|0))", r"\x7f"),
+    **dict.fromkeys(INTEGERS, ("([+-]?[0-9]+)", r"\x7f")),
+    "decimal": (f"({_DECIMAL}(?:[eE][+-]?[0-9][0-9]?)?)", r"[+-]?[\d.]+(?:[eE][+-]?\d+)?\s*$"),
+    **dict.fromkeys(FLOATS, _FLOAT),
+    "date": (f"({_MONTH})|({_DAY})(?:[ T].*)?", _FAR_YEAR),
+    **dict.fromkeys(TIMES[1:], _TIME),
+}
 
 
 @dataclass(frozen=True)
@@ -103,15 +124,29 @@ def constant_integer(value: Value, what: str) -> int:
 
 def refusal(what: str, found: Value | str) -> str:
     """SQL that ends the scan, for a row whose value Sail would read in another way than Spark."""
+    problem = f"The local engine cannot run {what} as Spark does on the value"
+    return failure(problem, found, f"Correct or leave out such rows, or {USE_SPARK}.")
+
+
+def failure(problem: str, found: Value | str, fix: str) -> str:
     opening, closing = REFUSAL_MARKS
-    start = text(f"{opening}The local engine cannot run {what} as Spark does on the value '")
-    end = text(f"'. Correct or leave out such rows, or {USE_SPARK}.{closing}")
+    start, end = text(f"{opening}{problem} '"), text(f"'. {fix}{closing}")
     return f"raise_error(concat({start}, substring(CAST({found} AS string), 1, 80), {end}))"
 
 
 def bound(value: Value | str, name: str, body: str) -> str:
     """`body`, in which `name` stands for a value that is too long or too slow to repeat."""
     return f"array_min(transform(array({value}), {name} -> {body}))"
+
+
+def bound_to_any(value: Value | str, name: str, body: str) -> str:
+    """As `bound`, for a body that may be an array, a map or a struct. Sail plans it more slowly."""
+    return f"get(transform(array({value}), {name} -> {body}), 0)"
+
+
+def opaque(sql: str, type_: T.DataType) -> str:
+    """Sail undoes a cast or `floor` on both sides of a comparison, so that int(2.5) <> 2."""
+    return f"nullif({sql}, CAST(NULL AS {name_of(type_)}))"
 
 
 def name_of(type_: T.DataType) -> str:
@@ -136,7 +171,7 @@ def as_decimal(value: Value) -> T.DecimalType:
 def unified(values: Iterable[Value]) -> list[Value]:
     """The values in the one type that Spark would bring them to."""
     values = list(values)
-    common = reduce(_wider, (value.type for value in values), T.NullType())
+    common = reduce(_wider, (value.type for value in values), NULL.type)
     return [cast(value, common) for value in values]
 
 
@@ -177,7 +212,9 @@ def _cast(value: Value, to: T.DataType, tries: bool) -> str:
     old, new = value.kind, kind_of(to)
 
     def plain(sql: Value | str) -> str:
-        return f"{'TRY_CAST' if tries else 'CAST'}({sql} AS {name_of(to)})"
+        sql = f"{'TRY_CAST' if tries else 'CAST'}({sql} AS {name_of(to)})"
+        is_harmless = value.constant is not None or (old in INTEGERS and new in NUMBERS)
+        return sql if is_harmless and not tries else opaque(sql, to)
 
     if old == "void":
         return f"CAST(NULL AS {name_of(to)})"
@@ -193,13 +230,13 @@ def _cast(value: Value, to: T.DataType, tries: bool) -> str:
         return plain(f"CAST({value} AS string)")
     if old in FLOATS and new == "decimal":
         # Spark rounds the digits that it prints, so that 0.285 gives 0.29.
-        return plain(f"CAST(CAST({value} AS double) AS string)")
-    if old == "string" and new in PLAIN:
-        odd = _JAVA_NUMBER if new in FLOATS else _TIME_ALONE if new in TIMES[1:] else None
-        if tries and odd:
-            check = f"regexp_like({value}, {text(odd)})"
-            return f"CASE WHEN {check} THEN {refusal('`try_cast`', value)} ELSE {plain(value)} END"
-        return plain(value)
+        return plain(_without_exponent(f"CAST(CAST({value} AS double) AS string)"))
+    if (old, new) == ("string", "decimal"):
+        return plain(_without_exponent(_readable(value, new, tries)))
+    if {old, new} == {"decimal", "boolean"}:
+        return f"({value} <> 0)" if old == "decimal" else plain(f"CAST({value} AS int)")
+    if old == "string" and new in _READABLE:
+        return plain(_readable(value, new, tries))
     if {old, new} <= {"boolean", *NUMBERS} or {old, new} <= {*TIMES}:
         return plain(value)
     if old in INTEGERS and new == "timestamp" and not tries:
@@ -208,8 +245,52 @@ def _cast(value: Value, to: T.DataType, tries: bool) -> str:
         scale = "1000000D" if old == "double" else "CAST(1000000 AS decimal(7,0))"
         return f"timestamp_micros(CAST({value} * {scale} AS bigint))"
     if (old, new) == ("timestamp", "bigint"):
-        return f"((unix_micros({value}) - pmod(unix_micros({value}), 1000000)) DIV 1000000)"
+        return since_1970(value, 10**6)
     raise Unsupported(f"a cast from {old} to {new}")
+
+
+def since_1970(time: Value, micros: int) -> str:
+    """In units of so many microseconds. Sail's own functions round up before 1970."""
+    return f"((unix_micros({time}) - pmod(unix_micros({time}), {micros})) DIV {micros})"
+
+
+def _readable(value: Value, kind: str, tries: bool) -> str:
+    """The text to cast. Sail takes 'tr' for true, and no time with a zone for a date."""
+    known, doubtful = _READABLE[kind]
+    known, doubtful = f"(?s)^{_BLANKS}(?:{known}){_BLANKS}$", rf"^{_BLANKS}(?:{doubtful})|\x7f"
+    if isinstance(value.constant, str) and (found := re.match(known, value.constant)):
+        bare = found[1] or found[2]
+        if kind == "timestamp_ntz" and re.search(f":.*{_ZONE}$", bare):
+            raise Unsupported(
+                f"{shown(bare)} beside a time without a zone, where its own zone would be lost",
+                "Leave the zone out",
+            )
+        return text(bare).sql
+    own = "written" if LAMBDA in value.sql else value.sql
+    fix = "Correct the value, or write `try_cast` to take it for NULL."
+    unfit = "NULL" if tries else failure(f"The SQL needs a value of type {kind}, and has", own, fix)
+    body = (
+        f"CASE WHEN regexp_like({own}, {text(known)}) "
+        f"THEN regexp_replace({own}, {text(known)}, '$1$2') "
+        f"WHEN regexp_like({own}, {text(doubtful)}) THEN {refusal(f'a cast to {kind}', own)} "
+        f"WHEN {own} IS NOT NULL THEN {unfit} END"
+    )
+    return body if own == value.sql else bound(value, own, body)
+
+
+def _without_exponent(number: str) -> str:
+    """Sail reads no decimal such as 1e-7, nor one with very many digits after its point."""
+    sign, whole, fraction, power = (
+        f"regexp_extract(digits, {text(_PARTS_OF_A_NUMBER)}, {place})" for place in range(1, 5)
+    )
+    padded = f"concat(repeat('0', 80), {whole}, {fraction}, repeat('0', 80))"
+    shift = f"greatest(-80, least(40, coalesce(TRY_CAST({power} AS int), 0)))"
+    point = f"80 + length({whole}) + {shift}"
+    moved = (
+        f"concat({sign}, '0', left({padded}, {point}), '.', substring({padded}, {point} + 1, 39))"
+    )
+    is_odd = f"regexp_like(digits, {text('[0-9.][eE]|[0-9]{39}')})"
+    return bound(number, "digits", f"CASE WHEN {is_odd} THEN {moved} ELSE digits END")
 
 
 def converted(value: Value, kind: str) -> Value:

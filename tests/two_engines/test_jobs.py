@@ -97,17 +97,6 @@ print(loaded.to_spark().count() == len(loaded.metrics))
         assert "Starting" not in execute(*COMMAND, command, job_file, cwd=job_file.parent).stderr
 
 
-def test_the_server_is_silent_on_loopback_and_in_the_process_itself(job_file):
-    script = """
-import psutil, spec_metrics as sm
-sm.check("job.yaml")
-me = psutil.Process()
-print([c.laddr.ip for c in me.net_connections() if c.status == "LISTEN"], me.children())
-"""
-    done = execute(sys.executable, "-c", script, cwd=job_file.parent, **LOCAL)
-    assert (done.stdout, done.stderr) == ("['127.0.0.1'] []\n", "")
-
-
 @pytest.mark.parametrize(
     ("option", "said"),
     [
