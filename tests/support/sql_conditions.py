@@ -39,7 +39,7 @@ class Conditions:
         scope = Queries({}).scope([Named(f.name, Value(f.name, f.dataType)) for f in schema])
         # By the first word, so that a function with many examples is drawn no more often.
         by_start = defaultdict(list)
-        for example in (e for e in EXPRESSIONS if not re.search(r"\bu[nt]\b|current_", e)):
+        for example in (e for e in EXPRESSIONS if not re.search(r"\bu[ntj]\b|current_", e)):
             type_ = scope.value(parsed(example)).type.simpleString()
             by_start[type_, re.match(r"\W*\w*", example)[0]].append(example)
         for (type_, _), examples in by_start.items():

@@ -77,6 +77,12 @@ EXPRESSIONS = _each(
     «concat_ws('-', s, NULL, i)¦concat_ws(',', a)¦concat_ws(t, a, s)¦concat(a, a)¦concat(ai, array(1))»
     s «LIKE¦NOT LIKE¦ILIKE» «'a_b'¦'a\_b'¦'%\%%'¦'%l%'¦'x%'¦'_b'¦'a\\\\b'¦''¦'%'¦'HELLO'¦'k'¦'i%'¦'a.%'»
     s «LIKE 'a!_b' ESCAPE '!'¦LIKE ANY ('a%', '%o')¦LIKE ALL ('h%', '%o')¦NOT LIKE ANY ('a%', '%b')»
+    s «LIKE¦NOT LIKE¦ILIKE» «t¦concat(t, '%')¦'%' || t || '_'¦NULL¦'x_' || 'y'»
+    «(i, s) IN ((7, 'hello'), (0, ''))¦(n, b) NOT IN ((1, true), (2, false))¦s RLIKE 'a]|l'»
+    «rpad(s, n, t)¦rpad(s, 7)¦repeat(s, n)¦levenshtein(s, t)¦sha2(s, 256)¦sha2(s, 512)¦regexp(s, 'l')»
+    «unix_date¦dayname»(d)
+    «ifnull(i, 0)¦ceiling(x)¦lcase(s)¦ucase(s)¦len(s)¦char_length(s)¦substr(s, 2)¦regexp_like(s, 'l')»
+    «dateadd(d, 1)¦date_diff(d, ts)¦now() > ts¦to_unix_timestamp(ts)¦array_size(a)¦cardinality(a)¦positive(sf)»
     s RLIKE «'^hello$'¦'\\.'¦'^\\w+$'¦'\\d'¦'\\s'¦'^\\S+$'¦'[^\\W_]'¦'(?i)straße'¦'(?i)k'¦'(?i)[h-k]E'»
     s RLIKE «'a.b'¦'(?s)^.{2}$'¦'^(a|x)'¦''¦'l{2,}?'¦'[a\\-z.]'¦'^a_b$'¦'a%'¦'(?:o$|^x)'¦'\\u00df\\x65'»
     «s NOT RLIKE 'l'¦s REGEXP '[,-]'¦rlike(i, '7')¦s RLIKE '\\Aa.*\\z'¦s RLIKE '(?i)[^a-z]'»
@@ -113,6 +119,7 @@ EXPRESSIONS = _each(
     from_json(js, «'a int'¦'a bigint'¦'a string'¦'a boolean'¦'a double, t string'¦'struct<A: int>'»)
     from_json(js, «'b struct<c string>'¦'l array<int>, a int'¦'l array<string>'¦'map<string,string>'»)
     from_json(js, «'array<string>'¦'array<struct<a int>>'¦'b map<string,string>'»)
+    «get_json_object(uj, '$.a')¦from_json(uj, 'a boolean')¦from_json(uj, 'l array<int>, a string')»
     to_json(«r¦a¦ax¦mp¦ar¦named_struct('x', x, 'n', NULL, 'b', b, 'j', j, 's', s)»)
     """
 )
@@ -131,6 +138,8 @@ QUERIES = _each(
     SELECT id, «explode(a)¦explode(ar) AS e¦posexplode_outer(mp) AS (p, k, v)¦inline(ar)», s FROM input
     SELECT *, explode(split(s, 'l')) AS part FROM input WHERE b
     SELECT id, stack(«2, 'first', s, 'second', t¦2, 'a', x, 'b'¦3, s, NULL, t») FROM input
+    SELECT id, v.* FROM input LATERAL VIEW json_tuple(«js, 'a', 'b', 't'¦uj, 'a'») v
+    SELECT «mean(n)¦every(b)¦some(b)» AS v FROM input
     SELECT id, k, v FROM input LATERAL VIEW stack(2, 's', s, 't', t) AS k, v WHERE v <> ''
     SELECT n, «count¦min¦max»(«x¦f¦s¦b¦m¦ts¦j») AS v FROM input GROUP BY n
     SELECT «min(x)¦max(x)¦max(s)¦count(DISTINCT x)» AS v FROM input
@@ -155,6 +164,7 @@ QUERIES = _each(
     SELECT id FROM input WHERE «exists(a, e -> e = 'a')¦forall(array(r.k), e -> e > i)»
     SELECT id FROM (SELECT id, string(x) AS v, transform(a, e -> e) AS w FROM input) WHERE v > '0' AND size(w) > 0
     SELECT x, f > 0 AS k, count(*) AS c FROM input GROUP BY x, f HAVING x > 0
+    SELECT id FROM input WHERE n NOT IN (SELECT j FROM input WHERE j > 1) AND (i > 0 AND 7 / i > 1)
     SELECT id, s FROM input ORDER BY «x DESC¦s¦n NULLS LAST», id «LIMIT 5¦»
     """
 )
@@ -164,9 +174,9 @@ MENDED = {
     name: query if query.startswith("SELECT") else f"SELECT id, {query} AS v FROM input"
     for name, query in {
         "values.text": "'O''Brien'",
-        "values.unified": "sn > 20",
+        "values.unified": "x = 0.3",
         "values.cast of a float to text": "string(x)",
-        "values.cast of a decimal to a double": "double(w)",
+        "values.cast of a decimal to a double": "double(w * 3)",
         "values.cast of a double to a decimal": "try_cast(x AS decimal(5,2))",
         "values.cast of a decimal to a boolean": "boolean(m)",
         "values.opaque cast": "int(m) = 2",
@@ -176,9 +186,9 @@ MENDED = {
         "values._without_exponent": "try_cast(sf AS decimal(4,1))",
         "values.comparable": "x > 0D",
         "operators.arithmetic": "try_cast(y * 100Y AS string) IS NULL",
-        "operators._of_decimals": "m / 3",
-        "operators.compared structs": "named_struct('v', r.v) = named_struct('v', r.v)",
-        "operators.is_in": "n IN (if(b, 1, 2), 7, 8, 9)",
+        "operators._of_decimals": "m / 7",
+        "operators.compared structs": "named_struct('x', x) = named_struct('x', -x)",
+        "operators.is_in": "SELECT id FROM input WHERE n IN (CASE WHEN b THEN 1 END, 7, 8, 9)",
         "operators.field_of": "if(b, r, NULL).k",
         "operators.joined": "i <> 0 AND 7 / i > 1",
         "operators.case": "CASE WHEN i <> 0 THEN 7 % i = 0 END",
@@ -201,7 +211,7 @@ MENDED = {
         "json_text.to_json": "to_json(named_struct('x', x))",
         "aggregates.extreme": "SELECT n, max(x) AS v FROM input GROUP BY n",
         "queries._key": "SELECT DISTINCT x FROM input",
-        "queries._with_view": "SELECT e FROM input LATERAL VIEW explode(a) AS e WHERE b",
+        "queries._with_view": "SELECT e FROM input LATERAL VIEW explode(a) AS e WHERE e > 'a'",
         "running._out_of_the_scan": "SELECT id FROM input WHERE exists(a, e -> e = 'a')",
     }.items()
 }

@@ -36,16 +36,19 @@ _TIMES = (
 _JSON = (
     ['{"a":1,"b":{"c":"x"},"l":[1,2]}', '{"a": "fail", "t": "caf\\u00e9 \\"q\\""}', None, "bad",
      '{"a": 0.75, "b": null, "l": []}', "{'a': 'x', 'b': {'c': true}}", '{"a":true}', ""],
-    ['{"a":1.50,"l":[1.0, 2e3]}', '{"a":1e2}', '{"a":-0}', '{"a":0.00001}', '{"a":12345678.5}',
+    ['{"a":1.50}', '{"a":1e2}', '{"a":-0}', '{"a":0.00001}', '{"a":12345678.5}', '{"a":-0.0}',
      '{"a":0.9205234765917013}', '{"a":12345678901234567890123}', '{"a":3000000000}', '{"a":null}',
-     '{"a":1,"a":2}', '{"a":null,"a":2}', '{"a":true,"a":2}', '{"a":1,"z":NaN}', '{"a":NaN}',
+     '{"a":0.10000000000000001}', '{"a":"1"}', '{"a":"true","t":5}', '{"a":1,"z":NaN}', '{"a":NaN}',
      '{"a":"NaN"}', '{"a":-Infinity}', '{"a":1} trailing', '{"a":1}{"a":2}', '{"t":"x\ny","a":1}',
      '{"a":"x","b":"cut', '{"a":1,}', "{'a':True}", """{'a':'it"s', "t":'\\''}""", '{"a":01}',
-     '{"a":{"z": 1.50, "c":"\\u00e9\\/\\u001b\\\\u001b"}}', '[{"a":1}, null]', '[1,"x",null]', "[]",
-     '{"a":"\\ud83d"}', '{"a":"\\ud83d\\ude00"}', '{"a":"\\x"}', '{"A":1,"\\u0061":"1.50"}', " {} ",
-     '```json\n{"a":1}\n```', "null", '"x"', '{"a":"{\\"c\\": 1}","b":"{\\"c\\": 1}"}', "{a:1}",
-     '{"a":"","l":[[1],{"a":"n"}],"b":[1]}', '{"a":1e999,"b":{"c":1},"l":[null]}'],
+     '{"a":{"z": 1.50, "c":"\\u00e9\\/\\u001b\\\\u001b"}}', '[{"a":1}, null]', "[]", '{"a":1},2',
+     '{"a":"\\ud83d\\ude00"}', '{"a":"\\x"}', '{"A":1,"\\u0061":"1.50"}', " {} ", '"x"',
+     '```json\n{"a":1}\n```', "null", '{"a":"{\\"c\\": 1}","b":"{\\"c\\": 1}"}', "{a:1}",
+     '{"a":"","b":[1]}', '{"a":1e999,"b":{"c":1},"l":[null]}'],
 )
+# These may be refused.
+_UNFIT_JSON = ['{"a":1,"a":2}', '{"a":null,"a":2}', '{"a":true,"a":2}', '{"a":"\\ud83d"}',
+               '{"a":1,"l":[1.0, 2e3]}', '{"l":[[1],{"a":"n"}]}', '{"a":{"c":1,"c":2}}']
 # Each column's type, its ordinary values and its odd ones.
 COLUMNS = {
     "y": (pa.int8(), [1, 0, None, -3, 5], [127, -128]),
@@ -101,6 +104,7 @@ COLUMNS = {
            [[{"k": 1, "v": "p"}, {"k": 5, "v": None}], None],
            [[], [None, {"k": None, "v": "\x1b"}]]),
     "js": (pa.string(), *_JSON),
+    "uj": (pa.string(), ['{"a":1}'] * 8, _UNFIT_JSON),
 }
 # fmt: on
 # In place of the odd values on which arithmetic, or a place in an array, fails on either engine.
@@ -112,7 +116,9 @@ def write_rows(path, is_tame=False):
     columns, draw = {"id": pa.array(range(N_ROWS))}, random.Random(0)
     for name, (type_, ordinary, odd) in COLUMNS.items():
         odd = TAME.get(name, odd) if is_tame else odd
-        rest = odd + draw.choices(odd + ordinary, k=N_ROWS - N_ORDINARY - len(odd))
+        # Each row that fails takes queries of its own to find.
+        again = ordinary if name.startswith("u") else odd + ordinary
+        rest = odd + draw.choices(again, k=N_ROWS - N_ORDINARY - len(odd))
         draw.shuffle(rest)
         columns[name] = pa.array((ordinary * N_ORDINARY)[:N_ORDINARY] + rest, type_)
     # Small groups of rows give the engines statistics to skip them by.

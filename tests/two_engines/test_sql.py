@@ -1,4 +1,4 @@
-"""Users' SQL gives the same on the local engine as on Spark, which is the source of every answer."""
+"""Users' SQL gives the same on the local engine as on Spark, the source of every answer."""
 
 import pytest
 

@@ -184,6 +184,12 @@ def _digest(name: str, value: Value) -> Value:
     return typed(f"{name}({value})", "bigint" if name == "crc32" else "string")
 
 
+def _sha2(value: Value, bits: Value) -> Value:
+    if (value.kind, constant_integer(bits, "a length")) not in (("string", 256), ("string", 512)):
+        raise Unsupported("other than a text, and 256 or 512 bits")
+    return typed(f"sha2({value}, {bits.constant})", "string")
+
+
 def _hash(name: str, first: Value, *others: Value) -> Value:
     if odd := {value.kind for value in (first, *others)} - {"string", "int", "bigint"}:
         raise Unsupported(f"a value of type {odd.pop()}", "Cast it to a string")
@@ -329,9 +335,14 @@ FUNCTIONS: dict[str, Function] = {
     # Sail takes a negative length for all but so many, or crashes.
     "left": _Template("string int -> string", f"left({{0}}, {_NOT_NEGATIVE})"),
     "right": _Template("string int -> string", f"right({{0}}, {_NOT_NEGATIVE})"),
-    "lpad": _Template(
-        "string int string -> string", f"lpad({{0}}, {_NOT_NEGATIVE}, {{2}})", (text(" "),)
-    ),
+    **{
+        name: _Template(
+            "string int string -> string", f"{name}({{0}}, {_NOT_NEGATIVE}, {{2}})", (text(" "),)
+        )
+        for name in ("lpad", "rpad")
+    },
+    **_same("string int -> string", "repeat"),
+    **_same("string string -> int", "levenshtein"),
     "locate": _Template("string string -> int", "instr({1}, {0})"),
     "replace": _Template("string string string -> string", "replace({}, {}, {})", (text(""),)),
     "concat": lambda first, *others: _concat(first, *others),
@@ -341,6 +352,7 @@ FUNCTIONS: dict[str, Function] = {
     "regexp_replace": patterns.regexp_replace,
     "split": lambda value, at: Value(patterns.split(value, at), T.ArrayType(T.StringType())),
     **{name: partial(_digest, name) for name in ("md5", "sha1", "crc32")},
+    "sha2": _sha2,
     "hash": partial(_hash, "hash"),
     "xxhash64": partial(_hash, "xxhash64"),
     # Dates and times
@@ -351,6 +363,8 @@ FUNCTIONS: dict[str, Function] = {
     **_same("date int -> date", "date_add", "date_sub", "add_months"),
     "datediff": _Template("date date -> int", "CAST(datediff({}, {}) AS int)"),
     **_same("date -> date", "last_day"),
+    **_same("date -> int", "unix_date"),
+    "dayname": lambda day: times.date_format(converted(day, "date"), text("E")),
     **_same("int int int -> date", "make_date"),
     **_same("-> date", "current_date"),
     **_same("-> timestamp", "current_timestamp"),
@@ -380,7 +394,7 @@ FUNCTIONS: dict[str, Function] = {
         name: partial(_of_plain_array, name)
         for name in ("array_distinct", "sort_array", "array_min", "array_max")
     },
-    "get_json_object": json_text.get_json_object,
+    "get_json_object": lambda document, path: json_text.get_json_object(document, path),
     "to_json": json_text.to_json,
 }
 SYNONYMS = {
@@ -391,6 +405,7 @@ SYNONYMS = {
     "len": "length",
     "char_length": "length",
     "substr": "substring",
+    "regexp": "rlike",
     "regexp_like": "rlike",
     "dateadd": "date_add",
     "date_diff": "datediff",
@@ -404,7 +419,6 @@ SYNONYMS = {
 }
 INSTEAD = {
     "decode": "Write CASE",
-    "json_tuple": "Write `get_json_object` for each key",
     "pow": "Multiply",
     "power": "Multiply",
     "bround": "Write `round`",

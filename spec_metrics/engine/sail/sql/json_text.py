@@ -33,11 +33,9 @@ _TOKEN = rf"""(?s){_TEXT}|[^ \t\r\n"'\[\]{{}}:,]+|[^ \t\r\n]"""
 _WHOLE = "-?(?:0|[1-9][0-9]*)"
 _FRACTION = rf"{_WHOLE}(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 _NOT_FINITE = "NaN|[+-]?Infinity|[+-]INF"
-# What Sail gives for these is not sure to be Spark's, unless it is a short fraction.
 _NUMBER_OR_NESTED = rf"^(?:[\[{{]|-0$|{_WHOLE}[.eE])"
-_SHORT_FRACTION = (
-    r"^-?(?:[1-9][0-9]{0,6}\.(?:0|[0-9]{0,7}[1-9])|0\.(?:0|0{0,2}[1-9](?:[0-9]{0,7}[1-9])?))$"
-)
+# Java writes any other fraction with an exponent.
+_NEAR_ONE = r"^-?(?:[1-9][0-9]{0,6}\.[0-9]+|0\.(?:0|0{0,2}[1-9][0-9]*))$"
 _EMOJI_OR_BACKSLASH = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}|\\\\"
 _HALF_AN_EMOJI_OR_CONTROL = r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}|[\x00-\x08\x0b\x0c\x0e-\x1f]"
 _STEP = re.compile(
@@ -50,10 +48,11 @@ _ESCAPE_OR_RUN = r"\\u00..|\\.|[^\\]+"
 _U = text(r"\u")
 # Of the variables `json`, the document, and `tagged`, its tagged form.
 _IS_VALID = "json_array_length(concat('[', tagged, ']')) IS NOT NULL"
+_IS_PLAIN = "try_parse_json(json) IS NOT NULL"
 _HAS_A_KEY_TWICE = "try_parse_json(tagged) IS NULL"
 
 
-def get_json_object(document: Value, path: Value) -> Value:
+def get_json_object(document: Value, path: Value, takes_the_first: bool = True) -> Value:
     steps = constant_text(path, "a JSON path")
     if not re.fullmatch(rf"\$(?:{_STEP.pattern})+", steps):
         raise Unsupported(f"the JSON path {shown(steps)}", "Write one such as '$.a[0].b'")
@@ -65,24 +64,33 @@ def get_json_object(document: Value, path: Value) -> Value:
         return f"get_json_object({json}, {text(own)})"
 
     # Spark gives the first of two equal keys that has a value, and both inside an object.
-    is_unsure = f"{_HAS_A_KEY_TWICE} AND {_is('raw', '^[snb]')} IS NOT TRUE"
-    refused = refusal("`get_json_object` with a key twice", "json")
+    is_unsure = _HAS_A_KEY_TWICE + f" AND {_is('raw', '^[snb]')} IS NOT TRUE" * takes_the_first
+    refused = refusal("JSON with a key twice", "json")
     slow = (
         f"CASE WHEN NOT {_IS_VALID} THEN NULL WHEN {is_unsure} THEN {refused} "
         f"ELSE {_as_text(_compact('raw'))} END"
     )
     slow = bound(found("tagged", "s"), "raw", slow)
     slow = bound(_tagged("get_json_object", spells_null), "tagged", slow)
-    is_right = f"(NOT {_is('quick', _NUMBER_OR_NESTED)} OR {_is('quick', _SHORT_FRACTION)})"
-    is_right += "" if spells_null else " IS NOT FALSE"
-    body = f"CASE WHEN try_parse_json(json) IS NOT NULL AND {is_right} THEN quick ELSE {slow} END"
+    is_strict = "json_array_length(concat('[', json, ']')) = 1"
+    is_right = f"{is_strict} AND {_is_as_in_spark('quick')}" if takes_the_first else "false"
+    is_absent = "false" if spells_null else f"quick IS NULL AND {_IS_PLAIN}"
+    body = (
+        f"CASE WHEN quick IS NOT NULL AND {is_right} THEN quick WHEN {is_absent} THEN NULL "
+        f"ELSE {slow} END"
+    )
     body = bound(found("json", ""), "quick", body)
     return typed(bound(converted(document, "string"), "json", body), "string")
 
 
+def json_tuple(document: Value, key: Value) -> Value:
+    path = text(f"$['{constant_text(key, 'a key')}']")
+    return get_json_object(document, path, takes_the_first=False)
+
+
 def from_json(document: Value, type_: T.DataType) -> Value:
     cases = {
-        _HAS_A_KEY_TWICE: refusal("`from_json` with a key twice", "json"),
+        _HAS_A_KEY_TWICE: refusal("JSON with a key twice", "json"),
         f"startswith(tagged, {text(_opening(type_))})": "tagged",
     }
     if isinstance(type_, T.ArrayType) and isinstance(type_.elementType, T.StructType):
@@ -92,8 +100,34 @@ def from_json(document: Value, type_: T.DataType) -> Value:
         # Anything but an object gives a struct of NULLs.
         whens += f" WHEN {_is('json', _NOT_BLANK)} THEN {text('{}')}"
     tagged = bound(_tagged("from_json"), "tagged", f"CASE {whens} END")
-    raw = bound(converted(document, "string"), "json", tagged)
-    return Value(bound_to_any(raw, "raw0", _read("raw0", type_, 1)), type_)
+    read = bound_to_any(tagged, "raw0", _read("raw0", type_, 1))
+    if isinstance(type_, T.StructType) and all(map(_is_simple, type_)):
+        read = _quickly(type_, otherwise=read)
+    return Value(bound_to_any(converted(document, "string"), "json", read), type_)
+
+
+def _is_simple(field: T.StructField) -> bool:
+    kinds = ("string", "boolean", "int", "bigint", "double")
+    return field.name.isidentifier() and kind_of(field.dataType) in kinds
+
+
+def _quickly(type_: T.StructType, otherwise: str) -> str:
+    """Tagging is slow, and most documents need none. Sail's own reading tells the types."""
+    checks, fields = ["sails IS NOT NULL"], []
+    for field in type_:
+        raw, kind = f"get_json_object(json, '$.{field.name}')", kind_of(field.dataType)
+        fits = f"sails.`{field.name}` IS NOT NULL AND {raw} <> '-0'"
+        checks.append(f"({raw} IS NULL OR {_is_as_in_spark(raw) if kind == 'string' else fits})")
+        fields.append(f"'{field.name}', TRY_CAST({raw} AS {kind})")
+    sails = f"from_json(CASE WHEN {_IS_PLAIN} THEN json END, {text(name_of(type_))})"
+    body = f"CASE WHEN {' AND '.join(checks)} THEN named_struct({', '.join(fields)}) "
+    return bound_to_any(sails, "sails", f"{body}ELSE {otherwise} END")
+
+
+def _is_as_in_spark(found: str) -> str:
+    """Whether Spark writes a value as it stands in the document. It writes 1.50 as 1.5."""
+    is_shortest = f"CAST(TRY_CAST({found} AS double) AS string) = {found}"
+    return f"(NOT {_is(found, _NUMBER_OR_NESTED)} OR {_is(found, _NEAR_ONE)} AND {is_shortest})"
 
 
 def to_json(value: Value) -> Value:

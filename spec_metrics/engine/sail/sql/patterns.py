@@ -34,11 +34,17 @@ _PIECE = re.compile(
 _IN_A_SET = re.compile(rf"(\\[dwsDWS])|({_MEMBER})(?:-({_MEMBER}))?", re.DOTALL)
 
 
-def like(value: Value, pattern: str, escape: str, ignores_case: bool) -> Value:
-    subject, pieces = converted(value, "string").sql, []
-    if ignores_case:
-        subject, pattern = f"lower({subject})", pattern.lower()
-    characters = iter(pattern)
+def like(value: Value, pattern: Value, escape: str, ignores_case: bool) -> Value:
+    lowered = "lower({})" if ignores_case else "{}"
+    subject, pieces = lowered.format(converted(value, "string")), []
+    if not isinstance(pattern.constant, str):
+        own = lowered.format(converted(pattern, "string"))
+        has_escape = f"contains({own}, {text(escape)}) OR contains({own}, {text(chr(92))})"
+        refused = refusal("LIKE with an escape in a pattern from the rows", own)
+        return typed(
+            f"({subject} LIKE CASE WHEN {has_escape} THEN {refused} ELSE {own} END)", "boolean"
+        )
+    characters = iter(pattern.constant.lower() if ignores_case else pattern.constant)
     for character in characters:
         if character != escape:
             pieces.append({"%": ".*", "_": "."}.get(character) or _code(character))
@@ -130,7 +136,8 @@ def _rust(java: str, end: str) -> str:
                 members = _members(piece["set"].removeprefix("^"), ignores_case)
                 pieces.append(f"[{'^' * piece['set'].startswith('^')}{members}]")
             elif piece["named"] or piece["one"]:
-                pieces.append(f"[{_members(piece[0], ignores_case)}]")
+                one = r"\]" if piece[0] == "]" else piece[0]
+                pieces.append(f"[{_members(one, ignores_case)}]")
             elif piece["any"]:
                 pieces.append("(?s:.)" if "s" in flags[0] else f"[^{_LINE_ENDS}]")
             else:

@@ -12,6 +12,7 @@ from sqlglot import exp
 
 from spec_metrics.engine.sail.sql.aggregates import AGGREGATES
 from spec_metrics.engine.sail.sql.functions import FUNCTIONS, element_type
+from spec_metrics.engine.sail.sql.json_text import json_tuple
 from spec_metrics.engine.sail.sql.operators import compared, field_of, joined
 from spec_metrics.engine.sail.sql.scope import Named, Scope, name_called, naming
 from spec_metrics.engine.sail.sql.syntax import Mistake, Unsupported, written
@@ -24,7 +25,8 @@ from spec_metrics.engine.sail.sql.values import (
 )
 from spec_metrics.errors import shown
 
-GENERATORS = ("explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "stack")
+_EXPLODES = ("explode", "explode_outer", "posexplode", "posexplode_outer")
+GENERATORS = (*_EXPLODES, "inline", "stack", "json_tuple")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Queries:
     """`tables` are those that a query may read, by their names in lower case."""
 
     tables: Mapping[str, Relation]
+    names_outside: frozenset[str] = frozenset()
     numbers: Iterator[int] = field(default_factory=count)
 
     def relation(self, node: exp.Expr) -> Relation:
@@ -67,12 +70,13 @@ class Queries:
 
     def scope(self, columns: list[Named]) -> Scope:
         def subquery(node: exp.Expr) -> Value:
-            rows = self.relation(node)
+            names = self.names_outside | {column.name.lower() for column in columns}
+            rows = replace(self, names_outside=names).relation(node)
             if len(rows.columns) != 1:
                 raise Mistake(f"{written(node)} has more than one column.")
             return Value(f"(SELECT * FROM {rows.sql})", rows.columns[0].value.type)
 
-        return Scope(columns, subquery)
+        return Scope(columns, subquery, self.names_outside)
 
     def _fresh(self, column: Named) -> Named:
         return replace(column, value=Value(f"c{next(self.numbers)}", column.value.type))
@@ -230,6 +234,9 @@ def _generated(name: str, values: list[Value]) -> tuple[str, list[Named]]:
     """A generator's SQL, and its columns under Spark's names."""
     if name == "stack" and values:
         return _stacked(constant_integer(values[0], "a number of rows"), values[1:])
+    if name == "json_tuple" and values[1:]:
+        generator, made = _stacked(1, [json_tuple(values[0], key) for key in values[1:]])
+        return generator, [replace(column, name=f"c{place}") for place, column in enumerate(made)]
     if len(values) != 1:
         raise Unsupported(f"{len(values)} arguments")
     (whole,) = values
@@ -343,6 +350,8 @@ def _limit(node: exp.Select, scope: Scope) -> str:
     """Without LIMIT, an order changes no row, and is left out."""
     if not (order := node.args.get("order")):
         raise Unsupported("LIMIT without ORDER BY, which takes any rows", "Add ORDER BY")
+    if node.args.get("distinct"):
+        raise Unsupported("DISTINCT beside LIMIT", "Put DISTINCT in a subquery")
     _refuse_shadowed(order, scope)
     if any(each.this.is_int for each in order.expressions):
         raise Unsupported("ORDER BY a number", "Name the column")

@@ -65,6 +65,8 @@ class Scope:
     columns: list[Named]
     # Gives a query of one column as SQL in brackets, with that column's type.
     subquery: Callable[[exp.Expr], Value]
+    # Of the queries around this one, in lower case.
+    names_outside: frozenset[str]
     aliases: list[Named] = field(default_factory=list)
     variables: Mapping[str, Value] = field(default_factory=dict)
     depth: int = 0
@@ -151,9 +153,12 @@ class Scope:
                 value, low, high = (of(node.args[part]) for part in ("this", "low", "high"))
                 sides = operators.compared(">=", value, low), operators.compared("<=", value, high)
                 return operators.joined("AND", sides)
+            case exp.In(this=exp.Tuple(), expressions=[_, *_]):
+                return operators.joined("OR", [self._same(node.this, e) for e in node.expressions])
             case exp.In(expressions=[_, *_]):
                 return operators.is_in(of(node.this), list(map(of, node.expressions)))
             case exp.In() if query := node.args.get("query"):
+                _refuse_unless_a_filter(node)
                 rows = self.subquery(query)
                 value, member = map(comparable, unified([of(node.this), Value("one", rows.type)]))
                 return typed(
@@ -175,17 +180,18 @@ class Scope:
                 )
         raise Unsupported(written(node))
 
+    def _same(self, row: exp.Expr, other: exp.Expr) -> Value:
+        if not isinstance(other, exp.Tuple) or len(other.expressions) != len(row.expressions):
+            raise Mistake(f"{written(other)} does not fit {written(row)}.")
+        pairs = zip(*(map(self.value, each.expressions) for each in (row, other)), strict=True)
+        return operators.joined("AND", [operators.compared("<=>", *pair) for pair in pairs])
+
     def _like(self, node: exp.Expr, escape: str) -> Value:
         value, choices, matches = self.value(node.this), [node.expression], []
         if isinstance(node.expression, exp.Any | exp.All):
             choices = node.expression.this.expressions or [node.expression.this]
         for choice in choices:
-            pattern = self.value(choice)
-            if pattern.constant is None:
-                raise Unsupported(written(node), "Write `contains`, `startswith` or `endswith`")
-            found = patterns.like(
-                value, constant_text(pattern, "a pattern"), escape, node.key == "ilike"
-            )
+            found = patterns.like(value, self.value(choice), escape, node.key == "ilike")
             matches.append(_not(found) if node.args.get("negate") else found)
         return operators.joined("OR" if isinstance(node.expression, exp.Any) else "AND", matches)
 
@@ -218,6 +224,8 @@ class Scope:
         )
         if not found:
             nearest = suggestion(name, (column.name for column in self.columns))
+            if name.rpartition(".")[2].lower() in self.names_outside:
+                raise Unsupported(f"a subquery that uses the outer {shown(name)}", "Write a join")
             raise Mistake(f"There is no column {shown(name)}, in line {line}.{nearest}")
         if len({column.value.sql for column in found}) > 1:
             raise Mistake(f"{shown(name)}, in line {line}, fits {len(found)} columns.")
@@ -230,6 +238,8 @@ class Scope:
                 arguments = [exp.Literal.number(1)]
             elif [type(each) for each in arguments] == [exp.Distinct]:
                 name, arguments = f"{name} distinct", arguments[0].expressions
+            if name in ("date_add", "datediff") and arguments[2:]:
+                raise Unsupported("a unit", "Count days, or write `+ INTERVAL` or `unix_seconds`")
             if name in AGGREGATES:
                 if name in OF_WINDOWS and "ORDER BY" not in over:
                     raise Unsupported("no ORDER BY in its window")
@@ -331,6 +341,15 @@ def _part(whole: Value, name: str) -> Value:
             f"A value of type {type_} has no field {shown(name)}.{suggestion(name, names)}"
         )
     return operators.field_of(whole, found[0])
+
+
+def _refuse_unless_a_filter(node: exp.Expr) -> None:
+    """Elsewhere, Sail gives false for the NULL of `IN (SELECT ...)`."""
+    outer = node.parent.parent if isinstance(node.parent, exp.Not) else node.parent
+    while isinstance(outer, exp.And | exp.Paren):
+        outer = outer.parent
+    if not isinstance(outer, exp.Where):
+        raise Unsupported("`IN (SELECT ...)` other than in WHERE, beside AND", "Write a LEFT JOIN")
 
 
 def _field_name(node: exp.Expr) -> Value:

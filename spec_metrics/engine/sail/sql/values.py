@@ -205,6 +205,8 @@ def cast(value: Value, to: T.DataType | str, tries: bool = False) -> Value:
     to = TYPES[to] if isinstance(to, str) else to
     if value.type.simpleString() == to.simpleString():
         return value
+    if value.constant is not None and (value.kind, to) == ("int", T.LongType()):
+        return Value(f"CAST('{value.constant}' AS bigint)", to, value.constant)
     return Value(_cast(value, to, tries), to)
 
 
