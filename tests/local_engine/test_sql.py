@@ -83,7 +83,7 @@ def test_a_condition_keeps_the_same_rows_in_where_and_in_a_query(n_rows, conditi
         ("date_format(d, 'u') = '1'", "`date_format` with the date format 'u'"),
         ("datediff(hour, tn, d) > 1", "`datediff` with a unit"),
         ("tn > '2026-01-02T00:00:00+02:00'", "where its own zone would be lost"),
-        ("label > 0 = true", "Put brackets around the inner comparison"),
+        ("true = NOT label > 0", "Put brackets around the inner comparison"),
         ("(" * 5000 + "x" + ")" * 5000 + " > 0", "does not run"),
         ("x" + " + x" * 300 + " > 0", "nested so deeply"),
         ("SELECT * FROM input WHERE x > 0 OR x NOT IN (SELECT x FROM input)", "Write a LEFT JOIN"),
@@ -113,6 +113,20 @@ def test_other_sql_is_refused_by_name_with_the_way_out(n_rows, sql, named):
 def test_a_value_that_does_not_fit_ends_the_run(n_rows, condition, said):
     with pytest.raises(sm.InputError, match=re.escape(said)):
         n_rows(where=condition)
+
+
+def test_a_lambda_survives_the_filters_that_follow_it(spark, tmp_path):
+    rows = pd.DataFrame({"n": range(4), "kind": "a", "word": None, "score": [1.0, 0.0, 1.0, 0.0]})
+    rows.assign(other="x", source="people").astype({"word": "string"}).to_parquet(
+        tmp_path / "rows.parquet"
+    )
+    query = "SELECT n, kind, coalesce(word, string(score)) AS flag FROM input WHERE source > ''"
+    reading = {"column": "flag", "positive": ["1"], "negative": ["0"]}
+    settings = {"query": query, "audit_query": query, "prediction": reading, "label": reading}
+    settings |= {"id": ["n"], "failure_type": "kind", "audit_where": "kind = 'a'"}
+    path = str(tmp_path / "rows.parquet")
+    result = sm.evaluate(path, audit=path, design="random", spark=spark, **settings)
+    assert result.totals[["tp", "tn"]].to_numpy().tolist() == [[2, 2]]
 
 
 def test_a_long_list_of_conditions_runs(n_rows):

@@ -40,6 +40,7 @@ EXPRESSIONS = _each(
     «y¦i¦j¦x¦f¦m¦w» «+¦-¦*¦/¦%» «j¦x¦m¦3¦0.1»
     «sn¦sf¦NULL» «+¦/» «2¦0.5»
     «y + y¦i * i¦f * f¦f / f¦w * w¦w / 3¦m / m¦3 / 10¦i / 2.0¦1 + 2 * 3 % 4 - i¦1 || 2 + i»
+    «i > 1 = b¦i = 1 IS NULL¦NOT b = b¦b = b IN (true)¦i > 1 IS NOT TRUE»
     «y¦i¦j» DIV «j¦-2»
     «-¦+»«y¦i¦j¦x¦f¦m¦sf»
     «-2147483648¦2147483648¦9223372036854775808¦10L¦1Y¦0.05¦1.¦1e3¦00.10¦NULL¦true»
@@ -155,7 +156,7 @@ QUERIES = _each(
     SELECT id, «rank()¦dense_rank()¦count(*)¦sum(n)¦max(x)» OVER («ORDER BY n¦PARTITION BY f ORDER BY x DESC») AS v FROM input
     SELECT id, «count(s)¦min(x)¦avg(n)¦bool_or(b)¦count_if(b)» OVER (PARTITION BY n) AS v FROM input
     SELECT id FROM (SELECT *, row_number() OVER (PARTITION BY n ORDER BY ts DESC, id) AS p FROM input) WHERE p = 1
-    SELECT p.id, q.id AS other FROM input p «JOIN¦LEFT JOIN¦RIGHT OUTER JOIN¦FULL JOIN» input q ON «p.x = q.f¦p.n = q.j AND q.b¦p.s <=> q.t»
+    SELECT p.id, q.id AS other FROM input p «JOIN¦LEFT JOIN¦RIGHT OUTER JOIN¦FULL JOIN» input q ON «p.id = q.n AND exists(p.a, e -> e = 'a')¦string(p.x) = q.sf¦p.x = q.f¦p.n = q.j AND q.b¦p.s <=> q.t»
     SELECT *, p.n AS own FROM (SELECT id, n FROM input) p «INNER¦LEFT¦RIGHT¦FULL» JOIN (SELECT j AS n, s FROM input) q USING (n)
     SELECT * FROM (SELECT id, n FROM input) p «SEMI¦LEFT ANTI» JOIN (SELECT j AS n FROM input) q «USING (n)¦ON p.n = q.n»
     SELECT id, most FROM input«,¦ CROSS JOIN» (SELECT max(n) AS most FROM input)
@@ -212,6 +213,6 @@ MENDED = {
         "aggregates.extreme": "SELECT n, max(x) AS v FROM input GROUP BY n",
         "queries._key": "SELECT DISTINCT x FROM input",
         "queries._with_view": "SELECT e FROM input LATERAL VIEW explode(a) AS e WHERE e > 'a'",
-        "running._out_of_the_scan": "SELECT id FROM input WHERE exists(a, e -> e = 'a')",
+        "queries._pinned": "SELECT id FROM input WHERE exists(a, e -> e = 'a')",
     }.items()
 }

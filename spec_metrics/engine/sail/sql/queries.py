@@ -17,6 +17,7 @@ from spec_metrics.engine.sail.sql.operators import compared, field_of, joined
 from spec_metrics.engine.sail.sql.scope import Named, Scope, name_called, naming
 from spec_metrics.engine.sail.sql.syntax import Mistake, Unsupported, written
 from spec_metrics.engine.sail.sql.values import (
+    LAMBDA,
     NULL,
     Value,
     comparable,
@@ -78,6 +79,12 @@ class Queries:
 
         return Scope(columns, subquery, self.names_outside)
 
+    def filter(self, columns: list[Named], node: exp.Expr) -> str:
+        sql = self.scope(columns).condition(node)
+        if LAMBDA in sql and node.find(exp.Subquery):
+            raise Unsupported(f"a subquery in {written(node)}", "Give it a WHERE of its own")
+        return f"{_pinned(f'CAST({sql} AS int)')} = 1" if LAMBDA in sql else sql
+
     def _fresh(self, column: Named) -> Named:
         return replace(column, value=Value(f"c{next(self.numbers)}", column.value.type))
 
@@ -88,7 +95,9 @@ class Queries:
             f"{_key(old.value) if distinct else old.value} AS {new.value}"
             for old, new in zip(columns, fresh, strict=True)
         )
-        return Relation(f"(SELECT {'DISTINCT ' * distinct}{items} FROM {rest})", fresh)
+        rows = Relation(f"(SELECT {'DISTINCT ' * distinct}{items} FROM {rest})", fresh)
+        pairs = zip(columns, fresh, strict=True)
+        return _with_pinned(rows, [new.value.sql for old, new in pairs if LAMBDA in old.value.sql])
 
     def _aliased(self, rows: Relation, node: exp.Expr) -> Relation:
         names = node.alias_column_names or [column.name for column in rows.columns]
@@ -140,7 +149,7 @@ class Queries:
             names, is_outer = view.alias_column_names, bool(view.args.get("outer"))
             rows = self._with_view(rows, view.this, names, view.alias, is_outer)
         if where := node.args.get("where"):
-            condition = self.scope(rows.columns).condition(where.this)
+            condition = self.filter(rows.columns, where.this)
             rows = replace(rows, sql=f"(SELECT * FROM {rows.sql} WHERE {condition})")
         return rows
 
@@ -180,6 +189,8 @@ class Queries:
             columns = [*merged, *hidden]
         if join.kind in ("SEMI", "ANTI"):
             how, columns = f"LEFT {join.kind}", columns[: -len(right.columns)]
+        if LAMBDA in condition:
+            left, right = (_with_pinned(s, re.findall(r"\w+", condition)) for s in (left, right))
         how = "" if how == "CROSS" else how
         return self._selected(columns, f"{left.sql} {how} JOIN {right.sql} ON {condition}")
 
@@ -209,6 +220,19 @@ class Queries:
         ]
         # Sail takes no WHERE right after LATERAL VIEW.
         return Relation(f"(SELECT * FROM {rows.sql} {view})", rows.columns + made)
+
+
+def _pinned(sql: str) -> str:
+    """Sail fails on a lambda that it has moved toward the scan, but moves nothing random."""
+    return f"CASE WHEN rand() < 2 THEN {sql} END"
+
+
+def _with_pinned(rows: Relation, names: list[str]) -> Relation:
+    if not names:
+        return rows
+    own = (column.value.sql for column in rows.columns)
+    items = ", ".join(f"{_pinned(name)} AS {name}" if name in names else name for name in own)
+    return replace(rows, sql=f"(SELECT {items} FROM {rows.sql})")
 
 
 def _merged(side: str, left: Value, right: Value) -> Value:
