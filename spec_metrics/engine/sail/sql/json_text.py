@@ -17,7 +17,6 @@ from spec_metrics.engine.sail.sql.values import (
     INTEGERS,
     Value,
     bound,
-    bound_to_any,
     constant_text,
     converted,
     kind_of,
@@ -41,6 +40,7 @@ _HALF_AN_EMOJI_OR_CONTROL = r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}|[\x00-\x08\x0b\x0c
 _STEP = re.compile(
     r"\.([^.\[\]*'\s][^.\[\]*']*)|\['([^.\[\]*'?\s][^.\[\]*'?]*)'\]|\[([0-9]{1,9})\]"
 )
+_CONTAINERS = ("array", "map", "struct")
 _MOST_LEVELS = 12
 _START, _OPENING = r"(?s)^[ \t\r\n]*", r"[\[{]"
 _NESTED, _NOT_BLANK = f"^{_OPENING}", r"[^ \t\r\n]"
@@ -66,10 +66,8 @@ def get_json_object(document: Value, path: Value, takes_the_first: bool = True) 
     # Spark gives the first of two equal keys that has a value, and both inside an object.
     is_unsure = _HAS_A_KEY_TWICE + f" AND {_is('raw', '^[snb]')} IS NOT TRUE" * takes_the_first
     refused = refusal("JSON with a key twice", "json")
-    slow = (
-        f"CASE WHEN NOT {_IS_VALID} THEN NULL WHEN {is_unsure} THEN {refused} "
-        f"ELSE {_as_text(_compact('raw'))} END"
-    )
+    written = bound(_compact("raw"), "compact", _as_text("compact"))
+    slow = f"CASE WHEN NOT {_IS_VALID} THEN NULL WHEN {is_unsure} THEN {refused} ELSE {written} END"
     slow = bound(found("tagged", "s"), "raw", slow)
     slow = bound(_tagged("get_json_object", spells_null), "tagged", slow)
     is_strict = "json_array_length(concat('[', json, ']')) = 1"
@@ -100,10 +98,10 @@ def from_json(document: Value, type_: T.DataType) -> Value:
         # Anything but an object gives a struct of NULLs.
         whens += f" WHEN {_is('json', _NOT_BLANK)} THEN {text('{}')}"
     tagged = bound(_tagged("from_json"), "tagged", f"CASE {whens} END")
-    read = bound_to_any(tagged, "raw0", _read("raw0", type_, 1))
+    read = bound(tagged, "raw0", _read("raw0", type_, 1))
     if isinstance(type_, T.StructType) and all(map(_is_simple, type_)):
         read = _quickly(type_, otherwise=read)
-    return Value(bound_to_any(converted(document, "string"), "json", read), type_)
+    return Value(bound(converted(document, "string"), "json", read), type_)
 
 
 def _is_simple(field: T.StructField) -> bool:
@@ -121,7 +119,7 @@ def _quickly(type_: T.StructType, otherwise: str) -> str:
         fields.append(f"'{field.name}', TRY_CAST({raw} AS {kind})")
     sails = f"from_json(CASE WHEN {_IS_PLAIN} THEN json END, {text(name_of(type_))})"
     body = f"CASE WHEN {' AND '.join(checks)} THEN named_struct({', '.join(fields)}) "
-    return bound_to_any(sails, "sails", f"{body}ELSE {otherwise} END")
+    return bound(sails, "sails", f"{body}ELSE {otherwise} END")
 
 
 def _is_as_in_spark(found: str) -> str:
@@ -131,11 +129,12 @@ def _is_as_in_spark(found: str) -> str:
 
 
 def to_json(value: Value) -> Value:
-    if value.kind not in ("array", "map", "struct"):
+    if value.kind not in _CONTAINERS:
         raise Unsupported(f"`to_json` of a value of type {value.kind}")
     _refuse_unwritable(value.type)
     is_odd = _is("json", r"[0-9]{8}\.|0\.000|[0-9]e|\\u00")
-    body = f"CASE WHEN {is_odd} THEN {_as_text(_tagged('to_json'))} ELSE json END"
+    again = bound(_tagged("to_json"), "tagged", _as_text("tagged"))
+    body = f"CASE WHEN {is_odd} THEN {again} ELSE json END"
     return typed(bound(f"to_json({value})", "json", body), "string")
 
 
@@ -189,29 +188,25 @@ def _compact(raw: str) -> str:
 
 def _as_text(raw: str) -> str:
     """A tagged value as Spark writes it."""
-    untagged = _replaced("tag", r'"[nb]([^"]*)"|(")[sx]((?:[^"\\]|\\.)*")', "$1$2$3")
+    untagged = _replaced(raw, r'"[nb]([^"]*)"|(")[sx]((?:[^"\\]|\\.)*")', "$1$2$3")
     pieces = f"regexp_extract_all({untagged}, {text(_ESCAPE_OR_RUN)}, 0)"
     capitals = f"concat({_U}, upper(substring(piece, 3)))"
     piece = f"CASE WHEN startswith(piece, {_U}) THEN {capitals} ELSE piece END"
     nested = f"array_join(transform({pieces}, piece -> {piece}), '')"
-    body = (
-        f"CASE WHEN {_is('tag', _NESTED)} THEN {nested} "
-        """WHEN startswith(tag, 'x') THEN concat('"', substring(tag, 2), '"') """
-        "ELSE substring(tag, 2) END"
+    return (
+        f"CASE WHEN {_is(raw, _NESTED)} THEN {nested} "
+        f"""WHEN startswith({raw}, 'x') THEN concat('"', substring({raw}, 2), '"') """
+        f"ELSE substring({raw}, 2) END"
     )
-    return bound(raw, "tag", body)
 
 
 def _read(raw: str, type_: T.DataType, level: int) -> str:
-    """A tagged value as one of `type_`, or NULL if it is of another type."""
-    kind, inner, fit = kind_of(type_), f"raw{level}", f"fit{level}"
+    """A tagged value as one of `type_`, or NULL if it is of another type.
 
-    def element(its_type: T.DataType) -> str:
-        # Spark gives up the whole array for one such element, or keeps a part.
-        refused = refusal("`from_json` with an element of another type", _as_text(inner))
-        checked = f"CASE WHEN {fit} IS NULL AND {inner} IS NOT NULL THEN {refused} ELSE {fit} END"
-        return bound_to_any(_read(inner, its_type, level + 1), fit, checked)
-
+    Each lambda inside another doubles the time that Sail takes to plan.
+    """
+    kind, inner = kind_of(type_), f"raw{level}"
+    members = f"from_json({raw}, 'map<string,string>')"
     if kind == "string":
         return _as_text(raw)
     if kind == "boolean":
@@ -220,25 +215,33 @@ def _read(raw: str, type_: T.DataType, level: int) -> str:
         form = f"^n{_WHOLE}$" if kind in INTEGERS else f"^[nx]|^s(?:{_NOT_FINITE})$"
         return f"CASE WHEN {_is(raw, form)} THEN TRY_CAST(substring({raw}, 2) AS {kind}) END"
     if isinstance(type_, T.ArrayType):
-        read = (
-            f"transform(from_json({raw}, 'array<string>'), {inner} -> {element(type_.elementType)})"
-        )
+        read = _elements(f"from_json({raw}, 'array<string>')", type_.elementType, level)
     elif isinstance(type_, T.MapType) and type_.keyType == T.StringType():
-        members = f"from_json({raw}, 'map<string,string>')"
         keys = f"transform(map_keys({members}), {inner} -> substring({inner}, 2))"
-        values = f"transform(map_values({members}), {inner} -> {element(type_.valueType)})"
+        values = _elements(f"map_values({members})", type_.valueType, level)
         read = f"map_from_arrays({keys}, {values})"
     elif isinstance(type_, T.StructType):
         fields = []
         for field in type_:
-            key = text(f"s{field.name}")
-            own = _read(inner, field.dataType, level + 1)
-            last = f"try_element_at(from_json({raw}, 'map<string,string>'), {key})"
-            fields += [text(field.name).sql, bound_to_any(last, inner, own)]
-        read = f"named_struct({', '.join(fields)})"
+            member = f"try_element_at({inner}, {text('s' + field.name)})"
+            fields += [text(field.name).sql, _read(member, field.dataType, level + 1)]
+        read = bound(members, inner, f"named_struct({', '.join(fields)})")
     else:
         raise Unsupported(f"`from_json` to {name_of(type_)}", "Read it as a string, and cast that")
     return f"CASE WHEN startswith({raw}, {text(_opening(type_))}) THEN {read} END"
+
+
+def _elements(raws: str, type_: T.DataType, level: int) -> str:
+    """For one element of another type, Spark gives up the whole array, or keeps a part."""
+    raw = f"raw{level}"
+    read = _read(raw, type_, level + 1)
+    if kind_of(type_) in _CONTAINERS:
+        is_unfit = f"NOT startswith({raw}, {text(_opening(type_))})"
+    else:
+        is_unfit = "false" if kind_of(type_) == "string" else f"({read}) IS NULL"
+    refused = refusal("`from_json` with an element of another type", "json")
+    checked = f"CASE WHEN {raw} IS NOT NULL AND {is_unfit} THEN {refused} ELSE {raw} END"
+    return f"transform(transform({raws}, {raw} -> {checked}), {raw} -> {read})"
 
 
 def _refuse_unwritable(type_: T.DataType) -> None:

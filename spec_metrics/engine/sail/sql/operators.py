@@ -14,7 +14,7 @@ from spec_metrics.engine.sail.sql.values import (
     NUMBERS,
     Value,
     as_decimal,
-    bound_to_any,
+    bound,
     cast,
     comparable,
     converted,
@@ -117,9 +117,7 @@ def field_of(struct: Value, name: str) -> Value:
     own = "outer_struct" if LAMBDA in struct.sql else struct.sql
     # In a struct that is NULL, Sail finds a 0 or an empty text.
     sql = f"CASE WHEN {own} IS NOT NULL THEN ({own}).{quoted(name)} END"
-    return Value(
-        sql if own == struct.sql else bound_to_any(struct, own, sql), struct.type[name].dataType
-    )
+    return Value(sql if own == struct.sql else bound(struct, own, sql), struct.type[name].dataType)
 
 
 def joined(operator: str, conditions: Sequence[Value]) -> Value:

@@ -136,11 +136,6 @@ def failure(problem: str, found: Value | str, fix: str) -> str:
 
 def bound(value: Value | str, name: str, body: str) -> str:
     """`body`, in which `name` stands for a value that is too long or too slow to repeat."""
-    return f"array_min(transform(array({value}), {name} -> {body}))"
-
-
-def bound_to_any(value: Value | str, name: str, body: str) -> str:
-    """As `bound`, for a body that may be an array, a map or a struct. Sail plans it more slowly."""
     return f"get(transform(array({value}), {name} -> {body}), 0)"
 
 
