@@ -11,14 +11,17 @@ PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 WITHOUT_JAVA := tests/fast tests/local_engine
 ON_SPARK := tests/two_engines tests/spark
 
-.PHONY: demo java test test-spark test-others test-all test-slow test-install test-platforms \
-	test-benchmarks lint
+.PHONY: demo java lint test test-long test-spark test-others test-slow test-install \
+	test-platforms test-benchmarks
 
 demo: $(FOR_DEMO)
 	@$(BIN)/spec-metrics demo
 
 test: $(INSTALLED)
-	SPEC_METRICS_ENGINE=local $(PYTEST) tests/spark $(WITHOUT_JAVA)
+	SPEC_METRICS_ENGINE=local $(PYTEST) tests/spark $(WITHOUT_JAVA) -m "not long"
+
+test-long: $(INSTALLED)
+	SPEC_METRICS_ENGINE=local $(PYTEST) tests/spark $(WITHOUT_JAVA) -m long
 
 test-spark: java $(INSTALLED)
 	SPEC_METRICS_ENGINE= $(PYTEST) $(ON_SPARK)
@@ -29,8 +32,6 @@ test-others: java $(INSTALLED)
 
 test-slow test-install test-platforms test-benchmarks: test-%: java $(INSTALLED)
 	SPEC_METRICS_ENGINE= $(PYTEST) tests/$*
-
-test-all: test test-spark test-others
 
 java:
 	@"$(if $(JAVA_HOME),$(JAVA_HOME)/bin/)java" -version >/dev/null 2>&1 || { \

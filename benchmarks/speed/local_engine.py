@@ -23,6 +23,35 @@ def local(bench: Bench) -> Iterator[Figure]:
     ) as pool:
         yield from pool.submit(_beside_duckdb, with_text, bench.repeats).result()
         yield from pool.submit(_growth, small, large, bench.repeats).result()
+        yield from pool.submit(_json, _answers(bench), bench.repeats).result()
+
+
+def _answers(bench: Bench) -> str:
+    """A judge's answers as JSON of about 300 letters, in a twentieth of the rows."""
+    path = bench.folder / f"answers-{bench.seed}-{bench.rows}"
+    if not path.exists():
+        fields = (
+            f"'flag', int(prediction), 'score', rand({bench.seed}), 'why', repeat('Since ', 40)"
+        )
+        rows = bench.verdicts(bench.rows // 20, 1, 1)
+        rows.selectExpr("label", f"to_json(named_struct({fields})) AS js").write.parquet(str(path))
+    return str(path)
+
+
+def _json(folder: str, repeats: int) -> list[Figure]:
+    """A DataFrame's own expressions reach Sail as they are."""
+    warnings.simplefilter("ignore")
+    rows, figures = start_sail().read.parquet(folder), []
+    for value in ("get_json_object(js, '$.flag')", "from_json(js, 'flag int, score double').flag"):
+        item = f"{value} AS prediction"
+        query = f"SELECT label, {item} FROM input"
+        tasks = {
+            "query": partial(sm.evaluate, rows, design="random", query=query),
+            "Sail": partial(sm.evaluate, rows.selectExpr("label", item), design="random"),
+        }
+        ours, sails = medians(tasks, repeats, warm_ups=1).values()
+        figures.append(Figure(f"a query with {value.partition('(')[0]}", ours, "Sail's own", sails))
+    return figures
 
 
 def _beside_duckdb(table: str, repeats: int) -> list[Figure]:

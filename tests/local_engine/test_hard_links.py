@@ -12,6 +12,7 @@ from tests.support.processes import COMMAND, execute, settings_file
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="Needs cc on Linux")
 @pytest.mark.parametrize("code", [errno.ENOTSUP, errno.ENOSPC], ids=errno.errorcode.get)
+@pytest.mark.long
 def test_a_failed_commit_names_its_cause(tmp_path, code):
     # Mounting a bucket takes privileges, so the C library gives the answer that a mount would.
     source, library = tmp_path / "links.c", tmp_path / "links.so"

@@ -89,6 +89,7 @@ def test_names_stay_text(page_of):
     assert any(re.fullmatch(r"organisation/.{20,60}….{9,30}-v2", name) for name in shown)
 
 
+@pytest.mark.long
 def test_twelve_models_of_two_thousand_strata_fit_in_two_megabytes(tmp_path):
     file = large().report(tmp_path / "report.html")
     assert file.stat().st_size < 2_000_000

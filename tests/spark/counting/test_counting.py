@@ -38,6 +38,7 @@ def test_any_partitioning_gives_the_very_same_numbers(spark):
 
 
 @pytest.mark.usefixtures("generated_code")
+@pytest.mark.long
 def test_past_a_million_cells_the_stratum_to_blame_is_named(spark):
     rows = spark.range(1_000_001).selectExpr(
         "id AS user_id", "id % 3 AS language", "true AS prediction", "boolean(NULL) AS label"

@@ -52,11 +52,13 @@ def assert_right(result, n_rows):
 
 
 @pytest.mark.parametrize(("source", "audit", "n_rows"), EXPORTS)
+@pytest.mark.long
 def test_a_file_needs_no_edit(exports, started, source, audit, n_rows):
     assert_right(started(source, audit), n_rows)
 
 
 @pytest.mark.parametrize("name", FRAMES)
+@pytest.mark.long
 def test_a_pandas_frame_needs_no_edit(exports, started, name):
     audit, n_rows = next(rest for source, *rest in EXPORTS if source == name)
     assert_right(started(FRAMES[name](exports / name), audit), n_rows)

@@ -152,6 +152,7 @@ def test_a_rate_that_came_later_is_missing_and_its_gate_inconclusive(old):
 
 
 @pytest.mark.parametrize("source_from", ["2026-03-02", "2026-03-04"])
+@pytest.mark.long
 def test_one_more_night_is_loaded_gated_and_reported(old, source_from):
     """The week needs 2 and 3 March. Once the source has dropped them, only old cells have them."""
     inputs = inputs_of(old)

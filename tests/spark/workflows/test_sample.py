@@ -27,6 +27,7 @@ def filled(sheet, truth):
 
 
 @pytest.mark.usefixtures("generated_code")
+@pytest.mark.long
 def test_plan_sample_label_and_run(spark, tmp_path):
     """Forty failure types, each with rows of its own, make forty audits of every draw."""
     n_types, per_type = 40, 4000
