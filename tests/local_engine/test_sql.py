@@ -63,6 +63,7 @@ def test_the_manual_lists_the_functions_that_run():
         ("NOT isnan(x)", 3),
         ("exists(tags, tag -> tag = 'a')", 1),
         ("get_json_object(js, '$.a') = 1", 2),
+        ("from_json(js, 'a int').a = 1", 3),
         ("group = 'b'", 1),
         ("who IN ('{given}', 'a -> b', '1) OR (true')", 3),
     ],
@@ -105,7 +106,10 @@ def test_other_sql_is_refused_by_name_with_the_way_out(n_rows, sql, named):
     ("condition", "said"),
     [
         ("who > 1", "needs a value of type bigint, and has 'O'Brien'"),
-        ("from_json(js, 'a int').a = 1", """a key twice as Spark does on the value '{"a": 2, "a"""),
+        (
+            "from_json(js, 'a array<int>') IS NULL",
+            """a key twice as Spark does on the value '{"a": 2, "a""",
+        ),
         ("tags[1] = 'a'", "An array has no place '1'"),
         ("1 / label > 0", "Division by zero"),
     ],

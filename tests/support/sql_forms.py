@@ -120,7 +120,8 @@ EXPRESSIONS = _each(
     from_json(js, «'a int'¦'a bigint'¦'a string'¦'a boolean'¦'a double, t string'¦'struct<A: int>'»)
     from_json(js, «'b struct<c string>'¦'l array<int>, a int'¦'l array<string>'¦'map<string,string>'»)
     from_json(js, «'array<string>'¦'array<struct<a int>>'¦'b map<string,string>'»)
-    «get_json_object(uj, '$.a')¦from_json(uj, 'a boolean')¦from_json('[true, null]', 'array<boolean>')¦from_json(uj, 'l array<int>, a string')»
+    get_json_object(uj, «'$.a'¦'$.b.c'¦'$.l[0]'»)
+    «from_json(uj, 'a int')¦from_json(uj, 'a string')¦from_json(uj, 'a boolean')¦from_json('[true, null]', 'array<boolean>')¦from_json(uj, 'l array<int>, a string')»
     to_json(«r¦a¦ax¦mp¦ar¦named_struct('x', x, 'n', NULL, 'b', b, 'j', j, 's', s)»)
     """
 )

@@ -48,7 +48,9 @@ _JSON = (
 )
 # These may be refused.
 _UNFIT_JSON = ['{"a":1,"a":2}', '{"a":null,"a":2}', '{"a":true,"a":2}', '{"a":"\\ud83d"}',
-               '{"a":1,"l":[1.0, 2e3]}', '{"l":[[1],{"a":"n"}]}', '{"a":{"c":1,"c":2}}']
+               '{"a":1,"a":null}', '{"a":"x","a":true,"a":1.5}', '{"b":1,"b":{"c":1},"a":[1]}',
+               '{"a":1,"l":[1.0, 2e3]}', '{"l":[[1],{"a":"n"}]}', '{"a":{"c":1,"c":2}}',
+               '{"t":1,"t":2,"a":3}']
 # Each column's type, its ordinary values and its odd ones.
 COLUMNS = {
     "y": (pa.int8(), [1, 0, None, -3, 5], [127, -128]),
@@ -104,7 +106,7 @@ COLUMNS = {
            [[{"k": 1, "v": "p"}, {"k": 5, "v": None}], None],
            [[], [None, {"k": None, "v": "\x1b"}]]),
     "js": (pa.string(), *_JSON),
-    "uj": (pa.string(), ['{"a":1}'] * 8, _UNFIT_JSON),
+    "uj": (pa.string(), ['{"a":1}'], _UNFIT_JSON),
 }
 # fmt: on
 # In place of the odd values on which arithmetic, or a place in an array, fails on either engine.

@@ -40,6 +40,7 @@ _HALF_AN_EMOJI_OR_CONTROL = r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}|[\x00-\x08\x0b\x0c
 _STEP = re.compile(
     r"\.([^.\[\]*'\s][^.\[\]*']*)|\['([^.\[\]*'?\s][^.\[\]*'?]*)'\]|\[([0-9]{1,9})\]"
 )
+_FLAT = rf"^\{{(?:{_TEXT}|[:,]|null)*\}}$"
 _CONTAINERS = ("array", "map", "struct")
 _MOST_LEVELS = 12
 _START, _OPENING = r"(?s)^[ \t\r\n]*", r"[\[{]"
@@ -64,7 +65,10 @@ def get_json_object(document: Value, path: Value, takes_the_first: bool = True) 
         return f"get_json_object({json}, {text(own)})"
 
     # Spark gives the first of two equal keys that has a value, and both inside an object.
-    is_unsure = _HAS_A_KEY_TWICE + f" AND {_is('raw', '^[snb]')} IS NOT TRUE" * takes_the_first
+    is_on_the_way = _has_more_than(1, [step[1] or step[2] for step in _STEP.finditer(steps)])
+    if takes_the_first:
+        is_on_the_way += f" AND {_is('raw', '^[snb]')} IS NOT TRUE"
+    is_unsure = f"{_HAS_A_KEY_TWICE} AND ({_is('raw', _NESTED)} OR {is_on_the_way})"
     refused = refusal("JSON with a key twice", "json")
     written = bound(_compact("raw"), "compact", _as_text("compact"))
     slow = f"CASE WHEN NOT {_IS_VALID} THEN NULL WHEN {is_unsure} THEN {refused} ELSE {written} END"
@@ -87,8 +91,12 @@ def json_tuple(document: Value, key: Value) -> Value:
 
 
 def from_json(document: Value, type_: T.DataType) -> Value:
+    simple = type_ if isinstance(type_, T.StructType) and all(map(_is_simple, type_)) else None
+    is_unsure = _HAS_A_KEY_TWICE
+    if simple:
+        is_unsure += f" AND (NOT {_is('tagged', _FLAT)} OR {_has_more_than(2, simple.names)})"
     cases = {
-        _HAS_A_KEY_TWICE: refusal("JSON with a key twice", "json"),
+        is_unsure: refusal("JSON with a key twice", "json"),
         f"startswith(tagged, {text(_opening(type_))})": "tagged",
     }
     if isinstance(type_, T.ArrayType) and isinstance(type_.elementType, T.StructType):
@@ -99,8 +107,8 @@ def from_json(document: Value, type_: T.DataType) -> Value:
         whens += f" WHEN {_is('json', _NOT_BLANK)} THEN {text('{}')}"
     tagged = bound(_tagged("from_json"), "tagged", f"CASE {whens} END")
     read = bound(tagged, "raw0", _read("raw0", type_, 1))
-    if isinstance(type_, T.StructType) and all(map(_is_simple, type_)):
-        read = _quickly(type_, otherwise=read)
+    if simple:
+        read = _quickly(simple, otherwise=read)
     return Value(bound(converted(document, "string"), "json", read), type_)
 
 
@@ -120,6 +128,14 @@ def _quickly(type_: T.StructType, otherwise: str) -> str:
     sails = f"from_json(CASE WHEN {_IS_PLAIN} THEN json END, {text(name_of(type_))})"
     body = f"CASE WHEN {' AND '.join(checks)} THEN named_struct({', '.join(fields)}) "
     return bound(sails, "sails", f"{body}ELSE {otherwise} END")
+
+
+def _has_more_than(n_times: int, keys: list[str]) -> str:
+    """Whether `tagged` may have one of the keys so often. An escape can spell any."""
+    written = ("".join(rf"\x{{{ord(c):x}}}" for c in f'"s{key}":') for key in keys if key)
+    return _is(
+        "tagged", "|".join([r"(?s)\\[u/]", *(f"(?:{w}.*){{{n_times + 1}}}" for w in written)])
+    )
 
 
 def _is_as_in_spark(found: str) -> str:
@@ -224,7 +240,12 @@ def _read(raw: str, type_: T.DataType, level: int) -> str:
         fields = []
         for field in type_:
             member = f"try_element_at({inner}, {text('s' + field.name)})"
-            fields += [text(field.name).sql, _read(member, field.dataType, level + 1)]
+            own = _read(member, field.dataType, level + 1)
+            if level == 1 and _is_simple(field) and field.dataType != T.StringType():
+                # Of two equal keys, Spark takes the last whose value fits.
+                first = _read(f"get_json_object({raw}, '$.s{field.name}')", field.dataType, level)
+                own = f"coalesce({own}, CASE WHEN {member} IS NOT NULL THEN {first} END)"
+            fields += [text(field.name).sql, own]
         read = bound(members, inner, f"named_struct({', '.join(fields)})")
     else:
         raise Unsupported(f"`from_json` to {name_of(type_)}", "Read it as a string, and cast that")
