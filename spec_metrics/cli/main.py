@@ -1,5 +1,7 @@
 """The `spec-metrics` command."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -46,4 +48,7 @@ for command in (demo, init, check, run, gate, report, misjudged, compare, plan, 
 
 
 def main() -> None:
+    # The modules live as long as the process, so no time goes into searching them for garbage.
+    gc.freeze()
+    atexit.register(gc.freeze)
     app()
