@@ -9,7 +9,8 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.parsers.spark import SparkParser
 from sqlglot.tokenizer_core import Token, TokenType
 
-from spec_metrics.errors import shown
+from spec_metrics.engine.names import USE_SPARK
+from spec_metrics.errors import SetupError, shown
 from spec_metrics.settings.query import COMPARISONS
 from spec_metrics.settings.sql_tokens import joined_texts, tokenized
 
@@ -93,12 +94,22 @@ class _Parser(SparkParser):
     ADD_JOIN_ON_TRUE = False
 
 
+def _parser() -> _Parser:
+    try:
+        return _Parser(dialect="spark")
+    except TypeError:
+        raise SetupError(
+            "The local engine cannot read SQL while sqlglotc is installed, as its compiled parser "
+            f"cannot be extended. Run `pip uninstall sqlglotc`, or {USE_SPARK}."
+        ) from None
+
+
 def parsed(sql: str, columns: Collection[str] = ()) -> exp.Expr:
     """`columns` are in lower case, and may be words that sqlglot reserves, such as `group`."""
     try:
         tokens = joined_texts(sql, tokenized(sql))
         _unreserve(tokens, columns)
-        tree, *others = _Parser(dialect="spark").parse(tokens, sql)
+        tree, *others = _parser().parse(tokens, sql)
     except TokenError:
         raise Mistake("A quote or a comment is not closed.") from None
     except ParseError as error:
