@@ -35,6 +35,14 @@ def in_a_folder_with_rows(tmp_path, monkeypatch):
     monkeypatch.setenv("SPEC_METRICS_ENGINE", "local")
 
 
+@pytest.fixture(autouse=True)
+def hearing_ctrl_c():
+    """A shell's background job ignores it, and so would the processes that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def printed(script, **variables):
     done = execute(sys.executable, "-c", START + script, timeout=PATIENCE, **variables)
     assert done.stderr == ""
