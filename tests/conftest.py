@@ -41,9 +41,9 @@ SHARING = {
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    if IS_LOCAL:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("jvm_only")])
-        items[:] = [item for item in items if not item.get_closest_marker("jvm_only")]
+    for_the_other = "jvm_only" if IS_LOCAL else "local_only"
+    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(for_the_other)])
+    items[:] = [item for item in items if not item.get_closest_marker(for_the_other)]
     for item in items:
         file = item.nodeid.partition("::")[0]
         group = next((name for name, paths in SHARING.items() if file.startswith(paths)), file)

@@ -27,12 +27,6 @@ def flags(n):
 
 
 @pytest.fixture
-def local_only(is_local):
-    if not is_local:
-        pytest.skip("The refusal is the local engine's own")
-
-
-@pytest.fixture
 def flagged(evaluate):
     """The numbers of scores over 0.5, and of rows without a score."""
 
@@ -127,7 +121,8 @@ WIDENED = {"delta.typeChanges": [{"fromType": "byte", "toType": "decimal(4,1)"}]
         (column("note", "decimal(4,1)", **WIDENED), "'note' was widened from byte to decimal"),
     ],
 )
-def test_a_type_that_the_local_engine_lacks_is_named(local_only, spark, tmp_path, odd, words):
+@pytest.mark.local_only
+def test_a_type_that_the_local_engine_lacks_is_named(spark, tmp_path, odd, words):
     table = tmp_path / "rows"
     start = creation(*FLAGS, odd, features=["typeWidening"])
     commit(table, 0, *start, added(table, "a.parquet", flags(2)))
@@ -161,7 +156,8 @@ def test_a_sound_compaction_is_read(evaluate, totals, overwritten, tmp_path):
     assert totals(evaluate(tmp_path)) == (5, 0, 0, 0)
 
 
-def test_a_compaction_that_brings_back_rows(local_only, evaluate, totals, overwritten, tmp_path):
+@pytest.mark.local_only
+def test_a_compaction_that_brings_back_rows(evaluate, totals, overwritten, tmp_path):
     commit(tmp_path, 1, *overwritten, last=2)
     with pytest.raises(sm.InputError, match=r"commits give 5 rows, .* give 35\. Move the files"):
         evaluate(tmp_path)
