@@ -24,6 +24,7 @@ EQUALITIES = ("=", "==", "!=", "<>", "<=>")
 COMPARISONS = (*EQUALITIES, "<", "<=", ">", ">=")
 _CONSTANTS = {"true", "false", "null"}
 _JSON_READERS = ("get_json_object", "from_json", "json_tuple")
+_FOR_NULL = {"isnan": "isnull", "nanvl": "coalesce"}
 
 
 def words_of(query: str) -> list[str]:
@@ -86,6 +87,22 @@ def equated_texts(sql: str) -> dict[str, set[str]]:
         listed = takewhile(lambda token: _is_text(token) or _word(token) in ("(", ","), operands)
         texts[name] |= {token.text for token in listed if _is_text(token)}
     return dict(texts)
+
+
+def with_null_as_nan(sql: str) -> str:
+    """`isnan` and `nanvl` take NULL for NaN, which is what the NaN of an input becomes."""
+    tokens, insertions = _tokens(sql), []
+    for place, (function, opening) in enumerate(pairwise(tokens)):
+        if (outer := _FOR_NULL.get(_word(function))) and _word(opening) == "(":
+            rest = tokens[place + 2 :]
+            depths = accumulate((_word(t) == "(") - (_word(t) == ")") for t in rest)
+            ends = (t for t, n in zip(rest, depths, strict=True) if n < (_word(t) == ","))
+            if end := next(ends, None):
+                insertions += [(function.start, function.end + 1, f"{outer}(nanvl")]
+                insertions += [(end.start, end.start, ", NULL)")]
+    for start, stop, text in sorted(insertions, reverse=True):
+        sql = sql[:start] + text + sql[stop:]
+    return sql
 
 
 def _comparisons(

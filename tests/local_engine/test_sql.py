@@ -60,7 +60,7 @@ def test_the_manual_lists_the_functions_that_run():
         ("weekday(d) < 5", 2),
         ("who <> 'O''Brien'", 3),
         ("to_timestamp(ep) >= '2026-01-03'", 3),
-        ("NOT isnan(x)", 3),
+        ("NOT isnan(x)", 2),
         ("exists(tags, tag -> tag = 'a')", 1),
         ("get_json_object(js, '$.a') = 1", 2),
         ("from_json(js, 'a int').a = 1", 3),

@@ -9,12 +9,20 @@ from pyspark.sql import types as T
 from spec_metrics.counting.rows.outcomes import as_number, trimmed
 from spec_metrics.counting.rows.schema import Field
 from spec_metrics.engine.names import LOCAL, engine_of
+from spec_metrics.engine.sail.expressions import transformed
 from spec_metrics.errors import SettingsError, SetupError, listed, shown
 from spec_metrics.settings.fields import folded, name_key
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.settings.outcome import MISSING_WORDS
-from spec_metrics.settings.query import compared_with_numbers, equated_texts, names_in, statement_of
+from spec_metrics.settings.query import (
+    compared_with_numbers,
+    equated_texts,
+    names_in,
+    statement_of,
+    with_null_as_nan,
+)
 from spec_metrics.spark_errors import spark_errors
+from spec_metrics.spark_names import quoted
 
 _AS_READ = "spec_metrics_row"
 
@@ -23,10 +31,12 @@ def queried(frame: DataFrame, role: str, query: str, is_text: bool) -> DataFrame
     """`is_text` says that the file's format has no types, so that numbers were read as text."""
     setting = setting_for(role, "query")
     doing, fix = f"run `{setting}`", f"The columns of `input` are {listed(frame.columns, 100)}."
+    query = with_null_as_nan(query)
     with spark_errors(doing, fix, SettingsError, sql=query):
-        compared = _texts(frame, role, compared_with_numbers(query)) if is_text else []
-        if compared and (numbers := _numbers(frame, compared, query)):
-            frame = frame.withColumns(numbers)
+        seen_as, compared = _without_nan(frame, query), compared_with_numbers(query)
+        if is_text and (fields := _texts(frame, role, compared)):
+            seen_as |= _numbers(frame, fields, compared)
+        frame = frame.withColumns(seen_as) if seen_as else frame
         if engine_of(frame.sparkSession) == LOCAL:
             from spec_metrics.engine.sail.sql import running
 
@@ -59,9 +69,10 @@ def filtered(frame: DataFrame, role: str, settings: Settings, is_text: bool) -> 
     fix = "Write a Spark SQL condition on its columns."
     with spark_errors(doing, fix, SettingsError):
         fields = _texts(frame, role, names_in(condition))
-        seen_as = _names_as_asked(fields, condition, settings)
+        seen_as = _without_nan(frame, condition) | _names_as_asked(fields, condition, settings)
         if is_text and fields:
-            seen_as |= _numbers(frame, fields, condition)
+            seen_as |= _numbers(frame, fields, compared_with_numbers(condition))
+        condition = with_null_as_nan(condition)
         seen = frame.withColumn(_AS_READ, F.struct("*")).withColumns(seen_as) if seen_as else frame
         if engine_of(frame.sparkSession) == LOCAL:
             from spec_metrics.engine.sail.sql import running
@@ -102,9 +113,44 @@ def _names_as_asked(fields: list[Field], condition: str, settings: Settings) -> 
     return columns
 
 
-def _numbers(frame: DataFrame, fields: list[Field], sql: str) -> dict[str, Column]:
+def _without_nan(frame: DataFrame, sql: str) -> dict[str, Column]:
+    """The columns that `sql` names, with NULL for NaN. To Spark, NaN is the greatest number."""
+    names, compared, columns = names_in(sql), compared_with_numbers(sql), {}
+
+    def may_hold_nan(name: str, type_: T.DataType) -> bool:
+        if isinstance(type_, T.StructType):
+            return any(folded(f.name) in names and may_hold_nan(f.name, f.dataType) for f in type_)
+        if isinstance(type_, T.ArrayType):
+            return may_hold_nan(name, type_.elementType)
+        if isinstance(type_, T.MapType):
+            return may_hold_nan(name, type_.valueType)
+        is_number_text = isinstance(type_, T.StringType) and folded(name) in compared
+        return is_number_text or isinstance(type_, T.FloatType | T.DoubleType)
+
+    def known(value: Column, name: str, type_: T.DataType) -> Column:
+        if not may_hold_nan(name, type_):
+            return value
+        if isinstance(type_, T.StructType):
+            fields = (known(value[f.name], f.name, f.dataType).alias(f.name) for f in type_)
+            return F.when(value.isNotNull(), F.struct(*fields))
+        if isinstance(type_, T.ArrayType):
+            return transformed(value, lambda each: known(each, name, type_.elementType))
+        if isinstance(type_, T.MapType):
+            values = known(F.map_values(value), name, T.ArrayType(type_.valueType))
+            return F.map_from_arrays(F.map_keys(value), values)
+        if isinstance(type_, T.StringType):
+            return F.when(F.lower(trimmed(value)) != "nan", value)
+        return F.when(~F.isnan(value), value)
+
+    for field in frame.schema.fields:
+        if folded(field.name) in names and may_hold_nan(field.name, field.dataType):
+            columns[field.name] = known(F.col(quoted(field.name)), field.name, field.dataType)
+    return columns
+
+
+def _numbers(frame: DataFrame, fields: list[Field], compared: set[str]) -> dict[str, Column]:
     """Against a whole number Spark casts text to one, so that '0.5' > 0 would be false."""
-    facts, compared = [], compared_with_numbers(sql)
+    facts = []
     for field in fields:
         text, number = trimmed(field.column), as_number(field)
         is_word = number.isNull() & ~F.lower(text).isin(*sorted(MISSING_WORDS))
@@ -115,6 +161,7 @@ def _numbers(frame: DataFrame, fields: list[Field], sql: str) -> dict[str, Colum
         )
         if folded(field.name) in compared:
             is_plain = F.lit(True)
-        facts.append(is_plain & (F.count_if(number.isNotNull() & text.rlike("[.eE]")) > 0))
+        is_float = (number.isNotNull() & text.rlike("[.eE]")) | (F.lower(text) == "nan")
+        facts.append(is_plain & (F.count_if(is_float) > 0))
     found = frame.agg(*facts).collect()[0]
     return {f.name: as_number(f) for f, is_number in zip(fields, found, strict=True) if is_number}

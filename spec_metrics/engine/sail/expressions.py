@@ -1,5 +1,7 @@
 """Expressions that give Spark's answer on Sail too, where the plain ones would not."""
 
+from collections.abc import Callable
+
 from pyspark.sql import Column, DataFrame, SparkSession, WindowSpec
 from pyspark.sql import functions as F
 
@@ -31,6 +33,12 @@ def concatenated(arrays: Column, over: WindowSpec) -> Column:
     """All the elements in a window. In Sail, one NULL among the arrays would make it NULL."""
     present = F.filter(F.collect_list(arrays).over(over), lambda array: array.isNotNull())
     return F.flatten(present)
+
+
+def transformed(array: Column, each: Callable[[Column], Column]) -> Column:
+    """Sail fails on a lambda that it has moved toward the scan, but moves nothing random."""
+    result = F.transform(array, each)
+    return F.when(F.rand() < 2, result) if local_sessions else result
 
 
 def parsed_list(text: Column) -> Column:
