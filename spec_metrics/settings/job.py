@@ -322,7 +322,13 @@ class Settings(IntervalSettings):
     def fingerprint(self) -> str:
         """Equal for two jobs whose count cells mean the same."""
         # Defaults are left out so that a setting added later changes no stored fingerprint.
-        definition = self.model_dump(mode="json", include=_COUNTING_KEYS, exclude_defaults=True)
+        outcomes = {key: getattr(self, key) for key in ("prediction", "label")}
+        plain = {
+            k: o.model_copy(update={"missing": o.missing or None}) for k, o in outcomes.items()
+        }
+        definition = self.model_copy(update=plain).model_dump(
+            mode="json", include=_COUNTING_KEYS, exclude_defaults=True
+        )
         for key in {"query", "audit_query"} & definition.keys():
             definition[key] = words_of(definition[key])
         definition["weighted"] = self.audit_design.has_given_weights

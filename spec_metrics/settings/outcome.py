@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BeforeValidator, field_validator, model_validator
+from pydantic import BeforeValidator, field_validator, model_validator
 
 from spec_metrics.errors import listed, shown
 from spec_metrics.settings.fields import Name, Names, Strict, one_or_many
@@ -68,8 +68,8 @@ class Outcome(Strict):
     positive: Values = None
     negative: Values = None
     positive_when: str | dict[str, str] | None = None
-    # An empty list, as `init` prints it, must count as the same settings as none.
-    missing: Annotated[Values, AfterValidator(lambda values: values or None)] = None
+    # Unlike None, an empty list says that no number is an error code.
+    missing: Values = None
 
     @field_validator("positive_when", mode="before")
     @classmethod
@@ -115,6 +115,10 @@ class Outcome(Strict):
     @property
     def names(self) -> tuple[str, ...]:
         return (self.column,) if self.column else self.columns
+
+    @property
+    def may_hold_codes(self) -> bool:
+        return self.positive_when is not None and self.missing != ()
 
     def for_column(self, name: str) -> Self:
         """How one of `names` is read."""

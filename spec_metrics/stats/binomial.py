@@ -101,3 +101,12 @@ def two_sided_tail(observed: Floats, n: Floats, expected: Floats) -> Floats:
     apart = np.abs(observed - expected) >= 1
     p_value[apart] = 2 * betainc(hits[apart], (n - hits)[apart] + 1, chance[apart])
     return np.minimum(p_value, 1)
+
+
+def first_is_lower(hits: list[int], sizes: list[int]) -> float:
+    """Fisher's one-sided p-value for the first of two proportions being the lower."""
+    first = np.arange(max(sum(hits) - sizes[1], 0), min(sum(hits), sizes[0]) + 1)
+    second = sum(hits) - first
+    log_ways = -betaln(first + 1, sizes[0] - first + 1) - betaln(second + 1, sizes[1] - second + 1)
+    ways = np.exp(log_ways - log_ways.max())
+    return float(ways[first <= hits[0]].sum() / ways.sum())

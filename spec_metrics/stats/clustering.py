@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import betaln, logsumexp
 
 from spec_metrics.stats.grouping import Codes, Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio
@@ -18,6 +19,8 @@ _IMAGINED_CLUSTERS = 3
 FEWEST_CLUSTERS = 30
 FEWEST_OF_A_KIND = 20
 _FLOAT_NOISE = 1e-9
+# The correlations between two rows of a cluster that are held against there being none.
+_CORRELATIONS = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.7, 0.95])
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,22 @@ def correlation(first: ByCluster, second: ByCluster, first_squared: Floats | Non
     first_squared = first.dot(first) if first_squared is None else first_squared
     r = np.nan_to_num(ratio(first.dot(second), np.sqrt(first_squared * second.dot(second))))
     return np.where(np.abs(r) > _FLOAT_NOISE, np.clip(r, -1, 1), 0)
+
+
+def evidence_of_clusters(n: Floats, x: Floats, count: Floats) -> tuple[float, float]:
+    """For `count` clusters each with x failures of n: a log Bayes factor, and the design effect.
+
+    The factor is of beta-binomial rows against independent ones, which give a factor of k or
+    more in at most about 1 of k samples, however rare the failures are.
+    """
+    p = count @ x / (count @ n)
+    if not 0 < p < 1:
+        return 0.0, 1.0
+    a, b = np.outer([p, 1 - p], 1 / _CORRELATIONS - 1)[:, :, None]
+    independent = x * np.log(p) + (n - x) * np.log1p(-p)
+    log_ratios = (betaln(a + x, b + n - x) - betaln(a, b) - independent) @ count
+    effect = count @ (x - p * n) ** 2 / (count @ n * p * (1 - p))
+    return float(logsumexp(log_ratios) - np.log(len(log_ratios))), float(effect)
 
 
 def at_least_one(effect: Floats) -> Floats:

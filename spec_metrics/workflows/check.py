@@ -7,20 +7,13 @@ import pandas as pd
 
 from spec_metrics.analysis.audits.checkup import (
     Observation,
-    bunch_findings,
     cluster_findings,
-    code_findings,
     label_findings,
     make_up_findings,
     verdict_findings,
 )
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.counting.checks.profile import (
-    repeated_verdicts,
-    score_ends,
-    values_of_ids,
-    values_read,
-)
+from spec_metrics.counting.checks.profile import repeated_verdicts, values_read
 from spec_metrics.counting.checks.quoted_values import some_items
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import INVALID, MISSING, NEGATIVE, POSITIVE
@@ -31,6 +24,7 @@ from spec_metrics.formatting import percent
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
+from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.count import Counted, count
 from spec_metrics.workflows.steps.inputs import Inputs
 
@@ -49,6 +43,7 @@ _READ_AS = {
 
 def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
     """One row for each `Observation`. A run would refuse those of level `error`."""
+    inputs = with_clusters(inputs)
     settings, source, audit = inputs.settings, inputs.source_reader, inputs.audit_reader
     refusals: list[str] = []
     found = count(inputs, window, refusals=refusals)
@@ -63,13 +58,10 @@ def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
             outcomes.insert(1, (audit, "prediction"))
         findings = [f for reader in (source, audit) if reader for f in _columns(reader, outcomes)]
         for reader, setting in outcomes:
-            days = window if reader is source else None
-            findings += _values(reader, setting, days)
-            if getattr(settings, setting).positive_when:
-                findings += code_findings(score_ends(reader, setting, days), reader.role, setting)
+            findings += _values(reader, setting, window if reader is source else None)
         findings += verdict_findings(found.daily, settings)
         findings += [*_duplicates(source, found, window), *_join(found, window)]
-        findings += _clusters(found, whole)
+        findings += cluster_findings(whole, settings) if settings.cluster else []
     findings += [*make_up_findings(whole, settings), *label_findings(whole)]
     findings += [
         Observation("run", "warning", w, "warning") for w in (*mismatches, *found.warnings)
@@ -156,16 +148,6 @@ def _duplicates(source: Reader, found: Counted, window: Window) -> Iterator[Obse
             yield Observation("duplicates", "traffic", text, "warning", advice, n_without_id)
     text = f"{counted(found.n_duplicated, 'repeat')} of an item, not counted again"
     yield Observation("duplicates", "labels", text, rows=found.n_duplicated)
-
-
-def _clusters(found: Counted, whole: pd.DataFrame) -> Iterator[Observation]:
-    settings = found.rows.settings
-    ids = id_keys(settings.id)
-    if settings.cluster:
-        yield from cluster_findings(whole, settings)
-    elif ids[1:] and ids[0] in found.rows.each.columns:
-        sizes = (values_of_ids(rows, ids) for rows in (found.rows.each, found.rows.labelled))
-        yield from bunch_findings(settings.id, *sizes)
 
 
 def _join(found: Counted, window: Window) -> Iterator[Observation]:

@@ -34,6 +34,7 @@ from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
 from spec_metrics.workflows.measure import analyse, with_its_changes
 from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.daily_tables import as_stored, daily_tables
 from spec_metrics.workflows.steps.drawn import with_queue
 from spec_metrics.workflows.steps.gather import Gathered, Past, gather
@@ -95,12 +96,14 @@ class _Run:
     def attempt(self) -> Evaluation:
         self.n_attempts += 1
         output, settings = self.output, self.settings
-        tables = [*daily_tables(settings), *_period_tables(settings)]
+        # Only the inputs show whether their rows come in clusters.
+        may_cluster = {"cluster": settings.cluster or settings.id[1:]}
+        tables = [*daily_tables(settings.model_copy(update=may_cluster)), *_period_tables(settings)]
         output.claim([*tables, RUNS], [at for at in (settings.source, settings.audit) if at])
         # The order matters. A run that committed before this line pinned its inputs before we do,
         # and one that commits after it makes us start again: so no older version replaces a newer.
         heads = dict(zip(tables, _at_once(partial(output.head, t) for t in tables), strict=True))
-        inputs = with_queue(open_inputs(self.spark, settings, **self.frames), output)
+        inputs = with_queue(with_clusters(open_inputs(self.spark, settings, **self.frames)), output)
 
         runs = succeeded_runs(output)
         self.n_earlier_runs = len(runs)

@@ -12,6 +12,7 @@ from spec_metrics.settings.window import Window
 from spec_metrics.tables.agreement import VOTE_COUNTS
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.daily_tables import as_stored
 from spec_metrics.workflows.steps.drawn import with_queue
 from spec_metrics.workflows.steps.gather import Gathered, Past, gather
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 def measure(inputs: Inputs, window: Window) -> Evaluation:
     """What a first run over the window would store."""
+    inputs = with_clusters(inputs)
     if inputs.settings.output:
         inputs = with_queue(inputs, output_of(inputs.source.frame.sparkSession, inputs.settings))
     gathered = gather(inputs, window, Past())

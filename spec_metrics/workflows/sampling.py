@@ -14,6 +14,7 @@ from spec_metrics.analysis.audits import queue
 from spec_metrics.analysis.audits.allocation import allocate
 from spec_metrics.analysis.audits.top_up import quotas_for_margin
 from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.counting.checks.guesses import may_name_generators, refuse_other_answers
 from spec_metrics.counting.rows.blanks import with_blanks
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import AWAITED
@@ -34,6 +35,7 @@ from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.items import with_ids
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.workflows.results.sample import Sample
+from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.count import Counted, count
 from spec_metrics.workflows.steps.drawn import with_queue
 from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
@@ -59,13 +61,23 @@ def draw_sample(
         draw = draw.model_copy(update={"show": tuple(dict.fromkeys(settings.cluster + draw.show))})
     for name in draw.show:
         inputs.source_reader.schema.find("cluster" if name in settings.cluster else "show", name)
-    traffic = count(inputs if _has_earlier_labels(inputs) else _unlabelled(inputs), window)
+    # Clusters that were only found widen the margin so far. The draw is still of single rows.
+    labelled = with_clusters(inputs) if _has_earlier_labels(inputs) else _unlabelled(inputs)
+    traffic = count(labelled, window)
     models = sorted(traffic.daily["model"].unique(), key=str)
     if settings.flagged_by and settings.flagged_by not in models:
         raise unknown_driver(settings.flagged_by, [model for model in models if model])
 
     log.info("Drawing the rows to label")
     with spark_errors(f"draw from {inputs.source.location}"):
+        source = replace(inputs.source_reader, spellings=traffic.spellings)
+        shares_labels = "model" not in settings.unit_keys
+        if (
+            "model" in inputs.unset
+            and shares_labels
+            and may_name_generators(traffic.daily, settings)
+        ):
+            refuse_other_answers(traffic.daily, source, window, draw.show)
         rows = replace(traffic.rows, settings=settings)
         if (out := _still_out(spark, inputs, draw, file)) is not None:
             rows = with_blanks(rows, out, window)
@@ -76,14 +88,13 @@ def draw_sample(
         drawn = pool.drawn(cells)
         context = pd.DataFrame(index=drawn.index)
         if draw.show and len(drawn):
-            source = replace(inputs.source_reader, spellings=traffic.spellings)
             context = pool.shown(source, window, drawn, draw.show)
     cells = queue.with_weights(cells, drawn)
     drawn = queue.with_series(drawn, models, settings)
     drawn["weight"] = drawn["cell"].map(cells.set_index("cell")["weight"])
 
     keys = _join_keys(drawn, inputs, models)
-    warnings += _left_out(traffic, n_without_id, settings)
+    warnings += [*labelled.notes, *_left_out(traffic, n_without_id, settings)]
     warnings += queue.draw_cautions(cells, drawn, traffic.daily, draw, settings)
     if drawn.empty:
         file = None
@@ -134,7 +145,9 @@ def _unlabelled(inputs: Inputs) -> Inputs:
     if isinstance(rule, Latest) and not inputs.source_reader.schema.has(rule.latest):
         frame = frame.withColumn(rule.latest, F.lit(None).cast("double"))
     settings = inputs.settings.model_copy(update=unread | plain)
-    return Inputs(replace(inputs.source, frame=frame), None, settings)
+    return replace(
+        inputs, source=replace(inputs.source, frame=frame), audit=None, settings=settings
+    )
 
 
 def _still_out(

@@ -1,11 +1,11 @@
 """What the counts say about whether an audit is fit for its traffic."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from spec_metrics.errors import counted, shown
+from spec_metrics.errors import counted
 from spec_metrics.formatting import Row, or_missing, percent
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
@@ -19,10 +19,6 @@ Severity = Literal["ok", "warning", "error"]
 # With fewer, even a perfect score leaves a lower limit under 72%.
 LEAST_LABELS = 10
 _MOST_LINES = 12
-# From this many labelled rows to a value, rows that agree take 95% intervals down to 92%.
-_BUNCHED = 1.25
-# A score stands apart when its gap to the others is this many times their whole range.
-_SPREADS_APART = 3
 
 
 class Observation(NamedTuple):
@@ -99,27 +95,6 @@ def label_findings(whole: pd.DataFrame) -> Iterator[Observation]:
         yield Observation("labels", _group(row), found, "warning", _advice(row), n_labels)
 
 
-def bunch_findings(
-    ids: Sequence[str], in_all: list[tuple[int, int]], in_labelled: list[tuple[int, int]]
-) -> Iterator[Observation]:
-    """For each of `ids` there are its rows and its values: of all rows, and of the labelled."""
-    bunched = [
-        (n_values, n_labels, name)
-        for name, (n_rows, n_all), (n_labels, n_values) in zip(
-            ids, in_all, in_labelled, strict=True
-        )
-        # A turn's or a claim's number is shared too, but it has few values and many rows to each.
-        if n_values and n_labels >= _BUNCHED * n_values and n_all**2 >= n_rows
-    ]
-    if bunched:
-        n_values, n_labels, name = max(bunched)
-        found = f"{counted(n_labels, 'labelled row')} share {counted(n_values, 'value')} of it"
-        advice = (
-            f"Set `cluster: [{name}]`. If such rows fail together, the intervals are too narrow."
-        )
-        yield Observation("clusters", name, found, "warning", advice, n_labels)
-
-
 def cluster_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
     totals = _once_each(whole[whole["stratum_by"] == TOTAL], settings)
     clusters, effect = (METRICS.name_of(c.name, settings.breakdown) for c in OF_CLUSTERING[:2])
@@ -149,31 +124,3 @@ def _once_each(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 def _group(row: Row) -> str:
     split = (f"{name}={or_missing(value)}" for name, value in stratum_parts(row))
     return " / ".join([or_missing(row["model"]), or_missing(row["failure_type"]), *split])
-
-
-def code_findings(ends: pd.DataFrame, role: str, setting: str) -> Iterator[Observation]:
-    """Scores that look like an error's code. `ends` has each scale's two lowest and highest."""
-    for row in ends.dropna().to_dict("records"):
-        low, next_low, next_high, high = (row[k] for k in ("low", "next_low", "next_high", "high"))
-        # A scale such as -1, 0, 1 has one negative value too.
-        is_lone_negative = low < 0 <= next_low and not (high == -low and next_low in (0, high))
-        for end, rest, is_apart in (
-            ("low", (next_low, high), is_lone_negative or _is_far(next_low - low, high - next_low)),
-            ("high", (low, next_high), _is_far(high - next_high, next_high - low)),
-        ):
-            if is_apart and float(row[end]).is_integer():
-                code, n_rows = f"{row[end]:.0f}", row[f"n_{end}"]
-                whose = f" of {shown(row['owner'])}" if ends["column"].duplicated().any() else ""
-                yield Observation(
-                    "values",
-                    f"{role}: {row['column']}",
-                    f"{code}, on {counted(n_rows, 'row')}{whose}, stands apart from the other "
-                    f"scores, which go from {rest[0]:g} to {rest[1]:g}",
-                    "warning",
-                    f"If it means no answer, add `missing: [{code}]` to `{setting}`.",
-                    n_rows,
-                )
-
-
-def _is_far(gap: float, spread: float) -> bool:
-    return 0 < _SPREADS_APART * spread < gap

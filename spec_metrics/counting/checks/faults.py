@@ -11,7 +11,7 @@ from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import GREATEST_WEIGHT, LEAST_WEIGHT
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown
 from spec_metrics.formatting import percent
-from spec_metrics.settings.job import Settings
+from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.sums import CONFUSION
@@ -88,10 +88,21 @@ def check_weights(cells: pd.DataFrame, rows: Rows) -> list[str]:
     n_labels = sum(cells[cell].sum() for cell in CONFUSION)
     if sum(cells[f"{cell}_weight"].sum() for cell in CONFUSION) >= 0.9 * n_labels:
         return []
-    return [
-        f"The weights in {name} average below 1. If they are chances of being labelled, "
-        "the figures are wrong: give 1 / the chance."
-    ]
+    # The inverses of chances add up to about the traffic, and weights that were scaled do not.
+    inverses, least, most = rows.labelled.agg(
+        F.sum(F.col("n_labels") / F.col("weight")), F.min("weight"), F.max("weight")
+    ).collect()[0]
+    if least == most:
+        return []
+    found = f"The weights in {name} average below 1"
+    if most <= 1 and 2 / 3 < inverses / cells["n_rows"].sum() < 3 / 2:
+        query = setting_for("audit" if rows.label_table else rows.role, "query")
+        raise InputError(
+            f"{found}, and their inverses add up to the traffic, so they are chances of "
+            f"being labelled. Give 1 / the chance, as with `{query}: SELECT *, 1 / "
+            f"{sql_name(rows.settings.weight)} AS inverse FROM input` and `weight: inverse`."
+        )
+    return [f"{found}. If they are chances of being labelled, give 1 / the chance."]
 
 
 def _check_invalid_labels(

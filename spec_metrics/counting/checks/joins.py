@@ -17,6 +17,8 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 
 _NOTABLE_SHARE = 0.02
+# Draws on each model's own flags meet on some items, but not on nearly all of so many.
+_FEWEST_SHARED, _NEARLY_ALL = 40, 0.95
 
 
 def tally(name: str, cells: pd.DataFrame, rows: Rows) -> int:
@@ -66,7 +68,7 @@ def check_repeats(cells: pd.DataFrame, rows: Rows) -> list[str]:
     return warnings
 
 
-def check_join(cells: pd.DataFrame, rows: Rows, window: Window) -> list[str]:
+def check_join(cells: pd.DataFrame, rows: Rows, window: Window, guessed_types: bool) -> list[str]:
     table, settings = rows.label_table, rows.settings
     if table is None or cells.empty:
         return []
@@ -74,11 +76,16 @@ def check_join(cells: pd.DataFrame, rows: Rows, window: Window) -> list[str]:
     if not table.tallies["n_rows"]:
         return [f"The audit holds no label in {listed(settings.label.names, 3)}."]
     warnings = []
-    if "failure_type" not in table.keys and cells["failure_type"].nunique() > 1:
-        warnings.append(
-            f"The audit has no {shown(settings.failure_type)} column, so each of its labels "
-            "serves every failure type. If it is for one type, add that column."
+    most_labels = cells["n_labelled"].groupby(cells["model"].fillna("")).sum().max()
+    if "failure_type" not in table.keys and most_labels > cells["n_matched"].sum():
+        found = (
+            f"The audit has no {shown(settings.failure_type)} column, so one label serves each of "
+            f"{listed(sorted(cells['failure_type'].dropna().unique()), 4)}. If it is for one type, "
+            "pick that with `where`, or add the column to the audit."
         )
+        if guessed_types:
+            raise InputError(f"{found} If it is for all, set `failure_type: failure_type`.")
+        warnings.append(found)
     # Labels of days outside the window match nothing, and should not.
     if not window.is_everything:
         if n_labels and n_left == n_labels:
@@ -100,6 +107,12 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
     if settings.flagged_by and models and settings.flagged_by not in models:
         raise unknown_driver(settings.flagged_by, models)
     is_shared = "model" not in table.keys if table else bool(settings.prediction.columns)
+    # Where most rows are labelled, any two draws share them.
+    n_labelled, n_rows = cells["n_labelled"].sum(), cells["n_rows"].sum()
+    n_alike = cells["n_shared"].sum() - cells["n_unlike"].sum()
+    is_shared |= (
+        n_alike >= max(_FEWEST_SHARED, _NEARLY_ALL * n_labelled) and 2 * n_labelled < n_rows
+    )
     if (
         settings.audit_design.has_quota_by_verdict
         and is_shared

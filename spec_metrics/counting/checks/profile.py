@@ -58,40 +58,6 @@ def values_read(reader: Reader, setting: str, window: Window | None) -> pd.DataF
     return ranked.filter(F.col("rank") <= MOST_VALUES).orderBy("state", "rank").toPandas()
 
 
-def score_ends(reader: Reader, setting: str, window: Window | None) -> pd.DataFrame:
-    """For each column of an outcome and each `owner`, a model or type, its outermost scores.
-
-    `low` and `high` are on `n_low` and `n_high` rows, and `next_low` and `next_high` come next.
-    """
-    key, owner = ("verdict", "model") if setting == "prediction" else ("label", "failure_type")
-    read = reader.verdicts(if_unnamed=" ") if key == "verdict" else reader.labels()
-    parts = [
-        {
-            "column": F.lit(name),
-            "owner": part[owner],
-            "raw": F.when(part[key] < MISSING, part[f"raw_{key}"]),
-        }
-        for name, part in zip(getattr(reader.settings, setting).names, read, strict=True)
-    ]
-    rows = reader.select(window, parts).withColumn("score", F.expr("try_cast(raw AS double)"))
-    rows = rows.dropna(subset="score").fillna({"owner": ""})
-    keys, score = ["column", "owner"], F.col("score")
-    ends = rows.groupBy(*keys).agg(F.min(score).alias("low"), F.max(score).alias("high"))
-    found: pd.DataFrame = (
-        rows.join(F.broadcast(ends), keys)
-        .groupBy(*keys, "low", "high")
-        .agg(
-            F.count_if(score == F.col("low")).alias("n_low"),
-            F.count_if(score == F.col("high")).alias("n_high"),
-            F.min(F.when(score > F.col("low"), score)).alias("next_low"),
-            F.max(F.when(score < F.col("high"), score)).alias("next_high"),
-        )
-        .orderBy(*keys)
-        .toPandas()
-    )
-    return found
-
-
 def values_by(frame: DataFrame, key: str, column: str) -> dict[str, list[str]]:
     """The commonest values of `key`, each with the commonest of `column` beside it."""
     tallies = frame.select(key, F.substring(column, 1, 100).alias(column)).dropna()
@@ -117,14 +83,3 @@ def repeated_verdicts(source: Reader, window: Window) -> Repeats:
     totals = [total or 0 for total in items.agg(*map(F.sum, sums)).collect()[0]]
     examples = some_items(items.filter(known & (size > 1)), ids) if totals[1] else ""
     return Repeats(totals[0], totals[1], totals[2], examples)
-
-
-def values_of_ids(rows: DataFrame, ids: list[str]) -> list[tuple[int, int]]:
-    """For each id column, the rows that have a value and the values, in the largest series."""
-    values = F.array(*(F.col(key).cast("string") for key in ids))
-    each = rows.select("model", "failure_type", F.posexplode(values).alias("place", "value"))
-    series = each.groupBy("place", "model", "failure_type").agg(
-        F.struct(F.count("value"), F.count_distinct("value")).alias("sizes")
-    )
-    found = {place: tuple(n) for place, n in series.groupBy("place").agg(F.max("sizes")).collect()}
-    return [found.get(place, (0, 0)) for place in range(len(ids))]

@@ -2,12 +2,20 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys, id_like
-from spec_metrics.counting.rows.outcomes import INVALID, MISSING, trimmed
+from spec_metrics.counting.rows.outcomes import (
+    INVALID,
+    MISSING,
+    NEGATIVE,
+    grade_ends,
+    trimmed,
+    with_grade_ends,
+)
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id, settled
 from spec_metrics.errors import SettingsError, listed
@@ -64,17 +72,21 @@ class LabelTable:
     @cached_property
     def settled(self) -> DataFrame:
         keys = {key: _as_key(key) for key in self.keys}
-        rows = self.rows.withColumns(keys | {"n_rows": F.lit(1)})
+        rows = with_grade_ends(self.rows).withColumns(keys | {"n_rows": F.lit(1)})
         return settled(rows, self.audit.settings, self.keys)
 
     @cached_property
-    def tallies(self) -> dict[str, int]:
+    def tallies(self) -> dict[str, Any]:
+        """`n_untyped` counts the non-failures without a failure type. Grades have their ends."""
         label = F.col("label")
         sums = {name: F.col(name) for name in ("n_rows", "n_duplicated", "n_conflicts", "n_ties")}
         sums["n_invalid"] = (label == INVALID).cast("long")
         sums["n_labels"] = (label < MISSING).cast("long")
-        totals = self.settled.agg(*(F.sum(column) for column in sums.values())).collect()[0]
-        return {name: total or 0 for name, total in zip(sums, totals, strict=True)}
+        if "failure_type" in self.keys:
+            sums["n_untyped"] = ((label == NEGATIVE) & (F.col("failure_type") == "")).cast("long")
+        totals = {name: F.coalesce(F.sum(column), F.lit(0)) for name, column in sums.items()}
+        totals |= grade_ends(self.settled.columns)
+        return dict(zip(totals, self.settled.agg(*totals.values()).collect()[0], strict=True))
 
     def joined_to(self, verdicts: DataFrame) -> DataFrame:
         """No row is multiplied, as each key has one label."""
@@ -85,6 +97,14 @@ class LabelTable:
             joined = verdicts.join(labels, self._matches(), "left")
         joined = joined.withColumn("label", F.coalesce("label", F.lit(MISSING)))
         return joined.drop(*(name for name in labels.columns if name.startswith("audit_")))
+
+    def every_vote_beside(self, verdicts: DataFrame) -> DataFrame:
+        """A row for each label and verdict of one item, before the labels are settled."""
+        keys = {key: F.col(key) for key in id_keys(self.audit.settings.id)}
+        keys |= {key: _as_key(key) for key in self.keys}
+        named = (column.alias(f"audit_{key}") for key, column in keys.items())
+        votes = self.rows.select(*named, "label", "label_grade")
+        return verdicts.drop("label").join(F.broadcast(votes), self._matches())
 
     def unmatched_by(self, verdicts: DataFrame) -> DataFrame:
         """The labels that no verdict takes, with their `raw_id_` columns and `keys`."""

@@ -4,7 +4,7 @@ import operator
 import re
 from collections.abc import Callable
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -29,6 +29,25 @@ _COMPARISONS: dict[str, Callable[[Column, Column], Column]] = {
     "<=": operator.le,
     "<": operator.lt,
 }
+
+# The least and the greatest of the numbers behind verdicts and labels, to show error codes.
+GRADE_ENDS = {
+    f"{end}_{state}_grade": of_all
+    for state in ("verdict", "label")
+    for end, of_all in (("low", F.min), ("high", F.max))
+}
+
+
+def with_grade_ends(rows: DataFrame) -> DataFrame:
+    """In place of each grade, both ends of it."""
+    grades = {name: name.partition("_")[2] for name in GRADE_ENDS}
+    ends = {name: F.col(grade) for name, grade in grades.items() if grade in rows.columns}
+    return rows.withColumns(ends).drop(*grades.values()) if ends else rows
+
+
+def grade_ends(columns: list[str]) -> dict[str, Column]:
+    """Aggregates, for rows `with_grade_ends`."""
+    return {name: of_all(name) for name, of_all in GRADE_ENDS.items() if name in columns}
 
 
 def trimmed(text: Column) -> Column:

@@ -131,6 +131,8 @@ class Reader:
                 part["score"] = score_of(field, own) if is_same else as_double(scores)
             elif own.positive_when:
                 part["score"] = score_of(field, own)
+            if own.may_hold_codes:
+                part["verdict_grade"] = score_of(field, own)
             parts.append(part | {"raw_verdict": field.as_text()})
         return parts
 
@@ -157,6 +159,8 @@ class Reader:
                     kind = F.lit(if_unnamed)
             label = outcome_state(field, settings.label.for_column(name), kind)
             part = {"failure_type": kind, "label": label, "raw_label": field.as_text()}
+            if settings.label.may_hold_codes:
+                part["label_grade"] = score_of(field, settings.label)
             if settings.failure_tags:
                 tagged = self.schema.find("failure_tags", settings.failure_tags)
                 tags = tags_of(tagged, lambda tag: self.spelled("failure_type", tag))

@@ -2,13 +2,20 @@
 
 import pandas as pd
 
+from spec_metrics.counting.rows.audit_kind import WHICH_KIND
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import Rows, reference_rows
 from spec_metrics.errors import InputError, listed, shown
-from spec_metrics.settings.job import Settings
+from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import REFERENCE_SET
 from spec_metrics.tables.sums import SUMS
+
+# A judge is not thought too good to be true on fewer labels.
+_TELLING_LABELS = 10
+# Nor is it refused unless even a judge this good would hardly ever have made no mistake.
+_BEST_SENSITIVITY, _BEST_SPECIFICITY, _TOO_LUCKY = 0.95, 0.99, 1e-3
+_NOTABLE_SHARE = 0.01
 
 
 def lacking_columns(audit: Reader) -> list[str]:
@@ -37,17 +44,38 @@ def read_reference(audit: Reader, window: Window, traffic: pd.DataFrame) -> Rows
     return reference_rows(audit, window, model, kind)
 
 
-def unlike_repeats(labels: pd.DataFrame, traffic: pd.DataFrame) -> list[str]:
-    """A vote among several runs is a better judge than one run, so both sides need the same."""
-    split = [
-        role for role, cells in (("audit", labels), ("source", traffic)) if cells["n_split"].any()
-    ]
+def doubts_of_reference(
+    labels: pd.DataFrame, traffic: pd.DataFrame, settings: Settings, is_guessed: bool
+) -> list[str]:
+    """Signs that its verdicts are not those of the traffic's judge. They stop a mere guess."""
+    n_failures, n_others, *wrong = (labels[cell].sum() for cell in ("tp", "tn", "fp", "fn"))
+    if is_guessed and n_failures + n_others >= _TELLING_LABELS and not any(wrong):
+        doubt = (
+            f"The audit has {listed(settings.prediction.names, 3)} too, and all "
+            f"{n_failures + n_others:,} of them equal their label, as people's own answers would. "
+            f"{WHICH_KIND}"
+        )
+        if _BEST_SENSITIVITY**n_failures * _BEST_SPECIFICITY**n_others < _TOO_LUCKY:
+            raise InputError(doubt)
+        return [doubt]
+    # A vote among several runs is a better judge than one run, so both sides need the same.
+    sides = {"audit": labels, "source": traffic}
+    split = [role for role, cells in sides.items() if cells["n_split"].any()]
     if len(split) != 1:
         return []
-    return [
+    doubt = (
         f"`on_duplicate` settled conflicting verdicts in the {split[0]} alone. Unless the judge "
         "ran as often on the audit's items as on the source's, the corrected prevalence is wrong."
-    ]
+    )
+    voted = sides.pop(split[0])
+    [single] = sides.values()
+    is_common = voted["n_split"].sum() > _NOTABLE_SHARE * voted["n_rows"].sum()
+    if is_guessed and is_common and not single["n_repeats"].any():
+        raise InputError(
+            f"{doubt} Keep one run of each with `{setting_for(split[0], 'where')}`. If the other "
+            "side's verdicts are such votes already, set `audit_kind: reference`."
+        )
+    return [doubt]
 
 
 def as_reference(labels: pd.DataFrame, traffic: pd.DataFrame) -> pd.DataFrame:

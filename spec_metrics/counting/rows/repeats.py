@@ -14,6 +14,7 @@ from spec_metrics.counting.rows.outcomes import (
     NEGATIVE,
     POSITIVE,
     TIED,
+    grade_ends,
     is_flagged,
     trimmed,
 )
@@ -103,7 +104,9 @@ def collapsed(rows: DataFrame, settings: Settings) -> DataFrame:
         if not name.startswith("raw_")
     )
     kept = rows.select(*columns)
-    return kept.groupBy(*kept.columns).agg(F.count(F.lit(1)).alias("n_rows"))
+    totals = {"n_rows": F.count(F.lit(1))} | grade_ends(kept.columns)
+    keys = (name for name in kept.columns if name not in totals)
+    return kept.groupBy(*keys).agg(*(total.alias(name) for name, total in totals.items()))
 
 
 def settled(rows: DataFrame, settings: Settings, keys: Sequence[str]) -> DataFrame:

@@ -17,7 +17,7 @@ from spec_metrics.counting.rows.audit_kind import has_ids, named_as_labels
 from spec_metrics.counting.rows.clusters import with_own_clusters
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.labels import LabelTable
-from spec_metrics.counting.rows.outcomes import MISSING, is_flagged, trimmed
+from spec_metrics.counting.rows.outcomes import MISSING, is_flagged, trimmed, with_grade_ends
 from spec_metrics.counting.rows.reading import Part, Reader
 from spec_metrics.counting.rows.repeats import (
     collapsed,
@@ -64,7 +64,7 @@ class Rows:
     def _tallied(self, rows: DataFrame) -> DataFrame:
         settings, ids = self.settings, id_keys(self.settings.id)
         is_written = trimmed(F.coalesce("raw_date", F.lit(""))) != ""
-        rows = rows.withColumn("has_bad_date", F.col("day").isNull() & is_written)
+        rows = with_grade_ends(rows).withColumn("has_bad_date", F.col("day").isNull() & is_written)
         ids = ids if ids and ids[0] in rows.columns else []
         if settings.cluster:
             rows = with_own_clusters(rows, ids)
@@ -84,6 +84,9 @@ class Rows:
             is_match = (place == 1) & has_id(settings) & (F.col("label") < MISSING)
             rows = rows.withColumn("n_matched", is_match.cast("long"))
         rows = settled(rows, settings, [*item[len(ids) :], "model", "failure_type"])
+        has_own_labels = not self.label_table or "model" in self.label_table.keys
+        if settings.model and has_own_labels and not settings.flagged_by:
+            rows = _with_shared_labels(rows, item, settings)
         if settings.flagged_by and not settings.prediction.columns:
             rows = _with_drawn_flag(rows, item, settings)
         return rows
@@ -169,6 +172,19 @@ def _refuse_driver_without_id(settings: Settings) -> None:
             f"`flagged_by` is {shown(settings.flagged_by)}, and finding its flag for another "
             "model's row needs `id`. Set it to columns that name an item wherever labels are."
         )
+
+
+def _with_shared_labels(rows: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
+    """Counts the labels whose item has one for another model too, and those that then differ."""
+    label = F.when((F.col("label") < MISSING) & has_id(settings), F.col("label"))
+    item = SparkWindow.partitionBy(*keys, "failure_type")
+    rows = rows.withColumns(
+        {"n_of_item": F.count(label).over(item), "sum": F.sum(label).over(item)}
+    )
+    is_shared = label.isNotNull() & (F.col("n_of_item") > 1)
+    is_unlike = is_shared & (F.col("sum") > 0) & (F.col("sum") < F.col("n_of_item"))
+    counts = {"n_shared": is_shared.cast("long"), "n_unlike": is_unlike.cast("long")}
+    return rows.withColumns(counts).drop("n_of_item", "sum")
 
 
 def _with_drawn_flag(rows: DataFrame, keys: list[str], settings: Settings) -> DataFrame:

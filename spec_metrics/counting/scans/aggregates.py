@@ -5,12 +5,14 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.outcomes import (
     AWAITED,
+    GRADE_ENDS,
     INVALID,
     MISSING,
     NEGATIVE,
     POSITIVE,
     SKIPPED,
     TIED,
+    grade_ends,
 )
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.sums import OPEN
@@ -19,10 +21,10 @@ LEAST_WEIGHT, GREATEST_WEIGHT = 1e-9, 1e12
 # Counted on the way to the tallied rows, where the input's shape calls for them.
 TALLIES = (
     *("n_matched", "n_duplicated", "n_conflicts", "n_ties", "n_undrawn", "n_on_other_day"),
-    *("n_repeats", "n_unlabelled_repeats", "n_split", "n_verdict_ties"),
+    *("n_repeats", "n_unlabelled_repeats", "n_split", "n_verdict_ties", "n_shared", "n_unlike"),
 )
 # What the checks of the input read. They are no part of a cell.
-FOR_CHECKS = (*TALLIES, "n_bad_dates", "n_bad_weights")
+FOR_CHECKS = (*TALLIES, *GRADE_ENDS, "n_bad_dates", "n_bad_weights")
 _DOUBTS = {"n_tied": TIED, "n_skipped": SKIPPED, "n_awaited": AWAITED}
 
 
@@ -67,7 +69,7 @@ def cell_aggregates(settings: Settings, columns: list[str]) -> dict[str, Column]
         of_rows["n_bad_dates"] = "has_bad_date"
     if "drawn_flagged" in columns:
         of_labels |= {f"{n}_drawn_flagged": f"{c} AND drawn_flagged" for n, c in confusion.items()}
-    sums = {name: F.sum(name) for name in TALLIES if name in columns}
+    sums = {name: F.sum(name) for name in TALLIES if name in columns} | grade_ends(columns)
     if "weight" in columns:
         usable = f"coalesce(weight BETWEEN {LEAST_WEIGHT:e} AND {GREATEST_WEIGHT:e}, false)"
         of_labels["n_bad_weights"] = f"label < {MISSING} AND NOT {usable}"

@@ -4,6 +4,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spec_metrics.counting.rows.outcomes import grade_ends
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import TALLIES, cell_aggregates
 from spec_metrics.counting.scans.clusters import by_cluster
@@ -48,7 +49,8 @@ def _by_cell(tallied: DataFrame, settings: Settings) -> DataFrame:
     if engine_of(tallied.sparkSession) == LOCAL and not {"n_duplicated", "weight"} & {*names}:
         # Sail pays more for each sum than for each key, so it first counts the rows that are alike.
         states = [n for n in _STATES if n in names] + (["has_bad_date"] if settings.date else [])
-        alike = tallied.groupBy(*keys, *states).count()
+        totals = {"count": F.count(F.lit(1))} | grade_ends(names)
+        alike = tallied.groupBy(*keys, *states).agg(*(t.alias(n) for n, t in totals.items()))
         tallied = alike.withColumns({"n_rows": F.col("count"), "n_labels": F.col("count")})
     aggregates = cell_aggregates(settings, tallied.columns)
     cells = tallied.groupBy(*keys).agg(*(sum_.alias(name) for name, sum_ in aggregates.items()))

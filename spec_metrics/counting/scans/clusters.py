@@ -1,9 +1,12 @@
-"""The scan for cells when rows come in clusters. Only labelled clusters reach the driver."""
+"""The scans for rows that come in clusters. Only labelled clusters reach the driver."""
 
+import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.outcomes import trimmed
+from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.outcomes import GRADE_ENDS, MISSING, trimmed
+from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.cluster_counts import BUCKETS, CLUSTER_KEY
 
@@ -38,7 +41,7 @@ def by_cluster(
     )
 
     # Only a labelled piece has weights that are stored, so their order cannot matter here.
-    totals = (F.sum(name).alias(name) for name in (*sums, *own))
+    totals = (GRADE_ENDS.get(name, F.sum)(name).alias(name) for name in (*sums, *own))
     bucket = F.when(number >= 0, number % BUCKETS).alias("bucket")
     keys = [*strata.cell_keys, *(["tags"] if tags else []), "labelled"]
     buckets = pieces.groupBy(*keys, bucket).agg(*totals, F.min(number).alias(CLUSTER_KEY))
@@ -57,3 +60,30 @@ def _of_piece(flagged: Column, passed: Column, is_one_cluster: Column) -> dict[s
         "n_passed_beside_flags": (F.least(flagged, one) * passed, none),
     }
     return {name: F.when(is_one_cluster, x).otherwise(y) for name, (x, y) in cases.items()}
+
+
+def collect_bunches(labels: Reader, columns: list[str], apart: list[str]) -> pd.DataFrame:
+    """How the labelled items of all days bunch by each of the id `columns`.
+
+    A row says that `count` values of the column at `place` have `n` items each, of which
+    `n_failures` fail. Each `series` is one failure type, and one value of the id columns `apart`.
+    """
+    ids = dict(zip(labels.settings.id, id_keys(labels.settings.id), strict=True))
+    rows = labels.select(None, [labels.ids()], labels.labels()).filter(F.col("label") < MISSING)
+    items = rows.dropna(subset=list(ids.values())).groupBy(*ids.values(), "failure_type")
+    series = F.concat_ws("\n", "failure_type", *(F.col(ids[n]).cast("string") for n in apart))
+    values = F.array(*(F.col(ids[name]).cast("string") for name in columns))
+    each = items.agg(F.max("label").alias("label")).select(
+        series.alias("series"), "label", F.posexplode(values).alias("place", "value")
+    )
+    bunches = each.groupBy("series", "place", "value").agg(
+        F.count(F.lit(1)).alias("n"), F.sum("label").alias("n_failures")
+    )
+    found: pd.DataFrame = bunches.groupBy("series", "place", "n", "n_failures").count().toPandas()
+    return found
+
+
+def n_values_of(source: Reader, name: str) -> int:
+    """Of one id column."""
+    value = source.ids()[id_keys(source.settings.id)[source.settings.id.index(name)]]
+    return source.frame.select(value).distinct().count()

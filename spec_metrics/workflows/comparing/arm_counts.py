@@ -16,6 +16,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.tables.counts import REFERENCE_SET
+from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.count import Counted, count
 from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
 
@@ -49,7 +50,8 @@ def open_arms(
     if is_named and settings.id:
         update["id"] = (*others(settings.id), by)
     carried = {f"{SHOWN}{place}": name for place, name in enumerate(goal.paired_on)}
-    return replace(inputs, settings=settings.model_copy(update=update), show={"source": carried})
+    inputs = replace(inputs, settings=settings.model_copy(update=update), show={"source": carried})
+    return with_clusters(inputs, arm=by)
 
 
 def count_arms(inputs: Inputs, window: Window) -> Counted:

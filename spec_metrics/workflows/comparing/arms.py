@@ -37,12 +37,12 @@ def compare_arms(
     if n_without := arms.n_without_arm:
         warnings.append(f"Left out: {counted(n_without, 'row')} with no value in {shown(goal.by)}.")
 
-    if goal.paired_on and job.cluster:
+    if goal.paired_on and inputs.settings.cluster:
         warnings.append(
             "`paired_on` is not used, as no method for paired arms is known to hold with "
             "`cluster`. All rows count, as independent arms, whose intervals are wider."
         )
-    if goal.paired_on and not job.cluster:
+    if goal.paired_on and not inputs.settings.cluster:
         pairs, left_out = _paired(inputs, rows, names, goal)
         compared, notes = paired_arms(pairs, arms)
         notes += left_out

@@ -13,6 +13,7 @@ from spec_metrics.analysis.paired.differences import (
     pair_cautions,
 )
 from spec_metrics.analysis.paired.verdicts import ranking
+from spec_metrics.counting.checks.guesses import exceeds_slips
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.scans.pairs import collect_pairs, disagreeing, paired_items
 from spec_metrics.errors import InputError, counted, listed, shown
@@ -24,19 +25,17 @@ from spec_metrics.tables.comparison import DISAGREEMENTS
 from spec_metrics.tables.items import item_names
 from spec_metrics.workflows.comparing.refusals import chosen
 from spec_metrics.workflows.results.comparison import MOST_DISAGREEMENTS, Comparison
+from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.count import Counted, count
 from spec_metrics.workflows.steps.inputs import open_inputs
 
 log = logging.getLogger(__name__)
 
-# So many items, or this share of them, may have two different labels by a slip.
-_MOST_SLIPS, _SHARE_OF_SLIPS = 2, 0.005
-
 
 def compare_judges(
     spark: SparkSession, job: Settings, frames: dict[str, Any], window: Window, goal: CompareGoal
 ) -> Comparison:
-    inputs = open_inputs(spark, job, **frames)
+    inputs = with_clusters(open_inputs(spark, job, **frames))
     settings, rows = inputs.settings, count(inputs, window)
     models = sorted(rows.daily["model"].dropna().unique())
     names = chosen(goal, models, lambda name: rows.spellings.of("model", name), "models")
@@ -92,7 +91,7 @@ def _refuse_other_answers(pairs: pd.DataFrame, names: list[str], settings: Setti
         n_twice, n_unlike = (
             own["n_items"][own[name] == 1].sum() for name in ("has_two_labels", "has_conflict")
         )
-        if n_unlike > min(max(_MOST_SLIPS, _SHARE_OF_SLIPS * n_twice), n_twice / 10):
+        if exceeds_slips(n_unlike, n_twice):
             raise InputError(
                 f"{listed(names)} have different labels on {n_unlike:,} of "
                 f"{counted(n_twice, 'item')} labelled for two of them, so they did not judge the "

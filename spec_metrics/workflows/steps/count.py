@@ -12,15 +12,14 @@ from spec_metrics.analysis.cells.cluster_cells import lacking_clusters, with_tra
 from spec_metrics.analysis.cells.tags import cells_by_tag, tag_cautions
 from spec_metrics.analysis.estimation.thin_spots import borrowed_chance_cautions
 from spec_metrics.analysis.labels.doubts import Doubts
-from spec_metrics.counting.checks import faults, joins
-from spec_metrics.counting.rows.audit_kind import doubts_of_reference
+from spec_metrics.counting.checks import faults, guesses, joins
 from spec_metrics.counting.rows.blanks import left_blank, with_blanks
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.reference import (
     as_reference,
+    doubts_of_reference,
     lacking_columns,
     read_reference,
-    unlike_repeats,
 )
 from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.counting.rows.standard import Rows, is_reference_set, names_in, source_rows
@@ -33,6 +32,7 @@ from spec_metrics.spark_errors import spark_errors
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES
 from spec_metrics.tables.sums import AS_FAILURES, OF_PIECES
+from spec_metrics.workflows.steps.error_codes import check_codes
 from spec_metrics.workflows.steps.inputs import Inputs
 
 log = logging.getLogger(__name__)
@@ -80,9 +80,12 @@ class _Remarks:
         try:
             self.warnings += check(*arguments)
         except (InputError, SettingsError) as error:
-            if self.refusals is None:
-                raise
-            self.refusals.append(str(error))
+            self.refuse(error)
+
+    def refuse(self, error: InputError | SettingsError) -> None:
+        if self.refusals is None:
+            raise error
+        self.refusals.append(str(error))
 
 
 def count(
@@ -97,6 +100,9 @@ def count(
     `known_names` has, by cell key, the spellings that other days' cells already have.
     """
     settings, remarks, spellings = inputs.settings, _Remarks(refusals), Spellings(inputs.settings)
+    remarks.warnings += inputs.notes
+    if inputs.doubt:
+        remarks.refuse(InputError(inputs.doubt))
     source = replace(inputs.source_reader, spellings=spellings)
     audit = inputs.audit_reader and replace(inputs.audit_reader, spellings=spellings)
     log.info("Counting the rows of %s", inputs.source.location)
@@ -115,14 +121,13 @@ def count(
             return with_blanks(rows, left_blank(inputs.queue, rows, source), window)
 
         rows, found = _collected(read, spellings, audits_names)
-        cells = _checked(found, rows, bool(settings.date), remarks)
+        cells = _checked(found, rows, source, window, inputs.unset, remarks)
         if cells.empty and not may_be_empty:
             raise InputError(refusals[0]) if refusals else faults.no_rows(settings, window)
-        remarks.of(joins.check_join, found, rows, window)
+        remarks.of(joins.check_join, found, rows, window, "failure_type" in inputs.unset)
         remarks.warnings += lacking_clusters(cells, "source", settings)
         n_undated = int(found["n_rows"].sum() - cells["n_rows"].sum())
         n_unlabelled_repeats = int(found["n_unlabelled_repeats"].sum())
-        asked = window
         if settings.date and len(cells):
             window = window.closed(cells["day"].min(), cells["day"].max())
 
@@ -131,9 +136,11 @@ def count(
             is_timeless, traffic = audit.optional("date") is None, cells
             remarks.warnings += lacking_columns(audit)
             rows, found = _collected(lambda: read_reference(audit, window, traffic), spellings)
-            labels = _checked(found, rows, not is_timeless, remarks)
-            remarks.warnings += doubts_of_reference(labels, audit, source, asked)
-            remarks.warnings += unlike_repeats(labels, traffic)
+            labels = _checked(found, rows, audit, window, inputs.unset, remarks)
+            if not inputs.doubt:
+                remarks.of(
+                    doubts_of_reference, labels, traffic, settings, "audit_kind" in inputs.unset
+                )
             remarks.warnings += lacking_clusters(labels, "audit", settings)
             cells = pd.concat([traffic, as_reference(labels, traffic)], ignore_index=True)
 
@@ -187,18 +194,25 @@ def _types_of_audit(names: pd.DataFrame, source: Reader, spellings: Spellings) -
     return types
 
 
-def _checked(cells: pd.DataFrame, rows: Rows, has_dates: bool, remarks: _Remarks) -> pd.DataFrame:
-    """The cells that belong to a day, if there are days."""
-    if has_dates:
+def _checked(
+    cells: pd.DataFrame,
+    rows: Rows,
+    reader: Reader,
+    window: Window,
+    unset: frozenset[str],
+    remarks: _Remarks,
+) -> pd.DataFrame:
+    """The cells that belong to a day, if there are days. `reader` gave the verdicts of `rows`."""
+    if reader.optional("date"):
         remarks.of(faults.check_dates, cells, rows)
         cells = cells[cells["day"].notna()]
-    for check in (
-        faults.check_verdicts,
-        faults.check_labels,
-        joins.check_repeats,
-        faults.check_weights,
-        joins.check_driver,
-    ):
+    for check in (faults.check_verdicts, faults.check_labels, check_codes):
+        remarks.of(check, cells, rows)
+    remarks.of(guesses.check_failure_type, cells, rows, "failure_type" in unset)
+    if "model" in unset:
+        remarks.of(guesses.check_model, cells, rows, reader, window)
+    remarks.of(guesses.check_unset_id, cells, reader, window)
+    for check in (joins.check_repeats, faults.check_weights, joins.check_driver):
         remarks.of(check, cells, rows)
     return cells
 

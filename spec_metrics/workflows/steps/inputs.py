@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import SparkSession
 
-from spec_metrics.counting.rows.audit_kind import kind_of
+from spec_metrics.counting.rows.audit_kind import WHICH_KIND, kind_of
 from spec_metrics.counting.rows.filters import filtered, queried
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.schema import Schema, with_default_columns
-from spec_metrics.errors import SettingsError
+from spec_metrics.errors import SettingsError, counted
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.storage.sources.input import Input
@@ -34,6 +34,11 @@ class Inputs:
     show: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     # The rows that were drawn for labelling, if `with_queue` has found any.
     queue: pd.DataFrame | None = field(default=None, compare=False)
+    # The settings that the user left out. What was guessed for them is held against the rows.
+    unset: frozenset[str] = frozenset()
+    # What was found while guessing: warnings, and a refusal that `count` raises.
+    notes: tuple[str, ...] = ()
+    doubt: str | None = None
 
     @cached_property
     def source_reader(self) -> Reader:
@@ -62,22 +67,43 @@ def open_inputs(
         audit, labels = source, reshaped(opened, "audit", settings)
     elif settings.audit_where:
         raise SettingsError("`audit_where` is set, but there is no `audit`. Use `where`.")
+    unset = {key for key in ("model", "failure_type", "audit_kind") if not getattr(settings, key)}
+    unset |= {"cluster"} - settings.model_fields_set
     with spark_errors(f"read {traffic.location}"):
         audit_schema = Schema("audit", labels.frame.schema) if labels else None
         settings = with_default_columns(
             settings, Schema("source", traffic.frame.schema), audit_schema
         )
-        if labels and settings.audit_kind is None:
-            is_one_table = source is audit and (
-                settings.sheet == settings.audit_sheet or not settings.audit
-            )
-            readers = (
-                Reader("audit", labels.frame, settings),
-                Reader("source", traffic.frame, settings),
-            )
-            kind = kind_of(*readers, is_one_table and labels.location == traffic.location)
-            settings = settings.model_copy(update={"audit_kind": kind})
-    return Inputs(traffic, labels, settings)
+        inputs = Inputs(traffic, labels, settings, unset=frozenset(unset))
+        if not (labels and inputs.audit_reader) or settings.audit_kind:
+            return inputs
+        is_one_table = source is audit and labels.location == traffic.location
+        is_one_table &= settings.sheet == settings.audit_sheet or not settings.audit
+        whole = Reader("source", opened.frame, settings)
+        kind, doubt = kind_of(inputs.audit_reader, inputs.source_reader, whole, is_one_table)
+        settings = settings.model_copy(update={"audit_kind": kind})
+        inputs = replace(inputs, settings=settings, doubt=doubt)
+        return _narrowed(inputs, labels) if kind == "reference" and not doubt else inputs
+
+
+def _narrowed(inputs: Inputs, audit: Input) -> Inputs:
+    """A reference set that is a sample of the traffic has no rows that `where` leaves out."""
+    settings = inputs.settings
+    if settings.audit_where or not (settings.where and settings.audit_design.samples_traffic):
+        return inputs
+    narrowed = settings.model_copy(update={"audit_where": settings.where})
+    try:
+        kept = filtered(audit.frame, "audit", narrowed, audit.is_text)
+    except SettingsError:  # It lacks the columns.
+        return inputs
+    n_kept, n_rows = kept.count(), audit.frame.count()
+    if n_kept == n_rows:
+        return inputs
+    found = f"`design` is {settings.design!r}, so the audit is a sample of the traffic"
+    if not n_kept:
+        return replace(inputs, doubt=f"{found}, but none of its rows passes `where`. {WHICH_KIND}")
+    note = f"{found}, and `where` narrows it too: to {n_kept:,} of its {counted(n_rows, 'row')}."
+    return replace(inputs, audit=replace(audit, frame=kept), settings=narrowed, notes=(note,))
 
 
 def as_given(spark: SparkSession, settings: Settings, role: str, frame: Any) -> Input:

@@ -76,6 +76,8 @@ def left_behind(
     before, now = (json.loads(s.as_json()) for s in (settings_of(runs.iloc[-1]), result.settings))
     changed = [key for key in now | before if before.get(key) != now.get(key)]
     changed = [key for key in changed if key not in _INCIDENTAL | _INPUTS]
+    if runs.iloc[-1]["fingerprint"] == origin["fingerprint"]:  # Such as with `missing: []`.
+        changed = [key for key in changed if key not in ("prediction", "label")]
     changed += changed_inputs(runs.iloc[-1].to_dict(), origin)
     if untouched and (named := [f"`{key}`" for key in dict.fromkeys(changed)]):
         warnings.append(
