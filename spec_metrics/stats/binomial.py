@@ -1,6 +1,6 @@
 """Intervals for x out of n. Counts may be fractional, as effective sample sizes are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -103,7 +103,7 @@ def two_sided_tail(observed: Floats, n: Floats, expected: Floats) -> Floats:
     return np.minimum(p_value, 1)
 
 
-def first_is_lower(hits: list[int], sizes: list[int]) -> float:
+def first_is_lower(hits: Sequence[int], sizes: Sequence[int]) -> float:
     """Fisher's one-sided p-value for the first of two proportions being the lower."""
     first = np.arange(max(sum(hits) - sizes[1], 0), min(sum(hits), sizes[0]) + 1)
     second = sum(hits) - first

@@ -61,7 +61,7 @@ def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
             findings += _values(reader, setting, window if reader is source else None)
         findings += verdict_findings(found.daily, settings)
         findings += [*_duplicates(source, found, window), *_join(found, window)]
-        findings += cluster_findings(whole, settings) if settings.cluster else []
+        findings += cluster_findings(whole, settings, "cluster" in inputs.unset)
     findings += [*make_up_findings(whole, settings), *label_findings(whole)]
     findings += [
         Observation("run", "warning", w, "warning") for w in (*mismatches, *found.warnings)

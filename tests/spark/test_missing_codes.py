@@ -26,9 +26,9 @@ def test_a_listed_word_is_no_label(evaluate, totals):
 def test_check_points_the_code_out_until_it_is_listed(spark):
     def advice(rows, rule):
         found = sm.check(rows, design="random", prediction=rule, spark=spark)
-        return list(found["advice"][found["advice"].str.contains("missing", na=False)])
+        return list(found["found"][found["level"] == "error"])
 
     [said] = advice(GRADED, RULE)
-    assert "-1" in said
+    assert "`missing: [-1]`" in said
     assert advice(GRADED, RULE | {"missing": [-1]}) == []
     assert advice(GRADED[GRADED["grade"] > 0], RULE) == []

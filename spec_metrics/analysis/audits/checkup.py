@@ -95,7 +95,15 @@ def label_findings(whole: pd.DataFrame) -> Iterator[Observation]:
         yield Observation("labels", _group(row), found, "warning", _advice(row), n_labels)
 
 
-def cluster_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
+def cluster_findings(
+    whole: pd.DataFrame, settings: Settings, is_guessed: bool
+) -> Iterator[Observation]:
+    if not settings.cluster:
+        return
+    if is_guessed:
+        [name] = settings.cluster
+        found = f"read as `cluster: [{name}]`, since its labelled rows fail together"
+        yield Observation("clusters", name, found)
     totals = _once_each(whole[whole["stratum_by"] == TOTAL], settings)
     clusters, effect = (METRICS.name_of(c.name, settings.breakdown) for c in OF_CLUSTERING[:2])
     for row in totals.to_dict("records"):

@@ -77,8 +77,7 @@ def _unlabelled_days(daily: pd.DataFrame, settings: Settings) -> str | None:
 
 def _shared_labels(daily: pd.DataFrame, settings: Settings) -> str | None:
     """Labels copied onto every model's rows show as equal numbers of failures and non-failures."""
-    # With `id`, the rows themselves show it, and the run has stopped.
-    if not settings.audit_design.has_quota_by_verdict or settings.flagged_by or settings.id:
+    if not settings.audit_design.has_quota_by_verdict or settings.flagged_by:
         return None
     classes = pd.DataFrame(
         {

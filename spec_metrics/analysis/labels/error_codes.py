@@ -3,8 +3,6 @@
 import re
 from typing import NamedTuple
 
-import pandas as pd
-
 from spec_metrics.stats.binomial import first_is_lower
 
 _NINES = re.compile(r"9+[789]?")
@@ -15,10 +13,9 @@ _MOST_CODES = 3
 _FEWEST_REPEATS = 3
 # On so many rows, a scale that goes on to 9 would show a 6, a 7 or an 8.
 _ROWS_TO_SHOW_A_GAP = 100
-# One side gives 0 on so many labelled rows, and the other side never. The judge's grades come from
-# all the traffic, so that it says more if they have none.
-_TELLING_ZEROS = {"verdict": 15, "label": 5}
-_ALARM_LEVEL = 1e-5
+# How unlikely the lowest grade's rows must be for a true grade. It takes less if the other side's
+# scale starts just above it, and nothing if that holds of so many labelled rows.
+_ALARM_LEVEL, _LEVEL_BESIDE_A_SCALE, _ROWS_BESIDE_A_SCALE = 1e-5, 0.05, 100
 
 
 class Ends(NamedTuple):
@@ -41,64 +38,93 @@ class Ends(NamedTuple):
         return self.high == 100 or (self.low == 0 and _is_whole(self.high) and self.high > 1)
 
 
-def codes_among(grades: pd.DataFrame, state: str, other: Ends, n_series: int) -> list[int]:
-    """`grades` are one series' of `collect_grades`, and `other` the ends of the other side's."""
-    grades = grades.sort_values(["low", "high"], ignore_index=True)
-    grades["is_whole"] = (grades["low"] == grades["high"]) & grades["low"].map(_is_whole)
-    far = _far_out(grades)
-    rest = grades[~grades["low"].isin(far)]
-    below = _lone_negatives(rest, other) or _below_the_scale(rest, state, other, n_series)
-    return sorted(map(int, far + below))
+class Grade(NamedTuple):
+    """A row of `collect_grades`."""
+
+    low: float
+    high: float
+    state: int
+    n: int
+    n_both: int
+    n_agreed: int
+
+    @property
+    def is_whole(self) -> bool:
+        return self.low == self.high and _is_whole(self.low)
+
+    @property
+    def size(self) -> float:
+        return max(-self.low, self.high)
 
 
-def _far_out(grades: pd.DataFrame) -> list[float]:
-    sizes = grades[["low", "high"]].abs().max(axis=1).sort_values(ascending=False)
-    for n_codes in range(min(_MOST_CODES, len(sizes) - 1), 0, -1):
-        outer, rest = grades.loc[sizes.index[:n_codes]], grades.loc[sizes.index[n_codes:]]
-        scale = sizes.iloc[n_codes]
-        has_a_gap = scale <= 5 and len(rest) > 2 and rest["n"].sum() >= _ROWS_TO_SHOW_A_GAP
-        is_far = [
-            (size >= _FAR_FOR_NINES * scale or has_a_gap)
-            if _NINES.fullmatch(f"{size:.0f}")
-            else (size >= _FAR * scale and n >= _FEWEST_REPEATS)
-            for size, n in zip(outer["low"].abs(), outer["n"], strict=True)
-        ]
-        if outer["is_whole"].all() and all(is_far) and _is_a_scale(rest) and scale >= 0.5:
-            return list(outer["low"])
+def codes_among(grades: list[Grade], other: Ends, n_series: int) -> list[int]:
+    """`grades` are one of `n_series` scales. `other` has the labels' ends, or the verdicts'."""
+    codes = _far_out(grades)
+    rest = sorted(set(grades) - set(codes))
+    codes += _lone_negatives(rest, other) or _below_the_scale(rest, other, n_series)
+    return sorted(int(code.low) for code in codes)
+
+
+def _far_out(grades: list[Grade]) -> list[Grade]:
+    by_size = sorted(grades, key=lambda grade: -grade.size)
+    for n_codes in range(min(_MOST_CODES, len(grades) - 1), 0, -1):
+        outer, rest = by_size[:n_codes], by_size[n_codes:]
+        if _is_a_scale(rest) and all(_stands_apart(grade, rest) for grade in outer):
+            return outer
     return []
 
 
-def _lone_negatives(grades: pd.DataFrame, other: Ends) -> list[float]:
-    below, rest = grades[grades["low"] < 0], grades[grades["low"] >= 0]
-    if not (0 < len(below) <= _MOST_CODES and below["is_whole"].all() and _is_a_scale(rest)):
-        return []
-    low, high = below["low"].min(), rest["high"].max()
-    goes_through_zero = rest["low"].min() == 0 and below["low"].max() == -1
-    # A few rows may lack the very bottom of a scale such as -2 to 2.
-    is_signed = high == -low or (goes_through_zero and high <= 1 - low)
-    is_signed |= other.low == -other.high and other.low <= low and high <= other.high
-    return [] if is_signed and rest["is_whole"].all() else list(below["low"])
+def _stands_apart(grade: Grade, rest: list[Grade]) -> bool:
+    scale = max(1, *(other.size for other in rest))
+    if not grade.is_whole:
+        return False
+    if not _NINES.fullmatch(f"{grade.size:.0f}"):
+        return grade.size >= _FAR * scale and grade.n >= _FEWEST_REPEATS
+    shows_a_gap = scale <= 5 and len(rest) > 2 and sum(g.n for g in rest) >= _ROWS_TO_SHOW_A_GAP
+    return grade.size >= _FAR_FOR_NINES * scale or shows_a_gap
 
 
-def _below_the_scale(grades: pd.DataFrame, state: str, other: Ends, n_series: int) -> list[float]:
-    """A true bottom grade is at least as sure a sign as the next one up, and a code is none."""
-    if len(grades) < 3 or not grades["is_whole"].all() or grades["low"].iloc[0] not in (0, -1):
+def _lone_negatives(grades: list[Grade], other: Ends) -> list[Grade]:
+    below, rest = [g for g in grades if g.low < 0], [g for g in grades if g.low >= 0]
+    if not (0 < len(below) <= _MOST_CODES and all(g.is_whole for g in below) and _is_a_scale(rest)):
         return []
-    lowest, following, top = (grades.iloc[place] for place in (0, 1, -1))
-    if other == (lowest["low"] + 1, top["high"]) and lowest["n_both"] >= _TELLING_ZEROS[state]:
-        return [lowest["low"]]
-    # How often the other side says what the lowest grade says.
-    n_like = grades["n_agreed"].where(
-        grades["state"] == lowest["state"], grades["n_both"] - grades["n_agreed"]
+    low, high = below[0].low, rest[-1].high
+    if not all(grade.is_whole for grade in rest):
+        return below
+    # A few rows may lack the bottom of a scale such as -3 to 3.
+    may_go_on = below[-1].low == -1 and rest[0].low == 0
+    may_go_on &= high <= 1 - low or len(below) > 1 or other.low < -1
+    is_within_the_other = (
+        other.low < -1 and other.low <= low and high <= other.high <= 2 - other.low
     )
-    p_value = first_is_lower(list(n_like.iloc[:2]), list(grades["n_both"].iloc[:2]))
-    n_like_above, n_above = n_like.iloc[2:].sum(), grades["n_both"].iloc[2:].sum()
-    is_a_sign = n_like.iloc[1] * n_above > n_like_above * following["n_both"]
-    return [lowest["low"]] if is_a_sign and p_value * n_series < _ALARM_LEVEL else []
+    return [] if high == -low or may_go_on or is_within_the_other else below
 
 
-def _is_a_scale(grades: pd.DataFrame) -> bool:
-    return bool(grades["low"].min() < grades["high"].max())
+def _below_the_scale(grades: list[Grade], other: Ends, n_series: int) -> list[Grade]:
+    """A true bottom grade is at least as sure a sign as the next ones up, and a code is none."""
+    if len(grades) < 3 or not all(g.is_whole for g in grades) or grades[0].low not in (0, -1):
+        return []
+    lowest, *above = grades
+    is_beside_a_scale = other == (lowest.low + 1, above[-1].high)
+    if is_beside_a_scale and lowest.n_both >= _ROWS_BESIDE_A_SCALE:
+        return [lowest]
+
+    def borne_out(some: list[Grade]) -> tuple[int, int]:
+        """Of their labelled rows, those on which the other side says what the lowest grade says."""
+        like = (g.n_agreed if g.state == lowest.state else g.n_both - g.n_agreed for g in some)
+        return sum(like), sum(grade.n_both for grade in some)
+
+    level = (_LEVEL_BESIDE_A_SCALE if is_beside_a_scale else _ALARM_LEVEL) / n_series
+    for n_next in {1, max(sum(grade.state == lowest.state for grade in above), 1)}:
+        own, following, others = map(borne_out, ([lowest], above[:n_next], above[n_next:]))
+        is_a_sign = following[0] * others[1] > others[0] * following[1]
+        if is_a_sign and first_is_lower(*zip(own, following, strict=True)) < level:
+            return [lowest]
+    return []
+
+
+def _is_a_scale(grades: list[Grade]) -> bool:
+    return len({end for grade in grades for end in (grade.low, grade.high)}) > 1
 
 
 def _is_whole(number: float) -> bool:

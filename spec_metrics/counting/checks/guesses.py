@@ -20,6 +20,8 @@ _ANSWER = re.compile(
     r"((model|llm|generated|assistant|final).?)?"
     r"(answer|response|output|completion|generation|reply|summary|translation)(.?text)?"
 )
+# These may hold the answer, or the question.
+_TEXT = re.compile(r"text|content|message|body")
 _ITEM_ID = re.compile(
     r"((item|example|sample|row|record|task|trace|span|request|response|message).?)?(uu)?id"
 )
@@ -67,9 +69,13 @@ def refuse_other_answers(
 ) -> None:
     """Before one label serves every model. `show` are the columns that the labellers will see."""
     settings, model = source.settings, source.name("model")
-    answers = [name for name in source.frame.columns if _ANSWER.fullmatch(folded(name))]
+    # A column of verdicts may well be called `response`.
+    unused = [name for name in source.frame.columns if folded(name) not in _outcomes(settings)]
+    answers, others = (
+        [n for n in unused if kind.fullmatch(folded(n))] for kind in (_ANSWER, _TEXT)
+    )
     show = [name for name in show if folded(name) != folded(settings.model or "")]
-    if model is None or not (names := list(dict.fromkeys([*show, *answers]))):
+    if model is None or not (names := list(dict.fromkeys([*show, *answers, *others]))):
         return
     keys = source.ids()
     if (kind := source.name("failure_type")) is not None:
@@ -87,10 +93,16 @@ def refuse_other_answers(
     n_items, *n_unlike = items.agg(F.count(F.lit(1)), *map(F.count_if, texts)).collect()[0]
     differing = [name for name, n in zip(names, n_unlike, strict=True) if exceeds_slips(n, n_items)]
     # Beside an answer that they share, the other column holds each judge's own words.
-    if not set(answers) <= set(differing):
+    if set(answers) - set(differing):
         differing = [name for name in differing if name in show]
     if differing:
         raise _generators(f"differ in {shown(differing[0])} for one `id`", cells, settings)
+
+
+def _outcomes(settings: Settings) -> set[str]:
+    scores = [settings.score.column] if settings.score else []
+    names = (*settings.prediction.names, *settings.label.names, *scores)
+    return {folded(name).partition(".")[0] for name in names}
 
 
 def _generators(found: str, cells: pd.DataFrame, settings: Settings) -> InputError:

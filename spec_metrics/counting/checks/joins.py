@@ -17,8 +17,9 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 
 _NOTABLE_SHARE = 0.02
-# Draws on each model's own flags meet on some items, but not on nearly all of so many.
-_FEWEST_SHARED, _NEARLY_ALL = 40, 0.95
+# Draws on each model's own flags meet on some items, but not on nearly all of so many, unless they
+# take most rows.
+_FEWEST_SHARED, _NEARLY_ALL, _MOST_ROWS = 40, 0.98, 0.9
 
 
 def tally(name: str, cells: pd.DataFrame, rows: Rows) -> int:
@@ -107,12 +108,9 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
     if settings.flagged_by and models and settings.flagged_by not in models:
         raise unknown_driver(settings.flagged_by, models)
     is_shared = "model" not in table.keys if table else bool(settings.prediction.columns)
-    # Where most rows are labelled, any two draws share them.
-    n_labelled, n_rows = cells["n_labelled"].sum(), cells["n_rows"].sum()
-    n_alike = cells["n_shared"].sum() - cells["n_unlike"].sum()
-    is_shared |= (
-        n_alike >= max(_FEWEST_SHARED, _NEARLY_ALL * n_labelled) and 2 * n_labelled < n_rows
-    )
+    n_labelled, n_alike = cells["n_labelled"].sum(), (cells["n_shared"] - cells["n_unlike"]).sum()
+    if n_labelled < _MOST_ROWS * cells["n_rows"].sum():
+        is_shared |= n_alike >= max(_FEWEST_SHARED, _NEARLY_ALL * n_labelled)
     if (
         settings.audit_design.has_quota_by_verdict
         and is_shared

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.labels.error_codes import Ends, codes_among
+from spec_metrics.analysis.labels.error_codes import Ends, Grade, codes_among
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.grades import collect_grades
 from spec_metrics.errors import InputError, listed, shown
@@ -23,7 +23,8 @@ def check_codes(cells: pd.DataFrame, rows: Rows) -> list[str]:
         lows, highs = zip(*others or [Ends(np.nan, np.nan)], strict=True)
         series = found.groupby(["model", "failure_type"], dropna=False)
         for names, grades in series:
-            if codes := codes_among(grades, state, Ends(min(lows), max(highs)), len(series)):
+            own = [Grade(*row) for row in grades[list(Grade._fields)].itertuples(index=False)]
+            if codes := codes_among(own, Ends(min(lows), max(highs)), len(series)):
                 raise _refusal(codes, grades, names, state, rows)
     return []
 

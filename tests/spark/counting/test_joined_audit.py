@@ -121,12 +121,11 @@ def test_flagged_by_weighs_other_models_back_to_the_traffic(evaluate, drawn_on_a
     np.testing.assert_allclose(metrics["specificity"], [860 / 900, 830 / 900])
     np.testing.assert_allclose(metrics["corrected_prevalence"], [0.1, 0.1])
     assert list(metrics["rates_status"]) == ["ok", "ok"]
+    with pytest.raises(sm.SettingsError, match="`flagged_by` is missing"):
+        evaluate(**inputs, design="by_flag")
     if shape == "long":
-        warnings = evaluate(**inputs, design="by_flag").warnings
+        warnings = evaluate(long, design="by_flag").warnings
         assert any("seem to share their labels" in warning for warning in warnings)
-    else:
-        with pytest.raises(sm.SettingsError, match="`flagged_by` is missing"):
-            evaluate(**inputs, design="by_flag")
 
 
 def test_a_model_that_judged_only_the_audit_is_a_mismatch(evaluate, drawn_on_a):

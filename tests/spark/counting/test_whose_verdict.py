@@ -5,6 +5,8 @@ from itertools import product
 import pandas as pd
 import pytest
 
+import spec_metrics as sm
+
 # From the README of the exports: tp, fn, fp and tn.
 RIGHT = (4, 2, 3, 7)
 EXPORTS = {
@@ -40,9 +42,10 @@ def test_one_table_that_is_split_by_filters_is_joined(evaluate, totals):
     assert totals(result) == (3, 3, 3, 3)
 
 
-def test_two_tables_that_contradict_each_other_are_warned_of(evaluate, totals):
-    (warning,) = evaluate(JUDGED, LABELLED, **COLUMNS).warnings
-    assert "contradict the source's on 6 of the 12 items" in warning
+def test_two_tables_that_contradict_each_other_are_refused(evaluate, totals):
+    with pytest.raises(sm.InputError, match=r"on 6 of the 12 items.*`audit_kind: labels`"):
+        evaluate(JUDGED, LABELLED, **COLUMNS)
+    assert totals(evaluate(JUDGED, LABELLED, audit_kind="reference", **COLUMNS)) == (6, 0, 0, 6)
     assert totals(evaluate(JUDGED, LABELLED, audit_kind="labels", **COLUMNS)) == (3, 3, 3, 3)
 
 

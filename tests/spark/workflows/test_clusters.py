@@ -181,7 +181,7 @@ def test_copies_add_nothing_to_a_comparison(spark):
     assert "`paired_on` is not used" in arms.warnings[0]
 
 
-def test_check_suggests_the_column_whose_rows_are_labelled_together(spark, capsys):
+def test_check_names_the_column_whose_rows_are_labelled_together(spark, capsys):
     rows = claims(400).assign(row=lambda frame: frame.index)
     job = {"design": "random", "id": ["row", "claim", "answer"], "spark": spark}
 
