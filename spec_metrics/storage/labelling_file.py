@@ -1,7 +1,9 @@
 """The CSV file that goes to the labellers."""
 
 import re
-from collections.abc import Collection
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -30,22 +32,39 @@ def labelling_csv(sheet: pd.DataFrame, keys: Collection[str]) -> bytes:
     return text.encode("utf-8-sig")
 
 
-def refuse_to_replace(path: Path, content: bytes) -> None:
-    if path.exists() and not (path.is_file() and path.read_bytes() == content):
-        raise OutputError(
-            f"`file` is {str(path)!r}, which exists and may hold labels. It was left untouched. "
-            "Name another file."
-        )
-
-
-def write_labelling_file(path: Path, content: bytes) -> None:
+@contextmanager
+def written(path: Path, content: bytes) -> Iterator[None]:
+    """The file is whole before the block starts. If the block fails, a new file is taken back."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+        is_new = not path.exists()
+        if is_new:
+            _write_whole(path.resolve(), content)
+        elif not (path.is_file() and path.read_bytes() == content):
+            raise OutputError(
+                f"`file` is {str(path)!r}, which exists and may hold labels. It was left "
+                "untouched. Name another file."
+            )
     except OSError as error:
         raise OutputError(
             f"`file` is {str(path)!r}, which cannot be written: {error.strerror}. Name another."
         ) from None
+    try:
+        yield
+    except BaseException:
+        if is_new:
+            path.resolve().unlink(missing_ok=True)
+        raise
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Hidden, so that a part left by a killed process is not read as labels.
+    part = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        part.write_bytes(content)
+        part.replace(path)
+    finally:
+        part.unlink(missing_ok=True)
 
 
 def _kept_as_text(value: object) -> object:

@@ -1,6 +1,7 @@
 """Drawing the next audit, and writing its queue and its file."""
 
 import logging
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -233,13 +234,10 @@ def _left_out(traffic: Counted, n_without_id: int, settings: Settings) -> list[s
 def _write(spark: SparkSession, result: Sample, keys: list[str]) -> None:
     settings, file = result.settings, result.file
     content = labelling_file.labelling_csv(result.sheet, keys) if file else b""
-    if file:
-        labelling_file.refuse_to_replace(file, content)
-    if settings.output:
-        log.info("Writing audit_queue")
-        table, output = with_ids(AUDIT_QUEUE, settings.id), output_of(spark, settings)
-        output.claim([table], inputs=[at for at in (settings.source, settings.audit) if at])
-        same_draw = f"draw_id = '{result.queue['draw_id'].iloc[0]}'"
-        output.write(table, result.queue, settings.breakdown, same_draw)
-    if file:
-        labelling_file.write_labelling_file(file, content)
+    with labelling_file.written(file, content) if file else nullcontext():
+        if settings.output:
+            log.info("Writing audit_queue")
+            table, output = with_ids(AUDIT_QUEUE, settings.id), output_of(spark, settings)
+            output.claim([table], inputs=[at for at in (settings.source, settings.audit) if at])
+            same_draw = f"draw_id = '{result.queue['draw_id'].iloc[0]}'"
+            output.write(table, result.queue, settings.breakdown, same_draw)

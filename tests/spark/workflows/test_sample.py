@@ -215,3 +215,20 @@ def test_a_margin_that_is_met_draws_nothing_and_one_without_labels_is_refused(sp
         sm.sample(rows, half_width=0.05, **job)
     with pytest.raises(sm.SettingsError, match="not in `stratified_by`"):
         sm.sample(rows, 10, stratum={"language": "de"}, **job)
+
+
+def test_a_draw_is_recorded_with_its_sheet_or_not_at_all(spark, tmp_path):
+    rows, blocked, file = traffic(200)[0], tmp_path / "blocked", tmp_path / "sheets" / "next.csv"
+    job = {"spark": spark, "id": "item", "design": "random"}
+    blocked.touch()
+    with pytest.raises(sm.OutputError, match="cannot be written"):
+        sm.sample(rows, 20, file=blocked / "next.csv", output=tmp_path / "out", **job)
+    assert not (tmp_path / "out").exists()
+
+    foreign = tmp_path / "foreign" / "audit_queue"
+    foreign.mkdir(parents=True)
+    (foreign / "notes.txt").touch()
+    # With `reissue`, the queue is first opened to record the draw.
+    with pytest.raises(sm.OutputError, match="did not write"):
+        sm.sample(rows, 20, file=file, output=foreign.parent, reissue=True, **job)
+    assert list(file.parent.iterdir()) == []
