@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from benchmarks.coverage import alarms, arms, changes, clusters, labels, paired_arms, studies
+from benchmarks.coverage import alarms, arms, changes, clusters, drift, labels, paired_arms, studies
 from benchmarks.coverage.chart import draw_chart
 from benchmarks.coverage.clustered_scores import clustered_scores
 from benchmarks.coverage.comparisons import comparisons
@@ -45,6 +45,8 @@ STUDIES = {
     "failure_tags": studies.tagged,
     "provisional": studies.provisional,
     "first_labels": labels.first_labels,
+    "steady_judges": drift.steady_judges,
+    "drifting_judges": drift.drifting_judges,
     "agreement": labels.agreement,
     "unlabelled_days": studies.unlabelled_days,
     "weeks": weeks,

@@ -20,6 +20,11 @@ def under_target(results: pd.DataFrame) -> pd.Series:
 def summarised(study: str, results: pd.DataFrame) -> str:
     if study == "false_alarms":
         return _markdown(results.groupby(["design", "strata"]).sum())
+    if study == "steady_judges":
+        return _markdown(results.groupby(["design", "strata"])[["groups", "dropped"]].sum())
+    if study == "drifting_judges":
+        shares = results.pivot_table("dropped", ["event", "days", "labels"], "design", sort=False)
+        return _markdown(shares.map("{:.1%}".format))
     if study == "power":
         caught = results.pivot_table("caught", "fault", "labels", sort=False)
         return _markdown(caught.map("{:.0%}".format))

@@ -32,6 +32,10 @@ CAVEATS = {
     "no_positives": ("no labelled failures", "No labelled row is a failure."),
     "no_negatives": ("no labelled good rows", "Every labelled row is a failure."),
     "not_estimable": ("too few labels", "The labels needed to count failures are missing."),
+    "judge_drifted": (
+        "judge drifted",
+        "There are no labels yet, and the judge has drifted, so earlier ones cannot stand in.",
+    ),
     "design_mismatch": (
         "labels do not fit",
         "The labelled rows were not picked in the way that the job assumes, so the figures are "

@@ -4,6 +4,7 @@ from spec_metrics.tables.columns import Column, Table
 from spec_metrics.tables.metrics import METRICS
 
 PASS, INCONCLUSIVE, FAIL = "pass", "inconclusive", "fail"
+NOBODY_LOOKED = "nobody has looked at these rows"
 
 ALERTS = Table(
     "alerts",

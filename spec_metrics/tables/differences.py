@@ -26,7 +26,10 @@ CAUSES = {
 DIFFERENCE_STATUSES = {
     "no_traffic": "one side has no row with a verdict",
     "not_estimable": "one side lacks the labels needed for a correction",
-    **{name: PREVALENCE_STATUSES[name] for name in (*UNTRUSTED, "uninformative_judge")},
+    **{
+        name: PREVALENCE_STATUSES[name]
+        for name in ("judge_drifted", *UNTRUSTED, "uninformative_judge")
+    },
     "judge_differs": "the labels show that one correction does not fit both sides",
     "shared_correction": "one correction serves both sides; it assumes that the judge treats them "
     "alike, and if not, even the sign may be wrong",

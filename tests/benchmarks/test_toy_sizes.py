@@ -21,6 +21,8 @@ OTHER_FIGURES = {
     "told_changes": ("any", 0, 1),
     "told_thresholds": ("wrongly", 0, 0.2),
     "first_labels": ("unless_marked", 0.85, 1),
+    "steady_judges": ("dropped", 0, 3),
+    "drifting_judges": ("dropped", 0, 1),
     "cluster_widths": ("ratio", 0.9, 5),
     "false_alarms": ("alarms", 0, 1),
     "power": ("caught", 0, 1),

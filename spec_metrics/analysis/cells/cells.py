@@ -12,7 +12,7 @@ from pandas.api.types import is_numeric_dtype
 from spec_metrics.analysis.cells.periods import rows_of_each
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
-from spec_metrics.stats.grouping import Grouping, codes_of
+from spec_metrics.stats.grouping import Codes, Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.tables.agreement import VOTE_KEYS
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY
@@ -65,15 +65,15 @@ class Cells:
         columns |= {name: as_declared(name, groups.sum(self[name])) for name in self.sums()}
         return self._with(pd.DataFrame(columns, copy=False))
 
-    def in_periods(self, spans: Sequence[Span | None]) -> Self:
+    def in_periods(self, spans: Sequence[Span | None], only: Sequence[Codes] | None = None) -> Self:
         """Of daily cells: one row for each span and series, in that order. Spans may overlap.
 
         Cells without a day, such as those of a reference set, count once in every span.
+        `only` names the rows of each span, if they are not all of them.
         """
         series = self.grouped_by(*self.series_keys).ids
-        parts = [
-            (rows, Grouping.by(series[rows])) for rows in rows_of_each(self.frame["day"], spans)
-        ]
+        of_each = only or rows_of_each(self.frame["day"], spans)
+        parts = [(rows, Grouping.by(series[rows])) for rows in of_each]
         members = np.concatenate([series[:0], *(rows[groups.members] for rows, groups in parts)])
         sizes = np.array([len(groups.members) for _, groups in parts], dtype=np.intp)
         ends = np.array([span or (None, None) for span in spans], dtype=object).reshape(-1, 2)

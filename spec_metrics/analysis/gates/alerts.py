@@ -16,13 +16,13 @@ from spec_metrics.analysis.gates.outcomes import (
     named,
     status_of,
 )
-from spec_metrics.errors import suggestion
+from spec_metrics.errors import counted, suggestion
 from spec_metrics.formatting import Row, in_points, or_missing, percent, printable, with_limits
 from spec_metrics.rates import RATES
 from spec_metrics.settings.gates import GATED_COUNTS, LIMITS, Gate
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
-from spec_metrics.tables.alerts import ALERTS, FAIL, INCONCLUSIVE, PASS
+from spec_metrics.tables.alerts import ALERTS, FAIL, INCONCLUSIVE, NOBODY_LOOKED, PASS
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.differences import DIFFERENCE_STATUSES, SIDES, cause_in_words
 from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, RATES_STATUSES
@@ -161,7 +161,21 @@ def _finding(gate: Gate, row: Row) -> str:
         verdict = f"which does not settle whether it meets {limit}"
     meanings = RATES_STATUSES | (DIFFERENCE_STATUSES if gate.is_on_change else PREVALENCE_STATUSES)
     caveat = "" if row["status"] == "ok" else f" ({row['status']}: {meanings[row['status']]})"
-    return f"{gate.metric} is {figure}, {verdict}{caveat}{_cause(row) * gate.is_on_change}"
+    cause = _cause(row) * gate.is_on_change
+    return f"{gate.metric} is {figure}, {verdict}{caveat}{_basis(row)}{cause}"
+
+
+def _basis(row: Row) -> str:
+    if row["is_rejudged"]:
+        return ". That is by the period's own labels; `metrics` shows a provisional prevalence"
+    if not row["is_provisional"]:
+        return ""
+    unseen = NOBODY_LOOKED
+    if row["rates_status"] != "no_labels":
+        unseen = f"the {counted(int(row['n_labelled']), 'label')} so far cannot settle it"
+    if row["outcome"] == FAIL:
+        return f". The judge may have drifted instead: {unseen}"
+    return f". A provisional figure cannot pass: {unseen}"
 
 
 def _cause(row: Row) -> str:

@@ -70,15 +70,32 @@ class Figures:
             "prevalence_interval": "mover",
             "baseline_days": self.settings.baseline_days * gate.is_on_change,
         }
-        derived = self.derive(_Cautious.model_construct(**dict(self.settings) | changes))
+        carried = is_provisional(rows, gate, self.settings)
+
+        def under(calibration_days: int) -> Interval:
+            changes["calibration_days"] = calibration_days
+            same = self._again(
+                rows, gate, _Cautious.model_construct(**dict(self.settings) | changes)
+            )
+            return interval_of(same, gate, self.settings)
+
+        # At another level, a provisional figure could displace the labels that are being judged.
+        found = under(self.settings.calibration_days * bool(carried.any()))
+        return found.unless(~carried, under(0)) if carried.any() and not carried.all() else found
+
+    def by_own_labels(self, rows: pd.DataFrame, gate: Gate) -> pd.DataFrame:
+        changes = {"calibration_days": 0, "baseline_days": 0}
+        return self._again(rows, gate, self.settings.model_copy(update=changes))
+
+    def _again(self, rows: pd.DataFrame, gate: Gate, settings: Settings) -> pd.DataFrame:
         keys = ["model", "failure_type", "stratum_by", *self.strata]
-        same = rows[keys].merge(derived, on=keys, how="left")
+        same = rows[keys].merge(self.derive(settings), on=keys, how="left").set_axis(rows.index)
         counts = ["n_rows", "n_flagged", "n_labelled", "n_no_verdict", *CONFUSION]
         if gate.is_on_change:
             counts += [f"{CHANGE}n_rows_second", f"{CHANGE}n_labelled_second"]
         if (same[counts].to_numpy() != rows[counts].to_numpy()).any():
             raise OutOfStep
-        return interval_of(same, gate, self.settings)
+        return same.assign(run_id=rows["run_id"])
 
 
 def with_changes(metrics: pd.DataFrame, changes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -136,11 +153,19 @@ def _status_of_metric(rows: pd.DataFrame, metric: str, settings: Settings) -> pd
     return rows["prevalence_status" if basis == "prevalence" else "rates_status"]
 
 
+def is_provisional(rows: pd.DataFrame, gate: Gate, settings: Settings) -> Mask:
+    """Whether what the gate judges rests on a provisional figure, whatever its own status."""
+    carried = _status_of_metric(rows, gate.metric, settings) == "provisional"
+    # A change goes by the period's own labels, if it has any.
+    return (carried & ((rows["rates_status"] == "no_labels") | (not gate.is_on_change))).to_numpy()
+
+
 def judged(gate: Gate, figures: Figures) -> pd.DataFrame:
     """The rows that the gate covers, each with its `outcome`.
 
     `seems_past` marks those whose own interval lies wholly beyond the limit. Among many groups
-    some do so by chance, and so not all of them need fail.
+    some do so by chance, and so not all of them need fail. `is_rejudged` marks those that show a
+    provisional figure in `metrics`, and are judged by their own labels instead.
     """
     levels = [
         _judged_level(gate, rows, figures)
@@ -150,6 +175,18 @@ def judged(gate: Gate, figures: Figures) -> pd.DataFrame:
 
 
 def _judged_level(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFrame:
+    """A group's first labels may pass it. While they settle nothing, a provisional fail stands."""
+    shown = _with_outcomes(gate, rows, figures).assign(is_rejudged=False)
+    has_own = is_provisional(rows, gate, figures.settings) & (rows["rates_status"] != "no_labels")
+    if not has_own.any():
+        return shown
+    own = pd.concat([rows[~has_own], figures.by_own_labels(rows[has_own], gate)]).loc[rows.index]
+    own = _with_outcomes(gate, own, figures).assign(is_rejudged=has_own)
+    stands = (shown["outcome"] == FAIL) & (own["outcome"] == INCONCLUSIVE)
+    return pd.concat([shown[stands], own[~stands]]).loc[rows.index]
+
+
+def _with_outcomes(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFrame:
     interval = interval_of(rows, gate, figures.settings)
     is_sound = ~status_of(rows, gate, figures.settings).isin(UNTRUSTED).to_numpy()
     fails = seems_past = _is_past(gate, interval) & is_sound
@@ -162,8 +199,9 @@ def _judged_level(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFr
     if gate.metric not in GATED_COUNTS:
         fails = discoveries(is_past_at, Grouping.by(np.zeros(len(rows), np.intp)), seems_past)
     is_inside = interval.high <= gate.limit if gate.is_ceiling else interval.low >= gate.limit
-    outcome = np.select([fails, is_inside & is_sound], [FAIL, PASS], INCONCLUSIVE)
-    return rows.assign(outcome=outcome, seems_past=seems_past)
+    carried = is_provisional(rows, gate, figures.settings)
+    outcome = np.select([fails, is_inside & is_sound & ~carried], [FAIL, PASS], INCONCLUSIVE)
+    return rows.assign(outcome=outcome, seems_past=seems_past, is_provisional=carried)
 
 
 def _is_past(gate: Gate, interval: Interval) -> Mask:

@@ -8,7 +8,7 @@ from spec_metrics.report.periods import Period
 from spec_metrics.report.text import capital, in_words, segment
 from spec_metrics.report.view import View
 from spec_metrics.report.words import MEASURES
-from spec_metrics.tables.alerts import ALERTS, FAIL
+from spec_metrics.tables.alerts import ALERTS, FAIL, NOBODY_LOOKED
 from spec_metrics.tables.comparison import COMPARED_RATES
 
 _CAUSES = {
@@ -35,7 +35,8 @@ def alert_in_words(view: View, alert: Row) -> str:
     doubt = "" if alert["outcome"] == FAIL else ", and the labels do not settle that"
     # The cause is that of the move in the flags, which one of the judge's rates need not share.
     cause = _CAUSES.get(alert["cause"], "") * (alert["metric"] not in COMPARED_RATES)
-    return f"{subject} {in_words(figure)}. {limit}{doubt}.{cause}"
+    unseen = " Nobody has looked at these rows yet." * (NOBODY_LOOKED in alert["message"])
+    return f"{subject} {in_words(figure)}. {limit}{doubt}.{cause}{unseen}"
 
 
 def _figure_and_limit(alert: Row) -> tuple[str, str]:

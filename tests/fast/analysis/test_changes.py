@@ -165,3 +165,19 @@ def test_a_stratum_may_be_called_cause():
 def test_bad_settings(more, said):
     with pytest.raises(sm.SettingsError, match=said):
         job(**more)
+
+
+@pytest.mark.parametrize(
+    ("cells", "outcome"),
+    [
+        (week_and({}), "inconclusive"),
+        (week_and({"n_flagged": 2500}), "fail"),
+        (week_and(USUAL), "pass"),
+        # The baseline has no labels either, so the change has a status of its own.
+        ([cell(-1, **USUAL), cell(7), cell(8)], "inconclusive"),
+    ],
+)
+def test_a_change_that_rests_on_a_provisional_figure_never_passes(cells, outcome):
+    alert = alerts_for(cells, RISE | {"rises_at_most": 0.1}, calibration_days=14).iloc[0]
+    assert alert["outcome"] == outcome
+    assert ("nobody has looked" in alert["message"]) == (outcome != "pass")

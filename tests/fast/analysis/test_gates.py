@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binom
 from statsmodels.stats.multitest import multipletests
@@ -9,7 +10,7 @@ from spec_metrics.stats.discoveries import discoveries
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.tables.metrics import METRICS
 from tests.support.cells import REFERENCE_VALUES
-from tests.support.gate_cases import AT_LEAST_80, TEXTBOOK, alerts_for, outcomes_of
+from tests.support.gate_cases import AT_LEAST_80, TEXTBOOK, alerts_for, figures_of, job, outcomes_of
 from tests.support.nightly_cases import cell
 
 
@@ -82,6 +83,47 @@ def test_a_provisional_surge_fails_a_prevalence_gate():
     )
     assert alerts["outcome"][0] == "fail"
     assert "provisional" in alerts["message"][0]
+    assert alerts["message"][0].endswith("nobody has looked at these rows.")
+
+
+FEW = {"tp": 1, "fp": 1, "tn": 8}
+HALF = {"tp": 20, "fn": 5, "fp": 28, "tn": 447}
+
+
+@pytest.mark.parametrize(
+    ("today", "limit", "outcome", "told"),
+    [
+        ({}, {"at_most": 0.08}, "inconclusive", "cannot pass: nobody has looked"),
+        ({}, {"at_least": 0.01}, "inconclusive", "cannot pass: nobody has looked"),
+        (FEW, {"at_most": 0.08}, "inconclusive", "by the period's own labels"),
+        (HALF, {"at_most": 0.08}, "pass", "by the period's own labels"),
+        (HALF, {"at_most": 0.02}, "fail", "by the period's own labels"),
+        (FEW | {"n_flagged": 1710}, {"at_most": 0.08}, "fail", "the 10 labels so far cannot"),
+    ],
+)
+def test_only_a_groups_own_labels_pass_it(today, limit, outcome, told):
+    cells = [*(cell(n, **TEXTBOOK) for n in range(1, 8)), cell(8, **today)]
+    gate = {"metric": "corrected_prevalence"} | limit
+    more = {"design": "by_flag", "calibration_days": 7}
+    shown = figures_of(pd.DataFrame(cells), job(gate, **more))["day"].rows
+    assert list(shown["prevalence_status"]) == ["provisional"]
+    alert = alerts_for(cells, gate, **more).iloc[0]
+    assert alert["outcome"] == outcome
+    assert told in alert["message"]
+    assert ("nobody has looked" in alert["message"]) == (not today)
+    if "own labels" in told:
+        alone = alerts_for(cells[-1:], gate, design="by_flag").iloc[0]
+        assert alert["estimate_high"] == alone["estimate_high"]
+
+
+def test_groups_with_and_without_labels_are_judged_side_by_side():
+    today = {"bare": {}, "surging": {"n_flagged": 1710}, "labelled": HALF}
+    today["missed"] = {"tp": 20, "fn": 60, "fp": 28, "tn": 392}
+    cells = [cell(n, model, **TEXTBOOK) for n in range(1, 8) for model in today]
+    cells += [cell(8, model, **counts) for model, counts in today.items()]
+    gate = {"metric": "corrected_prevalence", "at_most": 0.08}
+    alerts = alerts_for(cells, gate, design="by_flag", calibration_days=7).set_index("model")
+    assert list(alerts["outcome"][list(today)]) == ["inconclusive", "fail", "pass", "fail"]
 
 
 def test_a_count_is_held_to_its_limit_as_it_is():

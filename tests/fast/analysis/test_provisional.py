@@ -2,6 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.coverage.audits import Plan
+from benchmarks.coverage.drift import EVENTS, USUAL, dropped
+from benchmarks.coverage.worlds import plain
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
@@ -102,7 +105,7 @@ def test_the_interval_holds_the_new_truth_when_failures_triple(design):
     metrics = metrics_of(pd.concat(cells, ignore_index=True), design=design)
     rows = metrics[metrics["period_end"] == day(9)]
     low, high = rows["corrected_prevalence_low"], rows["corrected_prevalence_high"]
-    assert set(rows["prevalence_status"]) == {"provisional"}
+    assert (rows["prevalence_status"] == "provisional").mean() >= 0.998
     assert ((low <= 0.12) & (high >= 0.12)).mean() >= 0.94
     assert (low > 0.04).mean() >= 0.99
 
@@ -129,3 +132,65 @@ def test_first_labels_replace_the_figure_only_when_they_say_more(number, labels,
     columns = [name for name in row.index if "prevalence" in name]
     assert row[columns].equals((bare if is_kept else own)[columns])
     assert row["rates_status"] == own["rates_status"]
+
+
+# The same 5% failures, with thrice the false flags or with a quarter of the sensitivity.
+OVER_FLAGGING = {"tp": 40, "fn": 10, "fp": 171, "tn": 779, "n_flagged": 2110}
+MISSING = {"tp": 10, "fn": 40, "fp": 57, "tn": 893, "n_flagged": 670}
+
+
+def steady(numbers, *names, **keys):
+    return [cell(number, *names, **keys, **TEXTBOOK) for number in numbers]
+
+
+@pytest.mark.parametrize("design", ["random", "by_flag", "by_class"])
+@pytest.mark.parametrize("drifted", [OVER_FLAGGING, MISSING])
+@pytest.mark.parametrize("days", [[7], [5, 6, 7], [3]], ids=["one", "three", "labels lag"])
+def test_a_drift_in_the_latest_labelled_days_leaves_no_figure(design, drifted, days):
+    cells = [*steady(range(1, days[0])), *(cell(number, **drifted) for number in days)]
+    row = last_row([*cells, cell(8, n_flagged=drifted["n_flagged"])], design=design)
+    assert row["prevalence_status"] == "judge_drifted"
+    assert np.isnan(row["corrected_prevalence"])
+    assert (row["corrected_prevalence_low"], row["corrected_prevalence_high"]) == (0, 1)
+
+
+def test_the_figure_returns_once_the_old_days_have_left_the_calibration():
+    cells = [*steady([1]), *(cell(n, **OVER_FLAGGING) for n in range(2, 8))]
+    cells += [cell(n, n_flagged=2110) for n in (8, 9)]
+    rows = metrics_of(cells)[-2:]
+    assert list(rows["prevalence_status"]) == ["judge_drifted", "provisional"]
+    assert rows["corrected_prevalence"].iloc[1] == pytest.approx(0.05)
+    assert last_row(cells[1:]).equals(rows.iloc[1])
+
+
+def test_first_labels_that_show_a_drift_replace_a_figure_that_they_agree_with():
+    """More misses and more false flags, which leave the flag rate as it was."""
+    today = cell(20, tp=10, fn=40, fp=87, tn=863)
+    row = last_row([*steady(range(13, 20)), today])
+    assert row.equals(last_row([*steady(range(13, 20)), today], calibration_days=0))
+    assert last_row(steady(range(13, 21)))["prevalence_status"] == "provisional"
+
+
+def test_a_drift_spares_other_judges_and_the_strata_whose_labels_show_none():
+    few = {"tp": 1, "fp": 1, "tn": 8}
+    cells = [c for name in "ab" for c in steady(range(1, 7), stratum_0=name)]
+    cells += [cell(7, stratum_0="a", **OVER_FLAGGING | {"fp": 400, "tn": 550, "n_flagged": 4400})]
+    cells += [*steady([7], stratum_0="b"), *steady(range(1, 8), "other", stratum_0="a")]
+    cells += [cell(n, stratum_0="c", n_rows=100, n_flagged=10, **few) for n in range(1, 8)]
+    cells += [*(cell(8, stratum_0=name) for name in "abc"), cell(8, "other", stratum_0="a")]
+    rows = metrics_of(cells, strata=["s"])
+    rows = rows[rows["period_end"] == day(8)].fillna({"s": "total"})
+    found = rows[rows["prevalence_status"] == "judge_drifted"]
+    assert {*zip(found["model"], found["s"], strict=True)} == {
+        ("judge", name) for name in ("total", "a", "c")
+    }
+
+
+def test_a_steady_judge_keeps_its_figure_and_a_drifted_one_loses_it():
+    """Failures that triple are no drift."""
+    rng, plan, usual = np.random.default_rng(0), Plan("by_flag", 300, 100_000), [plain(*USUAL)] * 4
+    surge, drift = (
+        [plain(*EVENTS[name])] * 3 for name in ("failures triple", "false flags double")
+    )
+    assert dropped(usual + surge, plan, 5000, rng).mean() < 0.001
+    assert dropped(usual + drift, plan, 200, rng).mean() > 0.95

@@ -1,0 +1,127 @@
+"""Whether the labels show that a judge's recent error rates no longer hold."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.cells.periods import rows_of_each
+from spec_metrics.analysis.estimation.mismatch import Suspects
+from spec_metrics.analysis.estimation.rollup import roll_up
+from spec_metrics.analysis.weights.sampled_cells import SampledCells
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.spans import Span, shifted
+from spec_metrics.stats.gaps import Gap
+from spec_metrics.stats.grouping import Codes, Grouping, codes_of
+from spec_metrics.stats.interval import Interval, Mask
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.metrics import METRICS
+
+# How often the tests of one group, all together, may see a drift in a steady judge.
+_FALSE_ALARMS = 5e-4
+_RATES = ("sensitivity", "false_positive_rate")
+# The latest labelled days are held against the rest, so many at a time.
+_LATEST_DAYS = (1, 3, 9, 27, 81)
+
+
+def labelled_together(cells: SampledCells) -> Grouping:
+    """The series whose labels come from one draw."""
+    keys = [] if cells.settings.flagged_by else ["model"]
+    keys += [] if cells.settings.failure_tags else ["failure_type"]
+    return Grouping.by(
+        np.zeros(len(cells.frame), np.intp), *(codes_of(cells.frame[k]) for k in keys)
+    )
+
+
+def calibration_spans(groups: pd.DataFrame, settings: Settings) -> dict[Span, Span]:
+    """For each period of `groups`, in order, the days that it is calibrated on."""
+    periods = groups[["period_start", "period_end"]].drop_duplicates().itertuples(index=False)
+    return {
+        Span(start, end): Span(shifted(start, -settings.calibration_days), shifted(start, -1))
+        for start, end in sorted(periods)
+    }
+
+
+def rates_beside(
+    groups: pd.DataFrame, cells: SampledCells, periods: Sequence[Span], rows: Sequence[Codes]
+) -> pd.DataFrame:
+    """Under the index of `groups`, their rates over the `rows` that are named for their period."""
+    keys = ["period_start", "model", "failure_type", "stratum_by"]
+    keys += METRICS.stratum_names(cells.strata)
+    if not any(map(len, rows)):
+        return pd.DataFrame(np.nan, groups.index, groups.columns)
+    rates = roll_up(cells.in_periods(periods, rows), Suspects(), False)
+    return groups[keys].merge(rates, on=keys, how="left").set_axis(groups.index)
+
+
+def has_drifted(
+    groups: pd.DataFrame, recent: pd.DataFrame, audited: SampledCells, labelled: SampledCells
+) -> Mask:
+    """Whether `recent`, the groups' rates over their calibration days, are seen to be stale.
+
+    Those days are among the `audited` ones. A period's own first labels are among the `labelled`.
+    """
+    settings = audited.settings
+    spans = calibration_spans(groups, settings)
+    periods = list(spans)
+    own = rates_beside(groups, labelled, periods, list(_dated(labelled, periods)))
+    pairs = [(own, recent)]
+    for parts in _splits(audited, list(spans.values())):
+        late, early = (rates_beside(groups, audited, periods, rows) for rows in parts)
+        pairs.append((late, early))
+
+    def gap(rate: str, *sides: pd.DataFrame) -> Gap:
+        found = (Interval.of(side, rate) for side in sides)
+        late, early = (Interval.around(own.value, own.low, own.high) for own in found)
+        return Gap.between(late, early, settings.confidence)
+
+    gaps = [gap(rate, *pair) for pair in pairs for rate in _RATES]
+    return _shown(gaps, _FALSE_ALARMS / len(gaps) / (1 - settings.confidence), groups)
+
+
+def _shown(gaps: list[Gap], share: float, groups: pd.DataFrame) -> Mask:
+    """A total is as stale as any of its strata, and they as it, unless their labels say not."""
+    judges = Grouping.by(*(codes_of(groups[k]) for k in ("period_start", "model", "failure_type")))
+    is_total, n_groups = (
+        (groups["stratum_by"] == TOTAL).to_numpy(),
+        judges.sum_beside(np.ones(len(groups))),
+    )
+    shown, inherits, is_spared = np.zeros((3, len(groups)), dtype=bool)
+    for gap in gaps:
+        limits = gap.at(share)
+        is_clear = (limits.low > 0) | (limits.high < 0)
+        if is_clear.any():
+            shown |= is_clear | (is_total & (judges.sum_beside(gap.is_clear(share / n_groups)) > 0))
+            of_total = judges.sum_beside(
+                np.where(is_clear & is_total, np.nan_to_num(limits.value), 0)
+            )
+            is_spared |= (of_total != 0) & ((of_total < limits.low) | (of_total > limits.high))
+            inherits |= of_total != 0
+    return shown | (inherits & ~is_spared)
+
+
+def _dated(cells: SampledCells, spans: Sequence[Span]) -> Iterator[Codes]:
+    """A reference set without dates cannot show a drift."""
+    is_dated = cells.frame["day"].notna().to_numpy()
+    return (rows[is_dated[rows]] for rows in rows_of_each(cells.frame["day"], spans))
+
+
+def _splits(
+    cells: SampledCells, spans: Sequence[Span]
+) -> Iterator[tuple[list[Codes], list[Codes]]]:
+    """Each span's later and earlier rows, for each place at which a judge's days are cut in two."""
+    judges, of_each = labelled_together(cells), list(_dated(cells, spans))
+    # A judge's labelled days have numbers in a row.
+    number = judges.split(codes_of(cells.frame["day"])).ids
+
+    def days_from(end: str, rows: Codes) -> Codes:
+        own = pd.Series(number[rows])
+        return (own - own.groupby(judges.ids[rows]).transform(end)).abs().to_numpy()
+
+    ages, most = [days_from("max", rows) for rows in of_each], cells.settings.calibration_days
+    cuts = [[age < n for age in ages] for n in _LATEST_DAYS if n < most]
+    # Long after a drift, only the first day still differs.
+    cuts.append([days_from("min", rows) > 0 for rows in of_each])
+    for cut in cuts:
+        both = list(zip(of_each, cut, strict=True))
+        yield [rows[is_late] for rows, is_late in both], [rows[~is_late] for rows, is_late in both]
