@@ -43,7 +43,7 @@ def single_groups(draws: int, rng: Generator) -> Iterator[Result]:
 
 
 def direct_intervals(draws: int, rng: Generator) -> Iterator[Result]:
-    grid = crossed(("wilson", "midp", "exact"), PREVALENCES, JUDGES, LABELS)
+    grid = crossed(("guarded", "wilson", "midp", "exact"), PREVALENCES, JUDGES, LABELS)
     for interval, prevalence, judge, labels in grid:
         about = {"interval": interval, "prevalence": prevalence, "judge": judge}
         world, plan = synthetic(prevalence, judge), Plan("random", labels)

@@ -11,11 +11,7 @@ from numpy.random import Generator
 from benchmarks.coverage.audits import JUDGE, LEADER, Audits, Plan
 from benchmarks.coverage.cells import daily_of, frames_of, metrics_of
 from benchmarks.coverage.worlds import World
-from spec_metrics.analysis.estimation.thin_spots import (
-    pools_without_errors,
-    rests_on_few_rows,
-    with_borrowed_chances,
-)
+from spec_metrics.analysis.estimation.thin_spots import pools_without_errors, with_borrowed_chances
 from spec_metrics.rates import RATES
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.counts import ANY_TYPE
@@ -83,7 +79,7 @@ def _totals(
     with mock.patch.object(Strata, "levels", [()]):
         metrics = frames_of(cells, tallies, **settings).metrics
     daily, job, _ = daily_of(cells, **settings)
-    is_warned = rests_on_few_rows(metrics, job) | pools_without_errors(metrics, job)
+    is_warned = pools_without_errors(metrics, job)
     suspects = with_borrowed_chances(daily, job).query("model == @JUDGE")["failure_type"]
     metrics["is_warned"] = is_warned | metrics["failure_type"].isin(suspects)
     return metrics[metrics["model"] == JUDGE]

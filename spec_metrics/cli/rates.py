@@ -27,17 +27,17 @@ def rates(
     n_flagged: Annotated[int | None, typer.Option(help="How many of them are flagged.")] = None,
     design: Annotated[str | None, typer.Option(help="random, by_flag or by_class.")] = None,
     confidence: Annotated[float, typer.Option(help="The level of the intervals.")] = 0.95,
-    interval: Annotated[str, typer.Option(help="wilson, midp or exact.")] = "wilson",
+    interval: Annotated[str, typer.Option(help="guarded, wilson, midp or exact.")] = "guarded",
     prevalence_interval: Annotated[str, typer.Option(help="mover or lang_reiczigel.")] = "mover",
     format_: FormatOption = Format.TABLE,
 ) -> None:
     """A judge's rates from four counts, and with the traffic's, its corrected prevalence."""
     with clean_exit():
         result = sm.from_counts(
-            tp,
-            fn,
-            fp,
-            tn,
+            tp=tp,
+            fn=fn,
+            fp=fp,
+            tn=tn,
             n_rows=n_rows,
             n_flagged=n_flagged,
             design=design,

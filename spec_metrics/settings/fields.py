@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstr
 from spec_metrics.designs import DESIGNS
 
 DesignName: TypeAlias = Literal[tuple(DESIGNS)]  # type: ignore[valid-type]
-IntervalMethod = Literal["wilson", "midp", "exact"]
+IntervalMethod = Literal["guarded", "wilson", "midp", "exact"]
 PrevalenceInterval = Literal["mover", "lang_reiczigel"]
 Confidence = Annotated[float, Field(ge=0.5, le=0.999999)]
 

@@ -106,7 +106,7 @@ class PlanGoal(Strict):
     cluster_size: float | None = Field(default=None, ge=1, le=MOST_DRAWN)
     icc: Share | None = None
     confidence: Confidence = 0.95
-    interval: IntervalMethod = "wilson"
+    interval: IntervalMethod = "guarded"
 
     @field_validator("metric", mode="before")
     @classmethod

@@ -68,7 +68,7 @@ class IntervalSettings(Strict):
 
     design: DesignName
     confidence: Confidence = 0.95
-    interval: IntervalMethod = "wilson"
+    interval: IntervalMethod = "guarded"
     prevalence_interval: PrevalenceInterval = "mover"
     # The limits that compound intervals are built from. Gates, far out in the tails, use others.
     part_interval: ClassVar[IntervalMethod] = "midp"

@@ -13,6 +13,8 @@ from spec_metrics.stats.interval import Floats, Interval, ratio, z_score
 ALARM_LEVEL = 1e-6
 # Below this many successes the mid-p limit underflows, and is taken as 0.
 _NEGLIGIBLE_COUNT = 0.05
+# On fewer successes than this, Wilson's lower limit is too high.
+_ENOUGH_FOR_WILSON = 4
 _MOST_NEWTON_STEPS = 60
 # Newton's error is about the square of its last step.
 _LAST_STEP = 1e-6
@@ -38,6 +40,15 @@ def _wilson_lower(x: Floats, n: Floats, confidence: float) -> Floats:
 
 def _exact_lower(x: Floats, n: Floats, confidence: float) -> Floats:
     return betaincinv(x, n - x + 1, (1 - confidence) / 2)
+
+
+def _guarded_lower(x: Floats, n: Floats, confidence: float) -> Floats:
+    limit, few = _wilson_lower(x, n, confidence), x < _ENOUGH_FOR_WILSON
+    guard = np.minimum(limit[few], _exact_lower(x[few], n[few], confidence))
+    # The guard fades out from 3 to 4, so that the limit of a fractional count has no jump.
+    weight = np.minimum(_ENOUGH_FOR_WILSON - x[few], 1)
+    limit[few] = weight * guard + (1 - weight) * limit[few]
+    return limit
 
 
 def _midp_lower(x: Floats, n: Floats, confidence: float) -> Floats:
@@ -69,6 +80,7 @@ def _solve_midp(x: Floats, n: Floats, confidence: float) -> Floats:
 
 
 _LOWER_LIMITS: dict[str, Callable[[Floats, Floats, float], Floats]] = {
+    "guarded": _guarded_lower,
     "wilson": _wilson_lower,
     "midp": _midp_lower,
     "exact": _exact_lower,
@@ -76,7 +88,7 @@ _LOWER_LIMITS: dict[str, Callable[[Floats, Floats, float], Floats]] = {
 
 
 def binomial_interval(proportion: Proportion, method: str, confidence: float) -> Interval:
-    """The rate with its `wilson`, `midp` or `exact` limits; NaN in [0, 1] where n is 0."""
+    """The rate with the limits of `method`; NaN in [0, 1] where n is 0."""
     x, n = proportion
 
     def lower(hits: Floats) -> Floats:

@@ -10,7 +10,7 @@ from spec_metrics.stats.interval import Floats, Interval, Mask, norm, ratio
 from spec_metrics.stats.ranking import Positions, Ranking
 from spec_metrics.stats.weighting import Weights, share
 
-# Wilson's limits are too tight on a few rows, the more so as a point needs a row at its score.
+# A point needs a row at its score, so its guard must reach further than that of other rates.
 _FEW_ROWS = 6
 
 
@@ -23,9 +23,8 @@ class Split(NamedTuple):
     def rate(self, method: str, confidence: float) -> Interval:
         counts = share(self.flagged, self.passed)
         limits = binomial_interval(counts, method, confidence)
-        if method != "wilson":
+        if method != "guarded":
             return limits
-        # Every curve has points that rest on a few rows, so a warning would say nothing.
         exact = binomial_interval(counts, "exact", confidence)
         low = np.where(counts.x <= _FEW_ROWS, exact.low, limits.low)
         high = np.where(counts.n - counts.x <= _FEW_ROWS, exact.high, limits.high)

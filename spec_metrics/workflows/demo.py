@@ -51,7 +51,6 @@ strata: [language]
 date: day
 periods: [day, all]
 baseline_days: 7
-interval: exact
 prediction: {{column: verdict, positive: [fail], negative: [pass]}}
 label: {{column: label, positive: [fail], negative: [pass]}}
 """
@@ -119,7 +118,9 @@ def coverage_over_audits(beside_truth: pd.DataFrame, seed: int) -> float:
     tp = rng.hypergeometric(caught, n_flagged - caught, _QUOTAS[True], shape)
     fn = rng.hypergeometric(missed, n_rows - n_flagged - missed, _QUOTAS[False], shape)
     fp, tn = _QUOTAS[True] - tp, _QUOTAS[False] - fn
-    rates = from_counts(tp, fn, fp, tn, n_rows=n_rows, n_flagged=n_flagged, design="by_flag")
+    rates = from_counts(
+        tp=tp, fn=fn, fp=fp, tn=tn, n_rows=n_rows, n_flagged=n_flagged, design="by_flag"
+    )
     _, low, high = rates.corrected_prevalence
     return float(np.mean((low <= truth) & (truth <= high)))
 

@@ -77,19 +77,19 @@ class Rates:
 
 
 def from_counts(
+    *,
     tp: ArrayLike,
     fn: ArrayLike,
     fp: ArrayLike,
     tn: ArrayLike,
-    *,
     n_rows: ArrayLike | None = None,
     n_flagged: ArrayLike | None = None,
     design: str | None = None,
     confidence: float = 0.95,
-    interval: str = "wilson",
+    interval: str = "guarded",
     prevalence_interval: str = "mover",
 ) -> Rates:
-    """A judge's rates from an audit's confusion counts.
+    """A judge's rates from an audit's confusion counts, which go by name as their order varies.
 
     With the traffic's `n_rows` (those with a verdict) and `n_flagged`, and the audit's `design`,
     it also gives the corrected prevalence. Without them the audit is taken to be random.

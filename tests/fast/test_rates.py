@@ -30,18 +30,23 @@ def values(rates):
 
 @given(COUNTS)
 def test_a_random_audit_is_described_as_it_stands(counts):
-    assert values(sm.from_counts(*counts)) == by_scikit_learn(counts)
+    tp, fn, fp, tn = counts
+    assert values(sm.from_counts(tp=tp, fn=fn, fp=fp, tn=tn)) == by_scikit_learn(counts)
 
 
 def test_labels_drawn_by_flag_stand_for_their_verdicts_rows():
-    rates = sm.from_counts(82, 2, 118, 198, n_rows=100_000, n_flagged=9700, design="by_flag")
+    rates = sm.from_counts(
+        tp=82, fn=2, fp=118, tn=198, n_rows=100_000, n_flagged=9700, design="by_flag"
+    )
     flagged, passed = 9700 / 200, 90_300 / 200
     assert values(rates) == by_scikit_learn([82 * flagged, 2 * passed, 118 * flagged, 198 * passed])
 
 
 def test_a_curated_set_is_put_in_the_proportions_of_the_traffic():
     # Of 10,000 rows 500 fail, so 400 + 570 are flagged.
-    rates = sm.from_counts(80, 20, 6, 94, n_rows=10_000, n_flagged=970, design="by_class")
+    rates = sm.from_counts(
+        tp=80, fn=20, fp=6, tn=94, n_rows=10_000, n_flagged=970, design="by_class"
+    )
     assert values(rates) == by_scikit_learn([400, 100, 570, 8930])
 
 
@@ -66,10 +71,10 @@ def test_a_tags_likelihood_ratios_are_against_the_rows_without_any_failure():
 
 
 def test_what_is_undefined_or_infinite_is_missing_and_keeps_its_limits():
-    no_false_flag = sm.from_counts(8, 2, 0, 90).lr_positive
+    no_false_flag = sm.from_counts(tp=8, fn=2, fp=0, tn=90).lr_positive
     assert np.isnan([no_false_flag.value, no_false_flag.high]).all()
     assert 1 < no_false_flag.low < 90
-    no_flag = sm.from_counts(0, 10, 0, 90)
+    no_flag = sm.from_counts(tp=0, fn=10, fp=0, tn=90)
     assert (no_flag.f1.value, no_flag.kappa.value) == (0, 0)
     assert no_flag.f1.high > 0.1
     np.testing.assert_equal(tuple(no_flag.mcc), (np.nan, -1, 1))

@@ -58,7 +58,8 @@ def test_without_the_extra_there_is_no_spark_and_rates_work(new_environment, whe
     no_java = {"PATH": plain, "JAVA_HOME": None, "PYTHONPATH": None, "cwd": tmp_path}
     script = (
         "import importlib.util, spec_metrics as sm\n"
-        "print(importlib.util.find_spec('pyspark'), sm.from_counts(40, 10, 57, 893).specificity)"
+        "rates = sm.from_counts(tp=40, fn=10, fp=57, tn=893)\n"
+        "print(importlib.util.find_spec('pyspark'), rates.specificity)"
     )
     assert (
         execute(plain / "python", "-c", script, **no_java).stdout == "None 0.940 [0.923, 0.953]\n"

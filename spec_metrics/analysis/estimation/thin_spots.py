@@ -11,8 +11,6 @@ from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.sums import CONFUSION
 
-# On this many successes or fewer, Wilson's lower limit is too high.
-_FEW_FOR_WILSON = 3
 # With fewer labels, every interval is too wide for anybody to lean on its ends.
 _FEWEST_LABELS = 30
 # A lower limit below this leaves room for errors that the labels did not meet.
@@ -21,29 +19,14 @@ _MUCH_HEAVIER = 2
 
 
 def thin_spot_cautions(metrics: pd.DataFrame, settings: Settings) -> list[str]:
-    def of_rows(is_thin: Mask) -> str:
-        return f"In {is_thin.sum():,} of {counted(len(metrics), 'row')} of `metrics`"
-
-    warnings = []
-    if (is_thin := rests_on_few_rows(metrics, settings)).any():
-        direct = "precision or NPV" if settings.audit_design.favours_a_verdict else "a rate"
-        warnings.append(
-            f"{of_rows(is_thin)}, {direct} rests on {_FEW_FOR_WILSON} labels of one kind or fewer, "
-            "where Wilson limits hold as little as 84% of the time. Set `interval: exact`."
-        )
-    if (is_thin := pools_without_errors(metrics, settings)).any():
-        warnings.append(
-            f"{of_rows(is_thin)}, days or strata with quotas of their own are pooled, and no false "
-            "flag or no missed failure was seen. If a large one has some, specificity or "
-            "sensitivity may lie below its limit: label more of that day or stratum."
-        )
-    return warnings
-
-
-def rests_on_few_rows(metrics: pd.DataFrame, settings: Settings) -> Mask:
-    counts = metrics[list(CONFUSION)].to_numpy(float)
-    has_few = ((counts > 0) & (counts <= _FEW_FOR_WILSON)).any(axis=1)
-    return has_few & _is_relied_on(metrics) & (settings.interval == "wilson")
+    if not (n_thin := pools_without_errors(metrics, settings).sum()):
+        return []
+    return [
+        f"In {n_thin:,} of {counted(len(metrics), 'row')} of `metrics`, days or strata with quotas "
+        "of their own are pooled, and no false flag or no missed failure was seen. If a large one "
+        "has some, specificity or sensitivity may lie below its limit: label more of that day or "
+        "stratum."
+    ]
 
 
 def pools_without_errors(metrics: pd.DataFrame, settings: Settings) -> Mask:

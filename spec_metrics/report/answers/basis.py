@@ -26,7 +26,12 @@ _LEFT_OUT = {
     "n_duplicated": ("repeated row", "counted once"),
     "n_unmatched": ("label", "left out for matching no verdict"),
 }
-_INTERVALS = {"wilson": "Wilson", "midp": "mid-p", "exact": "Clopper-Pearson"}
+_INTERVALS = {
+    "guarded": "guarded Wilson",
+    "wilson": "Wilson",
+    "midp": "mid-p",
+    "exact": "Clopper-Pearson",
+}
 
 
 def basis(view: View) -> Facts:

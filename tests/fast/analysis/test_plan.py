@@ -34,7 +34,8 @@ def simulated(design, plan):
         sizes = plan["n_positives"], plan["n_negatives"]
         tp, fp = rng.binomial(sizes, [0.80, 0.06], (N_AUDITS, 2)).T
         counts = tp, sizes[0] - tp, fp, sizes[1] - fp
-    return sm.from_counts(*counts, **TRAFFIC, design=design)
+    tp, fn, fp, tn = counts
+    return sm.from_counts(tp=tp, fn=fn, fp=fp, tn=tn, **TRAFFIC, design=design)
 
 
 def half_width(estimate):

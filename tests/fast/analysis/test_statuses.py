@@ -111,7 +111,7 @@ def test_the_alarm_sounds_at_one_in_a_million(flagged, status):
     # Of 100 fair draws, 74 or more are heads with chance 8.3e-7, and 75 or more with 2.8e-7.
     for tp in (flagged, 100 - flagged):
         traffic = {"n_rows": 10**6, "n_flagged": 500_000, "design": "random"}
-        assert sm.from_counts(tp, 0, 0, 100 - tp, **traffic).rates_status == status
+        assert sm.from_counts(tp=tp, fn=0, fp=0, tn=100 - tp, **traffic).rates_status == status
 
 
 def test_labelling_every_row_is_no_mismatch_but_leaving_out_only_passes_is():

@@ -15,13 +15,9 @@ def cautions(counts, **settings):
     return thin_spot_cautions(metrics_of(counts, **settings)[0], load_settings(settings))
 
 
-@pytest.mark.parametrize(
-    ("misses", "interval", "is_warned"),
-    [(0, "wilson", False), (1, "wilson", True), (4, "wilson", False), (1, "exact", False)],
-)
-def test_wilson_limits_on_a_few_errors(misses, interval, is_warned):
-    found = cautions([TRAFFIC | AUDIT | {"fn": misses}], design="random", interval=interval)
-    assert ["`interval: exact`" in text for text in found] == [True] * is_warned
+@pytest.mark.parametrize("interval", ["guarded", "wilson"])
+def test_a_few_errors_need_no_warning(interval):
+    assert cautions([TRAFFIC | AUDIT | {"fn": 1}], design="random", interval=interval) == []
 
 
 @pytest.mark.parametrize("false_flags", [0, 5])

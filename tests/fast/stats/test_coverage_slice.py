@@ -47,8 +47,7 @@ def test_with_ample_labels_intervals_are_neither_too_narrow_nor_too_wide(
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_rare_failures_and_few_labels(design):
-    # On so few rows, Wilson and mid-p limits of direct rates dip, as docs/coverage.md says.
-    assert coverage(synthetic(0.01, "fair"), Plan(design, 100), interval="exact").min() > 0.925
+    assert coverage(synthetic(0.01, "fair"), Plan(design, 100)).min() > 0.925
 
 
 def test_compound_rates_where_the_prevalence_may_be_nil():
@@ -171,15 +170,13 @@ def test_first_labels_keep_the_provisional_figure_unless_the_judge_has_drifted_f
     assert min(steady["coverage"], drifted["coverage"]) > 0.92
 
 
-@pytest.mark.parametrize(
-    ("world", "plan"),
-    [
-        (following(synthetic(0.05, "near-perfect", 5), "strong"), Plan("weighted", 1000)),
-        (synthetic(0.002, "near-perfect"), Plan("by_class", 200, share=0.25)),
-    ],
-    ids=["weighted on another's flags", "under one error expected"],
-)
-def test_where_limits_fall_short_the_user_is_warned(world, plan):
+def test_the_default_holds_where_under_one_error_is_expected():
+    world, plan = synthetic(0.002, "near-perfect"), Plan("by_class", 200, share=0.25)
+    assert coverage(world, plan).min() > 0.93 > 0.9 > coverage(world, plan, interval="wilson").min()
+
+
+def test_where_limits_fall_short_the_user_is_warned():
+    world, plan = following(synthetic(0.05, "near-perfect", 5), "strong"), Plan("weighted", 1000)
     results = pd.DataFrame(trial(world, plan, 1000, np.random.default_rng(3), MAIN_RATES))
     assert results["coverage"].min() < 0.9
     assert results["unless_marked"].min() > 0.93

@@ -27,7 +27,7 @@ DESIGNS = ["random", "by_flag", "by_class"]
 def with_traffic(tp, fn, fp, tn, more_flagged, more_passed, **options):
     flagged = tp + fp + more_flagged
     rows = flagged + fn + tn + more_passed
-    return sm.from_counts(tp, fn, fp, tn, n_rows=rows, n_flagged=flagged, **options)
+    return sm.from_counts(tp=tp, fn=fn, fp=fp, tn=tn, n_rows=rows, n_flagged=flagged, **options)
 
 
 def assert_sound(rates):
@@ -39,7 +39,9 @@ def assert_sound(rates):
 @given(COUNT, COUNT.filter(bool), CONFIDENCE)
 def test_wilson_and_exact_limits_are_those_of_statsmodels_and_scipy(x, rest, confidence):
     def ours(method):
-        return sm.from_counts(x, rest, 0, 0, interval=method, confidence=confidence).sensitivity[1:]
+        return sm.from_counts(
+            tp=x, fn=rest, fp=0, tn=0, interval=method, confidence=confidence
+        ).sensitivity[1:]
 
     assert ours("wilson") == approx(proportion_confint(x, x + rest, 1 - confidence, "wilson"))
     exact = stats.binomtest(x, x + rest).proportion_ci(confidence)
@@ -129,3 +131,34 @@ def test_the_prevalence_by_flag_is_rogan_gladens_on_the_weighted_rates(counts):
     rates = with_traffic(*counts, design="by_flag")
     flag_rate, f = rates.flag_rate.value, rates.false_positive_rate.value
     assert rates.corrected_prevalence.value * rates.youden_j.value == approx(flag_rate - f)
+
+
+@pytest.mark.parametrize(
+    ("x", "n", "limits"),
+    [
+        (1, 50, (0.000506, 0.104954)),
+        (3, 50, (0.012549, 0.162171)),
+        (4, 50, (0.031550, 0.188382)),
+        (198, 200, (0.964278, 0.998787)),
+    ],
+)
+def test_worked_values_of_the_default_interval(x, n, limits):
+    assert sm.from_counts(tp=x, fn=n - x, fp=0, tn=0).sensitivity[1:] == approx(limits, abs=1e-6)
+
+
+@pytest.mark.parametrize("confidence", [0.5, 0.95, 0.9999])
+@pytest.mark.parametrize("n", [1, 3, 6, 50])
+def test_guarded_limits_are_wilsons_but_on_one_to_three_rows(n, confidence):
+    x = np.arange(n + 1.0)
+    wilson, exact = (proportion_confint(x, n, 1 - confidence, m) for m in ("wilson", "beta"))
+    found = binomial_interval(Proportion(x, np.full(n + 1, n)), "guarded", confidence)
+    assert found.low == approx(np.where(x <= 3, np.fmin(wilson[0], exact[0]), wilson[0]))
+    assert found.high == approx(np.where(n - x <= 3, np.fmax(wilson[1], exact[1]), wilson[1]))
+
+
+@pytest.mark.parametrize("n", [0.7, 3.5, 7.2, 50])
+def test_guarded_limits_rise_with_a_fractional_count_and_never_jump(n):
+    x = np.linspace(0, n, 20_001)
+    found = binomial_interval(Proportion(x, np.full(len(x), n)), "guarded", 0.95)
+    for steps in (np.diff(found.low), np.diff(found.high)):
+        assert 0 <= steps.min() <= steps.max() < 1e-3

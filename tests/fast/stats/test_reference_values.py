@@ -44,13 +44,15 @@ def known(value):
 def by_class(tp, positives, fp, negatives, flagged=None, rows=None, **options):
     traffic = {"n_rows": rows, "n_flagged": flagged}
     return sm.from_counts(
-        tp, positives - tp, fp, negatives - fp, **traffic, design="by_class", **options
+        tp=tp, fn=positives - tp, fp=fp, tn=negatives - fp, **traffic, design="by_class", **options
     )
 
 
 def by_flag(flagged, rows, tp, audited_flagged, fn, audited_unflagged):
     fp, tn = audited_flagged - tp, audited_unflagged - fn
-    return sm.from_counts(tp, fn, fp, tn, n_rows=rows, n_flagged=flagged, design="by_flag")
+    return sm.from_counts(
+        tp=tp, fn=fn, fp=fp, tn=tn, n_rows=rows, n_flagged=flagged, design="by_flag"
+    )
 
 
 def corrected(fpr_known=None, **case):
@@ -106,7 +108,9 @@ def rollup_by_class(flagged, rows, tp, positives, fp, negatives):
 
 
 METHODS = {
-    "wilson": lambda x, n: limits(sm.from_counts(x, n - x, 0, 0).sensitivity),
+    "wilson": lambda x, n: limits(
+        sm.from_counts(tp=x, fn=n - x, fp=0, tn=0, interval="wilson").sensitivity
+    ),
     "midp": lambda x, n: limits(binomial(x, n)),
     "lang_reiczigel": lambda **case: corrected(**case, prevalence_interval="lang_reiczigel"),
     "rg_mover_midp": corrected,

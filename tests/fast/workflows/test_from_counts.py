@@ -65,13 +65,15 @@ def test_an_audit_in_the_traffics_proportions_corrects_alike_in_every_design(des
 
 def test_oversampled_flags_are_weighted_back_to_the_traffic():
     # The textbook audit with ten times its flagged rows, where plain counts give 0.98 and 0.61.
-    rates = sm.from_counts(400, 10, 570, 893, n_rows=100_000, n_flagged=9_700, design="by_flag")
+    rates = sm.from_counts(
+        tp=400, fn=10, fp=570, tn=893, n_rows=100_000, n_flagged=9_700, design="by_flag"
+    )
     found = (rates.sensitivity, rates.specificity, rates.corrected_prevalence, rates.accuracy)
     assert [rate.value for rate in found] == approx([0.80, 0.94, 0.05, 0.933])
 
 
 def test_oversampled_failures_do_not_inflate_precision():
-    rates = sm.from_counts(800, 200, 57, 893, **TRAFFIC, design="by_class")
+    rates = sm.from_counts(tp=800, fn=200, fp=57, tn=893, **TRAFFIC, design="by_class")
     found = (rates.precision, rates.npv, rates.accuracy)
     assert [rate.value for rate in found] == approx([40 / 97, 893 / 903, 0.933])
 
@@ -91,10 +93,10 @@ def test_lang_reiczigel_gives_way_where_its_limits_clip_to_a_point():
 
 def test_arrays_broadcast_and_agree_with_scalars():
     tp, fn = np.array([[40], [0]]), pd.Series([10, 0, 3])
-    rates = sm.from_counts(tp, fn, 57, 893, **TRAFFIC, design="by_class")
+    rates = sm.from_counts(tp=tp, fn=fn, fp=57, tn=893, **TRAFFIC, design="by_class")
     assert rates.rates_status.shape == (2, 3)
     for i, j in np.ndindex(2, 3):
-        one = sm.from_counts(tp[i, 0], fn[j], 57, 893, **TRAFFIC, design="by_class")
+        one = sm.from_counts(tp=tp[i, 0], fn=fn[j], fp=57, tn=893, **TRAFFIC, design="by_class")
         assert rates.prevalence_status[i, j] == one.prevalence_status
         for name in RATES:
             found = tuple(part[i, j] for part in getattr(rates, name))
@@ -103,7 +105,7 @@ def test_arrays_broadcast_and_agree_with_scalars():
 
 @pytest.mark.parametrize("design", ["random", "by_flag", "by_class"])
 def test_empty_arrays_give_empty_arrays(design):
-    rates = sm.from_counts([], [], [], [], n_rows=[], n_flagged=[], design=design)
+    rates = sm.from_counts(tp=[], fn=[], fp=[], tn=[], n_rows=[], n_flagged=[], design=design)
     assert rates.corrected_prevalence.low.shape == rates.rates_status.shape == (0,)
 
 
@@ -152,7 +154,7 @@ def test_bad_rates_are_refused(rates, message):
 
 def test_rates_need_no_spark():
     program = (
-        "import sys, spec_metrics as sm; sm.from_counts(40, 10, 57, 893);"
+        "import sys, spec_metrics as sm; sm.from_counts(tp=40, fn=10, fp=57, tn=893);"
         "sm.specificity_score([0], [0]); print({'pyspark', 'py4j', 'delta'} & set(sys.modules))"
     )
     done = subprocess.run(
@@ -162,7 +164,9 @@ def test_rates_need_no_spark():
 
 
 def test_a_judge_worse_than_chance_has_an_unclipped_value_but_no_estimate():
-    rates = sm.from_counts(20, 80, 40, 60, n_rows=1000, n_flagged=350, design="by_class")
+    rates = sm.from_counts(
+        tp=20, fn=80, fp=40, tn=60, n_rows=1000, n_flagged=350, design="by_class"
+    )
     assert rates.corrected_prevalence_unclipped == approx((0.35 - 0.4) / (0.2 - 0.4))
     assert rates.corrected_prevalence == approx((np.nan, 0, 1), nan_ok=True)
 
@@ -178,3 +182,8 @@ def test_a_judge_worse_than_chance_has_an_unclipped_value_but_no_estimate():
 )
 def test_a_rare_rate_does_not_print_as_none(numbers, text):
     assert str(sm.Estimate(*numbers)) == text
+
+
+def test_counts_in_scikit_learns_order_are_refused():
+    with pytest.raises(TypeError, match="positional"):
+        sm.from_counts(*[893, 57, 10, 40])

@@ -35,7 +35,7 @@ def test_rates_from_counts_are_scikit_learns(rows):
     precision, recall, _, _ = metrics.precision_recall_fscore_support(
         actual, predicted, labels=[False, True], zero_division=np.nan
     )
-    rates = sm.from_counts(tp, fn, fp, tn)
+    rates = sm.from_counts(tp=tp, fn=fn, fp=fp, tn=tn)
     found = [rates.npv, rates.precision, rates.specificity, rates.sensitivity, rates.accuracy]
     expected = [*precision, *recall, metrics.accuracy_score(actual, predicted)]
     assert [rate.value for rate in found] == approx(expected, nan_ok=True)
