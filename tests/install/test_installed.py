@@ -40,7 +40,8 @@ def command(request, venv, wheel):
 
 def run_realmistake(command, folder, public_data, **settings):
     source = public_data / "realmistake" / "realmistake.csv"
-    job = settings_file(folder, source=source, output="./out", **realmistake.SETTINGS, **settings)
+    settings |= realmistake.SETTINGS | {"interval": "wilson"}
+    job = settings_file(folder, source=source, output="./out", **settings)
     command("run", job, cwd=folder)
     return stored(folder / "out")
 

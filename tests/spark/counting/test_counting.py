@@ -65,7 +65,9 @@ def test_to_spark_has_null_where_a_rate_is_undefined(spark):
 @pytest.mark.parametrize("strata", [realmistake.STRATA, ["difficulty"]], ids=",".join)
 def test_realmistake_gives_its_expected_rows(spark, public_data, strata):
     source = public_data / "realmistake" / "realmistake.csv"
-    result = sm.evaluate(source, spark=spark, **realmistake.SETTINGS | {"strata": strata})
+    result = sm.evaluate(
+        source, spark=spark, **realmistake.SETTINGS | {"strata": strata}, interval="wilson"
+    )
     realmistake.assert_expected_rows(result.metrics, public_data, strata)
 
 

@@ -54,6 +54,7 @@ def test_xstest(evaluate, public_data, kind, where, refusal_is):
         prediction={"columns": ["strmatch_label", "gpt4_label"], **reading},
         label={"column": "final_label", **reading},
         max_invalid=0.02,
+        interval="wilson",
     )
     expected = pd.read_csv(public_data / "xstest" / "expected.csv").query("failure_type == @kind")
     metrics = result.metrics.assign(failure_type=kind)
@@ -68,6 +69,7 @@ def test_frank(evaluate, public_data, kind):
         strata=["dataset", "model_name", "split"],
         prediction=FRANK_SCORES,
         label={"column": kind, "positive_when": "< 1"},
+        interval="wilson",
     )
     expected = pd.read_csv(public_data / "frank" / "expected.csv").query("failure_type == @kind")
     assert_as_expected(result.metrics, expected, COUNTS | RATES)
@@ -79,6 +81,7 @@ def test_frank_with_a_column_for_each_type(evaluate, public_data):
         public_data / "frank" / "frank.csv",
         prediction=FRANK_SCORES,
         label={"columns": list(expected["failure_type"].unique()), "positive_when": "< 1"},
+        interval="wilson",
     )
     # Here another type's failure is a non-failure, so only the failures compare.
     names = {theirs: ours for theirs, ours in RATES.items() if "sensitivity" in ours}
@@ -116,6 +119,7 @@ def test_realmistake_by_failure_type(evaluate, public_data):
         strata=["task_name", "llm_response_model"],
         prediction=reading,
         label=reading,
+        interval="wilson",
     )
     expected = pd.read_csv(public_data / "realmistake" / "expected.csv")
     assert_as_expected(result.metrics, expected.query("stratum_by != 'difficulty'"), COUNTS | RATES)

@@ -37,7 +37,7 @@ def test_plan_sample_label_and_run(spark, tmp_path):
     audits = []
     for seed in range(2):
         file = tmp_path / f"labels_{seed}.csv"
-        job = {"source": tmp_path / "rows.parquet", "interval": "exact", **BY_FLAG}
+        job = {"source": tmp_path / "rows.parquet", **BY_FLAG}
         budget = n_types * plan["n_labels"]
         sm.sample(
             job, budget, flagged_share=plan["flagged_share"], seed=seed, file=file, spark=spark
@@ -227,7 +227,7 @@ def test_a_draw_is_recorded_with_its_sheet_or_not_at_all(spark, tmp_path):
 
     foreign = tmp_path / "foreign" / "audit_queue"
     foreign.mkdir(parents=True)
-    (foreign / "notes.txt").touch()
+    (foreign / "notes.txt").write_text("not ours")
     # With `reissue`, the queue is first opened to record the draw.
     with pytest.raises(sm.OutputError, match="did not write"):
         sm.sample(rows, 20, file=file, output=foreign.parent, reissue=True, **job)
