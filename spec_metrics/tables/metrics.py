@@ -21,7 +21,7 @@ RATES_STATUSES = {
 PREVALENCE_STATUSES = {
     "no_traffic": RATES_STATUSES["no_traffic"],
     "not_estimable": "the labels needed for a correction are missing",
-    "judge_drifted": "the period has no labels, and the judge drifted in the days before it",
+    "judge_drifted": "it has no labels, and earlier ones cannot stand in as the judge drifted",
     "design_mismatch": RATES_STATUSES["design_mismatch"],
     "uninformative_judge": "the judge flags failures no more often than other rows",
     "inconsistent": "the audit's sensitivity and specificity cannot give this flag rate",

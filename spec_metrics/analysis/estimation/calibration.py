@@ -41,19 +41,21 @@ def with_provisional(
         waiting &= rates["failure_type"] == ANY_TYPE
     if not waiting.any():
         return rates
-    own = rates[waiting]
+    # A drift may show in a total or a stratum that needs no figure itself.
+    own = rates[rates["period_start"].isin(rates["period_start"][waiting].unique())]
     spans = calibration_spans(own, settings)
     audited, labelled = _days_with_labels(daily, settings)
     refuse_too_many_rows(audited.frame, {"calibration_days": list(spans.values())}, settings)
     rows = list(rows_of_each(audited.frame["day"], list(spans.values())))
     recent = rates_beside(own, audited, list(spans), rows)
-    is_known = recent["sensitivity"].notna() & recent["false_positive_rate"].notna()
-    if not is_known.any():
+    is_known = recent[["sensitivity", "false_positive_rate"]].notna().all(axis=1)
+    is_served = (is_known & waiting[own.index]).to_numpy()
+    if not is_served.any():
         return rates
-    own, recent = own[is_known], recent[is_known]
+    is_stale = has_drifted(own, recent, audited, labelled)[is_served]
+    own, recent = own[is_served], recent[is_served]
     figures = pd.DataFrame(corrected_by(own, recent, settings, "provisional"), index=own.index)
     # Labels that do not fit their design show nothing about the judge.
-    is_stale = has_drifted(own, recent, audited, labelled)
     is_stale &= (figures["prevalence_status"] != "design_mismatch").to_numpy()
     is_bare = ~has_labels[own.index].to_numpy()
     figures = figures[(is_bare | _still_serves(figures, own)) & ~is_stale]

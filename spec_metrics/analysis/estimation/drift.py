@@ -82,19 +82,16 @@ def has_drifted(
 def _shown(gaps: list[Gap], share: float, groups: pd.DataFrame) -> Mask:
     """A total is as stale as any of its strata, and they as it, unless their labels say not."""
     judges = Grouping.by(*(codes_of(groups[k]) for k in ("period_start", "model", "failure_type")))
-    is_total, n_groups = (
-        (groups["stratum_by"] == TOTAL).to_numpy(),
-        judges.sum_beside(np.ones(len(groups))),
-    )
+    is_total = (groups["stratum_by"] == TOTAL).to_numpy()
+    n_groups = judges.sum_beside(np.ones(len(groups)))
     shown, inherits, is_spared = np.zeros((3, len(groups)), dtype=bool)
     for gap in gaps:
         limits = gap.at(share)
         is_clear = (limits.low > 0) | (limits.high < 0)
         if is_clear.any():
             shown |= is_clear | (is_total & (judges.sum_beside(gap.is_clear(share / n_groups)) > 0))
-            of_total = judges.sum_beside(
-                np.where(is_clear & is_total, np.nan_to_num(limits.value), 0)
-            )
+            change = np.where(is_clear & is_total, np.nan_to_num(limits.value), 0)
+            of_total = judges.sum_beside(change)
             is_spared |= (of_total != 0) & ((of_total < limits.low) | (of_total > limits.high))
             inherits |= of_total != 0
     return shown | (inherits & ~is_spared)

@@ -186,6 +186,16 @@ def test_a_drift_spares_other_judges_and_the_strata_whose_labels_show_none():
     }
 
 
+@pytest.mark.parametrize("number", [8, 20], ids=["final", "open"])
+def test_a_stratum_without_labels_loses_its_figure_though_its_total_needs_none(number):
+    before, few = range(number - 7, number), {"tp": 1, "fp": 1, "tn": 8}
+    cells = [*steady(before[:-1], stratum_0="a"), cell(number, stratum_0="b")]
+    cells += [cell(n, stratum_0="a", **OVER_FLAGGING) for n in (number - 1, number)]
+    cells += [cell(n, stratum_0="b", n_rows=100, n_flagged=10, **few) for n in before]
+    row = last_row(cells, strata=["s"])
+    assert (row["s"], row["prevalence_status"]) == ("b", "judge_drifted")
+
+
 def test_a_steady_judge_keeps_its_figure_and_a_drifted_one_loses_it():
     """Failures that triple are no drift."""
     rng, plan, usual = np.random.default_rng(0), Plan("by_flag", 300, 100_000), [plain(*USUAL)] * 4
