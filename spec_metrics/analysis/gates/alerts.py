@@ -32,6 +32,8 @@ Alert = dict[str, Any]
 
 # How long a model without traffic is missed before it is taken to be retired.
 DAYS_MISSED = 7
+# Rows that people saw, but that give no label to go by.
+_LOOKED_AT = ("n_tied", "n_skipped", "n_no_verdict_positives", "n_no_verdict_negatives")
 _WORST_FIRST = {FAIL: 0, INCONCLUSIVE: 1, PASS: 2}
 
 
@@ -173,6 +175,8 @@ def _basis(row: Row) -> str:
     unseen = NOBODY_LOOKED
     if row["rates_status"] != "no_labels":
         unseen = f"the {counted(int(row['n_labelled']), 'label')} so far cannot settle it"
+    elif any(pd.notna(row.get(name)) and row[name] for name in _LOOKED_AT):
+        unseen = "no label so far can be used"
     if row["outcome"] == FAIL:
         return f". The judge may have drifted instead: {unseen}"
     return f". A provisional figure cannot pass: {unseen}"

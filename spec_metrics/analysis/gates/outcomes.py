@@ -83,9 +83,12 @@ class Figures:
         found = under(self.settings.calibration_days * bool(carried.any()))
         return found.unless(~carried, under(0)) if carried.any() and not carried.all() else found
 
-    def by_own_labels(self, rows: pd.DataFrame, gate: Gate) -> pd.DataFrame:
-        changes = {"calibration_days": 0, "baseline_days": 0}
-        return self._again(rows, gate, self.settings.model_copy(update=changes))
+    def by_own_labels(self, rows: pd.DataFrame, gate: Gate, has_own: pd.Series) -> pd.DataFrame:
+        """`rows`, with the prevalence of their own labels where they have some."""
+        settings = self.settings.model_copy(update={"calibration_days": 0, "baseline_days": 0})
+        own = self._again(rows, gate, settings)
+        names = [*RATES["corrected_prevalence"].columns, "prevalence_status"]
+        return rows.assign(**{name: rows[name].mask(has_own, own[name]) for name in names})
 
     def _again(self, rows: pd.DataFrame, gate: Gate, settings: Settings) -> pd.DataFrame:
         keys = ["model", "failure_type", "stratum_by", *self.strata]
@@ -95,7 +98,7 @@ class Figures:
             counts += [f"{CHANGE}n_rows_second", f"{CHANGE}n_labelled_second"]
         if (same[counts].to_numpy() != rows[counts].to_numpy()).any():
             raise OutOfStep
-        return same.assign(run_id=rows["run_id"])
+        return same
 
 
 def with_changes(metrics: pd.DataFrame, changes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -180,7 +183,7 @@ def _judged_level(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFr
     has_own = is_provisional(rows, gate, figures.settings) & (rows["rates_status"] != "no_labels")
     if not has_own.any():
         return shown
-    own = pd.concat([rows[~has_own], figures.by_own_labels(rows[has_own], gate)]).loc[rows.index]
+    own = figures.by_own_labels(rows, gate, has_own)
     own = _with_outcomes(gate, own, figures).assign(is_rejudged=has_own)
     stands = (shown["outcome"] == FAIL) & (own["outcome"] == INCONCLUSIVE)
     return pd.concat([shown[stands], own[~stands]]).loc[rows.index]
