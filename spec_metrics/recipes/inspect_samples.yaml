@@ -1,4 +1,5 @@
 # Inspect: the frame of samples_df().
+# It shows a score that a person edited or added as the scorer's. If anyone has, use the JSON log.
 # Known by the columns: sample_id, eval_id, id, epoch
 
 # The judge's verdicts

@@ -8,6 +8,7 @@ query: |
   SELECT *, name AS metric, coalesce(nullif(stringValue, ''), string(value)) AS verdict
   FROM input WHERE source = 'EVAL'  -- 'API', for a judge that you run yourself
 # Name your metric, and list under `positive` its values that mean a failure.
+# Langfuse's own evaluators score from 0 to 1. Those need `positive_when` in place of the lists.
 where: &metric metric = 'hallucination'
 prediction: {column: verdict, positive: ["true", "1"], negative: ["false", "0"]}
 failure_type: metric

@@ -1,4 +1,4 @@
-# OpenAI's Batch API: the output of a judge that answers in JSON, such as {"verdict": "fail"}.
+# OpenAI's Batch API, /v1/chat/completions: a judge's replies in JSON, such as {"verdict": "fail"}.
 # Known by the columns: id, custom_id, response, error
 
 # The judge's verdicts

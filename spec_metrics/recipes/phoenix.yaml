@@ -1,4 +1,5 @@
 # Phoenix: the frame of get_span_annotations_dataframe(), with its index.
+# If the spans came from get_spans_dataframe(), raise its `limit`: by default it stops at 1,000.
 # Known by the columns: span_id, annotation_name, annotator_kind
 
 # The judge's verdicts

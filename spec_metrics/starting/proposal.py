@@ -1,9 +1,12 @@
 """The sections of a settings file for an unknown table. What only the user knows is left open."""
 
-from spec_metrics.errors import listed, shown
+from spec_metrics.errors import counted, listed, shown
+from spec_metrics.spark_names import quoted
+from spec_metrics.starting.items import annotator_of, id_columns
+from spec_metrics.starting.readings import found, reading
 from spec_metrics.starting.roles import Roles
+from spec_metrics.starting.table import Table
 from spec_metrics.starting.text import comment, scalar, sequence
-from spec_metrics.tables.column_profile import ColumnProfile
 
 TITLE = comment(
     "Proposed from the names and values of the columns. Read it through and fill in what is open: "
@@ -18,66 +21,106 @@ MEASUREMENT = [
     "design:",
     "output: ./results",
 ]
+_MAJORITY = "on_duplicate: majority  # of an item's annotators"
 
 
 def verdict_section(roles: Roles) -> list[str]:
-    lines = _outcome("prediction", roles.verdicts, roles.source, "the judge flags a failure")
-    if others := [column.name for column in roles.other_outcomes]:
+    lines = _arrays(roles.source, "query") + _without_false_type(roles, roles.source, "query")
+    lines += reading("prediction", roles.verdicts, roles.source)
+    if others := [c.name for c in roles.others if not c.is_numeric and roles.is_like_label(c)]:
         lines += comment(f"With values like the label's too: {listed(others)}")
     for key, meaning in (("model", "The judges"), ("failure_type", "The kinds of failure")):
         if column := getattr(roles, key):
-            lines += [*comment(f"{meaning}: {_found(column)}"), f"{key}: {scalar(column.name)}"]
-    if roles.ids:
-        lines += [f"id: {sequence(column.name for column in roles.ids)}  # what names an item"]
-    else:
-        lines += ["# id: []  # the columns that name an item, to find repeats and to join labels"]
+            lines += [*comment(f"{meaning}: {found(column)}"), f"{key}: {scalar(column.name)}"]
+    lines += _split(roles) + _id(roles)
     if roles.date:
         lines += [f"date: {scalar(roles.date.name)}", "periods: [week, all]  # or day, month, 28d"]
     for column in roles.strata:
-        lines += comment(f"{shown(column.name)}: {_found(column)}")
+        lines += comment(f"{shown(column.name)}: {found(column)}")
     if roles.other_strata:
         lines += comment(f"Possible strata too: {listed(c.name for c in roles.other_strata)}")
     return [*lines, f"strata: {sequence(c.name for c in roles.strata)}  # to break results down by"]
 
 
-def label_section(roles: Roles) -> list[str]:
-    table = roles.source if roles.audit is None else roles.audit
-    lines = _outcome("label", [roles.label] if roles.label else [], table, "people found a failure")
-    if roles.label is None and roles.audit is None:
-        return ["# If the labels are in another table, run `init` again with --audit.", *lines]
+def label_section(roles: Roles, ids: list[str]) -> list[str]:
+    """`ids` are those of the section on verdicts, which may be a recipe's."""
+    table, label = roles.labelled, roles.label
+    lines = _arrays(table, "audit_query") if roles.audit else []
+    if label is None and roles.audit is None:
+        lines += ["# If the labels are in another table, run `init` again with --audit."]
+    if tags := roles.failure_tags:
+        lines += [f"failure_tags: {scalar(tags.name)}  # it is filled on labelled failures only"]
+    if roles.siblings:
+        names = listed(column.name for column in roles.siblings)
+        lines += comment(f"{names} look like a column for each annotator. To make a row for each:")
+        if ids and label in roles.siblings:
+            return lines + _stacked(roles, ids) + reading("label", roles.siblings, table, "vote")
+        lines += [f"# {line}" for line in _stacked(roles, ids or ["ID"])]
+        lines += [f"# The label's column is then `vote`{'' if ids else ', and ID is your `id`'}."]
+    if roles.audit:
+        lines += _without_false_type(roles, table, "audit_query")
+    lines += reading("label", [label] if label else [], table)
+    if ids and roles.has_votes:
+        lines += ["# An id repeats only as a row for each label that it was given."]
+        lines += [f"annotator: {scalar(c.name)}" for c in [annotator_of(roles)] if c] + [_MAJORITY]
     return lines
 
 
-def _outcome(
-    key: str, columns: list[ColumnProfile], table: list[ColumnProfile], meaning: str
-) -> list[str]:
-    lines = [f"{key}:"]
-    if not columns:
-        lines += comment(f"No column stands out among {listed(c.name for c in table)}.", "  ")
-        lines += comment("If it is inside a list or JSON, name that: `check` shows how.", "  ")
-        lines += ['  column: "?"']
-    elif columns[1:]:
-        lines += [f"  columns: {sequence(c.name for c in columns)}  # each is a judge"]
-    else:
-        lines += [f"  column: {scalar(columns[0].name)}"]
-    for column in columns[:1]:
-        lines += comment(f"Found: {_found(column)}", "  ")
-        if column.is_numeric and column.n_distinct > 3:
-            return [
-                *lines,
-                f"""  positive_when: "?"  # the scores by which {meaning}, such as ">= 0.5\"""",
-                "  missing: []  # codes that mean no answer, such as -1",
-            ]
-    return [
-        *lines,
-        f"  positive: []  # the values by which {meaning}",
-        "  negative: []  # the values that mean no failure",
-        "  missing: []  # the values that mean no answer, besides an empty cell",
-    ]
+def _split(roles: Roles) -> list[str]:
+    if not (roles.key and (column := roles.key.split)):
+        return []
+    name = shown(column.name)
+    if roles.split_kind == "unknown":
+        # A run takes up a column called `model` by itself, and checks it against the labels.
+        is_default = column is roles.source.find("model")
+        text = (
+            f"An id has a row for each {name}: {found(column)}. If they are judges, name the "
+            "column here. If they wrote the answers, add it to `id` and `strata` instead."
+        )
+        return [*comment(text), f"# model: {scalar(column.name)}" if is_default else 'model: "?"']
+    if roles.split_kind != "generators":
+        return []
+    lines = comment(f"Rows of one id are other answers under each {name}, so it names no judges.")
+    if not roles.labelled.find(column.name):
+        lines += comment(f"The audit lacks {name}. Add it there, to say which answer was labelled.")
+    return lines
 
 
-def _found(column: ColumnProfile) -> str:
-    found = ", ".join(f"{shown(value)} ({n:,})" for value, n in column.values.items())
-    found = found or f"numbers from {column.span[0]} to {column.span[1]}"
-    n_empty = column.n_rows - column.n_filled
-    return f"{found}; {n_empty:,} empty" if n_empty else found
+def _id(roles: Roles) -> list[str]:
+    if roles.ids:
+        return [f"id: {sequence(column.name for column in roles.ids)}  # what names an item"]
+    lines = ["# id: []  # the columns that name an item, to find repeats and to join labels"]
+    for column in id_columns(roles)[:1]:
+        names = tuple(roles.source.own([column, roles.model, roles.failure_type]))
+        repeats = counted(roles.source.n_repeats(names), "row")
+        lines += comment(
+            f"{shown(column.name)} repeats on {repeats}. If such rows are one item, set `id` and "
+            "`on_duplicate`. If they belong together, as turns do, set `cluster`."
+        )
+    return lines
+
+
+def _stacked(roles: Roles, ids: list[str]) -> list[str]:
+    table, split = roles.labelled, roles.key.split if roles.key else None
+    beside = [split, roles.model, roles.failure_type, roles.failure_tags, table.find("weight")]
+    kept = ", ".join(map(quoted, dict.fromkeys([*ids, *table.own(beside)])))
+    votes = ", ".join(f"'{n}', string({quoted(*c.path)})" for n, c in enumerate(roles.siblings, 1))
+    query = f"SELECT {kept}, stack({len(roles.siblings)}, {votes}) AS (voter, vote) FROM input"
+    return [f"audit_query: {scalar(query)}", "annotator: voter", _MAJORITY]
+
+
+def _without_false_type(roles: Roles, table: Table, key: str) -> list[str]:
+    if not (column := roles.false_type(table)):
+        return []
+    kept = ", ".join(quoted(name) for name in table.names if name != column.name)
+    text = f"{shown(column.name)} is not what a row was judged for, so this leaves it out."
+    return [*comment(text), f"{key}: {scalar(f'SELECT {kept} FROM input')}"]
+
+
+def _arrays(table: Table, key: str) -> list[str]:
+    lines = []
+    for name, query in table.arrays.items():
+        advice = ". If they are people's, make it the `audit_query`" if key == "query" else ""
+        lines += comment(f"{shown(name)} is an array of objects. This gives each a row{advice}:")
+        lines += [f"# {key}: {scalar(query)}"]
+    return lines

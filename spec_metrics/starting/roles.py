@@ -1,186 +1,195 @@
-"""Which column of an unknown table plays which part, going by names and values."""
+"""The parts that an unknown table's other columns play. Names suggest them, and the rows decide."""
 
-import math
-import re
-from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from spec_metrics.settings.fields import folded
+import pandas as pd
+
+from spec_metrics.starting.items import Key, annotator_of, key_of, kind_of
+from spec_metrics.starting.names import (
+    JUDGES,
+    MACHINES,
+    NAMING,
+    VERDICTS,
+    has,
+    holds_answers,
+    is_called,
+    is_date,
+    is_peoples,
+    is_short,
+    is_word,
+)
+from spec_metrics.starting.outcomes import Outcomes, best
+from spec_metrics.starting.table import Table
 from spec_metrics.tables.column_profile import ColumnProfile
 
-_PEOPLE = (
-    r"human|gold|truth|true|annotat\w*|review\w*|expert|manual|rater|actual|audit\w*|sme"
-    r"|consensus|final label"
-)
-_JUDGES = (
-    r"judge\w*|grader|evaluator|detector|classifier|scorer|llm|auto\w*|ai|machine|pred\w*"
-    r"|gpt|claude|gemini"
-)
-_VERDICTS = r"verdicts?|flag\w*|pred\w*|decision|grade|score|rating|result|outcome|p|prob\w*"
-_NAMING = r"id|name|by|version|model|email"
-_IDS = r"id|uuid|guid|key|ref|no|nr|number"
+_FAULTS = r"(failure|error) (types?|categor\w+|modes?|tags)"
 _TYPES = r"failure type|error type|metric( name)?|criterion|check( name)?|dimension|rubric"
-_ANSWERS = (
-    r"true|false|yes|no|y|n|0|1|ok|good|bad|(pass|fail|flagg?)(ed)?|(in)?correct|(un)?safe"
-    r"|(un|not.)?(grounded|supported|faithful|toxic)|hallucinat\w+|factual|positive|negative"
-)
-_DATE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})(\D.*)?"
-_LONGEST_NAME = 80
+_NO_FAULT = r"none|no|ok|-|pass(ed)?|correct|good|no.(error|failure|issue)s?|\[\]"
 _MOST_STRATA = 2
 
 
 @dataclass(frozen=True)
-class Roles:
-    """`audit` is None where the labels stand beside the verdicts."""
+class Roles(Outcomes):
+    @cached_property
+    def failure_type(self) -> ColumnProfile | None:
+        """What each row was judged for, which is known before its verdict and its label."""
+        outcomes = [*self.verdicts, *([self.label] if self.label and not self.audit else [])]
 
-    source: list[ColumnProfile]
-    audit: list[ColumnProfile] | None
+        def merit(column: ColumnProfile) -> bool:
+            return is_called(column, _TYPES) and not any(
+                _follows(self.source, column, outcome) for outcome in outcomes
+            )
+
+        return best(self._groupings, merit)
 
     @cached_property
-    def label(self) -> ColumnProfile | None:
-        def merit(column: ColumnProfile) -> float:
-            if _has(column, _JUDGES) or not _may_be_outcome(column):
-                return 0
-            is_apart = column.filled_share < 0.6
-            if self.audit is not None:
-                is_apart = not _is_among(column, self.source)
-            named = 2 * _has(column, _PEOPLE) + 1.5 * _has(column, "labels?")
-            return (named + is_apart) * (1 + _holds_answers(column))
+    def failure_tags(self) -> ColumnProfile | None:
+        """What people found: it is filled on labelled failures alone."""
+        label, table = self.label, self.labelled
+        if label is None or self.failure_type:
+            return None
 
-        return _best(self.source if self.audit is None else self.audit, merit)
+        def merit(column: ColumnProfile) -> bool:
+            if column is label or not is_called(column, _FAULTS):
+                return False
+            rows = table.rows(None)
+            is_labelled = rows[label.name][_names_a_fault(rows[column.name])].notna().all()
+            return bool(is_labelled) and _follows(table, column, label)
 
-    @cached_property
-    def verdicts(self) -> list[ColumnProfile]:
-        """Several, if they look like the judges of a wide table."""
+        return best(table.columns, merit)
 
-        def merit(column: ColumnProfile) -> float:
-            if column is self.label or _has(column, _PEOPLE) or not _may_be_outcome(column):
-                return 0
-            answers = 2 * self._is_like_label(column) + _holds_answers(column)
-            if not (answers or column.is_numeric or _has(column, f"{_VERDICTS}|label")):
-                return 0
-            return 2 * _has(column, f"{_JUDGES}|{_VERDICTS}") + answers
-
-        if not (best := _best(self.source, merit)):
-            return []
-        alike = [c for c in self.source if merit(c) == merit(best) and _values(c) == _values(best)]
-        return alike if best.values and _has(best, f"{_JUDGES}|{_VERDICTS}") else [best]
+    def false_type(self, table: Table) -> ColumnProfile | None:
+        """A column that a run would take for the failure type by its name, and wrongly."""
+        column = table.find("failure_type")
+        if column is None or column is self.failure_tags or self.failure_type:
+            return None
+        outcomes = [c for c in (self.label, *self.verdicts) if c and table.find(c.name)]
+        is_false = any(_follows(table, column, table.find(c.name) or c) for c in outcomes)
+        return column if is_false or self.failure_tags else None
 
     @cached_property
-    def other_outcomes(self) -> list[ColumnProfile]:
-        """What a wrong guess at the verdict or the label would most likely be replaced by."""
-        return [c for c in self._free if not c.is_numeric and self._is_like_label(c)]
+    def key(self) -> Key | None:
+        days = [self.date] if self.date and self.date.longest <= len("2026-01-01") else []
+        splits = [c for c in self._groupings if c not in self._series and self._may_split(c)]
+        splits.sort(key=lambda column: not has(column, MACHINES))
+        return key_of(self, self._series, [*splits, *days])
+
+    @cached_property
+    def split_kind(self) -> str | None:
+        """What the column that completes the id names."""
+        if not (self.key and self.key.split):
+            return None
+        if self.key.split is self.date:
+            return "days"
+        kind = kind_of(self, self.key, self._series)
+        if self._judge or self.verdicts[1:]:
+            return "generators"
+        return kind
 
     @cached_property
     def model(self) -> ColumnProfile | None:
-        def merit(column: ColumnProfile) -> float:
-            is_name = re.fullmatch(f"({_JUDGES})( ({_NAMING}))*", _spaced(column))
-            return 2 * bool(is_name) + (_spaced(column) == "model")
-
-        return None if self.verdicts[1:] else _best(self._groupings, merit)
-
-    @cached_property
-    def failure_type(self) -> ColumnProfile | None:
-        return _best(self._groupings, lambda column: bool(re.fullmatch(_TYPES, _spaced(column))))
-
-    @cached_property
-    def date(self) -> ColumnProfile | None:
-        dates = [c for c in self.source if _is_date(c) and not _has(c, f"{_PEOPLE}|label\\w*")]
-        return _best(dates, lambda c: (c.filled_share > 0.9) * (2 - _has(c, "updated?|modified")))
+        return self.key.split if self.key and self.split_kind == "judges" else self._judge
 
     @cached_property
     def ids(self) -> list[ColumnProfile]:
-        """Nothing, unless they can tell the source's items apart."""
-        free = [c for c in self._free if c.filled_share > 0.9 and not _is_date(c)]
-        named = [column for column in free if _has(column, _IDS)]
-        if self.audit is not None:
-            free = [column for column in free if _is_among(column, self.audit)]
-            named = [column for column in free if column in named]
-        series = [column for column in (self.model, self.failure_type) if column]
-        n_series = math.prod(column.n_distinct for column in series)
-        choices = [[column] for column in sorted(named, key=lambda c: -c.n_distinct)]
-        if self.audit is not None:
-            short = [column for column in free if column.longest < _LONGEST_NAME]
-            choices += [named, *([c] for c in short), [c for c in short if c not in series]]
-        for choice in filter(None, choices):
-            if math.prod(c.n_distinct for c in choice) * n_series > 0.95 * choice[0].n_rows:
-                return choice
-        # Without an id nothing can be joined, and `check` says so if this one repeats.
-        return named if self.audit is not None else []
+        if self.key and self.key.split and self.split_kind in ("generators", "days"):
+            return [*self.key.ids, self.key.split]
+        return self.key.ids if self.key else []
+
+    @cached_property
+    def has_votes(self) -> bool:
+        """Whether an item has a row for each annotator."""
+        if not (self.audit and self.ids):
+            return bool(self.key and self.key.has_votes)
+        split = self.key.split if self.key else None
+        names = tuple(self.audit.own([*self.ids, *self._series, split]))
+        return bool(annotator_of(self) and self.audit.n_repeats(tuple(dict.fromkeys(names))))
+
+    @cached_property
+    def date(self) -> ColumnProfile | None:
+        dates = [
+            column
+            for column in self.source.columns
+            if is_date(column) and not (is_peoples(column) or has(column, r"label\w*"))
+        ]
+        return best(dates, lambda c: (c.filled_share > 0.9) * (2 - has(c, "updated?|modified")))
 
     @cached_property
     def strata(self) -> list[ColumnProfile]:
         """Those to propose, which the columns in `other_strata` might join."""
-        return [c for c in self._possible_strata if not c.is_numeric][:_MOST_STRATA]
+        needed = []
+        if self.key and self.key.split and self.split_kind == "generators":
+            needed.append(self.key.split)
+        # As a stratum, a run does not take it for the judge.
+        model = self.source.find("model")
+        if (
+            model
+            and model.n_distinct > 1
+            and self.key
+            and model not in (self.key.split, self.model)
+        ):
+            needed.append(model)
+        words = [c for c in self._possible_strata if not c.is_numeric and c not in needed]
+        return needed + words[: _MOST_STRATA - len(needed)]
 
     @cached_property
     def other_strata(self) -> list[ColumnProfile]:
         return [column for column in self._possible_strata if column not in self.strata]
 
     @cached_property
+    def _judge(self) -> ColumnProfile | None:
+        """A column whose name leaves no doubt. `model` or `llm` may name generators."""
+        name = rf"((llm|ai) )?({JUDGES})( (llm|prompt|{NAMING}))*"
+        named = (c for c in self._names if is_called(c, name) and not holds_answers(c))
+        return None if self.verdicts[1:] else next(named, None)
+
+    @property
+    def _series(self) -> list[ColumnProfile]:
+        return [column for column in (self._judge, self.failure_type) if column]
+
+    @cached_property
     def _possible_strata(self) -> list[ColumnProfile]:
-        taken = [self.model, self.failure_type, *self.ids]
+        split = self.key.split if self.key else None
         return [
             column
             for column in self._groupings
-            if column not in taken
-            and 1 < column.n_distinct <= column.n_rows / 5
-            and not (_has(column, f"{_PEOPLE}|{_VERDICTS}|weight") or _holds_answers(column))
-            and not self._is_like_label(column)
+            if column not in [*self._series, *self.ids, split]
+            and is_word(column)
+            and column.n_distinct <= column.n_rows / 5
+            and self._may_split(column)
+            and (self.key or not is_called(column, "model"))
         ]
 
-    def _is_like_label(self, column: ColumnProfile) -> bool:
-        return bool(self.label and _values(column) & _values(self.label))
+    def _may_split(self, column: ColumnProfile) -> bool:
+        is_outcome = has(column, f"{VERDICTS}|{_FAULTS}|weight") or holds_answers(column)
+        is_outcome |= is_called(column, _TYPES) or self.is_like_label(column)
+        return column.n_distinct > 1 and not (is_outcome or is_peoples(column))
 
     @cached_property
     def _groupings(self) -> list[ColumnProfile]:
-        return [c for c in self._free if _is_word(c) and c.filled_share > 0.9 and not _is_date(c)]
+        """Of a few values, unless the name says that they are models or types."""
+        named = rf"(\w+ )*({MACHINES}|generator|system)( ({NAMING}))*|{_TYPES}"
+        return [c for c in self._names if is_word(c) or is_called(c, named)]
 
     @cached_property
-    def _free(self) -> list[ColumnProfile]:
-        return [c for c in self.source if c is not self.label and c not in self.verdicts]
+    def _names(self) -> list[ColumnProfile]:
+        return [c for c in self.others if is_short(c) and c.filled_share > 0.9 and not is_date(c)]
 
 
-def _best(
-    columns: Iterable[ColumnProfile], merit: Callable[[ColumnProfile], float]
-) -> ColumnProfile | None:
-    return max(filter(merit, columns), key=merit, default=None)
+def _names_a_fault(kinds: pd.Series) -> pd.Series:
+    return ~kinds.fillna("none").str.fullmatch(_NO_FAULT, case=False)
 
 
-def _spaced(column: ColumnProfile) -> str:
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", column.name)).lower()
-
-
-def _has(column: ColumnProfile, words: str) -> bool:
-    return bool(re.search(rf"\b({words})\b", _spaced(column)))
-
-
-def _values(column: ColumnProfile) -> set[str]:
-    return {value.lower().removesuffix(".0") for value in column.values}
-
-
-def _holds_answers(column: ColumnProfile) -> bool:
-    answers = {value for value in _values(column) if re.fullmatch(_ANSWERS, value)}
-    return 2 * len(answers) > len(_values(column))
-
-
-def _is_word(column: ColumnProfile) -> bool:
-    return bool(column.values) and column.longest < _LONGEST_NAME
-
-
-def _is_date(column: ColumnProfile) -> bool:
-    return all(re.fullmatch(_DATE, end) for end in column.span)
-
-
-def _may_be_outcome(column: ColumnProfile) -> bool:
-    is_other = re.search(
-        rf"\b({_NAMING}|annotator|reviewer|rater|weight|notes?|comments?)$", _spaced(column)
-    )
-    if _is_date(column) or (is_other and not _holds_answers(column)):
-        return False
-    return _is_word(column) or column.is_numeric
-
-
-def _is_among(column: ColumnProfile, others: Collection[ColumnProfile]) -> bool:
-    return any(folded(other.name) == folded(column.name) for other in others)
+def _follows(table: Table, column: ColumnProfile, outcome: ColumnProfile) -> bool:
+    """Whether the column is filled in by the outcome, as the reason for a flag is."""
+    rows = table.rows(None).dropna(subset=outcome.name)
+    kinds, values = rows[column.name], rows[outcome.name]
+    is_named = _names_a_fault(kinds)
+    if is_named.all() or not is_named.any():
+        is_fixed = (values.groupby(kinds).nunique() == 1).all()
+        return bool(is_fixed and values.nunique() > 1 and len(rows) >= 5 * kinds.nunique())
+    if outcome.values:
+        return bool((values[is_named] == values[~is_named].mode()[0]).mean() < 0.05)
+    scores = pd.to_numeric(values, errors="coerce")
+    return not scores[is_named].min() <= scores[~is_named].median() <= scores[is_named].max()

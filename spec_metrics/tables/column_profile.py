@@ -12,7 +12,7 @@ class ColumnProfile(NamedTuple):
     `span` is the least and the greatest, as numbers if most of them are numbers.
     """
 
-    name: str
+    path: tuple[str, ...]
     n_rows: int
     n_filled: int
     n_distinct: int
@@ -20,6 +20,10 @@ class ColumnProfile(NamedTuple):
     is_numeric: bool
     span: tuple[str, str]
     values: dict[str, int]
+
+    @property
+    def name(self) -> str:
+        return ".".join(self.path)
 
     @property
     def filled_share(self) -> float:

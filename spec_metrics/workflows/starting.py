@@ -3,28 +3,31 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import pandas as pd
 from pyspark.sql import DataFrame, SparkSession
 
-from spec_metrics.counting.checks.columns import column_profiles
+from spec_metrics.counting.checks import columns
 from spec_metrics.counting.checks.profile import values_by
 from spec_metrics.errors import InputError, SettingsError, listed, shown
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.starting import proposal
+from spec_metrics.spark_names import quoted
+from spec_metrics.starting import fitting, proposal
 from spec_metrics.starting.recipes import Draft, Recipe, recipes_for
 from spec_metrics.starting.roles import Roles
+from spec_metrics.starting.table import Table
 from spec_metrics.starting.text import comment, with_setting
-from spec_metrics.tables.column_profile import ColumnProfile
+from spec_metrics.storage.sources.input import Input
 from spec_metrics.workflows.steps.inputs import as_given, reshaped
 
 log = logging.getLogger(__name__)
 
 
-class _Table:
+class _Input:
     """One input of `init`."""
 
     def __init__(self, spark: SparkSession, job: Settings, role: str, frame: Any) -> None:
@@ -32,16 +35,16 @@ class _Table:
         self.location: str | None = getattr(job, role)
         self.given = as_given(spark, job, role, frame)
         self.recipes = recipes_for(self.given.frame.columns)
+        if self.recipes[1:]:
+            self.recipes.sort(key=lambda recipe: self.through(recipe, "source") is None)
 
-    def through(self, recipe: Recipe, side: str) -> DataFrame | None:
+    def through(self, recipe: Recipe, side: str, is_narrowed: bool = False) -> DataFrame | None:
         """What the recipe's query for that side makes of it. None if the query does not fit."""
-        query = recipe.settings().get(setting_for(side, "query"))
-        job = load_settings(self.job, **{setting_for(self.role, "query"): query})
-        # How a pandas frame's lists reach Spark depends on the query.
-        is_pandas = isinstance(self.frame, pd.DataFrame)
-        given = as_given(self.spark, job, self.role, self.frame) if is_pandas else self.given
+        keys, settings = ("query", "where") if is_narrowed else ("query",), recipe.settings()
+        own = {setting_for(self.role, key): settings.get(setting_for(side, key)) for key in keys}
+        job = load_settings(self.job, failure_type=settings.get("failure_type"), **own)
         try:
-            return reshaped(given, self.role, job).frame
+            return reshaped(self._opened_for(job), self.role, job).frame
         except SettingsError:
             return None
 
@@ -49,9 +52,37 @@ class _Table:
         labels = self.through(recipe, "audit") if recipe.has_labels else None
         return labels is not None and not labels.isEmpty()
 
-    def profiles(self, recipe: Recipe | None, side: str) -> list[ColumnProfile]:
-        frame = self.through(recipe, side) if recipe else None
-        return column_profiles(self.given.frame if frame is None else frame, self.role)
+    def table(self, recipe: Recipe | None, side: str) -> Table:
+        """As the recipe reads it, or else as it is."""
+        frame = self.through(recipe, side, is_narrowed=True) if recipe else None
+        if frame is None:
+            query = f"SELECT {', '.join(map(quoted, self.given.frame.columns))} FROM input"
+            job = self.job.model_copy(update={setting_for(self.role, "query"): query})
+            frame = self._opened_for(job).frame
+        return _table(frame, self.role)
+
+    def _opened_for(self, job: Settings) -> Input:
+        # How a pandas frame's lists reach Spark depends on the query.
+        is_pandas = isinstance(self.frame, pd.DataFrame)
+        return as_given(self.spark, job, self.role, self.frame) if is_pandas else self.given
+
+
+def _table(frame: DataFrame, role: str) -> Table:
+    profiles = {column.name: column for column in columns.column_profiles(frame, role)}
+    found = list(profiles.values())
+    is_whole = columns.sample_step(found) == 1
+    fetch = cache(lambda by: columns.some_rows(frame, found, by))
+
+    @cache
+    def n_repeats(names: tuple[str, ...]) -> int:
+        if is_whole:
+            return int(fetch(None).dropna(subset=names[0]).duplicated(list(names)).sum())
+        return columns.n_repeats(frame, [profiles[name] for name in names])
+
+    arrays = columns.array_queries(frame, found)
+    return Table(
+        found, frame.columns, arrays, lambda by: fetch(None if is_whole else by), n_repeats
+    )
 
 
 def starting_settings(
@@ -61,10 +92,10 @@ def starting_settings(
     design: str | None,
     file_settings: Mapping[str, str],
 ) -> str:
-    source = _Table(spark, job, "source", frames.get("source"))
+    source = _Input(spark, job, "source", frames.get("source"))
     audit = None
     if job.audit or "audit" in frames:
-        audit = _Table(spark, job, "audit", frames.get("audit"))
+        audit = _Input(spark, job, "audit", frames.get("audit"))
     log.info("Looking at the columns")
     with spark_errors("look at the inputs", "Check their files."):
         draft = _for_two(source, audit) if audit else _for_one(source)
@@ -75,24 +106,30 @@ def starting_settings(
     return str(draft)
 
 
-def _for_one(source: _Table) -> Draft:
+def _for_one(source: _Input) -> Draft:
     if not source.recipes:
-        roles = Roles(source.profiles(None, "source"), None)
+        roles = Roles(source.table(None, "source"), None)
         return Draft(
             proposal.TITLE,
             _located(proposal.verdict_section(roles), "source", source),
-            proposal.label_section(roles),
+            proposal.label_section(roles, [column.name for column in roles.ids]),
             proposal.MEASUREMENT,
         )
     # Of two recipes for the same columns, one is for an export that holds labels too.
     plain, *others = source.recipes
     recipe = next(filter(source.holds_labels_for, others), plain)
-    if recipe.has_verdicts:
-        return replace(recipe, verdicts=_from_recipe(source, recipe))
-    return replace(recipe, labels=_located(recipe.labels, "audit", source))
+    labels = recipe.labels
+    if recipe.has_labels:
+        labels = fitting.with_reading(
+            labels, recipe.settings(), "label", source.table(recipe, "audit")
+        )
+    if not recipe.has_verdicts:
+        return replace(recipe, labels=_located(labels, "audit", source))
+    verdicts = _from_recipe(source, recipe, source.table(recipe, "source"))
+    return replace(recipe, verdicts=verdicts, labels=labels)
 
 
-def _for_two(source: _Table, audit: _Table) -> Draft:
+def _for_two(source: _Input, audit: _Input) -> Draft:
     """Either table may be a tool's export, and each side is read by its own tool's recipe."""
     judging = next(iter(source.recipes), None)
     labelling = next((recipe for recipe in audit.recipes if recipe.has_labels), None)
@@ -101,16 +138,18 @@ def _for_two(source: _Table, audit: _Table) -> Draft:
             f"`source` is {shown(source.given.location, 200)}, an export that holds only "
             "labels. Give it as `audit`, and the judge's verdicts as `source`."
         )
-    in_audit = audit.profiles(labelling, "audit")
+    in_audit = audit.table(labelling, "audit")
     if labelling and "audit_query" not in labelling.settings():
         # The labelling tool's own numbers are no ids of items.
-        in_audit = [column for column in in_audit if column.name not in labelling.known_by]
-    roles = Roles(source.profiles(judging, "source"), in_audit)
+        kept = [column for column in in_audit.columns if column.name not in labelling.known_by]
+        in_audit = replace(in_audit, columns=kept)
+    roles = Roles(source.table(judging, "source"), in_audit)
 
     if judging:
-        title, verdicts = judging.title, _from_recipe(source, judging)
-    elif labelling and _has_columns_of(labelling, roles):
-        title, verdicts = [], _located(labelling.verdicts, "source", source)
+        title, verdicts = judging.title, _from_recipe(source, judging, roles.source)
+    elif labelling and _has_columns_of(labelling, roles.source):
+        verdicts = fitting.with_id(labelling.verdicts, labelling.settings(), roles.source)
+        title, verdicts = [], _located(verdicts, "source", source)
     else:
         title = proposal.TITLE
         verdicts = _located(proposal.verdict_section(roles), "source", source)
@@ -118,34 +157,36 @@ def _for_two(source: _Table, audit: _Table) -> Draft:
     if labelling:
         title = list(dict.fromkeys(title + labelling.title))
         labels = labelling.labels_beside(verdicts)
-    elif judging and not judging.has_labels and _fits(judging, "label", in_audit):
+        labels = fitting.with_reading(labels, labelling.settings(), "label", in_audit)
+    elif judging and not judging.has_labels and _has_labels_of(judging, roles):
         labels = judging.labels
     else:
-        labels = proposal.label_section(roles)
+        ids = judging.settings()["id"] if judging else [column.name for column in roles.ids]
+        labels = proposal.label_section(roles, ids)
     return Draft(title, verdicts, _located(labels, "audit", audit), proposal.MEASUREMENT)
 
 
-def _has_columns_of(recipe: Recipe, roles: Roles) -> bool:
-    names = {column.name for column in roles.source}
-    is_bare = names == {*recipe.settings()["id"], recipe.settings()["prediction"]["column"]}
-    return is_bare and _fits(recipe, "prediction", roles.source)
+def _has_columns_of(recipe: Recipe, source: Table) -> bool:
+    settings, names = recipe.settings(), {column.name for column in source.columns}
+    is_bare = names == {*settings["id"], settings["prediction"]["column"]}
+    return is_bare and fitting.reads(settings, "prediction", source)
 
 
-def _fits(recipe: Recipe, key: str, columns: list[ColumnProfile]) -> bool:
-    """Whether the table has the recipe's column for that outcome, with the recipe's values."""
-    outcome = recipe.settings()[key]
-    known = {*outcome["positive"], *outcome["negative"]}
-    return any(
-        column.name == outcome["column"] and set() < set(map(str.lower, column.values)) <= known
-        for column in columns
-    )
+def _has_labels_of(recipe: Recipe, roles: Roles) -> bool:
+    is_plain = not (roles.siblings or roles.has_votes)
+    return is_plain and fitting.reads(recipe.settings(), "label", roles.labelled)
 
 
-def _from_recipe(source: _Table, recipe: Recipe) -> list[str]:
+def _from_recipe(source: _Input, recipe: Recipe, table: Table) -> list[str]:
     """Its section on verdicts, with the metrics that there are to choose from."""
     lines, settings = _located(recipe.verdicts, "source", source), recipe.settings()
-    frame = source.through(recipe, "source") if "where" in settings else None
+    frame = source.through(recipe, "source")
     if frame is None:
+        return [*comment("The query does not fit this export yet: `check` says why."), *lines]
+    lines = fitting.with_id(
+        fitting.with_reading(lines, settings, "prediction", table), settings, table
+    )
+    if "where" not in settings:
         return lines
     found = values_by(frame, settings["failure_type"], settings["prediction"]["column"])
     metrics = "; ".join(f"{shown(name)} with {listed(values, 5)}" for name, values in found.items())
@@ -153,7 +194,7 @@ def _from_recipe(source: _Table, recipe: Recipe) -> list[str]:
     return [*lines[:place], *comment(f"Found: {metrics or 'no verdicts'}."), *lines[place:]]
 
 
-def _located(section: list[str], key: str, table: _Table) -> list[str]:
+def _located(section: list[str], key: str, table: _Input) -> list[str]:
     if table.location:
         return with_setting(section, key, table.location)
     kept = [line for line in section if not line.startswith(f"{key}:")]

@@ -1,11 +1,15 @@
-"""A profile of every plain column of a table that no settings describe yet."""
+"""Looks at the columns of a table that no settings describe yet."""
 
+import re
 from collections import defaultdict
+from collections.abc import Sequence
 
+import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spec_metrics.counting.rows.nested import Reach, sql_name
 from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.schema import Schema
 from spec_metrics.engine.sail.expressions import about_distinct
@@ -13,6 +17,7 @@ from spec_metrics.settings.outcome import MISSING_WORDS, NUMBER
 from spec_metrics.tables.column_profile import FEW_VALUES, ColumnProfile
 
 _MOST_COLUMNS = 300
+_MOST_CELLS = 1_000_000
 _LONGEST_VALUE = 100
 _FACTS = ("n_rows", "n_filled", "n_distinct", "longest", "is_numeric")
 
@@ -31,7 +36,8 @@ def column_profiles(frame: DataFrame, role: str) -> list[ColumnProfile]:
     if not fields:
         return []
     texts = F.array(*(field.as_text() for field in fields))
-    cells = frame.select(F.posexplode(texts).alias("place", "raw")).select("place", _text())
+    cells = frame.select(F.posexplode(texts).alias("place", "raw"))
+    cells = cells.select("place", F.substring(_text(F.col("raw")), 1, _LONGEST_VALUE).alias("text"))
     text = F.col("text")
     number = F.when(text.rlike(f"^{NUMBER}$"), text.cast("double"))
     facts = cells.groupBy("place").agg(
@@ -51,7 +57,7 @@ def column_profiles(frame: DataFrame, role: str) -> list[ColumnProfile]:
         values[place][value] = n
     return [
         ColumnProfile(
-            fields[place].name,
+            fields[place].path,
             **{key: row[key] for key in _FACTS},
             span=tuple(row["numbers" if row["is_numeric"] else "texts"]),
             values=values[place],
@@ -60,6 +66,63 @@ def column_profiles(frame: DataFrame, role: str) -> list[ColumnProfile]:
     ]
 
 
-def _text() -> Column:
-    text = F.substring(trimmed(F.col("raw")), 1, _LONGEST_VALUE)
-    return F.when(~F.lower(text).isin(*sorted(MISSING_WORDS)), text).alias("text")
+def sample_step(columns: Sequence[ColumnProfile]) -> int:
+    """One row in so many is fetched by `some_rows`."""
+    return 1 + sum(column.n_rows for column in columns) // _MOST_CELLS
+
+
+def some_rows(frame: DataFrame, columns: Sequence[ColumnProfile], by: str | None) -> pd.DataFrame:
+    """As text. Rows with one value of `by` stay together. Long text ends in a hash of it all."""
+    texts, names = _texts(frame, columns), [column.name for column in columns]
+    if (step := sample_step(columns)) > 1:
+        drawn_by = [texts.columns[names.index(by)]] if by else texts.columns
+        texts = texts.filter(F.pmod(F.xxhash64(*drawn_by), F.lit(step)) == 0)
+    short = (
+        F.concat(F.substring(name, 1, _LONGEST_VALUE), F.md5(name))
+        if column.longest == _LONGEST_VALUE
+        else F.col(name)
+        for name, column in zip(texts.columns, columns, strict=True)
+    )
+    rows = texts.select(*(text.alias(f"c{place}") for place, text in enumerate(short)))
+    most = 2 * _MOST_CELLS // len(columns)
+    return pd.DataFrame(rows.limit(most).collect(), columns=names, dtype=object)
+
+
+def n_repeats(frame: DataFrame, columns: Sequence[ColumnProfile]) -> int:
+    """The rows that equal an earlier one in these columns. The first, an id, must be filled."""
+    texts = _texts(frame, columns).dropna(subset="c0")
+    sizes = texts.groupBy(*texts.columns).count()
+    return sizes.agg(F.sum(F.col("count") - 1)).collect()[0][0] or 0
+
+
+def array_queries(frame: DataFrame, columns: Sequence[ColumnProfile]) -> dict[str, str]:
+    """For each array of objects, also as JSON text, a query that gives each object a row."""
+    reaches = {
+        field.name: Reach(sql_name(*field.path), field.type)
+        for field in Schema("", frame.schema).fields
+        if isinstance(field.type, T.ArrayType)
+        and isinstance(field.type.elementType, T.StructType | T.MapType)
+    }
+    for column in columns:
+        keys = re.findall(r'[{,]\s*"(\w+)"\s*:', " ".join(column.span), re.ASCII)
+        if keys and all(re.match(r"\[\s*[{\]]", end) for end in column.span):
+            fields = [T.StructField(key, T.StringType()) for key in dict.fromkeys(keys)]
+            type_ = T.ArrayType(T.StructType(fields))
+            sql = f"from_json({sql_name(*column.path)}, '{type_.simpleString()}')"
+            reaches[column.name] = Reach(sql, type_)
+    queries = {}
+    for name, reach in reaches.items():
+        value, alias = reach.to_plain_value(), sql_name(f"{name.replace('.', '_')}_value")
+        queries[name] = f"SELECT *, {value.sql} AS {alias} FROM input {' '.join(value.views)}"
+    return queries
+
+
+def _texts(frame: DataFrame, columns: Sequence[ColumnProfile]) -> DataFrame:
+    fields = {f.path: f for f in Schema("", frame.schema).fields}
+    texts = (_text(fields[column.path].as_text()) for column in columns)
+    return frame.select(*(text.alias(f"c{place}") for place, text in enumerate(texts)))
+
+
+def _text(raw: Column) -> Column:
+    text = trimmed(raw)
+    return F.when(~F.lower(text).isin(*sorted(MISSING_WORDS)), text)

@@ -1,8 +1,11 @@
 """Opening an input, in the way of the session's engine."""
 
+from pathlib import Path
+
 from pyspark.sql import SparkSession
 
 from spec_metrics.engine.names import LOCAL, engine_of
+from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import catalog_name
@@ -16,6 +19,12 @@ from spec_metrics.storage.spark_paths import files_under
 def open_input(spark: SparkSession, setting: str, settings: Settings) -> Input:
     """`setting` is `source` or `audit`."""
     location = getattr(settings, setting)
+    # `prod.eval` may well be a table of a catalog.
+    if location.endswith(".eval") and Path(location).expanduser().is_file():
+        raise InputError(
+            f"`{setting}` is {location!r}, a log in Inspect's own format. Convert it with "
+            "`inspect log convert LOG --to json --output-dir FOLDER`, and name the JSON file."
+        )
     with spark_errors(f"read `{setting}`, {location!r}", "Check the location and its files."):
         if engine_of(spark) != LOCAL:
             return open_by_spark(spark, setting, settings)

@@ -117,17 +117,16 @@ def argilla_flat():
         }
 
 
-def inspect():
+def inspect(is_signed=True):
     def sample(item, flag, label):
         score = {"value": _word(flag, "I", "C"), "history": []}
         if label is not None and flag != label:
             edit = {"value": _word(label, "I", "C")}
-            score = {**edit, "history": [{"value": score["value"]}, edit]}
-        return {
-            "id": item,
-            "epoch": 1,
-            "scores": {} if flag is None else {"model_graded_qa": score},
-        }
+            edit |= {"provenance": {"author": "ann"}} if is_signed else {}
+            # A person's score on a sample that the scorer left out is all of its history.
+            own = [] if flag is None else [{"value": score["value"]}]
+            score = {"value": edit["value"], "history": [*own, edit]}
+        return {"id": item, "epoch": 1, "scores": {"model_graded_qa": score}}
 
     return {"eval": {"task": "t"}, "plan": {"name": "p"}, "samples": [sample(*i) for i in ITEMS]}
 
@@ -153,9 +152,13 @@ def promptfoo_json(is_rated):
     return {"evalId": "e", "results": {"results": list(promptfoo(is_rated))}}
 
 
-def openai_batch():
+def openai_batch(is_responses=False):
     for item, flag, _ in ITEMS:
         content = json.dumps({"verdict": _word(flag)})
         content = '{"verdict": "fa' if flag is None else f"```json\n{content}\n```"
         body = {"model": "m", "choices": [{"message": {"content": content}}]}
+        if is_responses:
+            thought = {"type": "reasoning", "content": [{"text": '{"verdict": "fail"}'}]}
+            reply = {"type": "message", "content": [{"type": "output_text", "text": content}]}
+            body = {"model": "m", "output": [thought] if flag is None else [thought, reply]}
         yield {"id": f"r {item}", "custom_id": item, "response": {"body": body}, "error": None}
