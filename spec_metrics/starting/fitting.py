@@ -15,10 +15,11 @@ _MOST_STRAY = 0.01
 
 def reads(settings: dict[str, Any], key: str, table: Table) -> bool:
     """Whether the table has the recipe's column for that outcome, with the recipe's values."""
-    if not (column := table.find(settings[key]["column"])):
+    rows, name = table.rows(None), settings[key]["column"]
+    if name not in rows or rows[name].isna().all():
         return False
     words = Outcome(**settings[key]).vocabulary
-    values = table.rows(None)[column.name].dropna().str.lower()
+    values = rows[name].dropna().str.lower()
     stray = values[~values.isin(words.positive | words.negative)]
     has_scores = any(re.fullmatch(NUMBER, value) for value in stray)
     return not has_scores and len(stray) <= _MOST_STRAY * len(values)
@@ -40,11 +41,8 @@ def with_reading(lines: list[str], settings: dict[str, Any], key: str, table: Ta
 
 
 def with_id(lines: list[str], settings: dict[str, Any], table: Table) -> list[str]:
-    names = [*settings["id"], *(settings[k] for k in ("model", "failure_type") if k in settings)]
-    if not all(map(table.find, settings["id"])):
-        return lines
-    key = tuple(table.own(map(table.find, names)))
-    if not (n_repeats := table.n_repeats(key)):
+    key = (*settings["id"], *(settings[k] for k in ("model", "failure_type") if k in settings))
+    if not (set(key) <= set(table.rows(None)) and (n_repeats := table.n_repeats(key))):
         return lines
     rows = table.rows(key[0])
     differing = rows.groupby(list(key), dropna=False).nunique().gt(1).any()

@@ -1,8 +1,11 @@
 """The sections of a settings file for an unknown table. What only the user knows is left open."""
 
+import re
+
 from spec_metrics.errors import counted, listed, shown
 from spec_metrics.spark_names import quoted
 from spec_metrics.starting.items import annotator_of, id_columns
+from spec_metrics.starting.names import VOTERS, stem
 from spec_metrics.starting.readings import found, reading
 from spec_metrics.starting.roles import Roles
 from spec_metrics.starting.table import Table
@@ -21,6 +24,7 @@ MEASUREMENT = [
     "design:",
     "output: ./results",
 ]
+_VOTES = rf"(human |expert )?({VOTERS}|annotation|human|expert)( (label|vote|score|rating))?"
 _MAJORITY = "on_duplicate: majority  # of an item's annotators"
 
 
@@ -53,7 +57,8 @@ def label_section(roles: Roles, ids: list[str]) -> list[str]:
     if roles.siblings:
         names = listed(column.name for column in roles.siblings)
         lines += comment(f"{names} look like a column for each annotator. To make a row for each:")
-        if ids and label in roles.siblings:
+        # `label_1` and `label_2` may as well answer two questions.
+        if ids and label and label in roles.siblings and re.fullmatch(_VOTES, stem(label)):
             return lines + _stacked(roles, ids) + reading("label", roles.siblings, table, "vote")
         lines += [f"# {line}" for line in _stacked(roles, ids or ["ID"])]
         lines += [f"# The label's column is then `vote`{'' if ids else ', and ID is your `id`'}."]
@@ -63,24 +68,29 @@ def label_section(roles: Roles, ids: list[str]) -> list[str]:
     if ids and roles.has_votes:
         lines += ["# An id repeats only as a row for each label that it was given."]
         lines += [f"annotator: {scalar(c.name)}" for c in [annotator_of(roles)] if c] + [_MAJORITY]
+    elif roles.audit_key and (n_repeats := table.n_repeats(roles.audit_key)):
+        lines += comment(
+            f"In the audit, the id repeats on {counted(n_repeats, 'row')}. If they answer several "
+            "questions, set `failure_type`. If they are votes, set `on_duplicate: majority`."
+        )
     return lines
 
 
 def _split(roles: Roles) -> list[str]:
-    if not (roles.key and (column := roles.key.split)):
+    # A run takes up a column called `model` by itself, and checks it against the labels.
+    default = None if roles.model or roles.verdicts[1:] else roles.source.find("model")
+    if not (column := roles.key.split if roles.key else default):
         return []
-    name = shown(column.name)
-    if roles.split_kind == "unknown":
-        # A run takes up a column called `model` by itself, and checks it against the labels.
-        is_default = column is roles.source.find("model")
+    name, is_default = shown(column.name), column is default
+    if roles.split_kind in ("unknown", None):
         text = (
-            f"An id has a row for each {name}: {found(column)}. If they are judges, name the "
+            f"{name} has {found(column)}. If they are judges, name the "
             "column here. If they wrote the answers, add it to `id` and `strata` instead."
         )
         return [*comment(text), f"# model: {scalar(column.name)}" if is_default else 'model: "?"']
     if roles.split_kind != "generators":
         return []
-    lines = comment(f"Rows of one id are other answers under each {name}, so it names no judges.")
+    lines = comment(f"An id has a row for each {name}, and they are not the judges.")
     if not roles.labelled.find(column.name):
         lines += comment(f"The audit lacks {name}. Add it there, to say which answer was labelled.")
     return lines
@@ -119,7 +129,7 @@ def _without_false_type(roles: Roles, table: Table, key: str) -> list[str]:
 
 def _arrays(table: Table, key: str) -> list[str]:
     lines = []
-    for name, query in table.arrays.items():
+    for name, query in table.arrays().items():
         advice = ". If they are people's, make it the `audit_query`" if key == "query" else ""
         lines += comment(f"{shown(name)} is an array of objects. This gives each a row{advice}:")
         lines += [f"# {key}: {scalar(query)}"]

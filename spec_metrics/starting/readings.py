@@ -46,6 +46,8 @@ def found(column: ColumnProfile) -> str:
     text = ", ".join(f"{shown(value)} ({n:,})" for value, n in column.values.items())
     low, high = column.span if column.is_numeric else map(shown, column.span)
     text = text or f"{'numbers' if column.is_numeric else 'text'} from {low} to {high}"
+    if column.values and (n_others := column.n_filled - sum(column.values.values())):
+        text += f", others ({n_others:,})"
     n_empty = column.n_rows - column.n_filled
     return f"{text}; {n_empty:,} empty" if n_empty else text
 

@@ -21,7 +21,7 @@ from spec_metrics.starting.names import (
 )
 from spec_metrics.starting.outcomes import Outcomes, best
 from spec_metrics.starting.table import Table
-from spec_metrics.tables.column_profile import ColumnProfile
+from spec_metrics.tables.column_profile import FEW_VALUES, ColumnProfile
 
 _FAULTS = r"(failure|error) (types?|categor\w+|modes?|tags)"
 _TYPES = r"failure type|error type|metric( name)?|criterion|check( name)?|dimension|rubric"
@@ -82,10 +82,8 @@ class Roles(Outcomes):
             return None
         if self.key.split is self.date:
             return "days"
-        kind = kind_of(self, self.key, self._series)
-        if self._judge or self.verdicts[1:]:
-            return "generators"
-        return kind
+        has_judges = self._judge or self.verdicts[1:]
+        return "generators" if has_judges else kind_of(self, self.key, self._series)
 
     @cached_property
     def model(self) -> ColumnProfile | None:
@@ -98,13 +96,23 @@ class Roles(Outcomes):
         return self.key.ids if self.key else []
 
     @cached_property
+    def audit_key(self) -> tuple[str, ...]:
+        """What should name one row of an audit apart."""
+        if not (self.audit and self.key):
+            return ()
+        return tuple(self.audit.own([*self.key.ids, self.key.split, *self._series]))
+
+    @cached_property
     def has_votes(self) -> bool:
         """Whether an item has a row for each annotator."""
-        if not (self.audit and self.ids):
+        if not (self.audit and self.audit_key):
             return bool(self.key and self.key.has_votes)
-        split = self.key.split if self.key else None
-        names = tuple(self.audit.own([*self.ids, *self._series, split]))
-        return bool(annotator_of(self) and self.audit.n_repeats(tuple(dict.fromkeys(names))))
+        voter, key = annotator_of(self), self.audit_key
+        # Answers to different questions are no votes.
+        asked = (c for c in self.audit.columns if is_called(c, _TYPES) and c.n_distinct > 1)
+        if voter is None or any(column.name not in key for column in asked):
+            return False
+        return bool(self.audit.n_repeats(key)) and not self.audit.n_repeats((*key, voter.name))
 
     @cached_property
     def date(self) -> ColumnProfile | None:
@@ -155,8 +163,7 @@ class Roles(Outcomes):
             column
             for column in self._groupings
             if column not in [*self._series, *self.ids, split]
-            and is_word(column)
-            and column.n_distinct <= column.n_rows / 5
+            and column.n_distinct <= min(FEW_VALUES, column.n_rows / 5)
             and self._may_split(column)
             and (self.key or not is_called(column, "model"))
         ]

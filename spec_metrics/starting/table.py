@@ -1,4 +1,4 @@
-"""What `init` can learn of one input, without knowing the engine."""
+"""What `init` can learn of one input. Each look costs a query, so it is taken when needed."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,15 +11,19 @@ from spec_metrics.tables.column_profile import ColumnProfile
 
 @dataclass(frozen=True)
 class Table:
-    columns: list[ColumnProfile]
     # Every outer column, also the empty and the nested ones.
     names: list[str]
+    profiles: Callable[[], list[ColumnProfile]]
     # For each array of objects, a query that reaches inside it.
-    arrays: dict[str, str]
+    arrays: Callable[[], dict[str, str]]
     # The rows as text. Of a large table a sample, with all or none of each value of the argument.
     rows: Callable[[str | None], pd.DataFrame]
     # Over all the rows: those that repeat an earlier one in these columns.
     n_repeats: Callable[[tuple[str, ...]], int]
+
+    @property
+    def columns(self) -> list[ColumnProfile]:
+        return self.profiles()
 
     def find(self, name: str) -> ColumnProfile | None:
         return next((c for c in self.columns if folded(c.name) == folded(name)), None)

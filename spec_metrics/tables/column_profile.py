@@ -8,7 +8,8 @@ FEW_VALUES = 12
 class ColumnProfile(NamedTuple):
     """Of its filled cells, as text. `n_distinct` is an estimate once it passes `FEW_VALUES`.
 
-    `values` has the rows of each value, commonest first, and is empty if there are more values.
+    `values` has the rows of each value, commonest first. If there are more values, it has
+    only the few words that fill most rows, if any do.
     `span` is the least and the greatest, as numbers if most of them are numbers.
     """
 

@@ -59,7 +59,7 @@ class _Input:
             query = f"SELECT {', '.join(map(quoted, self.given.frame.columns))} FROM input"
             job = self.job.model_copy(update={setting_for(self.role, "query"): query})
             frame = self._opened_for(job).frame
-        return _table(frame, self.role)
+        return _table(frame)
 
     def _opened_for(self, job: Settings) -> Input:
         # How a pandas frame's lists reach Spark depends on the query.
@@ -67,22 +67,22 @@ class _Input:
         return as_given(self.spark, job, self.role, self.frame) if is_pandas else self.given
 
 
-def _table(frame: DataFrame, role: str) -> Table:
-    profiles = {column.name: column for column in columns.column_profiles(frame, role)}
-    found = list(profiles.values())
-    is_whole = columns.sample_step(found) == 1
-    fetch = cache(lambda by: columns.some_rows(frame, found, by))
+def _table(frame: DataFrame) -> Table:
+    profiles = cache(lambda: columns.column_profiles(frame))
+    whole, n_rows = cache(lambda: columns.all_rows(frame)), cache(frame.count)
+
+    @cache
+    def rows(by: str | None) -> pd.DataFrame:
+        return columns.some_rows(frame, n_rows(), by) if (found := whole()) is None else found
 
     @cache
     def n_repeats(names: tuple[str, ...]) -> int:
-        if is_whole:
-            return int(fetch(None).dropna(subset=names[0]).duplicated(list(names)).sum())
-        return columns.n_repeats(frame, [profiles[name] for name in names])
+        if (found := whole()) is None:
+            return columns.n_repeats(frame, names)
+        return int(found.dropna(subset=names[0]).duplicated(list(names)).sum())
 
-    arrays = columns.array_queries(frame, found)
-    return Table(
-        found, frame.columns, arrays, lambda by: fetch(None if is_whole else by), n_repeats
-    )
+    arrays = cache(lambda: columns.array_queries(frame, profiles()))
+    return Table(frame.columns, profiles, arrays, rows, n_repeats)
 
 
 def starting_settings(
@@ -142,7 +142,7 @@ def _for_two(source: _Input, audit: _Input) -> Draft:
     if labelling and "audit_query" not in labelling.settings():
         # The labelling tool's own numbers are no ids of items.
         kept = [column for column in in_audit.columns if column.name not in labelling.known_by]
-        in_audit = replace(in_audit, columns=kept)
+        in_audit = replace(in_audit, profiles=lambda: kept)
     roles = Roles(source.table(judging, "source"), in_audit)
 
     if judging:
@@ -158,7 +158,7 @@ def _for_two(source: _Input, audit: _Input) -> Draft:
         title = list(dict.fromkeys(title + labelling.title))
         labels = labelling.labels_beside(verdicts)
         labels = fitting.with_reading(labels, labelling.settings(), "label", in_audit)
-    elif judging and not judging.has_labels and _has_labels_of(judging, roles):
+    elif judging and not judging.has_labels and _has_labels_of(judging, in_audit):
         labels = judging.labels
     else:
         ids = judging.settings()["id"] if judging else [column.name for column in roles.ids]
@@ -172,9 +172,10 @@ def _has_columns_of(recipe: Recipe, source: Table) -> bool:
     return is_bare and fitting.reads(settings, "prediction", source)
 
 
-def _has_labels_of(recipe: Recipe, roles: Roles) -> bool:
-    is_plain = not (roles.siblings or roles.has_votes)
-    return is_plain and fitting.reads(recipe.settings(), "label", roles.labelled)
+def _has_labels_of(recipe: Recipe, audit: Table) -> bool:
+    settings = recipe.settings()
+    is_bare = set(audit.names) == {*settings["id"], settings["label"]["column"]}
+    return is_bare and fitting.reads(settings, "label", audit)
 
 
 def _from_recipe(source: _Input, recipe: Recipe, table: Table) -> list[str]:

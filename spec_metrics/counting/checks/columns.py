@@ -11,28 +11,21 @@ from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.nested import Reach, sql_name
 from spec_metrics.counting.rows.outcomes import trimmed
-from spec_metrics.counting.rows.schema import Schema
+from spec_metrics.counting.rows.schema import Field, Schema
 from spec_metrics.engine.sail.expressions import about_distinct
 from spec_metrics.settings.outcome import MISSING_WORDS, NUMBER
 from spec_metrics.tables.column_profile import FEW_VALUES, ColumnProfile
 
 _MOST_COLUMNS = 300
+_MOST_WORDS = 1_000
 _MOST_CELLS = 1_000_000
 _LONGEST_VALUE = 100
 _FACTS = ("n_rows", "n_filled", "n_distinct", "longest", "is_numeric")
 
 
-def column_profiles(frame: DataFrame, role: str) -> list[ColumnProfile]:
-    """Columns that are empty, or that share their name, are left out."""
-    fields = Schema(role, frame.schema).fields
-    names = [field.name.casefold() for field in fields]
-    fields = [
-        field
-        for field in fields
-        if isinstance(field.type, T.AtomicType)
-        and not isinstance(field.type, T.BinaryType)
-        and names.count(field.name.casefold()) == 1
-    ][:_MOST_COLUMNS]
+def column_profiles(frame: DataFrame) -> list[ColumnProfile]:
+    """Empty columns are left out."""
+    fields = list(_plain_fields(frame).values())
     if not fields:
         return []
     texts = F.array(*(field.as_text() for field in fields))
@@ -50,7 +43,11 @@ def column_profiles(frame: DataFrame, role: str) -> list[ColumnProfile]:
         F.array(F.min_by(text, number), F.max_by(text, number)).alias("numbers"),
     )
     found = {row["place"]: row for row in facts.collect() if row["n_filled"]}
-    few = [place for place, row in found.items() if row["n_distinct"] <= FEW_VALUES]
+    few = [
+        place
+        for place, row in found.items()
+        if row["n_distinct"] <= (FEW_VALUES if row["is_numeric"] else _MOST_WORDS)
+    ]
     tallies = cells.filter(F.col("place").isin(few)).dropna().groupBy("place", "text").count()
     values: dict[int, dict[str, int]] = defaultdict(dict)
     for place, value, n in sorted(tallies.collect(), key=lambda row: (-row[2], row[1])):
@@ -60,37 +57,30 @@ def column_profiles(frame: DataFrame, role: str) -> list[ColumnProfile]:
             fields[place].path,
             **{key: row[key] for key in _FACTS},
             span=tuple(row["numbers" if row["is_numeric"] else "texts"]),
-            values=values[place],
+            values=_usual(values[place]),
         )
         for place, row in sorted(found.items())
     ]
 
 
-def sample_step(columns: Sequence[ColumnProfile]) -> int:
-    """One row in so many is fetched by `some_rows`."""
-    return 1 + sum(column.n_rows for column in columns) // _MOST_CELLS
+def all_rows(frame: DataFrame) -> pd.DataFrame | None:
+    """As text, or None if there are too many."""
+    names = list(_plain_fields(frame))
+    rows = _fetched(_texts(frame, names), names)
+    return rows if rows.size <= _MOST_CELLS else None
 
 
-def some_rows(frame: DataFrame, columns: Sequence[ColumnProfile], by: str | None) -> pd.DataFrame:
-    """As text. Rows with one value of `by` stay together. Long text ends in a hash of it all."""
-    texts, names = _texts(frame, columns), [column.name for column in columns]
-    if (step := sample_step(columns)) > 1:
-        drawn_by = [texts.columns[names.index(by)]] if by else texts.columns
-        texts = texts.filter(F.pmod(F.xxhash64(*drawn_by), F.lit(step)) == 0)
-    short = (
-        F.concat(F.substring(name, 1, _LONGEST_VALUE), F.md5(name))
-        if column.longest == _LONGEST_VALUE
-        else F.col(name)
-        for name, column in zip(texts.columns, columns, strict=True)
-    )
-    rows = texts.select(*(text.alias(f"c{place}") for place, text in enumerate(short)))
-    most = 2 * _MOST_CELLS // len(columns)
-    return pd.DataFrame(rows.limit(most).collect(), columns=names, dtype=object)
+def some_rows(frame: DataFrame, n_rows: int, by: str | None) -> pd.DataFrame:
+    """A sample of a larger table, in which the rows with one value of `by` stay together."""
+    names = list(_plain_fields(frame))
+    texts, step = _texts(frame, names), 1 + 2 * n_rows * len(names) // _MOST_CELLS
+    draw = F.xxhash64(*([f"c{names.index(by)}"] if by else texts.columns))
+    return _fetched(texts.filter(F.pmod(draw, F.lit(step)) == 0), names)
 
 
-def n_repeats(frame: DataFrame, columns: Sequence[ColumnProfile]) -> int:
+def n_repeats(frame: DataFrame, names: Sequence[str]) -> int:
     """The rows that equal an earlier one in these columns. The first, an id, must be filled."""
-    texts = _texts(frame, columns).dropna(subset="c0")
+    texts = _texts(frame, names).dropna(subset="c0")
     sizes = texts.groupBy(*texts.columns).count()
     return sizes.agg(F.sum(F.col("count") - 1)).collect()[0][0] or 0
 
@@ -99,7 +89,7 @@ def array_queries(frame: DataFrame, columns: Sequence[ColumnProfile]) -> dict[st
     """For each array of objects, also as JSON text, a query that gives each object a row."""
     reaches = {
         field.name: Reach(sql_name(*field.path), field.type)
-        for field in Schema("", frame.schema).fields
+        for field in Schema("table", frame.schema).fields
         if isinstance(field.type, T.ArrayType)
         and isinstance(field.type.elementType, T.StructType | T.MapType)
     }
@@ -117,10 +107,44 @@ def array_queries(frame: DataFrame, columns: Sequence[ColumnProfile]) -> dict[st
     return queries
 
 
-def _texts(frame: DataFrame, columns: Sequence[ColumnProfile]) -> DataFrame:
-    fields = {f.path: f for f in Schema("", frame.schema).fields}
-    texts = (_text(fields[column.path].as_text()) for column in columns)
-    return frame.select(*(text.alias(f"c{place}") for place, text in enumerate(texts)))
+def _usual(values: dict[str, int]) -> dict[str, int]:
+    """A judge that rambles on some rows still has a few usual answers."""
+    if len(values) <= FEW_VALUES:
+        return values
+    total = sum(values.values())
+    usual = {value: n for value, n in values.items() if n > max(1, total / FEW_VALUES)}
+    return usual if sum(usual.values()) >= 0.75 * total else {}
+
+
+def _plain_fields(frame: DataFrame) -> dict[str, Field]:
+    """Less those that share their name."""
+    fields = Schema("table", frame.schema).fields
+    names = [field.name.casefold() for field in fields]
+    plain = [
+        field
+        for field in fields
+        if isinstance(field.type, T.AtomicType)
+        and not isinstance(field.type, T.BinaryType)
+        and names.count(field.name.casefold()) == 1
+    ]
+    return {field.name: field for field in plain[:_MOST_COLUMNS]}
+
+
+def _texts(frame: DataFrame, names: Sequence[str]) -> DataFrame:
+    fields = _plain_fields(frame)
+    raw = frame.select(*(fields[name].as_text().alias(f"c{n}") for n, name in enumerate(names)))
+    return raw.select(*(_text(F.col(name)).alias(name) for name in raw.columns))
+
+
+def _fetched(texts: DataFrame, names: list[str]) -> pd.DataFrame:
+    def short(name: str) -> Column:
+        cut = F.concat(F.substring(name, 1, _LONGEST_VALUE), F.md5(name))
+        return F.when(F.length(name) > _LONGEST_VALUE, cut).otherwise(F.col(name)).alias(name)
+
+    if not names:
+        return pd.DataFrame()
+    rows = texts.select(*map(short, texts.columns)).limit(_MOST_CELLS // len(names) + 1)
+    return pd.DataFrame(rows.collect(), columns=names, dtype=object)
 
 
 def _text(raw: Column) -> Column:

@@ -1,4 +1,4 @@
-"""`init` proposes nothing that the rows contradict, and is not put off by tables that look alike."""
+"""`init` proposes nothing that the rows contradict. All tables are synthetic."""
 
 import json
 
@@ -74,7 +74,7 @@ def test_one_repeat_is_found_in_a_table_too_large_to_fetch(spark, proposed):
     rows = spark.range(n_rows).selectExpr(
         "greatest(id, 1) AS trace_id", "id DIV 5 AS session", "id % 5 AS turn", "id % 2 AS verdict"
     )
-    assert columns.sample_step(columns.column_profiles(rows, "source")) > 1
+    assert columns.all_rows(rows) is None
     ids = proposed(rows)[0]["id"]
     assert rows.select(*ids).distinct().count() == n_rows
 
@@ -100,6 +100,10 @@ def test_annotators_in_an_audit_apart_are_settled_too(proposed, cells):
     job, _ = proposed(ROWS.drop(columns="human"), labels)
     assert job["annotator"] == "reviewer"
     assert cells(job, ROWS.drop(columns="human"), labels) == CELLS
+    questions = labels.assign(criterion=labels["reviewer"].map({"a": "tone", "b": "facts"}))
+    job, text = proposed(ROWS.drop(columns="human"), questions)
+    assert "on_duplicate" not in job
+    assert f"the id repeats on {N} rows" in text
 
 
 @on_the_driver
@@ -153,9 +157,9 @@ def test_types_on_labelled_failures_are_tags_and_types_on_all_rows_are_types(pro
     [
         (["label"], ["grade"], "label", "grade"),
         (["label", "prediction"], ["escalated"], "prediction", "label"),
-        (["label_1", "label_2"], [], "?", "vote"),
+        (["label_1", "label_2"], [], "?", "label_1"),
         (["label_ann", "label_bob"], [], "?", "label_ann"),
-        (["label", "second_label"], [], "?", "vote"),
+        (["label", "second_label"], [], "?", "label"),
         (["llm_annotation", "human_judgement"], [], "llm_annotation", "human_judgement"),
         (["model_label", "label"], [], "model_label", "label"),
         ([], ["verdict"], "verdict", "?"),
@@ -207,3 +211,11 @@ def test_codes_among_grades_are_shown_and_never_settled(proposed, values, missin
     assert f"# missing: {missing} " in text.partition("label:")[0]
     assert "missing" not in job["prediction"] | job["label"]
     assert ("positive_when" in job["prediction"]) == is_rule
+
+
+@on_the_driver
+def test_a_judge_that_rambles_is_not_passed_over_for_a_column_of_numbers(proposed):
+    replies = FLAGS * 4 + [f"I cannot say, {n}" for n in range(N)]
+    job, text = proposed(pd.DataFrame({"score": range(5 * N), "verdict": replies}))
+    assert job["prediction"] == {"column": "verdict", "positive": [], "negative": []}
+    assert "'pass' (128), 'fail' (32), others (40)" in text
