@@ -16,7 +16,7 @@ ROWS = pd.DataFrame({"item_id": range(N), "verdict": FLAGS, "human": FAILS})
 # Of the numbers under 40, 2 are multiples of 4 and of 5, 8 of 4 alone, and 6 of 5 alone.
 CELLS = (2, 8, 6, 24)
 HALF = ROWS.assign(human=ROWS["human"].where(ROWS["item_id"] < N / 2))
-# These reason on the driver, alike for both engines. The others take each query to Spark too.
+# These reason on the driver, alike for both engines. The others take each query to the JVM too.
 on_the_driver = pytest.mark.local_only
 
 
@@ -69,6 +69,14 @@ def test_an_id_is_proposed_only_if_it_never_repeats(proposed, parts, ids):
     assert ("repeats on" in text) == (ids is None)
 
 
+def test_a_sample_keeps_an_id_s_rows_together_and_repeats_are_counted_exactly(spark):
+    rows = spark.range(0, 200, 1, 1).selectExpr("id DIV 2 AS item", "id % 2 = 0 OR id < 6 AS side")
+    sizes = columns.some_rows(rows, 500_000, "item")["item"].value_counts()
+    assert (set(sizes), 10 < len(sizes) < 60) == ({2}, True)
+    assert columns.n_repeats(rows, ["item", "side"]) == 3
+
+
+@on_the_driver
 def test_one_repeat_is_found_in_a_table_too_large_to_fetch(spark, proposed):
     n_rows = 250_001
     rows = spark.range(n_rows).selectExpr(
