@@ -54,8 +54,11 @@ class _Input:
 
     def table(self, recipe: Recipe | None, side: str) -> Table:
         """As the recipe reads it, or else as it is."""
-        frame = self.through(recipe, side, is_narrowed=True) if recipe else None
+        frame = None
+        if recipe and setting_for(side, "query") in recipe.settings():
+            frame = self.through(recipe, side, is_narrowed=True)
         if frame is None:
+            # Once a query names them, a pandas frame's lists and dictionaries arrive as such.
             query = f"SELECT {', '.join(map(quoted, self.given.frame.columns))} FROM input"
             job = self.job.model_copy(update={setting_for(self.role, "query"): query})
             frame = self._opened_for(job).frame
