@@ -11,11 +11,13 @@ _FAR, _FAR_FOR_NINES = 20, 9
 _MOST_CODES = 3
 # A long tail gives one far score, and not the same one again and again.
 _FEWEST_REPEATS = 3
-# On so many rows, a scale that goes on to 9 would show a 6, a 7 or an 8.
+# On so many rows, a scale that goes on to 9 would show a 6, a 7 or an 8, and one that goes on
+# below -1 a -2.
 _ROWS_TO_SHOW_A_GAP = 100
 # How unlikely the lowest grade's rows must be for a true grade. It takes less if the other side's
 # scale starts just above it, and nothing if that holds of so many labelled rows.
 _ALARM_LEVEL, _LEVEL_BESIDE_A_SCALE, _ROWS_BESIDE_A_SCALE = 1e-5, 0.05, 100
+_EXPECTED_ZEROS = 15
 
 
 class Ends(NamedTuple):
@@ -65,6 +67,13 @@ def codes_among(grades: list[Grade], other: Ends, n_series: int) -> list[int]:
     return sorted(int(code.low) for code in codes)
 
 
+def is_unknown_to(grades: list[Grade], reference: Ends, n_reference: int) -> bool:
+    """Whether the lowest of the traffic's `grades` is a 0 that so large a set would have had."""
+    lowest, n_rows = min(grades), sum(grade.n for grade in grades)
+    is_below = lowest.high == 0 and reference == (1, max(grade.high for grade in grades))
+    return is_below and lowest.n / n_rows * n_reference >= _EXPECTED_ZEROS
+
+
 def _far_out(grades: list[Grade]) -> list[Grade]:
     by_size = sorted(grades, key=lambda grade: -grade.size)
     for n_codes in range(min(_MOST_CODES, len(grades) - 1), 0, -1):
@@ -78,9 +87,12 @@ def _stands_apart(grade: Grade, rest: list[Grade]) -> bool:
     scale = max(1, *(other.size for other in rest))
     if not grade.is_whole:
         return False
-    if not _NINES.fullmatch(f"{grade.size:.0f}"):
-        return grade.size >= _FAR * scale and grade.n >= _FEWEST_REPEATS
-    shows_a_gap = scale <= 5 and len(rest) > 2 and sum(g.n for g in rest) >= _ROWS_TO_SHOW_A_GAP
+    is_nines = _NINES.fullmatch(f"{grade.size:.0f}")
+    if grade.n < _FEWEST_REPEATS and not (is_nines and grade.size > 9):
+        return False
+    if not is_nines:
+        return grade.size >= _FAR * scale
+    shows_a_gap = scale in (4, 5) and sum(other.n for other in rest) >= _ROWS_TO_SHOW_A_GAP
     return grade.size >= _FAR_FOR_NINES * scale or shows_a_gap
 
 
@@ -93,7 +105,8 @@ def _lone_negatives(grades: list[Grade], other: Ends) -> list[Grade]:
         return below
     # A few rows may lack the bottom of a scale such as -3 to 3.
     may_go_on = below[-1].low == -1 and rest[0].low == 0
-    may_go_on &= high <= 1 - low or len(below) > 1 or other.low < -1
+    is_nearly_even = high <= 1 - low and below[0].n < _ROWS_TO_SHOW_A_GAP
+    may_go_on &= is_nearly_even or len(below) > 1 or other.low < -1
     is_within_the_other = (
         other.low < -1 and other.low <= low and high <= other.high <= 2 - other.low
     )
@@ -102,9 +115,12 @@ def _lone_negatives(grades: list[Grade], other: Ends) -> list[Grade]:
 
 def _below_the_scale(grades: list[Grade], other: Ends, n_series: int) -> list[Grade]:
     """A true bottom grade is at least as sure a sign as the next ones up, and a code is none."""
-    if len(grades) < 3 or not all(g.is_whole for g in grades) or grades[0].low not in (0, -1):
-        return []
     lowest, *above = grades
+    if len(above) < 2 or not lowest.is_whole or lowest.low not in (0, -1):
+        return []
+    if above[0].low < lowest.low + 1:
+        return []
+    above = [grade for grade in above if grade.is_whole] or above
     is_beside_a_scale = other == (lowest.low + 1, above[-1].high)
     if is_beside_a_scale and lowest.n_both >= _ROWS_BESIDE_A_SCALE:
         return [lowest]

@@ -16,6 +16,9 @@ from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.sums import CONFUSION
 
+# Standard errors.
+_MOST_ERRORS = 4
+
 
 def no_rows(settings: Settings, window: Window) -> InputError:
     limits = [f" for {window}"] if not window.is_everything else []
@@ -76,6 +79,7 @@ def check_labels(cells: pd.DataFrame, rows: Rows) -> list[str]:
 
 
 def check_weights(cells: pd.DataFrame, rows: Rows) -> list[str]:
+    """`cells` have the traffic too, also where `rows` are a reference set's."""
     if "n_bad_weights" not in cells:
         return []
     name = shown(rows.settings.weight)
@@ -85,22 +89,33 @@ def check_weights(cells: pd.DataFrame, rows: Rows) -> list[str]:
             f"{LEAST_WEIGHT:g} to {GREATEST_WEIGHT:g} on {counted(n_bad, 'labelled row')}. "
             "Give each labelled row 1 / its chance of being labelled."
         )
-    n_labels = sum(cells[cell].sum() for cell in CONFUSION)
-    if sum(cells[f"{cell}_weight"].sum() for cell in CONFUSION) >= 0.9 * n_labels:
+    n_labels, total, squares = (
+        sum(cells[cell + end].sum() for cell in CONFUSION)
+        for end in ("", "_weight", "_weight_squared")
+    )
+    if not squares <= total < n_labels:  # Then some weight is over 1, or all are 1.
         return []
-    # The inverses of chances add up to about the traffic, and weights that were scaled do not.
-    inverses, least, most = rows.labelled.agg(
-        F.sum(F.col("n_labels") / F.col("weight")), F.min("weight"), F.max("weight")
+    weight, size = F.col("weight"), F.col("n_labels")
+    least, most, inverses = rows.labelled.agg(
+        F.min(weight), F.max(weight), F.sum(size / weight)
     ).collect()[0]
-    if least == most:
+    if least == most or most > 1:
         return []
-    found = f"The weights in {name} average below 1"
-    if most <= 1 and 2 / 3 < inverses / cells["n_rows"].sum() < 3 / 2:
+    # Weights that were only scaled give the traffic's flag rate. Chances do not, or else their
+    # inverses add up to the traffic.
+    n_judged = (cells["n_flagged"] + cells["n_passed"]).sum()
+    rate = cells["n_flagged"].sum() / max(n_judged, 1)
+    off = (cells["tp_weight"] + cells["fp_weight"]).sum() - rate * total
+    found = f"The weights in {name} are all 1 or less"
+    # Half of a draw may still be out, but weights scaled to a greatest of 1 also fall short.
+    least_share = 0.8 if most == 1 else 0.5
+    add_up = least_share < inverses / max(n_judged, 1) < 1.5 and round(total, 3) != 1
+    if add_up or off**2 > _MOST_ERRORS**2 * rate * (1 - rate) * squares:
         query = setting_for("audit" if rows.label_table else rows.role, "query")
         raise InputError(
-            f"{found}, and their inverses add up to the traffic, so they are chances of "
-            f"being labelled. Give 1 / the chance, as with `{query}: SELECT *, 1 / "
-            f"{sql_name(rows.settings.weight)} AS inverse FROM input` and `weight: inverse`."
+            f"{found}, and fit the traffic only as chances of being labelled. Give 1 / the chance, "
+            f"as with `{query}: SELECT *, 1 / {sql_name(rows.settings.weight)} AS inverse FROM "
+            "input` and `weight: inverse`."
         )
     return [f"{found}. If they are chances of being labelled, give 1 / the chance."]
 

@@ -5,6 +5,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.checks.quoted_values import some_items
+from spec_metrics.counting.checks.unset_id import shares_its_labels
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import MISSING, is_flagged
 from spec_metrics.counting.rows.reading import unknown_driver
@@ -17,9 +18,6 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 
 _NOTABLE_SHARE = 0.02
-# Draws on each model's own flags meet on some items, but not on nearly all of so many, unless they
-# take most rows.
-_FEWEST_SHARED, _NEARLY_ALL, _MOST_ROWS = 40, 0.98, 0.9
 
 
 def tally(name: str, cells: pd.DataFrame, rows: Rows) -> int:
@@ -108,9 +106,8 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
     if settings.flagged_by and models and settings.flagged_by not in models:
         raise unknown_driver(settings.flagged_by, models)
     is_shared = "model" not in table.keys if table else bool(settings.prediction.columns)
-    n_labelled, n_alike = cells["n_labelled"].sum(), (cells["n_shared"] - cells["n_unlike"]).sum()
-    if n_labelled < _MOST_ROWS * cells["n_rows"].sum():
-        is_shared |= n_alike >= max(_FEWEST_SHARED, _NEARLY_ALL * n_labelled)
+    n_alike = (cells["n_shared"] - cells["n_unlike"]).groupby(cells["model"]).sum()
+    is_shared |= bool(n_alike.any()) and shares_its_labels(cells, n_alike)
     if (
         settings.audit_design.has_quota_by_verdict
         and is_shared

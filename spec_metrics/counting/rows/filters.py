@@ -34,6 +34,9 @@ def queried(frame: DataFrame, role: str, query: str, is_text: bool) -> DataFrame
     query = with_null_as_nan(query)
     with spark_errors(doing, fix, SettingsError, sql=query):
         seen_as, compared = _without_nan(frame, query), compared_with_numbers(query)
+        if is_text and "'nan'" not in query.lower():
+            for field in _texts(frame, role, names_in(query)):
+                seen_as[field.name] = F.when(~field.column.isin("NaN", "nan"), field.column)
         if is_text and (fields := _texts(frame, role, compared)):
             seen_as |= _numbers(frame, fields, compared)
         frame = frame.withColumns(seen_as) if seen_as else frame

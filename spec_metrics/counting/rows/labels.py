@@ -18,7 +18,8 @@ from spec_metrics.counting.rows.outcomes import (
 )
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id, settled
-from spec_metrics.errors import SettingsError, listed
+from spec_metrics.errors import SettingsError, listed, shown
+from spec_metrics.settings.fields import folded
 
 # A larger audit could exhaust the driver as a broadcast, so Spark is left to choose.
 _MOST_BROADCAST = 2_000_000
@@ -40,6 +41,11 @@ class LabelTable:
             )
         sides = (self.source.schema, self.audit.schema)
         for name in settings.id:
+            if folded(name) == folded(settings.model or "") and not self.audit.schema.has(name):
+                raise SettingsError(
+                    f"`id` names {shown(name)}, but the audit has no such column. Add it, to say "
+                    "whose answer each label is for."
+                )
             for one, other in (sides, sides[::-1]):
                 if one.has(name) and not other.has(name):
                     raise other.lacks_id(name, one.role)

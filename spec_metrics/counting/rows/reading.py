@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -33,6 +34,11 @@ from spec_metrics.tables.counts import ANY_TYPE
 
 Part = dict[str, Column]
 
+_ITEM_ID = re.compile(
+    r"((item|example|sample|row|record|case|task|question|answer|trace|span|request|response"
+    r"|message).?)?(uu)?id"
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class Reader:
@@ -52,6 +58,12 @@ class Reader:
     def optional(self, setting: str) -> Field | None:
         name = getattr(self.settings, setting)
         return self.schema.find(setting, name) if name and self.schema.has(name) else None
+
+    @property
+    def id_like_columns(self) -> list[str]:
+        """Those whose names say that they name an item."""
+        plain = (f.name for f in self.frame.schema.fields if isinstance(f.dataType, T.AtomicType))
+        return [name for name in plain if _ITEM_ID.fullmatch(folded(name))]
 
     def spelled(self, key: str, name: Column) -> Column:
         """A value of the cell key `key`, in its one spelling."""
@@ -120,7 +132,7 @@ class Reader:
         settings, parts = self.settings, []
         for name in settings.prediction.names:
             field = self.schema.find("prediction", name)
-            model = F.lit(if_unnamed or name)
+            model = F.lit(name if settings.prediction.columns else if_unnamed or name)
             if settings.model and (not if_unnamed or self.schema.has(settings.model)):
                 model = self.spelled("model", self.schema.find("model", settings.model).as_text())
             own = settings.prediction.for_column(name)

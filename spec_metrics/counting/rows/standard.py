@@ -85,7 +85,7 @@ class Rows:
             rows = rows.withColumn("n_matched", is_match.cast("long"))
         rows = settled(rows, settings, [*item[len(ids) :], "model", "failure_type"])
         has_own_labels = not self.label_table or "model" in self.label_table.keys
-        if settings.model and has_own_labels and not settings.flagged_by:
+        if settings.model and has_own_labels:
             rows = _with_shared_labels(rows, item, settings)
         if settings.flagged_by and not settings.prediction.columns:
             rows = _with_drawn_flag(rows, item, settings)

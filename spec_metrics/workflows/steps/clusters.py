@@ -9,12 +9,13 @@ from spec_metrics.counting.scans.clusters import collect_bunches, n_values_of
 from spec_metrics.errors import shown
 from spec_metrics.settings.fields import folded
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.stats.clustering import evidence_of_clusters
+from spec_metrics.stats.clustering import FEWEST_CLUSTERS, evidence_of_clusters
 from spec_metrics.workflows.steps.inputs import Inputs
 
 _CLEAR_EVIDENCE = math.log(1000)
 # This design effect takes a 95% interval down to 94%.
 _NOTABLE_EFFECT = 1.1
+_MOST_VALUES = 0.75
 
 
 def with_clusters(inputs: Inputs, arm: str | None = None) -> Inputs:
@@ -36,17 +37,17 @@ def with_clusters(inputs: Inputs, arm: str | None = None) -> Inputs:
         f"count the rows of {inputs.source.location}", "Check its files and `where`."
     ):
         bunches = collect_bunches(labels, columns, apart)
-        n_values = bunches.groupby(["place", "series"])["count"].sum().groupby("place").max()
-        n_labels = (bunches["n"] * bunches["count"]).groupby([bunches["place"], bunches["series"]])
+        totals = bunches.assign(n=bunches["n"] * bunches["count"]).groupby(["place", "series"])
+        n_labels, n_values = (totals[name].sum().groupby("place").max() for name in ("n", "count"))
+        most_shared = n_values[n_values < n_labels].max()
         effects = {place: _clear_effect(own) for place, own in bunches.groupby("place")}
         for place in sorted(effects, key=effects.__getitem__, reverse=True):
             if effects[place] < _NOTABLE_EFFECT:
                 break
-            name = columns[place]
+            name, n_own = columns[place], n_values[place]
             # A turn's number has few values, and the labels have them all. No draw lies in that.
-            has_many = n_values[place] ** 2 >= n_labels.sum()[place].max()
-            has_many &= n_values[place] == n_values.max()
-            if has_many or 2 * n_values[place] <= n_values_of(inputs.source_reader, name):
+            has_many = n_own >= FEWEST_CLUSTERS or most_shared == n_own >= n_labels[place] / n_own
+            if has_many or n_own <= _MOST_VALUES * n_values_of(inputs.source_reader, name):
                 note = (
                     f"Labelled rows of one {shown(name)} fail together, so the intervals allow for "
                     f"that, as under `cluster: [{name}]`. Set that, or decline with `cluster: []`."

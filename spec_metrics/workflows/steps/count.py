@@ -13,6 +13,7 @@ from spec_metrics.analysis.cells.tags import cells_by_tag, tag_cautions
 from spec_metrics.analysis.estimation.thin_spots import borrowed_chance_cautions
 from spec_metrics.analysis.labels.doubts import Doubts
 from spec_metrics.counting.checks import faults, guesses, joins
+from spec_metrics.counting.checks.unset_id import check_unset_id
 from spec_metrics.counting.rows.blanks import left_blank, with_blanks
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.reference import (
@@ -32,7 +33,7 @@ from spec_metrics.spark_errors import spark_errors
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES
 from spec_metrics.tables.sums import AS_FAILURES, OF_PIECES
-from spec_metrics.workflows.steps.error_codes import check_codes
+from spec_metrics.workflows.steps.error_codes import check_codes, check_zeros_beside_reference
 from spec_metrics.workflows.steps.inputs import Inputs
 
 log = logging.getLogger(__name__)
@@ -142,7 +143,9 @@ def count(
                     doubts_of_reference, labels, traffic, settings, "audit_kind" in inputs.unset
                 )
             remarks.warnings += lacking_clusters(labels, "audit", settings)
+            remarks.of(check_zeros_beside_reference, traffic, of_source, labels)
             cells = pd.concat([traffic, as_reference(labels, traffic)], ignore_index=True)
+        remarks.of(faults.check_weights, cells, rows)
 
     daily, finest, notes = daily_cells(cells, settings)
     if len(daily):
@@ -211,8 +214,8 @@ def _checked(
     remarks.of(guesses.check_failure_type, cells, rows, "failure_type" in unset)
     if "model" in unset:
         remarks.of(guesses.check_model, cells, rows, reader, window)
-    remarks.of(guesses.check_unset_id, cells, reader, window)
-    for check in (joins.check_repeats, faults.check_weights, joins.check_driver):
+    remarks.of(check_unset_id, cells, reader, window)
+    for check in (joins.check_repeats, joins.check_driver):
         remarks.of(check, cells, rows)
     return cells
 

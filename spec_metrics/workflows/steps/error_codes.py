@@ -3,12 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.labels.error_codes import Ends, Grade, codes_among
+from spec_metrics.analysis.labels.error_codes import Ends, Grade, codes_among, is_unknown_to
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.grades import collect_grades
 from spec_metrics.errors import InputError, listed, shown
+from spec_metrics.settings.job import setting_for
 
 _SETTINGS = {"verdict": "prediction", "label": "label"}
+
+# A model and a failure type.
+Series = tuple[str, str]
 
 
 def check_codes(cells: pd.DataFrame, rows: Rows) -> list[str]:
@@ -18,15 +22,44 @@ def check_codes(cells: pd.DataFrame, rows: Rows) -> list[str]:
         looks_odd = any(own.look_odd for own in ends)
         if not (looks_odd or any(own.may_hide_a_code for own in ends)):
             continue
-        found = collect_grades(rows, state, only_labelled=not looks_odd)
-        others = _ends(cells, rows, other)
-        lows, highs = zip(*others or [Ends(np.nan, np.nan)], strict=True)
-        series = found.groupby(["model", "failure_type"], dropna=False)
-        for names, grades in series:
-            own = [Grade(*row) for row in grades[list(Grade._fields)].itertuples(index=False)]
-            if codes := codes_among(own, Ends(min(lows), max(highs)), len(series)):
-                raise _refusal(codes, grades, names, state, rows)
+        series = _grades(rows, state, only_labelled=not looks_odd)
+        scale = _outermost(_ends(cells, rows, other))
+        codes = {names: codes_among(own, scale, len(series)) for names, own in series.items()}
+        for names in filter(codes.get, codes):
+            is_a_grade_too = any(
+                grade.low in set(codes[names]) - set(codes[its])
+                for its, own in series.items()
+                for grade in own
+            )
+            raise _refusal(codes[names], series[names], names, state, rows, is_a_grade_too)
     return []
+
+
+def check_zeros_beside_reference(
+    traffic: pd.DataFrame, rows: Rows, reference: pd.DataFrame
+) -> list[str]:
+    """A curated set leaves out the rows that the judge broke on, so no label speaks of them."""
+    scale = _outermost(_ends(reference, rows, "verdict"))
+    if scale.low != 1 or _outermost(_ends(traffic, rows, "verdict")) != (0, scale.high):
+        return []
+    series = _grades(rows, "verdict", only_labelled=False)
+    for names, own in series.items():
+        if is_unknown_to(own, scale, reference["n_labelled"].sum() // len(series)):
+            raise _refusal([0], own, names, "verdict", rows, False)
+    return []
+
+
+def _grades(rows: Rows, state: str, only_labelled: bool) -> dict[Series, list[Grade]]:
+    found = collect_grades(rows, state, only_labelled).fillna({"model": "", "failure_type": ""})
+    return {
+        names: [Grade(*row) for row in own[list(Grade._fields)].itertuples(index=False)]
+        for names, own in found.groupby(["model", "failure_type"])
+    }
+
+
+def _outermost(ends: list[Ends]) -> Ends:
+    lows, highs = zip(*ends or [Ends(np.nan, np.nan)], strict=True)
+    return Ends(min(lows), max(highs))
 
 
 def _ends(cells: pd.DataFrame, rows: Rows, state: str) -> list[Ends]:
@@ -42,21 +75,27 @@ def _ends(cells: pd.DataFrame, rows: Rows, state: str) -> list[Ends]:
 
 
 def _refusal(
-    codes: list[int], grades: pd.DataFrame, names: tuple[str, str], state: str, rows: Rows
+    codes: list[int], grades: list[Grade], names: Series, state: str, rows: Rows, is_a_grade: bool
 ) -> InputError:
+    """`is_a_grade` says that another model, or failure type, has such a number on its scale."""
     setting = _SETTINGS[state]
-    outcome, is_code = getattr(rows.settings, setting), grades["low"].isin(codes)
+    outcome = getattr(rows.settings, setting)
     role = "audit" if state == "label" and rows.label_table else rows.role
     owner = names[0] if state == "verdict" else names[1]
     column = owner if outcome.columns else outcome.column
-    whose = "" if owner == column or pd.isna(owner) else f", for {shown(owner)}"
+    whose = f", for {shown(owner)}" if owner.strip() and owner != column else ""
+    scale = _outermost([Ends(g.low, g.high) for g in grades if g.low not in codes])
     listing = ", ".join([*(word or "null" for word in outcome.missing or ()), *map(str, codes)])
+    query = f"`{setting_for(role, 'query')}`"
+    fix = f"add `missing: [{listing}]` to `{setting}`"
+    if is_a_grade:
+        fix = f"turn that into NULL in {query}, as `missing` would also take it from other scales"
     otherwise = f"If every number is a grade, set `{setting}.missing: []`"
     if outcome.missing:
-        otherwise += f", and turn {listed(outcome.missing)} into NULL in a query"
+        otherwise += f", and turn {listed(outcome.missing)} into NULL in {query}"
     return InputError(
-        f"`{setting}`: in the {role}'s {shown(column)}{whose}, the grades go from "
-        f"{grades['low'][~is_code].min():g} to {grades['high'][~is_code].max():g}, and "
-        f"{listed(codes)} {'look like codes' if codes[1:] else 'looks like a code'} for no answer. "
-        f"If so, add `missing: [{listing}]` to `{setting}`. {otherwise}."
+        f"`{setting}`: in the {role}'s {shown(column)}{whose}, the grades go from {scale.low:g} to "
+        f"{scale.high:g}, and {listed(codes)} "
+        f"{'look like codes' if codes[1:] else 'looks like a code'} for no answer. "
+        f"If so, {fix}. {otherwise}."
     )

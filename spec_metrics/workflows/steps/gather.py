@@ -12,6 +12,7 @@ from spec_metrics.analysis.cells.periods import Spans, days_in, reported_spans
 from spec_metrics.analysis.cells.shared_types import types_labelled, with_types
 from spec_metrics.analysis.nights.history import History
 from spec_metrics.analysis.nights.restatement import Restatement
+from spec_metrics.counting.checks.guesses import check_failure_type
 from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Days, days_as_text, shifted, stretches
@@ -103,6 +104,8 @@ def gather(inputs: Inputs, asked: Window, past: Past) -> Gathered:
     }
     spellings = (others or [first])[-1].counted.spellings
     cells = _as_one(fresh, kept, types, spellings, settings)
+    # One night may have too few flags to show it.
+    check_failure_type(cells[COUNTS], first.counted.rows, "failure_type" in inputs.unset)
     altered = _altered(kept[COUNTS], cells[COUNTS], settings)
     to_store = {
         table: frame[frame["day"].isna() | frame["day"].isin({*counted, *altered})]

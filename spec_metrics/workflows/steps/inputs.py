@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import SparkSession
 
-from spec_metrics.counting.rows.audit_kind import WHICH_KIND, kind_of
+from spec_metrics.counting.rows.audit_kind import WHICH_KIND, Kind, kind_of
 from spec_metrics.counting.rows.filters import filtered, queried
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.schema import Schema, with_default_columns
-from spec_metrics.errors import SettingsError, counted
+from spec_metrics.errors import SettingsError, counted, shown
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.storage.sources.input import Input
@@ -75,35 +75,64 @@ def open_inputs(
             settings, Schema("source", traffic.frame.schema), audit_schema
         )
         inputs = Inputs(traffic, labels, settings, unset=frozenset(unset))
-        if not (labels and inputs.audit_reader) or settings.audit_kind:
+        if labels is None:
             return inputs
         is_one_table = source is audit and labels.location == traffic.location
         is_one_table &= settings.sheet == settings.audit_sheet or not settings.audit
-        whole = Reader("source", opened.frame, settings)
-        kind, doubt = kind_of(inputs.audit_reader, inputs.source_reader, whole, is_one_table)
-        settings = settings.model_copy(update={"audit_kind": kind})
-        inputs = replace(inputs, settings=settings, doubt=doubt)
-        return _narrowed(inputs, labels) if kind == "reference" and not doubt else inputs
+        return _with_audit_kind(inputs, labels, opened, is_one_table)
 
 
-def _narrowed(inputs: Inputs, audit: Input) -> Inputs:
-    """A reference set that is a sample of the traffic has no rows that `where` leaves out."""
+def _with_audit_kind(inputs: Inputs, audit: Input, whole: Input, is_one_table: bool) -> Inputs:
+    """`whole` is the source before `query` and `where`."""
+    settings, frames = inputs.settings, (audit.frame, inputs.source.frame, whole.frame)
+
+    def readers(under: Settings) -> list[Reader]:
+        roles = ("audit", "source", "source")
+        return [Reader(role, frame, under) for role, frame in zip(roles, frames, strict=True)]
+
+    def kind_by(ids: tuple[str, ...]) -> Kind:
+        own, theirs, unfiltered = readers(settings.model_copy(update={"id": ids}))
+        return kind_of(own, theirs, unfiltered, is_one_table)
+
+    kind, doubt = Kind(settings.audit_kind) if settings.audit_kind else kind_by(settings.id)
+    inputs = replace(inputs, settings=settings.model_copy(update={"audit_kind": kind}), doubt=doubt)
+    if kind == "labels" or doubt:
+        return inputs
+    if (narrowed := _narrowed(inputs, audit)) and not settings.query:
+        return narrowed
+    if (settings.where or settings.query) and not (settings.id or settings.audit_kind):
+        own, theirs, _ = readers(settings)
+        for name in filter(theirs.schema.has, own.id_like_columns):
+            if kind_by((name,)) == Kind("labels"):
+                doubt = (
+                    f"`id` is not set, but by {shown(name)} the audit's rows are the source's, so "
+                    f"what narrows the source must narrow them too. Set `id: [{name}]`."
+                )
+                return replace(inputs, doubt=doubt)
+    return narrowed or inputs
+
+
+def _narrowed(inputs: Inputs, audit: Input) -> Inputs | None:
+    """A reference set that is a sample of the traffic has no rows that `where` leaves out.
+
+    None if `where` is not for it, or needs columns that it lacks.
+    """
     settings = inputs.settings
-    if settings.audit_where or not (settings.where and settings.audit_design.samples_traffic):
-        return inputs
-    narrowed = settings.model_copy(update={"audit_where": settings.where})
+    if not (settings.where and settings.audit_design.samples_traffic):
+        return None
     try:
-        kept = filtered(audit.frame, "audit", narrowed, audit.is_text)
-    except SettingsError:  # It lacks the columns.
-        return inputs
+        kept = filtered(audit.frame, "source", settings, audit.is_text)
+    except SettingsError:
+        return None
     n_kept, n_rows = kept.count(), audit.frame.count()
-    if n_kept == n_rows:
+    is_set_apart = settings.audit_where or "audit_kind" not in inputs.unset
+    if n_kept == n_rows or (is_set_apart and not n_kept):
         return inputs
     found = f"`design` is {settings.design!r}, so the audit is a sample of the traffic"
     if not n_kept:
         return replace(inputs, doubt=f"{found}, but none of its rows passes `where`. {WHICH_KIND}")
     note = f"{found}, and `where` narrows it too: to {n_kept:,} of its {counted(n_rows, 'row')}."
-    return replace(inputs, audit=replace(audit, frame=kept), settings=narrowed, notes=(note,))
+    return replace(inputs, audit=replace(audit, frame=kept), notes=(note,))
 
 
 def as_given(spark: SparkSession, settings: Settings, role: str, frame: Any) -> Input:

@@ -56,6 +56,15 @@ def test_a_code_on_one_verdict_in_twenty_is_found(scale, code, least):
     assert share >= least
 
 
+def test_a_count_with_a_long_tail_is_no_code():
+    rng, n_stopped = np.random.default_rng(0), 0
+    for _ in range(2000):
+        counts = rng.geometric(rng.uniform(0.5, 0.8), 500) - 1
+        grades = grades_of(counts, counts, counts >= 0, 1)
+        n_stopped += bool(codes_among(grades, Ends(np.nan, np.nan), 1))
+    assert n_stopped < 2
+
+
 @pytest.mark.parametrize("table", [[[1, 9], [8, 2]], [[0, 0], [3, 4]], [[40, 360], [300, 90]]])
 def test_the_p_value_is_scipys(table):
     found = first_is_lower([row[0] for row in table], [sum(row) for row in table])

@@ -5,6 +5,7 @@ The expected counts come from pandas. Tests of a rule's finer points run on one 
 
 import datetime as dt
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,7 @@ GERMAN = {"where": "language = 'de'"}
         GERMAN | {"id": "id", "design": "by_class"},
         pytest.param(GERMAN | {"id": "id"}, marks=one_engine),
         pytest.param(GERMAN, marks=one_engine),
+        pytest.param(GERMAN | {"audit_kind": "reference", "audit_where": "true"}, marks=one_engine),
         pytest.param(
             {
                 "id": "id",
@@ -67,6 +69,13 @@ GERMAN = {"where": "language = 'de'"}
 )
 def test_a_copy_of_the_rows_is_narrowed_with_the_source(evaluate, totals, settings):
     assert totals(evaluate(SOURCE, COPY, **settings)) == confusion(COPY.query("language == 'de'"))
+
+
+@one_engine
+def test_a_copy_that_the_filter_cannot_reach_needs_an_id(evaluate):
+    query = "SELECT * FROM input WHERE language = 'de'"
+    for audit, narrowing in ((COPY.drop(columns="language"), GERMAN), (COPY, {"query": query})):
+        assert lines_in(partial(evaluate, SOURCE, audit, **narrowing)) == [{"id": ["id"]}]
 
 
 @one_engine
@@ -83,7 +92,7 @@ def test_rows_that_the_filter_leaves_out_are_a_set_only_if_curated(evaluate, tot
     early = COPY.query("id < 1000")
     assert totals(evaluate(SOURCE, early, design="by_class", **split)) == confusion(early)
     for audit in (early, early.assign(id=-early["id"] - 1)):
-        assert {"audit_kind": "reference"} in lines_in(lambda a=audit: evaluate(SOURCE, a, **split))
+        assert {"audit_kind": "reference"} in lines_in(partial(evaluate, SOURCE, audit, **split))
 
 
 @one_engine
@@ -117,7 +126,8 @@ def test_votes_of_several_runs_in_the_source_alone(evaluate):
 
 
 GENERATORS = pd.concat([traffic(1, 0.05).assign(model="a"), traffic(2, 0.4).assign(model="b")])
-JUDGES = pd.concat([ROWS.assign(model="a"), ROWS.assign(model="b", prediction=ROWS["id"] % 5 == 0)])
+SECOND = ROWS.assign(model="b", prediction=ROWS["prediction"] ^ (ROWS["id"] % 20 == 0))
+JUDGES = pd.concat([ROWS.assign(model="a"), SECOND])
 OWN_WORDS = JUDGES["model"] + " on " + JUDGES["id"].astype(str)
 
 
@@ -131,6 +141,16 @@ def test_generators_are_told_by_their_labels(evaluate, totals):
 def test_generators_are_told_by_their_answers(evaluate):
     rows = JUDGES.assign(response=OWN_WORDS).drop(columns="label")
     assert lines_in(lambda: evaluate(rows, COPY[["id", "label"]], id="id"))
+
+
+@one_engine
+def test_a_shared_answer_is_only_the_ideal_one_if_the_labels_fit_one_model(evaluate):
+    rows = GENERATORS.assign(answer="x", actual_output=OWN_WORDS).drop(columns="label")
+    labels = GENERATORS.query("model == 'b'")[["id", "label"]]
+    by_flag = {"design": "by_flag", "flagged_by": "b"}
+    as_generators, _ = lines_in(lambda: evaluate(rows, labels, id="id", **by_flag))
+    with pytest.raises(sm.SettingsError, match="whose answer each label is for"):
+        evaluate(rows, labels, **as_generators)
 
 
 @one_engine
@@ -162,9 +182,22 @@ def test_a_failure_type_that_is_the_judges_reason(evaluate, totals, otherwise):
 
 
 @one_engine
-@pytest.mark.parametrize("is_joined", [False, True])
-def test_a_failure_type_that_people_fill_in(evaluate, totals, is_joined):
-    rows = ROWS.assign(failure_type=np.where(ROWS["label"].fillna(False), "made up", None))
+def test_quiet_nights_show_the_judges_reason_together(spark, tmp_path):
+    rows = ROWS[:60].assign(prediction=ROWS["id"] % 5 == 0)
+    rows["day"] = [dt.date(2026, 3, 2 + n // 30) for n in rows["id"]]
+    rows["failure_type"] = np.where(rows["prediction"], "made up", None)
+    job = {"design": "random", "date": "day", "periods": ["week"], "late_label_days": 0}
+    night = partial(sm.run, job, output=tmp_path, spark=spark)
+    night(source=rows[:30], date="2026-03-02")
+    assert lines_in(partial(night, source=rows, date="2026-03-03")) == [
+        {"strata": ["failure_type"]}
+    ]
+
+
+@one_engine
+@pytest.mark.parametrize(("is_joined", "otherwise"), [(False, None), (True, None), (False, "fine")])
+def test_a_failure_type_that_people_fill_in(evaluate, totals, is_joined, otherwise):
+    rows = ROWS.assign(failure_type=np.where(ROWS["label"].fillna(False), "made up", otherwise))
     inputs = (SOURCE, rows.drop(columns="prediction")) if is_joined else (rows,)
     [line] = lines_in(lambda: evaluate(*inputs, id="id"))
     assert totals(evaluate(*inputs, id="id", **line), "failure_type")["any"] == confusion(ROWS)
@@ -197,8 +230,32 @@ def test_one_label_serves_several_types_only_if_the_types_are_declared(evaluate)
 )
 def test_a_row_for_each_annotator_needs_an_id(evaluate, totals, name, rows):
     rows = rows.rename(columns={"id": name})
-    [line] = lines_in(lambda: evaluate(rows))
-    assert totals(evaluate(rows, **line)) == confusion(ROWS)
+    ids, rule = lines_in(lambda: evaluate(rows))
+    assert ids == {"id": [name]}
+    assert totals(evaluate(rows, **ids, **rule)) == confusion(ROWS)
+
+
+@one_engine
+def test_a_wide_table_is_held_to_the_same_rules(evaluate, totals):
+    wide, judges = ROWS.assign(other=ROWS["prediction"]), {"prediction": ["prediction", "other"]}
+    source, copy = wide.drop(columns="label"), wide.dropna()
+    result = evaluate(source, copy, id="id", design="by_class", **GERMAN, **judges)
+    assert totals(result, "model")["other"] == confusion(COPY.query("language == 'de'"))
+    people = copy.assign(other=copy["label"])
+    assert {"audit_kind": "labels"} in lines_in(lambda: evaluate(source, people, id="id", **judges))
+    votes = pd.concat([wide, copy]).rename(columns={"id": "item_id"})
+    votes["id"] = range(len(votes))
+    assert {"id": ["item_id"]} in lines_in(lambda: evaluate(votes, **judges))
+
+
+@one_engine
+def test_labels_that_were_copied_to_a_second_judge_need_flagged_by(evaluate):
+    rows = JUDGES[(JUDGES["model"] == "a") | (JUDGES["id"] % 10 > 0)]
+    for ids in ({}, {"id": "id"}):
+        with pytest.raises(sm.SpecMetricsError, match="`flagged_by` is missing"):
+            evaluate(rows, design="by_flag", **ids)
+    own_draws = pd.concat([ROWS.assign(model="a"), traffic(1).assign(model="b")])
+    assert len(evaluate(own_draws, design="by_flag").totals) == 2
 
 
 @one_engine
@@ -288,6 +345,24 @@ def test_a_code_that_no_label_has_met_stops_a_draw(spark):
 
 
 @one_engine
+def test_a_zero_that_a_reference_set_never_has(evaluate):
+    rows, rules = graded()
+    source = rows.drop(columns=["id", "label"])
+    source.loc[::20, "prediction"] = 0
+    found = lines_in(lambda: evaluate(source, rows.dropna(), design="by_class", **rules))
+    assert found == [{"missing": [0]}]
+
+
+@one_engine
+def test_one_judges_code_may_be_anothers_grade(evaluate):
+    signed, rules = graded(-2, 2)
+    coded = graded()[0].assign(label=signed["label"])
+    coded.loc[::20, "prediction"] = -1
+    with pytest.raises(sm.InputError, match=r"for 'b'.*turn that into NULL in `query`"):
+        evaluate(pd.concat([signed.assign(model="a"), coded.assign(model="b")]), **rules)
+
+
+@one_engine
 @pytest.mark.parametrize("ends", [(-2, 2), (-1, 1), (0, 3), (0, 5), (1, 9), (0, 10), (0, 100)])
 def test_a_scale_is_no_error(evaluate, totals, ends):
     rows, rules = graded(*ends)
@@ -300,8 +375,8 @@ def test_an_empty_list_of_codes_counts_like_none():
     assert len({job.fingerprint() for job in jobs}) == 1
 
 
-def conversations(failing_by="conversation", n_turns=10):
-    """The first 60 of 200 conversations are labelled whole."""
+def conversations(failing_by="conversation", n_turns=10, labelled=0.3):
+    """The first conversations are labelled whole."""
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"conversation": np.arange(N) // n_turns, "turn": np.arange(N) % n_turns})
     rows["row"], rows["day"] = (
@@ -310,7 +385,7 @@ def conversations(failing_by="conversation", n_turns=10):
     )
     truth = (rng.random(N) < 0.3)[rows[failing_by]]
     rows["prediction"] = rng.random(N) < np.where(truth, 0.8, 0.1)
-    return rows.assign(label=pd.Series(truth, dtype="boolean").where(rows.index < 0.3 * N))
+    return rows.assign(label=pd.Series(truth, dtype="boolean").where(rows.index < labelled * N))
 
 
 def assert_same(found, expected):
@@ -326,6 +401,13 @@ def test_clusters_that_nobody_declared_are_allowed_for(evaluate, n_turns):
     found = evaluate(rows, **TURNS)
     assert_same(found.metrics, evaluate(rows, cluster="conversation").metrics)
     assert "`cluster: [conversation]`" in found.warnings[0]
+
+
+@one_engine
+@pytest.mark.parametrize(("n_turns", "ids"), [(10, ["conversation", "row"]), (50, TURNS["id"])])
+def test_clusters_are_found_though_all_are_labelled(evaluate, n_turns, ids):
+    rows = conversations(n_turns=n_turns, labelled=1)
+    assert evaluate(rows, id=ids).settings.cluster == ("conversation",)
 
 
 @one_engine

@@ -124,7 +124,7 @@ def test_flagged_by_weighs_other_models_back_to_the_traffic(evaluate, drawn_on_a
     with pytest.raises(sm.SettingsError, match="`flagged_by` is missing"):
         evaluate(**inputs, design="by_flag")
     if shape == "long":
-        warnings = evaluate(long, design="by_flag").warnings
+        warnings = evaluate(long.drop(columns="item"), design="by_flag").warnings
         assert any("seem to share their labels" in warning for warning in warnings)
 
 

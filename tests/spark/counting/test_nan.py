@@ -48,7 +48,7 @@ def test_every_format_keeps_the_same_rows(kept, tmp_path, kind, is_local):
     # Spark's readers differ in what reaches the condition, and not in how they work it out.
     conditions = list(KEPT) if is_local or kind == "parquet" else ["x > 0.5"]
     assert {c: kept(path, where=c) for c in conditions} == {c: KEPT[c] for c in conditions}
-    assert kept(path, query="SELECT * FROM input WHERE x > 0.5") == 2
+    assert kept(path, query="SELECT * FROM input WHERE cast(x AS double) > 0.5") == 2
 
 
 @pytest.mark.parametrize(
