@@ -23,14 +23,15 @@ def with_clusters(inputs: Inputs, arm: str | None = None) -> Inputs:
 
     It goes by the labels of all days, so that a night and a run over all of them decide alike.
     """
-    settings, labels = inputs.settings, inputs.audit_reader or inputs.source_reader
+    settings = inputs.settings
     # No figure pools the values of these.
     series = {folded(name or "") for name in (settings.model, settings.failure_type, arm)}
     apart = [name for name in settings.id if folded(name) in series]
     others = series | {folded(name or "") for name in (settings.date, *settings.breakdown)}
     columns = [name for name in settings.id if folded(name) not in others]
-    if "cluster" not in inputs.unset or len(settings.id) - len(apart) < 2 or not columns:
+    if len(settings.id) - len(apart) < 2 or not columns or "cluster" not in inputs.unset:
         return inputs
+    labels = inputs.audit_reader or inputs.source_reader
     if not all(map(labels.schema.has, (*settings.id, *settings.label.names))):
         return inputs
     with spark_errors(

@@ -104,8 +104,8 @@ def gather(inputs: Inputs, asked: Window, past: Past) -> Gathered:
     }
     spellings = (others or [first])[-1].counted.spellings
     cells = _as_one(fresh, kept, types, spellings, settings)
-    # One night may have too few flags to show it.
-    check_failure_type(cells[COUNTS], first.counted.rows, "failure_type" in inputs.unset)
+    if settings.failure_type and not types:  # One night may have too few flags to show it.
+        check_failure_type(cells[COUNTS], first.counted.rows, "failure_type" in inputs.unset)
     altered = _altered(kept[COUNTS], cells[COUNTS], settings)
     to_store = {
         table: frame[frame["day"].isna() | frame["day"].isin({*counted, *altered})]
