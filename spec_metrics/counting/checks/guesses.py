@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from pyspark.sql import functions as F
 
@@ -125,18 +126,23 @@ def check_failure_type(cells: pd.DataFrame, rows: Rows, is_guessed: bool) -> lis
     name, table = rows.settings.failure_type, rows.label_table
     if not name:
         return []
-    sides = cells[["n_flagged", "n_passed"]].assign(
-        failures=cells["tp"] + cells["fn"], others=cells["fp"] + cells["tn"]
-    )
-    types = sides.groupby([cells["model"], cells["failure_type"].fillna("")], dropna=False).sum()
-    is_blank = [bool(_NO_TYPE.fullmatch(folded(kind))) for _, kind in types.index]
+    series = [cells[key].fillna("") for key in ("model", "failure_type")]
+    types = cells[["n_flagged", "n_passed", *CONFUSION]].groupby(series).sum().astype(float)
+    is_blank = np.array([bool(_NO_TYPE.fullmatch(folded(kind))) for _, kind in types.index], bool)
     n_left_out = table.tallies.get("n_untyped", 0) if table else 0
-    for _, own in types.assign(is_blank=is_blank).groupby(level=0, dropna=False):
-        # Nobody knows every word for "no failure", but such a type has no flag, or no failure.
-        by_judge, by_people = (
-            _Split.of(own[bad], own[good], own["is_blank"] | (is_guessed & (own[bad] == 0)))
-            for bad, good in (("n_flagged", "n_passed"), ("failures", "others"))
-        )
+
+    def of_each_model(bad: pd.Series, good: pd.Series) -> list[_Split]:
+        # Nobody knows every word for "no failure", but such a type has no bad row.
+        is_rest = is_blank | (is_guessed & (bad.to_numpy() == 0))
+        parts = (bad * ~is_rest, good * ~is_rest, good * is_rest)
+        sums = (np.bincount(types.index.codes[0], part).astype(int) for part in parts)
+        return [_Split(*own) for own in zip(*sums, strict=True)]
+
+    for by_judge, by_people in zip(
+        of_each_model(types["n_flagged"], types["n_passed"]),
+        of_each_model(types["tp"] + types["fn"], types["fp"] + types["tn"]),
+        strict=True,
+    ):
         by_people = by_people._replace(n_rest=max(by_people.n_rest, n_left_out))
         if by_people.fit > by_judge.fit:
             raise InputError(
@@ -163,10 +169,6 @@ class _Split(NamedTuple):
     n_bad: int
     n_good: int
     n_rest: int
-
-    @classmethod
-    def of(cls, bad: pd.Series, good: pd.Series, is_rest: pd.Series) -> Self:
-        return cls(int(bad[~is_rest].sum()), int(good[~is_rest].sum()), int(good[is_rest].sum()))
 
     @property
     def fit(self) -> float:

@@ -41,7 +41,8 @@ GRADE_ENDS = {
 def with_grade_ends(rows: DataFrame) -> DataFrame:
     """In place of each grade, both ends of it."""
     grades = {name: name.partition("_")[2] for name in GRADE_ENDS}
-    ends = {name: F.col(grade) for name, grade in grades.items() if grade in rows.columns}
+    present = set(rows.columns)
+    ends = {name: F.col(grade) for name, grade in grades.items() if grade in present}
     return rows.withColumns(ends).drop(*grades.values()) if ends else rows
 
 
