@@ -145,6 +145,8 @@ def test_a_cache_that_cannot_be_written(tmp_path, monkeypatch):
 def test_a_wrong_variable_is_named(install_java, monkeypatch, variable, value):
     install_java('openjdk version "17.0.15"')
     monkeypatch.setenv(variable, value)
+    # `start_jvm` removes this, and later tests of the local engine need it back.
+    monkeypatch.delenv("SPARK_CONNECT_MODE_ENABLED", raising=False)
     assert f"{variable} is '{value}'" in refusal(start_jvm)
 
 
