@@ -81,12 +81,17 @@ def refuse_other_answers(
     texts = {f"text_{i}": source.schema.find("show", n).for_people() for i, n in enumerate(names)}
     rows = source.select(window, [keys | texts | {"model": F.coalesce(model, F.lit("?"))}])
     some = F.broadcast(rows.select(*id_keys(settings.id)).limit(_ITEMS_TO_COMPARE))
-    filled = {key: F.when(trimmed(F.col(key)) != "", trimmed(F.col(key))) for key in rows.columns}
-    items = (
+    filled = {key: F.when(trimmed(F.col(key)) != "", trimmed(F.col(key))) for key in texts}
+    # One model's repeats of an item may differ too, which says nothing of the models.
+    of_models = (
         rows.join(some, id_keys(settings.id), "left_semi")
-        .groupBy(*keys)
-        .agg(*((F.min(filled[k]) != F.max(filled[k])).alias(k) for k in ("model", *texts)))
-        .filter("model")
+        .groupBy(*keys, trimmed(F.col("model")).alias("name"))
+        .agg(*(F.min(text).alias(key) for key, text in filled.items()))
+    )
+    items = (
+        of_models.groupBy(*keys)
+        .agg(*((F.min(key) != F.max(key)).alias(key) for key in ("name", *texts)))
+        .filter("name")
     )
     n_items, *n_unlike = items.agg(F.count(F.lit(1)), *map(F.count_if, texts)).collect()[0]
     differing = [name for name, n in zip(names, n_unlike, strict=True) if exceeds_slips(n, n_items)]

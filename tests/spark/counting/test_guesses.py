@@ -154,6 +154,12 @@ def test_a_shared_answer_is_only_the_ideal_one_if_the_labels_fit_one_model(evalu
 
 
 @one_engine
+def test_an_answer_that_was_given_again_is_no_sign_of_generators(evaluate):
+    rows = pd.concat([JUDGES.assign(answer=attempt) for attempt in ("first", "second")])
+    assert len(evaluate(rows, id="id", on_duplicate="majority").totals) == 2
+
+
+@one_engine
 def test_a_draw_shows_each_generators_own_answer(spark):
     rows = JUDGES.assign(said=OWN_WORDS).drop(columns="label")
     job = {"design": "random", "show": "said", "spark": spark}
