@@ -107,7 +107,7 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
         raise unknown_driver(settings.flagged_by, models)
     is_shared = "model" not in table.keys if table else bool(settings.prediction.columns)
     n_alike = (cells["n_shared"] - cells["n_unlike"]).groupby(cells["model"]).sum()
-    is_shared |= bool(n_alike.any()) and shares_its_labels(cells, n_alike)
+    is_shared |= bool(n_alike.any()) and shares_its_labels(cells, n_alike, settings)
     if (
         settings.audit_design.has_quota_by_verdict
         and is_shared

@@ -8,7 +8,9 @@ from spec_metrics.counting.rows.ids import id_of
 from spec_metrics.counting.rows.outcomes import MISSING, NEGATIVE, POSITIVE
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.errors import InputError, counted, listed, shown
+from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
+from spec_metrics.tables.sums import CONFUSION
 
 _ITEM = ["column", "item", "day", "failure_type"]
 # So many repeats, or this share of the labels, move no figure.
@@ -18,6 +20,8 @@ _ROWS_TO_COMPARE = 200_000
 # Draws on each model's own flags meet on some items, but not on nearly all of so many, unless they
 # take most rows.
 _FEWEST_SHARED, _NEARLY_ALL, _MOST_ROWS = 20, 0.98, 0.9
+# Standard errors.
+_MOST_ERRORS = 4
 
 
 def check_unset_id(cells: pd.DataFrame, reader: Reader, window: Window) -> list[str]:
@@ -34,16 +38,33 @@ def check_unset_id(cells: pd.DataFrame, reader: Reader, window: Window) -> list[
     rows = rows.dropna(subset="item")
     _refuse_votes(cells, rows, reader.role)
     if settings.audit_design.has_quota_by_verdict and settings.model:
-        _refuse_shared_labels(cells, rows)
+        _refuse_shared_labels(cells, rows, settings)
     return []
 
 
-def shares_its_labels(cells: pd.DataFrame, n_shared: pd.Series) -> bool:
+def shares_its_labels(cells: pd.DataFrame, n_shared: pd.Series, settings: Settings) -> bool:
     """`n_shared` has, by model, the labels that another model has alike for the same item."""
     own = cells[["n_rows", "n_labelled"]].groupby(cells["model"]).sum()
     least = (_NEARLY_ALL * own["n_labelled"]).clip(lower=_FEWEST_SHARED)
     is_shared = n_shared.reindex(own.index, fill_value=0) >= least
-    return bool(is_shared.any() and (own["n_labelled"] < _MOST_ROWS * own["n_rows"]).all())
+    is_partial = (own["n_labelled"] < _MOST_ROWS * own["n_rows"]).all()
+    return bool(is_shared.any() and is_partial and _follow_flags(cells, settings))
+
+
+def _follow_flags(cells: pd.DataFrame, settings: Settings) -> bool:
+    """Whether some model's flags have more or fewer labels than chance would give them.
+
+    Labels that were drawn at random serve every model rightly, under `by_flag` too.
+    """
+    counts = cells[["n_flagged", "n_passed", *CONFUSION]]
+    own = counts.groupby([cells[key] for key in settings.breakdown.cell_keys], dropna=False).sum()
+    rate = (own["n_flagged"] / (own["n_flagged"] + own["n_passed"])).fillna(0)
+    expected = own[list(CONFUSION)].sum(axis=1) * rate
+    excess, variance = (
+        part.groupby(level="model").sum()
+        for part in (own["tp"] + own["fp"] - expected, expected * (1 - rate))
+    )
+    return bool((excess**2 > _MOST_ERRORS**2 * variance).any())
 
 
 def _refuse_votes(cells: pd.DataFrame, rows: DataFrame, role: str) -> None:
@@ -81,7 +102,7 @@ def _refuse_votes(cells: pd.DataFrame, rows: DataFrame, role: str) -> None:
             )
 
 
-def _refuse_shared_labels(cells: pd.DataFrame, rows: DataFrame) -> None:
+def _refuse_shared_labels(cells: pd.DataFrame, rows: DataFrame, settings: Settings) -> None:
     if cells["model"].nunique() < 2:
         return
     labelled = rows.filter(F.col("label") < MISSING)
@@ -92,7 +113,7 @@ def _refuse_shared_labels(cells: pd.DataFrame, rows: DataFrame) -> None:
     each = shared.select("column", F.explode("models").alias("model"))
     counts: pd.DataFrame = each.groupBy("column", "model").count().toPandas()
     for name, own in counts.groupby("column"):
-        if shares_its_labels(cells, own.set_index("model")["count"]):
+        if shares_its_labels(cells, own.set_index("model")["count"], settings):
             raise InputError(
                 f"`flagged_by` is missing, but `design` is 'by_flag' and "
                 f"{listed(sorted(own['model']), 6)} share their labels. Set it to the model whose "

@@ -256,8 +256,11 @@ def test_a_wide_table_is_held_to_the_same_rules(evaluate, totals):
 
 @one_engine
 def test_labels_that_were_copied_to_a_second_judge_need_flagged_by(evaluate):
-    rows = JUDGES[(JUDGES["model"] == "a") | (JUDGES["id"] % 10 > 0)]
+    at_random = JUDGES[(JUDGES["model"] == "a") | (JUDGES["id"] % 10 > 0)]
+    is_drawn = at_random["id"].map(ROWS["prediction"] | (ROWS["id"] % 3 == 0))
+    rows = at_random.assign(label=at_random["label"].where(is_drawn))
     for ids in ({}, {"id": "id"}):
+        assert len(evaluate(at_random, design="by_flag", **ids).totals) == 2
         with pytest.raises(sm.SpecMetricsError, match="`flagged_by` is missing"):
             evaluate(rows, design="by_flag", **ids)
     own_draws = pd.concat([ROWS.assign(model="a"), traffic(1).assign(model="b")])
