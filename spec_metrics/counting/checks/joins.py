@@ -101,19 +101,12 @@ def check_join(cells: pd.DataFrame, rows: Rows, window: Window, guessed_types: b
 
 
 def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
-    settings, table = rows.settings, rows.label_table
+    settings = rows.settings
     models = sorted(cells["model"].dropna().unique())
     if settings.flagged_by and models and settings.flagged_by not in models:
         raise unknown_driver(settings.flagged_by, models)
-    is_shared = "model" not in table.keys if table else bool(settings.prediction.columns)
-    n_alike = (cells["n_shared"] - cells["n_unlike"]).groupby(cells["model"]).sum()
-    is_shared |= bool(n_alike.any()) and shares_its_labels(cells, n_alike, settings)
-    if (
-        settings.audit_design.has_quota_by_verdict
-        and is_shared
-        and models[1:]
-        and not settings.flagged_by
-    ):
+    lacks_driver = settings.audit_design.has_quota_by_verdict and not settings.flagged_by
+    if lacks_driver and models[1:] and _models_share_labels(cells, rows):
         raise SettingsError(
             f"`flagged_by` is missing, but `design` is 'by_flag' and {listed(models, 6)} share "
             "their labels. Set it to the model whose flags decided what was labelled."
@@ -131,6 +124,15 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
             "rates, that biases their models' figures: set `date` to the item's own day."
         )
     return warnings
+
+
+def _models_share_labels(cells: pd.DataFrame, rows: Rows) -> bool:
+    """By the shape of the input, or else by what its rows show."""
+    settings, table = rows.settings, rows.label_table
+    if "model" not in table.keys if table else settings.prediction.columns:
+        return True
+    n_alike = (cells["n_shared"] - cells["n_unlike"]).groupby(cells["model"]).sum()
+    return shares_its_labels(cells, n_alike, settings)
 
 
 def _refuse_tilting_repeats(rows: Rows) -> None:

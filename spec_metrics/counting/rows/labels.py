@@ -106,9 +106,7 @@ class LabelTable:
 
     def every_vote_beside(self, verdicts: DataFrame) -> DataFrame:
         """A row for each label and verdict of one item, before the labels are settled."""
-        keys = {key: F.col(key) for key in id_keys(self.audit.settings.id)}
-        keys |= {key: _as_key(key) for key in self.keys}
-        named = (column.alias(f"audit_{key}") for key, column in keys.items())
+        named = (column.alias(f"audit_{key}") for key, column in self._joined_on().items())
         votes = self.rows.select(*named, "label", "label_grade")
         return verdicts.drop("label").join(F.broadcast(votes), self._matches())
 
@@ -137,10 +135,12 @@ class LabelTable:
         values = (n for n in ("label", "weight", "tags", "doubt", "votes") if n in firsts.columns)
         return firsts.select(*keys, *values, *self.audit.show)
 
+    def _joined_on(self) -> dict[str, Column]:
+        ids = {key: F.col(key) for key in id_keys(self.audit.settings.id)}
+        return ids | {key: _as_key(key) for key in self.keys}
+
     def _key_pairs(self) -> list[tuple[Column, Column]]:
-        own = {key: F.col(key) for key in id_keys(self.audit.settings.id)}
-        own |= {key: _as_key(key) for key in self.keys}
-        return [(column, F.col(f"audit_{key}")) for key, column in own.items()]
+        return [(column, F.col(f"audit_{key}")) for key, column in self._joined_on().items()]
 
     def _matches(self) -> list[Column]:
         return [own == audits for own, audits in self._key_pairs()]

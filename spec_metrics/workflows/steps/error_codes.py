@@ -25,7 +25,7 @@ def check_codes(cells: pd.DataFrame, rows: Rows) -> list[str]:
         series = _grades(rows, state, only_labelled=not looks_odd)
         scale = _outermost(_ends(cells, rows, other))
         codes = {names: codes_among(own, scale, len(series)) for names, own in series.items()}
-        for names in filter(codes.get, codes):
+        if names := next(filter(codes.get, codes), None):
             is_a_grade_too = any(
                 grade.low in set(codes[names]) - set(codes[its])
                 for its, own in series.items()
