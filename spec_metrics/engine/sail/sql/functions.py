@@ -155,16 +155,13 @@ def _substring(value: Value, place: Value, length: Value | None = None) -> Value
     return typed(f"CASE WHEN {place} + {length} IS NOT NULL THEN {rest} END", "string")
 
 
-def _concat(*values: Value) -> Value:
-    if values and all(value.kind == "array" for value in values):
-        return _of_arrays("concat", *values)
-    return typed(f"concat({', '.join(converted(v, 'string').sql for v in values)})", "string")
-
-
-def _of_arrays(name: str, *arrays: Value) -> Value:
-    arrays = tuple(unified(arrays))
+def _concat(first: Value, *others: Value) -> Value:
+    values = (first, *others)
+    if any(value.kind != "array" for value in values):
+        return typed(f"concat({', '.join(converted(v, 'string').sql for v in values)})", "string")
+    arrays = unified(values)
     are_there = " AND ".join(f"{array} IS NOT NULL" for array in arrays)
-    sql = f"CASE WHEN {are_there} THEN {name}({', '.join(map(str, arrays))}) END"
+    sql = f"CASE WHEN {are_there} THEN concat({', '.join(map(str, arrays))}) END"
     return Value(sql, arrays[0].type)
 
 
@@ -345,7 +342,7 @@ FUNCTIONS: dict[str, Function] = {
     **_same("string string -> int", "levenshtein"),
     "locate": _Template("string string -> int", "instr({1}, {0})"),
     "replace": _Template("string string string -> string", "replace({}, {}, {})", (text(""),)),
-    "concat": lambda first, *others: _concat(first, *others),
+    "concat": _concat,
     "concat_ws": _concat_ws,
     "rlike": patterns.rlike,
     "regexp_extract": patterns.regexp_extract,
@@ -357,8 +354,7 @@ FUNCTIONS: dict[str, Function] = {
     "xxhash64": partial(_hash, "xxhash64"),
     # Dates and times
     **_same("date -> int", *_OF_A_DAY),
-    # Sail counts from Sunday.
-    "weekday": _Template("date -> int", "pmod(dayofweek({}) + 5, 7)"),
+    "weekday": times.weekday,
     **_same("timestamp -> int", "hour", "minute", "second"),
     **_same("date int -> date", "date_add", "date_sub", "add_months"),
     "datediff": _Template("date date -> int", "CAST(datediff({}, {}) AS int)"),

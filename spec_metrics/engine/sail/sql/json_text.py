@@ -20,6 +20,7 @@ from spec_metrics.engine.sail.sql.values import (
     constant_text,
     converted,
     kind_of,
+    matches,
     name_of,
     refusal,
     text,
@@ -67,8 +68,8 @@ def get_json_object(document: Value, path: Value, takes_the_first: bool = True) 
     # Spark gives the first of two equal keys that has a value, and both inside an object.
     is_on_the_way = _has_more_than(1, [step[1] or step[2] for step in _STEP.finditer(steps)])
     if takes_the_first:
-        is_on_the_way += f" AND {_is('raw', '^[snb]')} IS NOT TRUE"
-    is_unsure = f"{_HAS_A_KEY_TWICE} AND ({_is('raw', _NESTED)} OR {is_on_the_way})"
+        is_on_the_way += f" AND {matches('raw', '^[snb]')} IS NOT TRUE"
+    is_unsure = f"{_HAS_A_KEY_TWICE} AND ({matches('raw', _NESTED)} OR {is_on_the_way})"
     refused = refusal("JSON with a key twice", "json")
     written = bound(_compact("raw"), "compact", _as_text("compact"))
     slow = f"CASE WHEN NOT {_IS_VALID} THEN NULL WHEN {is_unsure} THEN {refused} ELSE {written} END"
@@ -94,7 +95,7 @@ def from_json(document: Value, type_: T.DataType) -> Value:
     simple = type_ if isinstance(type_, T.StructType) and all(map(_is_simple, type_)) else None
     is_unsure = _HAS_A_KEY_TWICE
     if simple:
-        is_unsure += f" AND (NOT {_is('tagged', _FLAT)} OR {_has_more_than(2, simple.names)})"
+        is_unsure += f" AND (NOT {matches('tagged', _FLAT)} OR {_has_more_than(2, simple.names)})"
     cases = {
         is_unsure: refusal("JSON with a key twice", "json"),
         f"startswith(tagged, {text(_opening(type_))})": "tagged",
@@ -104,7 +105,7 @@ def from_json(document: Value, type_: T.DataType) -> Value:
     whens = " ".join(f"WHEN {_IS_VALID} AND {when} THEN {then}" for when, then in cases.items())
     if isinstance(type_, T.StructType):
         # Anything but an object gives a struct of NULLs.
-        whens += f" WHEN {_is('json', _NOT_BLANK)} THEN {text('{}')}"
+        whens += f" WHEN {matches('json', _NOT_BLANK)} THEN {text('{}')}"
     tagged = bound(_tagged("from_json"), "tagged", f"CASE {whens} END")
     read = bound(tagged, "raw0", _read("raw0", type_, 1))
     if simple:
@@ -133,7 +134,7 @@ def _quickly(type_: T.StructType, otherwise: str) -> str:
 def _has_more_than(n_times: int, keys: list[str]) -> str:
     """Whether `tagged` may have one of the keys so often. An escape can spell any."""
     written = ("".join(rf"\x{{{ord(c):x}}}" for c in f'"s{key}":') for key in keys if key)
-    return _is(
+    return matches(
         "tagged", "|".join([r"(?s)\\[u/]", *(f"(?:{w}.*){{{n_times + 1}}}" for w in written)])
     )
 
@@ -141,14 +142,15 @@ def _has_more_than(n_times: int, keys: list[str]) -> str:
 def _is_as_in_spark(found: str) -> str:
     """Whether Spark writes a value as it stands in the document. It writes 1.50 as 1.5."""
     is_shortest = f"CAST(TRY_CAST({found} AS double) AS string) = {found}"
-    return f"(NOT {_is(found, _NUMBER_OR_NESTED)} OR {_is(found, _NEAR_ONE)} AND {is_shortest})"
+    is_plain_fraction = f"{matches(found, _NEAR_ONE)} AND {is_shortest}"
+    return f"(NOT {matches(found, _NUMBER_OR_NESTED)} OR {is_plain_fraction})"
 
 
 def to_json(value: Value) -> Value:
     if value.kind not in _CONTAINERS:
         raise Unsupported(f"`to_json` of a value of type {value.kind}")
     _refuse_unwritable(value.type)
-    is_odd = _is("json", r"[0-9]{8}\.|0\.000|[0-9]e|\\u00")
+    is_odd = matches("json", r"[0-9]{8}\.|0\.000|[0-9]e|\\u00")
     again = bound(_tagged("to_json"), "tagged", _as_text("tagged"))
     body = f"CASE WHEN {is_odd} THEN {again} ELSE json END"
     return typed(bound(f"to_json({value})", "json", body), "string")
@@ -162,10 +164,10 @@ def _tagged(function: str, tags_null: bool = False) -> str:
     first = f"coalesce(nullif(regexp_extract(json, {text(_START + value)}, 0), ''), json)"
     tokens = f"regexp_extract_all({first}, {text(_TOKEN)}, 0)"
     tagged = f"transform({tokens}, token -> {_tagged_token(function, tags_null)})"
-    is_odd = _is(_replaced("json", _EMOJI_OR_BACKSLASH, ""), _HALF_AN_EMOJI_OR_CONTROL)
+    is_odd = matches(_replaced("json", _EMOJI_OR_BACKSLASH, ""), _HALF_AN_EMOJI_OR_CONTROL)
     refused = refusal(f"`{function}` with half an emoji or a control character", "json")
     return (
-        f"CASE WHEN {_is('json', _START + _OPENING)} IS NOT TRUE THEN NULL "
+        f"CASE WHEN {matches('json', _START + _OPENING)} IS NOT TRUE THEN NULL "
         f"WHEN {is_odd} THEN {refused} ELSE array_join({tagged}, '') END"
     )
 
@@ -190,7 +192,7 @@ def _tagged_token(function: str, tags_null: bool) -> str:
     if function == "from_json":
         forms[_NOT_FINITE] = "'x', replace(replace(token, 'INF', 'Infinity'), '+', '')"
     whens = " ".join(
-        f"""WHEN {_is("token", f"(?s)^(?:{form})$")} THEN concat('"', {parts}, '"')"""
+        f"""WHEN {matches("token", f"(?s)^(?:{form})$")} THEN concat('"', {parts}, '"')"""
         for form, parts in forms.items()
     )
     return f"CASE {whens} ELSE token END"
@@ -199,7 +201,7 @@ def _tagged_token(function: str, tags_null: bool) -> str:
 def _compact(raw: str) -> str:
     """An array or an object with its escapes resolved. Anything else as it is."""
     again = f"get(from_json(concat('[', {raw}, ']'), 'array<string>'), 0)"
-    return f"CASE WHEN {_is(raw, _NESTED)} THEN {again} ELSE {raw} END"
+    return f"CASE WHEN {matches(raw, _NESTED)} THEN {again} ELSE {raw} END"
 
 
 def _as_text(raw: str) -> str:
@@ -210,7 +212,7 @@ def _as_text(raw: str) -> str:
     piece = f"CASE WHEN startswith(piece, {_U}) THEN {capitals} ELSE piece END"
     nested = f"array_join(transform({pieces}, piece -> {piece}), '')"
     return (
-        f"CASE WHEN {_is(raw, _NESTED)} THEN {nested} "
+        f"CASE WHEN {matches(raw, _NESTED)} THEN {nested} "
         f"""WHEN startswith({raw}, 'x') THEN concat('"', substring({raw}, 2), '"') """
         f"ELSE substring({raw}, 2) END"
     )
@@ -229,7 +231,7 @@ def _read(raw: str, type_: T.DataType, level: int) -> str:
         return f"CASE {raw} WHEN 'btrue' THEN true WHEN 'bfalse' THEN false END"
     if kind in ("int", "bigint", "double"):
         form = f"^n{_WHOLE}$" if kind in INTEGERS else f"^[nx]|^s(?:{_NOT_FINITE})$"
-        return f"CASE WHEN {_is(raw, form)} THEN TRY_CAST(substring({raw}, 2) AS {kind}) END"
+        return f"CASE WHEN {matches(raw, form)} THEN TRY_CAST(substring({raw}, 2) AS {kind}) END"
     if isinstance(type_, T.ArrayType):
         read = _elements(f"from_json({raw}, 'array<string>')", type_.elementType, level)
     elif isinstance(type_, T.MapType) and type_.keyType == T.StringType():
@@ -279,10 +281,6 @@ def _refuse_unwritable(type_: T.DataType) -> None:
 
 def _opening(type_: T.DataType) -> str:
     return "[" if isinstance(type_, T.ArrayType) else "{"
-
-
-def _is(sql: str, pattern: str) -> str:
-    return f"regexp_like({sql}, {text(pattern)})"
 
 
 def _replaced(sql: str, pattern: str, replacement: str) -> str:

@@ -18,7 +18,9 @@ from spec_metrics.engine.sail.sql.values import (
     cast,
     comparable,
     converted,
+    name_of,
     number,
+    opaque,
     typed,
     unified,
 )
@@ -27,9 +29,7 @@ from spec_metrics.spark_names import quoted
 _LEAST_SCALE = 6
 # Beyond this, Sail overflows even for small numbers.
 _MOST_PLACES_TO_DIVIDE = 30
-_MAY_FAIL = re.compile(
-    r"CAST\((?!'|NULL)|raise_error|\w\[|\)\[| [/%] |DIV|pmod|element_at|to_|make_"
-)
+_MAY_FAIL = re.compile(r"CAST\((?!'|NULL)|raise_error| [/%] |DIV|pmod|element_at|make_date")
 
 
 def arithmetic(operator: str, left: Value, right: Value) -> Value:
@@ -74,10 +74,8 @@ def _of_decimals(operator: str, left: Value, right: Value) -> Value:
     if operator == "/" and scale > a.scale:
         a = T.DecimalType(min(wholes[0] + scale, MOST_DIGITS), scale)
     result = T.DecimalType(min(whole + scale, MOST_DIGITS), scale)
-    # Of another type than the result, so that it is cast to that.
-    return cast(
-        Value(f"({cast(left, a)} {operator} {cast(right, b)})", T.DecimalType(1, 1)), result
-    )
+    sql = f"CAST(({cast(left, a)} {operator} {cast(right, b)}) AS {name_of(result)})"
+    return Value(opaque(sql, result), result)
 
 
 def negated(value: Value) -> Value:

@@ -13,6 +13,7 @@ from spec_metrics.engine.sail.sql.values import (
     constant_integer,
     constant_text,
     converted,
+    matches,
     number,
     refusal,
     text,
@@ -52,17 +53,17 @@ def like(value: Value, pattern: Value, escape: str, ignores_case: bool) -> Value
             pieces.append(_code(escaped))
         else:
             raise Mistake(f"In LIKE, {shown(escape)} goes only before %, _ or itself.")
-    return typed(_matches(subject, rf"(?s)\A{''.join(pieces)}\z"), "boolean")
+    return typed(matches(subject, rf"(?s)\A{''.join(pieces)}\z"), "boolean")
 
 
 def rlike(value: Value, pattern: Value) -> Value:
     subject, java = converted(value, "string"), constant_text(pattern, "a regular expression")
     # Java's `$` does not match between the two characters of a Windows line end.
     usual, after_crlf = (_rust(java, rf"(?:{end})?\z") for end in (f"[{_LINE_ENDS}]", r"\r\n"))
-    found = _matches(subject, usual)
+    found = matches(subject, usual)
     if usual != after_crlf:
         is_crlf = f"endswith({subject}, {text(chr(13) + chr(10))})"
-        found = f"CASE WHEN {is_crlf} THEN {_matches(subject, after_crlf)} ELSE {found} END"
+        found = f"CASE WHEN {is_crlf} THEN {matches(subject, after_crlf)} ELSE {found} END"
     return typed(found, "boolean")
 
 
@@ -104,7 +105,7 @@ def _operands(
     if not may_match_nothing and _compiled(pattern).search(""):
         raise Unsupported(f"`{function}` with {shown(java)}, which can match nothing", "Write +")
     if rust != _rust(java, ""):
-        has_end = _matches(subject, rf"[{_LINE_ENDS}]\z")
+        has_end = matches(subject, rf"[{_LINE_ENDS}]\z")
         refused = refusal(f"`{function}` with $ before a final line break", subject)
         subject = f"CASE WHEN {has_end} THEN {refused} ELSE {subject} END"
     return subject, text(rust)
@@ -173,7 +174,3 @@ def _character(java: str) -> str:
 
 def _code(character: str) -> str:
     return character if character.isalnum() else rf"\x{{{ord(character):x}}}"
-
-
-def _matches(subject: Value | str, rust: str) -> str:
-    return f"regexp_like({subject}, {text(rust)})"

@@ -100,10 +100,15 @@ def date_trunc(unit: Value, time: Value) -> Value:
     return typed(f"timestamp_micros({micros} - pmod({micros}, {size}))", "timestamp")
 
 
+def weekday(day: Value) -> Value:
+    """Sail counts from Sunday."""
+    return typed(f"pmod(dayofweek({converted(day, 'date')}) + 5, 7)", "int")
+
+
 def trunc(day: Value, unit: Value) -> Value:
     day, name = converted(day, "date"), _unit(unit, _DAY_UNITS)
     if name == "week":
-        return typed(f"date_sub({day}, pmod(dayofweek({day}) + 5, 7))", "date")
+        return typed(f"date_sub({day}, {weekday(day)})", "date")
     month = {"year": "1", "quarter": f"quarter({day}) * 3 - 2", "month": f"month({day})"}[name]
     return typed(f"make_date(year({day}), {month}, 1)", "date")
 

@@ -144,6 +144,11 @@ def opaque(sql: str, type_: T.DataType) -> str:
     return f"nullif({sql}, CAST(NULL AS {name_of(type_)}))"
 
 
+def matches(subject: Value | str, pattern: str) -> str:
+    """`pattern` is a regular expression of Rust."""
+    return f"regexp_like({subject}, {text(pattern)})"
+
+
 def name_of(type_: T.DataType) -> str:
     if isinstance(type_, T.ArrayType):
         return f"array<{name_of(type_.elementType)}>"
@@ -222,7 +227,7 @@ def _cast(value: Value, to: T.DataType, tries: bool) -> str:
         return bound(value, "number", float_text("number"))
     if old in PLAIN and new == "string":
         return plain(value)
-    if (old, new) == ("decimal", "float") or (old, new) == ("decimal", "double"):
+    if old == "decimal" and new in FLOATS:
         # Sail divides the digits by a power of ten, which rounds twice.
         return plain(f"CAST({value} AS string)")
     if old in FLOATS and new == "decimal":
@@ -267,9 +272,8 @@ def _readable(value: Value, kind: str, tries: bool) -> str:
     fix = "Correct the value, or write `try_cast` to take it for NULL."
     unfit = "NULL" if tries else failure(f"The SQL needs a value of type {kind}, and has", own, fix)
     body = (
-        f"CASE WHEN regexp_like({own}, {text(known)}) "
-        f"THEN regexp_replace({own}, {text(known)}, '$1$2') "
-        f"WHEN regexp_like({own}, {text(doubtful)}) THEN {refusal(f'a cast to {kind}', own)} "
+        f"CASE WHEN {matches(own, known)} THEN regexp_replace({own}, {text(known)}, '$1$2') "
+        f"WHEN {matches(own, doubtful)} THEN {refusal(f'a cast to {kind}', own)} "
         f"WHEN {own} IS NOT NULL THEN {unfit} END"
     )
     return body if own == value.sql else bound(value, own, body)
@@ -286,7 +290,7 @@ def _without_exponent(number: str) -> str:
     moved = (
         f"concat({sign}, '0', left({padded}, {point}), '.', substring({padded}, {point} + 1, 39))"
     )
-    is_odd = f"regexp_like(digits, {text('[0-9.][eE]|[0-9]{39}')})"
+    is_odd = matches("digits", "[0-9.][eE]|[0-9]{39}")
     return bound(number, "digits", f"CASE WHEN {is_odd} THEN {moved} ELSE digits END")
 
 
