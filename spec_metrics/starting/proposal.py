@@ -4,12 +4,10 @@ import re
 
 from spec_metrics.errors import counted, listed, shown
 from spec_metrics.spark_names import quoted
-from spec_metrics.starting.items import annotator_of, id_columns
+from spec_metrics.starting.lines import comment, found, reading, scalar, sequence
 from spec_metrics.starting.names import VOTERS, stem
-from spec_metrics.starting.readings import found, reading
 from spec_metrics.starting.roles import Roles
 from spec_metrics.starting.table import Table
-from spec_metrics.starting.text import comment, scalar, sequence
 
 TITLE = comment(
     "Proposed from the names and values of the columns. Read it through and fill in what is open: "
@@ -67,7 +65,7 @@ def label_section(roles: Roles, ids: list[str]) -> list[str]:
     lines += reading("label", [label] if label else [], table)
     if ids and roles.has_votes:
         lines += ["# An id repeats only as a row for each label that it was given."]
-        lines += [f"annotator: {scalar(c.name)}" for c in [annotator_of(roles)] if c] + [_MAJORITY]
+        lines += [f"annotator: {scalar(c.name)}" for c in [roles.annotator] if c] + [_MAJORITY]
     elif roles.audit_key and (n_repeats := table.n_repeats(roles.audit_key)):
         lines += comment(
             f"In the audit, the id repeats on {counted(n_repeats, 'row')}. If they answer several "
@@ -79,7 +77,7 @@ def label_section(roles: Roles, ids: list[str]) -> list[str]:
 def _split(roles: Roles) -> list[str]:
     # A run takes up a column called `model` by itself, and checks it against the labels.
     default = None if roles.model or roles.verdicts[1:] else roles.source.find("model")
-    if not (column := roles.key.split if roles.key else default):
+    if not (column := roles.split if roles.key else default):
         return []
     name, is_default = shown(column.name), column is default
     if roles.split_kind in ("unknown", None):
@@ -100,7 +98,7 @@ def _id(roles: Roles) -> list[str]:
     if roles.ids:
         return [f"id: {sequence(column.name for column in roles.ids)}  # what names an item"]
     lines = ["# id: []  # the columns that name an item, to find repeats and to join labels"]
-    for column in id_columns(roles)[:1]:
+    for column in roles.id_columns[:1]:
         names = tuple(roles.source.own([column, roles.model, roles.failure_type]))
         repeats = counted(roles.source.n_repeats(names), "row")
         lines += comment(
@@ -111,7 +109,7 @@ def _id(roles: Roles) -> list[str]:
 
 
 def _stacked(roles: Roles, ids: list[str]) -> list[str]:
-    table, split = roles.labelled, roles.key.split if roles.key else None
+    table, split = roles.labelled, roles.split
     beside = [split, roles.model, roles.failure_type, roles.failure_tags, table.find("weight")]
     kept = ", ".join(map(quoted, dict.fromkeys([*ids, *table.own(beside)])))
     votes = ", ".join(f"'{n}', string({quoted(*c.path)})" for n, c in enumerate(roles.siblings, 1))

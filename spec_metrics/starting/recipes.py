@@ -1,4 +1,7 @@
-"""The shipped settings files for tools' exports, each in the same four sections."""
+"""The shipped settings files for tools' exports, each in the same four sections.
+
+A line that the export at hand contradicts is left open.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,8 +13,15 @@ from typing import Any, Self
 
 import yaml
 
+from spec_metrics.errors import counted, listed
+from spec_metrics.settings.outcome import NUMBER, Outcome
+from spec_metrics.starting.lines import comment, reading, replaced
+from spec_metrics.starting.table import Table
+
 _HEADINGS = ("# The judge's verdicts", "# People's labels", "# The measurement")
 _KNOWN_BY = r"# Known by the (audit's )?columns: (.*)"
+# Stray words, up to the share that a run lets pass by default.
+_MOST_STRAY = 0.01
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,46 @@ class Recipe(Draft):
     @property
     def has_labels(self) -> bool:
         return not self.has_verdicts or "audit_query" in self.settings()
+
+    def reads(self, key: str, table: Table) -> bool:
+        """Whether the table has the recipe's column for that outcome, with the recipe's values."""
+        outcome, rows = Outcome(**self.settings()[key]), table.rows(None)
+        if outcome.column not in rows or rows[outcome.column].isna().all():
+            return False
+        words, values = outcome.vocabulary, rows[outcome.column].dropna().str.lower()
+        stray = values[~values.isin(words.positive | words.negative)]
+        has_scores = any(re.fullmatch(NUMBER, value) for value in stray)
+        return not has_scores and len(stray) <= _MOST_STRAY * len(values)
+
+    def with_reading(self, lines: list[str], key: str, table: Table) -> list[str]:
+        if self.reads(key, table):
+            return lines
+        outcome = self.settings()[key]
+        name, known = outcome["column"], listed([*outcome["positive"], *outcome["negative"]])
+        if column := table.find(name):
+            new = comment(f"The values here are not just {known}.") + reading(key, [column], table)
+        elif name in table.names:
+            left_open = f"{{column: {name}, positive: [], negative: []}}"
+            new = [f"{key}: {left_open}  # no row has a value yet"]
+        else:
+            new = reading(key, [], table)
+        return replaced(lines, key, new)
+
+    def with_id(self, lines: list[str], table: Table) -> list[str]:
+        settings = self.settings()
+        key = (*settings["id"], *(settings[k] for k in ("model", "failure_type") if k in settings))
+        if not (set(key) <= set(table.rows(None)) and (n_repeats := table.n_repeats(key))):
+            return lines
+        rows = table.rows(key[0])
+        differing = rows.groupby(list(key), dropna=False).nunique().gt(1).any()
+        text = (
+            f"{listed(settings['id'])} repeats on {counted(n_repeats, 'row')}, which differ in "
+            f"{listed(differing.index[differing], 12) or 'nothing'}. Add what tells the items "
+            "apart, for the labels too. If the judge ran again on one item, keep it and set "
+            "`on_duplicate`."
+        )
+        old = next(line for line in lines if line.startswith("id:"))
+        return replaced(lines, "id", [*comment(text), f"# {old}", 'id: ["?"]'])
 
     def labels_beside(self, verdicts: list[str]) -> list[str]:
         """Its section on labels, for verdicts from anywhere."""

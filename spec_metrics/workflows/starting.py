@@ -16,11 +16,11 @@ from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.spark_names import quoted
-from spec_metrics.starting import fitting, proposal
+from spec_metrics.starting import proposal
+from spec_metrics.starting.lines import comment, replaced, with_setting
 from spec_metrics.starting.recipes import Draft, Recipe, recipes_for
 from spec_metrics.starting.roles import Roles
 from spec_metrics.starting.table import Table
-from spec_metrics.starting.text import comment, with_setting
 from spec_metrics.storage.sources.input import Input
 from spec_metrics.workflows.steps.inputs import as_given, reshaped
 
@@ -123,9 +123,7 @@ def _for_one(source: _Input) -> Draft:
     recipe = next(filter(source.holds_labels_for, others), plain)
     labels = recipe.labels
     if recipe.has_labels:
-        labels = fitting.with_reading(
-            labels, recipe.settings(), "label", source.table(recipe, "audit")
-        )
+        labels = recipe.with_reading(labels, "label", source.table(recipe, "audit"))
     if not recipe.has_verdicts:
         return replace(recipe, labels=_located(labels, "audit", source))
     verdicts = _from_recipe(source, recipe, source.table(recipe, "source"))
@@ -150,8 +148,8 @@ def _for_two(source: _Input, audit: _Input) -> Draft:
 
     if judging:
         title, verdicts = judging.title, _from_recipe(source, judging, roles.source)
-    elif labelling and _has_columns_of(labelling, roles.source):
-        verdicts = fitting.with_id(labelling.verdicts, labelling.settings(), roles.source)
+    elif labelling and _has_only(labelling, "prediction", roles.source):
+        verdicts = labelling.with_id(labelling.verdicts, roles.source)
         title, verdicts = [], _located(verdicts, "source", source)
     else:
         title = proposal.TITLE
@@ -159,9 +157,8 @@ def _for_two(source: _Input, audit: _Input) -> Draft:
 
     if labelling:
         title = list(dict.fromkeys(title + labelling.title))
-        labels = labelling.labels_beside(verdicts)
-        labels = fitting.with_reading(labels, labelling.settings(), "label", in_audit)
-    elif judging and not judging.has_labels and _has_labels_of(judging, in_audit):
+        labels = labelling.with_reading(labelling.labels_beside(verdicts), "label", in_audit)
+    elif judging and not judging.has_labels and _has_only(judging, "label", in_audit):
         labels = judging.labels
     else:
         ids = judging.settings()["id"] if judging else [column.name for column in roles.ids]
@@ -169,16 +166,11 @@ def _for_two(source: _Input, audit: _Input) -> Draft:
     return Draft(title, verdicts, _located(labels, "audit", audit), proposal.MEASUREMENT)
 
 
-def _has_columns_of(recipe: Recipe, source: Table) -> bool:
-    settings, names = recipe.settings(), {column.name for column in source.columns}
-    is_bare = names == {*settings["id"], settings["prediction"]["column"]}
-    return is_bare and fitting.reads(settings, "prediction", source)
-
-
-def _has_labels_of(recipe: Recipe, audit: Table) -> bool:
+def _has_only(recipe: Recipe, key: str, table: Table) -> bool:
+    """Whether it has just the recipe's id and that outcome. A source may have empty columns too."""
     settings = recipe.settings()
-    is_bare = set(audit.names) == {*settings["id"], settings["label"]["column"]}
-    return is_bare and fitting.reads(settings, "label", audit)
+    names = table.names if key == "label" else [column.name for column in table.columns]
+    return set(names) == {*settings["id"], settings[key]["column"]} and recipe.reads(key, table)
 
 
 def _from_recipe(source: _Input, recipe: Recipe, table: Table) -> list[str]:
@@ -187,9 +179,7 @@ def _from_recipe(source: _Input, recipe: Recipe, table: Table) -> list[str]:
     frame = source.through(recipe, "source")
     if frame is None:
         return [*comment("The query does not fit this export yet: `check` says why."), *lines]
-    lines = fitting.with_id(
-        fitting.with_reading(lines, settings, "prediction", table), settings, table
-    )
+    lines = recipe.with_id(recipe.with_reading(lines, "prediction", table), table)
     if "where" not in settings:
         return lines
     found = values_by(frame, settings["failure_type"], settings["prediction"]["column"])
@@ -201,5 +191,4 @@ def _from_recipe(source: _Input, recipe: Recipe, table: Table) -> list[str]:
 def _located(section: list[str], key: str, table: _Input) -> list[str]:
     if table.location:
         return with_setting(section, key, table.location)
-    kept = [line for line in section if not line.startswith(f"{key}:")]
-    return [f"# Pass the DataFrame as `{key}`.", *kept]
+    return [f"# Pass the DataFrame as `{key}`.", *replaced(section, key, [])]

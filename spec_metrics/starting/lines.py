@@ -1,19 +1,52 @@
-"""The lines that say how a column of verdicts or labels is read. Its meaning is left open."""
+"""Lines of a settings file, in which users' names and values stay text."""
 
+import math
 import re
+import textwrap
+from collections.abc import Iterable
+
+import yaml
 
 from spec_metrics.errors import listed, shown
+from spec_metrics.formatting import printable
 from spec_metrics.settings.outcome import NUMBER
 from spec_metrics.starting.table import Table
-from spec_metrics.starting.text import comment, scalar, sequence
 from spec_metrics.tables.column_profile import ColumnProfile
 
 _MEANINGS = {"prediction": "the judge flags a failure", "label": "people found a failure"}
 _MOST_CODES = 5
 
 
+def scalar(value: str) -> str:
+    if re.fullmatch(r"[A-Za-z_./~][\w./-]*", value, re.ASCII) and yaml.safe_load(value) == value:
+        return value
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=math.inf).strip()
+
+
+def sequence(values: Iterable[str]) -> str:
+    return f"[{', '.join(map(scalar, values))}]"
+
+
+def comment(text: str, indent: str = "") -> list[str]:
+    lines = textwrap.wrap(printable(text), 96, break_on_hyphens=False)
+    return [f"{indent}# {line}" for line in lines]
+
+
+def replaced(lines: list[str], key: str, new: list[str]) -> list[str]:
+    return [part for line in lines for part in (new if line.startswith(f"{key}:") else [line])]
+
+
+def with_setting(section: list[str], key: str, value: str) -> list[str]:
+    """In place of the key's line, or else first."""
+    new, is_set = [f"{key}: {scalar(value)}"], any(old.startswith(f"{key}:") for old in section)
+    return replaced(section, key, new) if is_set else new + section
+
+
 def reading(key: str, columns: list[ColumnProfile], table: Table, name: str = "") -> list[str]:
-    """`name` is that of one column into which a query has stacked them."""
+    """How columns of verdicts or labels are read, with their meaning left open.
+
+    `name` is that of one column into which a query has stacked them.
+    """
     lines, meaning = [f"{key}:"], _MEANINGS[key]
     if not columns:
         among = listed(column.name for column in table.columns)
