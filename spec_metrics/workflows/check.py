@@ -13,8 +13,8 @@ from spec_metrics.analysis.audits.checkup import (
     verdict_findings,
 )
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.counting.checks.profile import repeated_verdicts, values_read
-from spec_metrics.counting.checks.quoted_values import some_items
+from spec_metrics.counting.checks.profile import repeated_verdicts, some_items, values_read
+from spec_metrics.counting.rows.audit_kind import has_ids
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import INVALID, MISSING, NEGATIVE, POSITIVE
 from spec_metrics.counting.rows.reading import Reader
@@ -130,7 +130,7 @@ def _duplicates(source: Reader, found: Counted, window: Window) -> Iterator[Obse
         advice = "Set `id` to the columns that name an item."
         yield Observation("duplicates", "traffic", "not looked for", advice=advice)
         return
-    if all(map(source.schema.has, source.settings.id)):
+    if has_ids(source):
         n_rows, n_repeats, n_without_id, examples = repeated_verdicts(source, window)
         text = f"{n_repeats:,} of {counted(n_rows, 'verdict')} repeat another's id, model and type"
         finding = Observation(

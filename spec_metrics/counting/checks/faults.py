@@ -4,7 +4,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.checks.quoted_values import commonest
+from spec_metrics.counting.checks.profile import commonest
 from spec_metrics.counting.rows.nested import reach_into_json, sql_name
 from spec_metrics.counting.rows.outcomes import INVALID, trimmed
 from spec_metrics.counting.rows.standard import Rows

@@ -4,7 +4,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.checks.quoted_values import some_items
+from spec_metrics.counting.checks.profile import some_items
 from spec_metrics.counting.checks.unset_id import shares_its_labels
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import MISSING, is_flagged

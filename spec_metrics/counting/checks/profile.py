@@ -1,21 +1,24 @@
-"""The costly looks at an input that only `check` takes."""
+"""The values that messages and `check` quote from an input. Each call scans its rows again."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.checks.quoted_values import some_items
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import MISSING
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.counting.rows.standard import verdict_rows
+from spec_metrics.errors import shown
 from spec_metrics.settings.window import Window
 
-MOST_VALUES = 5
+_MOST_VALUES = 5
+_MOST_QUOTED = 10
+_MOST_ITEMS = 3
 
 
 class Repeats(NamedTuple):
@@ -23,6 +26,21 @@ class Repeats(NamedTuple):
     n_repeats: int
     n_without_id: int
     examples: str
+
+
+def commonest(rows: DataFrame, condition: Column, raw: str) -> str:
+    value = F.substring(raw, 1, 200).alias("value")
+    tallies = rows.filter(condition).groupBy(value).count()
+    top = tallies.orderBy(F.desc("count"), "value").limit(_MOST_QUOTED + 1).collect()
+    examples = [f"{shown(text)} ({count:,})" for text, count in top[:_MOST_QUOTED]]
+    return ", ".join(examples) + (" and others" if len(top) > _MOST_QUOTED else "")
+
+
+def some_items(rows: DataFrame, keys: Sequence[str]) -> str:
+    """The first few values of `keys`, the parts of each joined by slashes."""
+    items = rows.select(*keys).orderBy(*map(F.asc_nulls_last, keys)).limit(100).collect()
+    distinct = dict.fromkeys(" / ".join(shown(part, 100) for part in item) for item in items)
+    return ", ".join(list(distinct)[:_MOST_ITEMS])
 
 
 def values_read(reader: Reader, setting: str, window: Window | None) -> pd.DataFrame:
@@ -55,7 +73,7 @@ def values_read(reader: Reader, setting: str, window: Window | None) -> pd.DataF
             "rank": F.row_number().over(state.orderBy(F.desc("n"), "value")),
         }
     )
-    return ranked.filter(F.col("rank") <= MOST_VALUES).orderBy("state", "rank").toPandas()
+    return ranked.filter(F.col("rank") <= _MOST_VALUES).orderBy("state", "rank").toPandas()
 
 
 def values_by(frame: DataFrame, key: str, column: str) -> dict[str, list[str]]:
@@ -64,9 +82,9 @@ def values_by(frame: DataFrame, key: str, column: str) -> dict[str, list[str]]:
     tallies = tallies.groupBy(key, column).count()
     order = (F.desc("count"), key, column)
     rank = F.row_number().over(SparkWindow.partitionBy(key).orderBy(*order))
-    ranked = tallies.withColumn("rank", rank).filter(F.col("rank") <= MOST_VALUES)
+    ranked = tallies.withColumn("rank", rank).filter(F.col("rank") <= _MOST_VALUES)
     found: dict[str, list[str]] = {}
-    for name, value, *_ in ranked.orderBy("rank", *order).limit(MOST_VALUES**2).collect():
+    for name, value, *_ in ranked.orderBy("rank", *order).limit(_MOST_VALUES**2).collect():
         found.setdefault(name, []).append(value)
     return found
 

@@ -28,13 +28,6 @@ class Kind(NamedTuple):
     doubt: str | None = None
 
 
-class _Overlap(NamedTuple):
-    """Of the audit's labelled items: those that the source has too, and those judged otherwise."""
-
-    n_matched: int
-    n_contradicted: int
-
-
 def kind_of(audit: Reader, source: Reader, as_given: Reader, is_one_table: bool) -> Kind:
     """`as_given` is the source before `query` and `where`.
 
@@ -92,7 +85,8 @@ def _labelled_items(audit: Reader) -> tuple[int, bool]:
     return n, least == most
 
 
-def _overlap(audit: Reader, source: Reader) -> _Overlap:
+def _overlap(audit: Reader, source: Reader) -> tuple[int, int]:
+    """The audit's labelled items that the source has too, and those that it judged otherwise."""
     ids = _ids_like(audit, source)
     keys = [k for k in ("model", "failure_type") if audit.optional(k) and source.optional(k)]
     keys += ["model"] if audit.settings.prediction.columns else []
@@ -108,7 +102,7 @@ def _overlap(audit: Reader, source: Reader) -> _Overlap:
         F.min(F.when(both_judged, F.col("own") != F.col("verdict"))).alias("differs")
     )
     items = verdicts.groupBy(*ids).agg(F.max("differs").alias("differs"))
-    return _Overlap(*items.agg(F.count(F.lit(1)), F.count_if("differs")).collect()[0])
+    return tuple(items.agg(F.count(F.lit(1)), F.count_if("differs")).collect()[0])
 
 
 def _n_known(audit: Reader, source: Reader) -> int:

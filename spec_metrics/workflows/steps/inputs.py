@@ -84,15 +84,12 @@ def open_inputs(
 
 def _with_audit_kind(inputs: Inputs, audit: Input, whole: Input, is_one_table: bool) -> Inputs:
     """`whole` is the source before `query` and `where`."""
-    settings, frames = inputs.settings, (audit.frame, inputs.source.frame, whole.frame)
-
-    def readers(under: Settings) -> list[Reader]:
-        roles = ("audit", "source", "source")
-        return [Reader(role, frame, under) for role, frame in zip(roles, frames, strict=True)]
+    settings = inputs.settings
 
     def kind_by(ids: tuple[str, ...]) -> Kind:
-        own, theirs, unfiltered = readers(settings.model_copy(update={"id": ids}))
-        return kind_of(own, theirs, unfiltered, is_one_table)
+        under = settings.model_copy(update={"id": ids})
+        theirs, unfiltered = (Reader("source", one.frame, under) for one in (inputs.source, whole))
+        return kind_of(Reader("audit", audit.frame, under), theirs, unfiltered, is_one_table)
 
     kind, doubt = Kind(settings.audit_kind) if settings.audit_kind else kind_by(settings.id)
     inputs = replace(inputs, settings=settings.model_copy(update={"audit_kind": kind}), doubt=doubt)
@@ -101,8 +98,8 @@ def _with_audit_kind(inputs: Inputs, audit: Input, whole: Input, is_one_table: b
     if (narrowed := _narrowed(inputs, audit)) and not settings.query:
         return narrowed
     if (settings.where or settings.query) and not (settings.id or settings.audit_kind):
-        own, theirs, _ = readers(settings)
-        for name in filter(theirs.schema.has, own.id_like_columns):
+        own = Reader("audit", audit.frame, settings)
+        for name in filter(inputs.source_reader.schema.has, own.id_like_columns):
             if kind_by((name,)) == Kind("labels"):
                 doubt = (
                     f"`id` is not set, but by {shown(name)} the audit's rows are the source's, so "
