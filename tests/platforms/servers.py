@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 import psutil
 import pyspark
 
-from spec_metrics.engine.jars import delta_jars
+from spec_metrics.engine.jvm import delta_jars
 from spec_metrics.engine.preflight import delta_package, require_spark_home
 from tests.conftest import QUICK_JVM
 from tests.support.processes import environment

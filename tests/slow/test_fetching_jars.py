@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.engine.jars import delta_jars
+from spec_metrics.engine.jvm import delta_jars
 
 PACKAGE = "io.delta:delta-spark_2.13:9.9"
 JARS = {"io.delta_delta-spark_2.13-9.9.jar", "io.delta_delta-storage-9.9.jar"}

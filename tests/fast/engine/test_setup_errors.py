@@ -8,8 +8,7 @@ import pytest
 
 import spec_metrics as sm
 from spec_metrics.engine.choice import get_session
-from spec_metrics.engine.jars import delta_jars
-from spec_metrics.engine.jvm import start_jvm
+from spec_metrics.engine.jvm import delta_jars, start_jvm
 from spec_metrics.engine.preflight import delta_package, require_java, require_pyspark
 
 PACKAGE = "io.delta:delta-spark_4.2_2.13:4.4.1"
