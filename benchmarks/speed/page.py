@@ -13,8 +13,8 @@ from benchmarks.speed.traffic import Bench
 from spec_metrics.report.page import page as drawn
 from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.loading import load_settings
+from spec_metrics.workflows.results.reporting import answers_of
 from spec_metrics.workflows.steps.page_file import write_page
-from spec_metrics.workflows.steps.reporting import answers_of
 
 _JOB = {"design": "random", "date": "day", "strata": ["customer"], "periods": ["day", "all"]}
 _N_MODELS = 12

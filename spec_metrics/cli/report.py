@@ -23,7 +23,7 @@ def report(
 ) -> None:
     """Write the stored results as one self-contained HTML page, and print its path."""
     # Imported here, so that the other commands start without the report's modules.
-    from spec_metrics.workflows.steps.reporting import selection
+    from spec_metrics.workflows.results.reporting import selection
 
     with options.job(config, reads_inputs=False, output=output) as settings:
         file = report_file(html)

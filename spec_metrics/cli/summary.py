@@ -12,10 +12,11 @@ from spec_metrics.errors import counted
 from spec_metrics.formatting import Row, in_points, or_missing, percent, printable, with_limits
 from spec_metrics.settings.spans import Span
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE, COUNTS
+from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.strata import Strata, stratum_parts
 from spec_metrics.tables.sums import CONFUSION
 from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.results.tables import each_row_once
 
 _MOST_ROWS = 40
 _MOST_CHANGES = 10
@@ -89,10 +90,8 @@ def level_of(confidence: float) -> str:
 
 
 def print_job(out: Console, result: Evaluation) -> None:
-    settings, counts = result.settings, result.counts
-    if settings.failure_tags:
-        # Each row is counted again under every type.
-        counts = counts[counts["failure_type"] == ANY_TYPE]
+    settings = result.settings
+    counts = each_row_once(result.counts, settings)
     design = str(settings.audit_design)
     if settings.flagged_by:
         design += f" (the flags of {settings.flagged_by})"

@@ -94,10 +94,14 @@ def load(
     job = load_settings(config, **overrides)
     window = Window.of(job, start=start, end=end)
 
-    from spec_metrics.workflows.results.loaded import Loaded
-    from spec_metrics.workflows.steps.stored import open_stored
+    from spec_metrics.workflows.results.tables import InOutput
+    from spec_metrics.workflows.steps.stored import output_of
 
-    return Loaded(open_stored(spark, job), job, window, spark)
+    tables, window = InOutput.open(output_of(spark, job)).during(window)
+    settings = tables.settings.model_copy(update={"gates": job.gates, "output": job.output})
+    last = tables.runs.iloc[-1].to_dict()
+    warned = tuple((last["warnings"] or "").splitlines())
+    return Evaluation(settings, window, warned, last, tables, spark)
 
 
 def init(

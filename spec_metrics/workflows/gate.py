@@ -59,23 +59,22 @@ def gate(
     settings = load_settings(config, **overrides)
     day = day_to_judge(settings, date)
 
-    from spec_metrics.workflows.steps.alerts import missing_alerts, stored_alerts
-    from spec_metrics.workflows.steps.stored import Stored, output_of, settings_of, succeeded_runs
+    from spec_metrics.workflows.results.alerts import alerts_of, missing_alerts
+    from spec_metrics.workflows.results.tables import InOutput
+    from spec_metrics.workflows.steps.stored import output_of
 
     output = output_of(spark, settings)
     output.claim([ALERTS], inputs=[])
-    log.info("Reading the stored results")
-    runs = succeeded_runs(output)
-    if runs.empty:
+    tables = InOutput.open(output)
+    if tables.runs.empty:
         # The location may be mistyped, so nothing is created there.
         reason = f"There is no stored result: {output.location!r} holds no finished run."
         return GateResult(missing_alerts(settings, day, reason))
-    stored = Stored(output, runs, settings_of(runs.iloc[-1]))
-    alerts = stored_alerts(stored, settings, day)
+    alerts = alerts_of(tables, settings, day)
     log.info("Writing alerts")
     day = alerts["gate_date"].iloc[0]
     replacing = f"gate_date = DATE '{day}'" if day else "gate_date IS NULL"
-    output.write(ALERTS, alerts, stored.settings.breakdown, replacing)
+    output.write(ALERTS, alerts, tables.settings.breakdown, replacing)
     return GateResult(alerts)
 
 

@@ -10,8 +10,11 @@ from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
+from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.roc import ROC
 from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.results.tables import InMemory
 from tests.support.cells import CELL_COUNTS
 
 SCORED = {"prediction": {"column": "score", "positive_when": ">= 1.5"}}
@@ -63,7 +66,8 @@ def evaluated(rows, **given):
         window = window.closed(rows["day"].min(), rows["day"].max())
     curves = Curves(daily, daily_tallies(found, settings), settings)
     metrics, roc = curves.add_to(build_metrics(daily, settings, window, "run")[0])
-    return Evaluation(metrics, daily, (), settings, window, 0, 0, 0, "run", None, roc, curves)
+    tables = InMemory("run", settings, {METRICS: metrics, COUNTS: daily, ROC: roc}, {}, curves)
+    return Evaluation(settings, window, (), {"run_id": "run"}, tables)
 
 
 def compared(items, **given):

@@ -12,7 +12,10 @@ from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.differences import CHANGES
+from spec_metrics.tables.metrics import METRICS
 from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.results.tables import InMemory
 from tests.support.cells import CELL_COUNTS
 
 HOSTILE_NAMES = (
@@ -62,20 +65,13 @@ def evaluation(cells, today=dt.date(2027, 1, 1), **settings):
     window = Window(min(days, default=None), max(days, default=None), today)
     metrics, warnings = build_metrics(daily, job, window, "run-1")
     stored = dict(zip(names.values(), COUNTS.stratum_names(job.strata), strict=True))
-    return Evaluation(
-        metrics=metrics,
-        counts=daily.rename(columns=stored),
-        warnings=tuple(warnings),
-        settings=job,
-        window=window,
-        n_undated=0,
-        n_duplicated=0,
-        n_unmatched=0,
-        run_id="run-1",
-        spark=None,
-        _cells={COUNTS: daily},
-        changes=build_changes(daily, job, window, "run-1", reported_spans(daily, job, window)),
-    )
+    frames = {
+        METRICS: metrics,
+        COUNTS: daily.rename(columns=stored),
+        CHANGES: build_changes(daily, job, window, "run-1", reported_spans(daily, job, window)),
+    }
+    tables = InMemory("run-1", job, frames, {COUNTS: daily})
+    return Evaluation(job, window, tuple(warnings), {"run_id": "run-1"}, tables)
 
 
 def drawn(rng, size, n_labels, prevalence, sensitivity, specificity, **keys):

@@ -4,44 +4,106 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
 from spec_metrics.analysis.curves.curves import Curves
+from spec_metrics.engine.choice import get_session
 from spec_metrics.errors import InputError, SettingsError
 from spec_metrics.report.view import Selection, View
 from spec_metrics.settings.goals import Shown, ThresholdGoal
+from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import validated
 from spec_metrics.settings.scoring import has_scores
-from spec_metrics.tables.columns import TOTAL
+from spec_metrics.settings.window import Window
+from spec_metrics.tables.agreement import AGREEMENT
+from spec_metrics.tables.columns import TOTAL, Table
+from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.workflows.steps.measured import Measured
+from spec_metrics.tables.roc import ROC
 from spec_metrics.workflows.steps.page_file import report_file, write_page
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from pyspark.sql import DataFrame
+    from pyspark.sql import DataFrame, SparkSession
 
+    from spec_metrics.workflows.results.tables import InMemory, Tables
     from spec_metrics.workflows.steps.inputs import Inputs
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation(Measured):
+class Evaluation:
     """`metrics`, `counts`, `roc`, `changes` and `agreement` are those tables, as pandas frames.
 
-    `record` is what `runs` records of the inputs: their locations and Delta versions.
+    Stored ones are read when they are first used. `record` is what `runs` records of the last run,
+    such as its inputs' locations and Delta versions.
     """
 
-    @property
+    settings: Settings
+    window: Window
+    warnings: tuple[str, ...]
+    record: Mapping[str, Any]
+    _tables: Tables
+    _spark: SparkSession | None = None
+    _inputs: Inputs | None = None
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return self._tables.in_order(METRICS)
+
+    @cached_property
     def totals(self) -> pd.DataFrame:
         """The rows of `metrics` that no stratum splits."""
-        return self.metrics[self.metrics["stratum_by"] == TOTAL]
+        rows = self._tables.in_order(METRICS, f"stratum_by = '{TOTAL}'")
+        return rows[rows["stratum_by"] == TOTAL]
+
+    @cached_property
+    def counts(self) -> pd.DataFrame:
+        return self._tables.in_order(COUNTS)
+
+    @cached_property
+    def roc(self) -> pd.DataFrame:
+        return self._tables.in_order(ROC)
+
+    @cached_property
+    def changes(self) -> pd.DataFrame:
+        return self._tables.in_order(CHANGES)
+
+    @cached_property
+    def agreement(self) -> pd.DataFrame:
+        return self._tables.in_order(AGREEMENT)
+
+    @cached_property
+    def curves(self) -> Curves | None:
+        return self._tables.curves(self.totals)
+
+    @cached_property
+    def spark(self) -> SparkSession:
+        return self._spark or get_session()
+
+    @property
+    def run_id(self) -> str:
+        return self.record["run_id"]
+
+    @property
+    def n_undated(self) -> int:
+        return self.record["n_undated"]
+
+    @property
+    def n_duplicated(self) -> int:
+        return self.record["n_duplicated"]
+
+    @property
+    def n_unmatched(self) -> int:
+        return self.record["n_unmatched"]
 
     def best_threshold(
         self,
@@ -104,12 +166,12 @@ class Evaluation(Measured):
         """`metrics` as a Spark DataFrame, with NULL for what is undefined."""
         from spec_metrics.storage.delta.spark_frames import to_spark
 
-        return to_spark(self.spark, self.metrics, METRICS.columns(self._strata))
+        return to_spark(self.spark, self.metrics, METRICS.columns(self._tables.strata))
 
     def plot(self, chart: str = "prevalence", **options: Any) -> Figure:
         """One chart of the report. docs/report.md lists the charts and their options."""
         from spec_metrics.report.drawing.charts import chart as drawn
-        from spec_metrics.workflows.steps.reporting import selection
+        from spec_metrics.workflows.results.reporting import selection
 
         level, top = options.pop("stratum_by", None), options.pop("top", 8)
         return drawn(self._view(selection(**options), with_alerts=False), chart, level, top)
@@ -117,27 +179,37 @@ class Evaluation(Measured):
     def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
         """Writes the report as one self-contained HTML file."""
         from spec_metrics.report.page import page
-        from spec_metrics.workflows.steps.reporting import answers_of, selection
+        from spec_metrics.workflows.results.reporting import answers_of, selection
 
         file, view = report_file(path), self._view(selection(**options))
         log.info("Drawing the report")
         return write_page(page(answers_of(view)), file)
 
+    def __repr__(self) -> str:
+        return (
+            f"Evaluation(metrics={self.metrics}, warnings={self.warnings}, run_id={self.run_id!r})"
+        )
+
     def _repr_html_(self) -> str:
         from spec_metrics.report.page import scorecard
-        from spec_metrics.workflows.steps.reporting import answers_of
+        from spec_metrics.workflows.results.reporting import answers_of
 
         return scorecard(answers_of(self._view(Selection())))
 
+    def _with_table(self, table: Table, rows: pd.DataFrame) -> Evaluation:
+        """For a job that is still making its tables, which are therefore in memory."""
+        tables = cast("InMemory", self._tables)
+        return replace(self, _tables=replace(tables, frames={**tables.frames, table: rows}))
+
     def _view(self, chosen: Selection, with_alerts: bool = True) -> View:
-        from spec_metrics.workflows.steps.reporting import view_of
+        from spec_metrics.workflows.results.reporting import view_of
 
         return view_of(self, chosen, with_alerts)
 
     @property
-    def _strata(self) -> Sequence[str]:
-        return self.settings.breakdown
-
-    @property
     def _behind_curves(self) -> pd.DataFrame:
-        return self.metrics
+        """A row that was counted under other settings has no curve among the present cells."""
+        runs = self._tables.runs
+        alike = runs["run_id"][runs["fingerprint"] == runs["fingerprint"].iloc[-1]]
+        is_alike = self.metrics["run_id"].isin(alike)
+        return self.metrics.assign(sensitivity=self.metrics["sensitivity"].where(is_alike))

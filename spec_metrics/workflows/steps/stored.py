@@ -1,11 +1,9 @@
-"""A job's stored tables as pandas frames, for the commands that only read them."""
+"""Opening a job's output, and the records of its runs."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -13,51 +11,14 @@ import pandas as pd
 from spec_metrics.engine.choice import get_session, has_a_spark_in_mind
 from spec_metrics.engine.names import LOCAL, engine_of
 from spec_metrics.engine.preflight import has_delta_rs
-from spec_metrics.errors import InputError, SettingsError, SetupError
+from spec_metrics.errors import SettingsError, SetupError
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.spans import Span
-from spec_metrics.storage.delta.conditions import holding
 from spec_metrics.storage.delta.output import Output
-from spec_metrics.tables.agreement import AGREEMENT
-from spec_metrics.tables.columns import Table
-from spec_metrics.tables.differences import CHANGES
-from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
-
-
-@dataclass(frozen=True)
-class Stored:
-    """`runs` has the runs that succeeded, oldest first, and `settings` are the last one's.
-
-    Of the tables by period, only the periods that hold one of `days` are read.
-    """
-
-    output: Output
-    runs: pd.DataFrame
-    settings: Settings
-    days: Span | None = None
-
-    def read(self, table: Table, where: str = "true", strata: Sequence[str] = ()) -> pd.DataFrame:
-        """The rows that meet a SQL condition, with these strata or else those of `settings`."""
-        if self.days and table in (METRICS, ROC, CHANGES, AGREEMENT):
-            where = f"({where}) AND {holding(self.days)}"
-        return self.output.read(table, where, strata or self.settings.breakdown)
-
-
-def open_stored(spark: SparkSession | None, settings: Settings) -> Stored:
-    output = output_of(spark, settings)
-    runs = succeeded_runs(output)
-    if runs.empty:
-        raise InputError(
-            f"`output` is {output.location!r}, which holds no finished run. "
-            "Check the location, or run `spec-metrics run` first."
-        )
-    return Stored(output, runs, settings_of(runs.iloc[-1]))
 
 
 def output_of(spark: SparkSession | None, settings: Settings) -> Output:

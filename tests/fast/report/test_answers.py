@@ -1,7 +1,6 @@
 """The sentences of the report, against synthetic traffic whose truth is known."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from spec_metrics.report.answers.thresholds import better_thresholds
 from spec_metrics.report.view import Selection
 from spec_metrics.report.words import CAVEATS, MEASURES
 from spec_metrics.settings.gates import GATED_COUNTS
+from spec_metrics.tables.agreement import AGREEMENT
 from spec_metrics.tables.differences import DIFFERENCE_STATUSES
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
 from tests.support.decision_cases import evaluated, scored_traffic
@@ -236,7 +236,9 @@ def test_agreement_is_put_in_words(tmp_path, alpha, verdict):
     row = {"period": "all", "period_start": None, "failure_type": "error", "annotator": None}
     row |= {"is_judge": False, "n_items": 400, "n_ties": 0, "agreement": 0.93, "status": "ok"}
     row |= {"alpha": alpha, "alpha_low": alpha - 0.05, "alpha_high": alpha + 0.05}
-    result = replace(evaluation([cell()]), agreement=pd.DataFrame([row]))
+    result = evaluation([cell()], id="item", annotator="who")._with_table(
+        AGREEMENT, pd.DataFrame([row])
+    )
     page = Page(result.report(tmp_path / "r.html").read_text(encoding="utf-8"))
     assert "agree 93% of the time, on 400 rows" in page.answer("agreement")[0]
     assert verdict in page.answer("agreement")[0]

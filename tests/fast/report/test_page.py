@@ -65,7 +65,8 @@ def test_weighted_rates_are_not_shown_beside_a_ratio_that_contradicts_them(page_
 
 def test_what_was_left_out_is_counted(page_of):
     cells = [cell(n_rows=10_300, n_no_verdict=300, n_invalid=20, n_invalid_labels=4)]
-    result = replace(evaluation(cells, where="site != 'test'"), n_undated=7, n_unmatched=1)
+    result = evaluation(cells, where="site != 'test'")
+    result = replace(result, record=result.record | {"n_undated": 7, "n_unmatched": 1})
     basis = page_of(result).section("basis")
     for fact in (
         "Rows were labelled at random",

@@ -7,8 +7,7 @@ import pytest
 
 from spec_metrics import SettingsError
 from spec_metrics.report.periods import Period, headline_period, trend_rows
-from spec_metrics.workflows.steps.stored import Stored
-from spec_metrics.workflows.steps.stored_report import _redefinitions
+from spec_metrics.workflows.results.reporting import _redefinitions
 from tests.support.report_cases import cell, day, evaluation, unlabelled
 from tests.support.report_pages import Page
 
@@ -101,7 +100,7 @@ def test_a_trend_across_a_change_of_settings_is_warned_of():
 
     def warnings(*fingerprints):
         runs = pd.DataFrame({"run_id": ["a", "b", "c"], "fingerprint": fingerprints})
-        return _redefinitions(trend, Stored(None, runs, None))
+        return _redefinitions(trend, runs)
 
     assert warnings("same", "same", "same") == []
     assert "up to 2026-03-02 was counted under other settings" in warnings("old", "old", "new")[0]

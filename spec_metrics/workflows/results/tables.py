@@ -1,0 +1,218 @@
+"""A result's tables, which are read alike whether they are in memory or in a job's output."""
+
+from __future__ import annotations
+
+import datetime as dt
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import pandas as pd
+
+from spec_metrics.analysis.cells.cluster_cells import finest_table
+from spec_metrics.analysis.cells.periods import Spans, days_in
+from spec_metrics.analysis.curves.curves import Curves
+from spec_metrics.analysis.derived import rates_from
+from spec_metrics.analysis.differences.changes import build_changes
+from spec_metrics.analysis.nights.history import History
+from spec_metrics.errors import InputError
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.spans import Span
+from spec_metrics.settings.window import Window, latest_day
+from spec_metrics.storage.delta.conditions import holding, within
+from spec_metrics.storage.delta.output import Output
+from spec_metrics.tables.agreement import AGREEMENT, VOTE_COUNTS
+from spec_metrics.tables.columns import Table
+from spec_metrics.tables.counts import ANY_TYPE, COUNTS
+from spec_metrics.tables.differences import CHANGES
+from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.roc import ROC
+from spec_metrics.tables.runs import RUNS
+from spec_metrics.tables.score_counts import SCORE_COUNTS
+from spec_metrics.version import __version__
+from spec_metrics.workflows.steps.daily_tables import daily_tables, stored_cells
+from spec_metrics.workflows.steps.stored import settings_of, succeeded_runs
+
+log = logging.getLogger(__name__)
+
+DailyTables = Mapping[Table, pd.DataFrame]
+Tables: TypeAlias = "InMemory | InOutput"
+
+# The columns that tell a table's rows apart end before this one.
+_FIRST_VALUE = {METRICS: "n_rows", COUNTS: "n_rows", ROC: "threshold", CHANGES: "baseline_start"}
+
+
+@dataclass(frozen=True, eq=False)
+class InOutput:
+    """A long history may not fit on the driver, so each reader asks only for the rows it needs.
+
+    `runs` has the runs that succeeded, oldest first. Only the periods that hold one of `days` are
+    read.
+    """
+
+    output: Output
+    runs: pd.DataFrame
+    days: Span | None = None
+
+    @classmethod
+    def open(cls, output: Output) -> InOutput:
+        log.info("Reading the stored results")
+        return cls(output, succeeded_runs(output))
+
+    def during(self, asked: Window) -> tuple[InOutput, Window]:
+        """The tables for the days that are asked for, and that window with both its ends."""
+        if self.runs.empty:
+            raise InputError(
+                f"`output` is {self.output.location!r}, which holds no finished run. "
+                "Check the location, or run `spec-metrics run` first."
+            )
+        dated = self.runs.dropna(subset=["window_start"])
+        first = min(dated["window_start"], default=dt.date.max)
+        last = max(dated["window_end"], default=dt.date.min)
+        window = asked.closed(first, last)
+        if asked.is_everything:
+            return self, window if len(dated) else asked
+        if not (window.span and window.span.start <= last and first <= window.span.end):
+            held = f"from {first} to {last}" if len(dated) else "without dates"
+            raise InputError(
+                f"`start` and `end` ask for {asked}, but {self.output.location!r} holds results "
+                f"{held}. Change them, or leave them out."
+            )
+        return InOutput(self.output, self.runs, window.span), window
+
+    @cached_property
+    def settings(self) -> Settings:
+        return settings_of(self.runs.iloc[-1])
+
+    @cached_property
+    def strata(self) -> list[str]:
+        """The last run's, and then those that only earlier runs split by."""
+        runs = self.runs[::-1].drop_duplicates("fingerprint")
+        names = [name for _, run in runs.iterrows() for name in settings_of(run).breakdown]
+        first = {name.lower(): name for name in reversed(names)}
+        return list(dict.fromkeys(first[name.lower()] for name in names))
+
+    def settings_of(self, run_id: str) -> Settings | None:
+        """None for a run that has not finished."""
+        found = self.runs[self.runs["run_id"] == run_id]
+        return settings_of(found.iloc[-1]) if len(found) else None
+
+    def read(self, table: Table, where: str, strata: Sequence[str]) -> pd.DataFrame:
+        """The rows that meet a SQL condition."""
+        if self.days and table is not RUNS:
+            where = f"({where}) AND ({_on(self.days) if table is COUNTS else holding(self.days)})"
+        return self.output.read(table, where, strata)
+
+    def in_order(self, table: Table, where: str = "true") -> pd.DataFrame:
+        """With every run's strata, and sorted, since a Delta table keeps no order."""
+        rows = self.read(table, where, self.strata)
+        if table is AGREEMENT:
+            keys = ["period", "period_start", "failure_type", "is_judge", "annotator"]
+            return rows.sort_values(keys, na_position="first", ignore_index=True)
+        keys = list(rows.columns[: rows.columns.get_loc(_FIRST_VALUE[table])])
+        return rows.sort_values(keys, ignore_index=True)
+
+    def whole_history(self) -> InOutput:
+        return InOutput(self.output, self.runs)
+
+    def day_to_judge(self, settings: Settings, date: dt.date | None) -> tuple[dt.date | None, str]:
+        """`date` or the last day with traffic, and if that day has no result, the reason."""
+        history = History.of(self.runs)
+        days = history.with_traffic if settings.date else set()
+        if self.days:
+            days = {day for day in days if day <= self.days.end}
+        day = date or latest_day(days, settings)
+        if day is None or day in history.with_traffic:
+            return day, ""
+        why = "it had no traffic" if day in history.reported else "no finished run covers it"
+        return day, f"There is no stored result for {day}: {why}."
+
+    def cells(self, days: Span | None, writers: Iterable[Settings]) -> DailyTables:
+        """Undated cells and those of `days`, with their `fingerprint`, which may differ."""
+        tables = {table for own in (self.settings, *writers) for table in daily_tables(own)}
+        where = _on(days) if days else "day IS NULL"
+        return {
+            table: stored_cells(self.output, table, self.settings, where)
+            for table in tables - {VOTE_COUNTS}
+        }
+
+    def curves(self, totals: pd.DataFrame) -> Curves:
+        """Of the periods in `totals`, under the last run's settings."""
+        starts, ends = (totals[end].dropna() for end in ("period_start", "period_end"))
+        days = _on(Span(min(starts), max(ends))) if len(starts) else "true"
+        where = f"fingerprint = '{self.runs['fingerprint'].iloc[-1]}' AND ({days})"
+        daily, tallies = (
+            stored_cells(self.output, table, self.settings, where)
+            for table in (finest_table(self.settings), SCORE_COUNTS)
+        )
+        return Curves(daily, tallies, self.settings)
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """What one run made. It answers as `InOutput` does, but gives all rows whatever is asked for.
+
+    `daily` has the cells behind `metrics`, whose periods may reach beyond the days of `counts`.
+    """
+
+    run_id: str
+    settings: Settings
+    frames: Mapping[Table, pd.DataFrame]
+    daily: DailyTables
+    scored: Curves | None = None
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        counts = each_row_once(self.frames[COUNTS], self.settings)
+        run = {
+            "run_id": self.run_id,
+            "fingerprint": "",
+            "package_version": __version__,
+            "n_invalid_labels": counts["n_invalid_labels"].sum(),
+        }
+        return pd.DataFrame([run], columns=[column.name for column in RUNS.columns()])
+
+    @property
+    def strata(self) -> Sequence[str]:
+        return self.settings.breakdown
+
+    def settings_of(self, run_id: str) -> Settings:
+        return self.settings
+
+    def read(self, table: Table, where: str, strata: Sequence[str]) -> pd.DataFrame:
+        return self.in_order(table)
+
+    def in_order(self, table: Table, where: str = "true") -> pd.DataFrame:
+        return self.frames.get(table, pd.DataFrame())
+
+    def whole_history(self) -> InMemory:
+        return self
+
+    def day_to_judge(self, settings: Settings, date: dt.date | None) -> tuple[dt.date | None, str]:
+        """Always the last day with traffic: of an earlier one, a night holds only some periods."""
+        return latest_day(days_in(self.frames[COUNTS]), settings), ""
+
+    def cells(self, days: Span | None, writers: Iterable[Settings]) -> DailyTables:
+        return {table: cells.assign(fingerprint="") for table, cells in self.daily.items()}
+
+    def curves(self, totals: pd.DataFrame) -> Curves | None:
+        return self.scored
+
+
+def derived_again(
+    cells: DailyTables, settings: Settings, window: Window, spans: Spans
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of `metrics` and `changes` that these settings give for `spans`."""
+    metrics = rates_from(cells, settings, window, "", spans).metrics
+    return metrics, build_changes(cells[finest_table(settings)], settings, window, "", spans)
+
+
+def each_row_once(counts: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """With tags, `counts` has each row of traffic again under every type."""
+    return counts[counts["failure_type"] == ANY_TYPE] if settings.failure_tags else counts
+
+
+def _on(days: Span) -> str:
+    return f"day IS NULL OR {within('day', [days])}"
