@@ -2,16 +2,19 @@
 
 import logging
 import uuid
-from dataclasses import replace
 
 from spec_metrics.analysis.cells.cluster_cells import finest_table
 from spec_metrics.analysis.derived import rates_from
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.labels.agreement import build_agreement
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.agreement import VOTE_COUNTS
+from spec_metrics.tables.agreement import AGREEMENT, VOTE_COUNTS
 from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.differences import CHANGES
+from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.roc import ROC
 from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.results.tables import InMemory
 from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.daily_tables import as_stored
 from spec_metrics.workflows.steps.drawn import with_queue
@@ -36,7 +39,7 @@ def with_its_changes(result: Evaluation, gathered: Gathered) -> Evaluation:
     """A step of its own, which a job takes while Spark is busy."""
     daily, run_id = gathered.cells[finest_table(result.settings)], result.run_id
     changes = build_changes(daily, result.settings, result.window, run_id, gathered.spans)
-    return replace(result, changes=changes)
+    return result._with_table(CHANGES, changes)
 
 
 def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
@@ -44,21 +47,19 @@ def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
     log.info("Estimating from %s cells", f"{len(gathered.cells[COUNTS]):,}")
     derived = rates_from(gathered.cells, settings, counted.window, run_id, gathered.spans)
     votes = gathered.cells.get(VOTE_COUNTS)
+    frames = {
+        METRICS: derived.metrics,
+        COUNTS: as_stored(COUNTS, gathered.in_window, settings, run_id),
+        ROC: derived.roc,
+        AGREEMENT: build_agreement(votes, settings, counted.window, run_id, gathered.spans),
+    }
+    left_out = {n: getattr(counted, n) for n in ("n_undated", "n_duplicated", "n_unmatched")}
     return Evaluation(
-        metrics=derived.metrics,
-        counts=as_stored(COUNTS, gathered.in_window, settings, run_id),
-        warnings=(*derived.warnings, *gathered.warnings),
         settings=settings,
         window=counted.window,
-        n_undated=counted.n_undated,
-        n_duplicated=counted.n_duplicated,
-        n_unmatched=counted.n_unmatched,
-        run_id=run_id,
-        spark=inputs.source.frame.sparkSession,
-        roc=derived.roc,
-        curves=derived.curves,
-        record=described(inputs),
-        agreement=build_agreement(votes, settings, counted.window, run_id, gathered.spans),
-        _cells=gathered.cells,
+        warnings=(*derived.warnings, *gathered.warnings),
+        record={"run_id": run_id, **left_out, **described(inputs)},
+        _tables=InMemory(run_id, settings, frames, gathered.cells, derived.curves),
+        _spark=inputs.source.frame.sparkSession,
         _inputs=inputs,
     )

@@ -1,6 +1,9 @@
 """A run's row in `runs`, and what it has to say about the runs before it."""
 
+from __future__ import annotations
+
 import json
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -9,9 +12,11 @@ from spec_metrics.analysis.nights.history import History
 from spec_metrics.settings.spans import days_as_text
 from spec_metrics.tables.counts import ANY_TYPE, COUNTS
 from spec_metrics.workflows.steps.gather import Gathered
-from spec_metrics.workflows.steps.measured import Measured
 from spec_metrics.workflows.steps.origins import Record, changed_inputs
 from spec_metrics.workflows.steps.stored import settings_of
+
+if TYPE_CHECKING:
+    from spec_metrics.workflows.results.evaluation import Evaluation
 
 _TOTALS = ("n_rows", "n_labelled", "n_no_verdict", "n_invalid", "n_invalid_labels")
 # Changing one of these puts no stored figure out of date.
@@ -21,7 +26,7 @@ _INPUTS = {"source", "audit", "audit_kind"}
 
 
 def record_of(
-    result: Measured, gathered: Gathered, origin: Record, history: History
+    result: Evaluation, gathered: Gathered, origin: Record, history: History
 ) -> dict[str, object]:
     counts = result.counts
     if result.settings.failure_tags:
@@ -49,7 +54,7 @@ def record_of(
 
 
 def left_behind(
-    result: Measured,
+    result: Evaluation,
     gathered: Gathered,
     history: History,
     runs: pd.DataFrame,
