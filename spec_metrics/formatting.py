@@ -61,6 +61,19 @@ def in_points(row: Row, name: str) -> str:
     return f"{value:+.{decimals}f} [{low:+.{decimals}f}, {high:+.{decimals}f}]"
 
 
+def both_sides(row: Row, rate: str) -> str:
+    """The first side's rate and the second's, such as "3.5% against 5.5%"."""
+    return f"{percent(row[f'{rate}_first'])} against {percent(row[f'{rate}_second'])}"
+
+
+def against_limit(row: Row, metric: str, limit: float) -> tuple[str, str]:
+    """A gate's `estimate` and its limit, shown as that rate or count is."""
+    if metric not in RATES:
+        return "n/a" if pd.isna(row["estimate"]) else f"{row['estimate']:,.0f}", f"{limit:,.12g}"
+    shown = f"{limit * 100:.10g}%" if RATES[metric].is_percentage else f"{limit:.10g}"
+    return with_limits(row, "estimate", metric), shown
+
+
 def _as_number(value: float, low: float, high: float, rate: Rate) -> str:
     if pd.isna(low) or (pd.isna(value) and low == rate.lowest and not high < rate.highest):
         return "n/a"
@@ -72,6 +85,10 @@ def _as_number(value: float, low: float, high: float, rate: Rate) -> str:
 def or_missing(name: object) -> str:
     """The name of a model, a failure type or a stratum."""
     return "(missing)" if pd.isna(name) or name == "" else str(name)
+
+
+def series_name(row: Row, keys: Iterable[str] = ("model", "failure_type")) -> str:
+    return " / ".join(or_missing(row[key]) for key in keys)
 
 
 def printable(value: object) -> str:

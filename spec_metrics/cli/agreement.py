@@ -4,7 +4,7 @@ import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
-from spec_metrics.cli.layout import facts, table
+from spec_metrics.cli.layout import facts, legend, table
 from spec_metrics.errors import counted
 from spec_metrics.formatting import Row, or_missing, percent, printable, with_limits
 from spec_metrics.settings.spans import Span
@@ -42,11 +42,7 @@ def print_agreement(out: Console, agreement: pd.DataFrame) -> None:
             rates = (_figure(row, rate) for rate in ("sensitivity", "specificity"))
             grid.add_row(Text(f"  {name}"), *counts, *rates)
     notes.append(("Voters", "each is held against the other annotators of the same items"))
-    notes += [
-        (s, meaning)
-        for s, meaning in AGREEMENT_STATUSES.items()
-        if s != "ok" and s in set(rows["status"])
-    ]
+    notes += legend(AGREEMENT_STATUSES, rows["status"])
     out.print(grid, facts(notes), "")
 
 

@@ -8,9 +8,9 @@ import typer
 from rich.table import Table
 
 from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import console, table
+from spec_metrics.cli.layout import console, print_legend, table
 from spec_metrics.cli.options import FormatOption
-from spec_metrics.cli.summary import named_rows, print_job, print_legend, print_output
+from spec_metrics.cli.summary import named_rows, print_job, print_output
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress
 from spec_metrics.formatting import Row, percent, printable, with_limits
 from spec_metrics.tables.columns import TOTAL

@@ -1,7 +1,7 @@
 """The pieces that terminal summaries are made of."""
 
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -11,10 +11,13 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from spec_metrics.formatting import printable
+from spec_metrics.formatting import Row, or_missing, printable
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES, UNTRUSTED
+from spec_metrics.tables.strata import Parts
 
 WIDTH = 100
+MOST_ROWS = 40
+_LONGEST_NAME = 60
 _SEVERE = {*UNTRUSTED, "uninformative_judge"}
 
 
@@ -74,14 +77,39 @@ def facts(pairs: Iterable[tuple[str, str]]) -> Table:
     return grid
 
 
-def status_legend(metrics: pd.DataFrame) -> list[tuple[str, str]]:
+def cut(text: str, longest: int = _LONGEST_NAME) -> str:
+    return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def short_name(value: object) -> str:
+    return cut(printable(or_missing(value)))
+
+
+def split_by(parts: Parts) -> str:
+    return ", ".join(f"{short_name(name)}={short_name(value)}" for name, value in parts)
+
+
+def row_name(row: Row, series: Iterable[str], parts: Parts) -> Text:
+    """A total is named after its `series`, and a stratum stands indented below it."""
+    if parts:
+        return Text(f"  {split_by(parts)}")
+    return Text(" / ".join(short_name(row[key]) for key in series), "bold")
+
+
+def level_of(confidence: float) -> tuple[str, str]:
+    return "Intervals", f"{confidence * 100:g}%, in brackets"
+
+
+def legend(meanings: Mapping[str, str], used: Iterable[str]) -> list[tuple[str, str]]:
+    shown = set(used) - {"ok"}
+    return [(name, meaning) for name, meaning in meanings.items() if name in shown]
+
+
+def print_legend(out: Console, metrics: pd.DataFrame) -> None:
     """Each status but `ok` in the frame, with its meaning and how many rows have it."""
-    legend = []
-    for name, meaning in (PREVALENCE_STATUSES | RATES_STATUSES).items():
-        in_prevalence = metrics["prevalence_status"] == name
-        n_rows = (in_prevalence | (metrics["rates_status"] == name)).sum()
-        if n_rows and name != "ok":
-            meaning = PREVALENCE_STATUSES[name] if in_prevalence.any() else meaning
-            share = f" ({n_rows:,} of {len(metrics):,} rows)" if len(metrics) > 1 else ""
-            legend.append((name, meaning + share))
-    return legend
+    statuses, lines = metrics[["prevalence_status", "rates_status"]], []
+    for name, meaning in legend(PREVALENCE_STATUSES | RATES_STATUSES, statuses.stack()):
+        share = f" ({(statuses == name).any(axis=1).sum():,} of {len(metrics):,} rows)"
+        lines.append((name, meaning + share * (len(metrics) > 1)))
+    if lines:
+        out.print(facts(lines), "")

@@ -10,7 +10,7 @@ from rich.text import Text
 import spec_metrics as sm
 from spec_metrics.cli import options
 from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import console, facts
+from spec_metrics.cli.layout import console, cut, facts
 from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.formatting import or_missing, printable
 from spec_metrics.tables.misjudged import FALSE_ALARM, MISS
@@ -62,5 +62,4 @@ def print_mistakes(rows: pd.DataFrame) -> None:
 
 
 def _cut(value: object) -> str:
-    text = "" if pd.isna(value) else str(value)
-    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 3] + "..."
+    return "" if pd.isna(value) else cut(str(value), _LONGEST_TEXT)

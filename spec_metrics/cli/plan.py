@@ -10,7 +10,7 @@ from rich.console import Console
 import spec_metrics as sm
 from spec_metrics.analysis.audits.planning import PLANNED_RATES, PLANS, STATUSES
 from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import console, facts, status, table
+from spec_metrics.cli.layout import console, facts, legend, status, table
 from spec_metrics.cli.options import FormatOption, OutputOption
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.formatting import Row, digits, percent, printable
@@ -79,8 +79,8 @@ def plan(
     out, rows = console(), plans.to_dict("records")
     for first in range(0, len(rows), len(PLANS)):
         _print_plan(out, rows[first : first + len(PLANS)], goal)
-    legend = [(name, meaning) for name, meaning in STATUSES.items() if name in set(plans["status"])]
-    out.print(facts([*legend, ("Margins", "expected half-widths, in points, if the rates hold")]))
+    margins = ("Margins", "expected half-widths, in points, if the rates hold")
+    out.print(facts([*legend(STATUSES, plans["status"]), margins]))
 
 
 def _print_plan(out: Console, rows: list[Row], goal: str) -> None:

@@ -7,9 +7,8 @@ import typer
 
 import spec_metrics as sm
 from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import console, facts, table
+from spec_metrics.cli.layout import console, facts, level_of, print_legend, table
 from spec_metrics.cli.options import FormatOption
-from spec_metrics.cli.summary import level_of, print_legend
 from spec_metrics.cli.terminal import clean_exit
 from spec_metrics.designs import DESIGNS
 from spec_metrics.formatting import with_limits
@@ -69,7 +68,7 @@ def _print_rates(frame: pd.DataFrame, design: str | None) -> None:
     if has_traffic:
         given.append(("Traffic", f"{row['n_rows']:,} rows, of which {row['n_flagged']:,} flagged"))
     how = str(DESIGNS[design]) if design else "taken to be random; see --design"
-    out.print(facts([*given, ("Design", how), ("Intervals", level_of(row["confidence"]))]))
+    out.print(facts([*given, ("Design", how), level_of(row["confidence"])]))
     grid = table("", "rate", [], ["estimate"])
     left_out = {"auc"} if has_traffic else {"auc", "flag_rate", "corrected_prevalence"}
     for rate in RATES:

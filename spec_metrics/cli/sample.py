@@ -9,14 +9,13 @@ import typer
 import spec_metrics as sm
 from spec_metrics.cli import options
 from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import console, facts, table
+from spec_metrics.cli.layout import MOST_ROWS, console, facts, split_by, table
 from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import SettingsError, counted, listed
-from spec_metrics.formatting import Row, or_missing, printable
+from spec_metrics.formatting import Row, printable
 from spec_metrics.tables.audit_queue import CELLS
 from spec_metrics.workflows.results.sample import Sample
 
-_MOST_ROWS = 40
 _VERDICTS = {True: "flagged", False: "passed", None: "any"}
 
 
@@ -88,11 +87,11 @@ def print_sample(result: Sample) -> None:
     title = f"Drew {counted(len(result.queue), 'row')} under design {settings.design}"
     grid = table(title, "", ["Rows", "Labelled", "Out", "Drawn", "Weight"], ["Verdict"])
     strata = [name for name in CELLS.stratum_names(settings.breakdown) if name in cells]
-    for row in cells.head(_MOST_ROWS).to_dict("records"):
+    for row in cells.head(MOST_ROWS).to_dict("records"):
         counts = (f"{row[name]:,}" for name in ("n_rows", "n_labelled", "n_out", "n_drawn"))
         weight = "" if pd.isna(row["weight"]) else f"{row['weight']:,.1f}"
         grid.add_row(_name(row, strata), *counts, weight, _VERDICTS[row["is_flagged"]])
-    notes = [("Cells", f"{_MOST_ROWS} of {len(cells):,} shown")] if len(cells) > _MOST_ROWS else []
+    notes = [("Cells", f"{MOST_ROWS} of {len(cells):,} shown")] if len(cells) > MOST_ROWS else []
     if settings.output and len(result.queue):
         notes += [("Queue", f"the Delta table `audit_queue` in {settings.output}")]
     if result.file:
@@ -110,5 +109,5 @@ def print_sample(result: Sample) -> None:
 
 def _name(row: Row, strata: list[str]) -> str:
     series = " / ".join(row[key] for key in ("model", "failure_type") if not pd.isna(row[key]))
-    split = (f"{name}={or_missing(row[name])[:60]}" for name in strata)
-    return printable(", ".join(filter(None, [series, *split])) or "all")
+    split = split_by([(name, row[name]) for name in strata])
+    return printable(", ".join(filter(None, [series, split])) or "all")

@@ -7,9 +7,26 @@ from rich.console import Console
 from rich.text import Text
 
 from spec_metrics.cli.agreement import print_agreement
-from spec_metrics.cli.layout import console, facts, status, status_legend, table
+from spec_metrics.cli.layout import (
+    MOST_ROWS,
+    console,
+    facts,
+    level_of,
+    print_legend,
+    row_name,
+    status,
+    table,
+)
 from spec_metrics.errors import counted
-from spec_metrics.formatting import Row, in_points, or_missing, percent, printable, with_limits
+from spec_metrics.formatting import (
+    Row,
+    in_points,
+    percent,
+    printable,
+    series_name,
+    with_limits,
+)
+from spec_metrics.report.words import NO_VERDICT_FATES
 from spec_metrics.settings.spans import Span
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import COUNTS
@@ -18,10 +35,7 @@ from spec_metrics.tables.sums import CONFUSION
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import each_row_once
 
-_MOST_ROWS = 40
 _MOST_CHANGES = 10
-_LONGEST_NAME = 60
-_FATES = {"exclude": "left out", "negative": "taken as passed", "positive": "taken as flagged"}
 
 
 def print_summary(result: Evaluation) -> None:
@@ -60,7 +74,7 @@ def _print_changes(out: Console, changes: pd.DataFrame) -> None:
     for row in found.tail(_MOST_CHANGES).to_dict("records"):
         period = Span(row["period_start"], row["period_end"])
         grid.add_row(
-            Text(f"{_name(row['model'])} / {_name(row['failure_type'])}, {period}"),
+            Text(printable(f"{series_name(row)}, {period}")),
             *(in_points(row, f"{r}_difference") for r in ("flag_rate", "corrected_prevalence")),
             row["cause"],
         )
@@ -85,10 +99,6 @@ def _judge_cells(row: Row) -> list[str | Text]:
     ]
 
 
-def level_of(confidence: float) -> str:
-    return f"{confidence * 100:g}%, in brackets"
-
-
 def print_job(out: Console, result: Evaluation) -> None:
     settings = result.settings
     counts = each_row_once(result.counts, settings)
@@ -99,7 +109,7 @@ def print_job(out: Console, result: Evaluation) -> None:
         design += f", within each {' and '.join(settings.stratified_by)}"
     rows = f"{counts['n_rows'].sum():,}, of which {counts['n_labelled'].sum():,} labelled"
     if n_no_verdict := counts["n_no_verdict"].sum():
-        rows += f" and {n_no_verdict:,} without a verdict ({_FATES[settings.no_verdict]})"
+        rows += f" and {n_no_verdict:,} without a verdict ({NO_VERDICT_FATES[settings.no_verdict]})"
     if not result.window.is_everything:
         rows += f", {result.window}"
     audit = _input(settings.audit or settings.source, settings.audit_query, settings.audit_where)
@@ -116,7 +126,7 @@ def print_job(out: Console, result: Evaluation) -> None:
             [("Clusters", f"the rows of one {' and '.join(settings.cluster)}")]
             * bool(settings.cluster)
         ),
-        ("Intervals", level_of(settings.confidence)),
+        level_of(settings.confidence),
     ]
     out.print(facts(pairs), "")
 
@@ -131,11 +141,6 @@ def _blanks(counts: pd.DataFrame, strata: Strata) -> list[tuple[str, str]]:
 def _input(location: str | None, query: str | None, where: str | None) -> str:
     text = f"{location} through its query" if query else f"{location}"
     return f"{text} where {where}" if where else text
-
-
-def print_legend(out: Console, metrics: pd.DataFrame) -> None:
-    if legend := status_legend(metrics):
-        out.print(facts(legend), "")
 
 
 def print_output(out: Console, result: Evaluation, n_shown: int) -> None:
@@ -156,10 +161,10 @@ def _rows_to_show(metrics: pd.DataFrame) -> pd.DataFrame:
     is_crossed = metrics["stratum_by"].str.contains(",", regex=False)
     is_whole = (metrics["period"] == "all") | ~(metrics["period"] == "all").any()
     for mask in (is_total | True, ~is_crossed, is_whole & ~is_crossed):
-        if mask.sum() <= _MOST_ROWS:
+        if mask.sum() <= MOST_ROWS:
             return metrics[mask]
     totals = metrics[is_whole & is_total]
-    return totals.sort_values("period_end", ascending=False, kind="stable").head(_MOST_ROWS)
+    return totals.sort_values("period_end", ascending=False, kind="stable").head(MOST_ROWS)
 
 
 def _periods(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -174,15 +179,6 @@ def _periods(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 def named_rows(rows: pd.DataFrame, result: Evaluation) -> Iterator[tuple[Text, Row]]:
     """One period's rows in reading order: each total, followed by its strata."""
     one_type = result.metrics["failure_type"].nunique(dropna=False) == 1
+    series = ["model"] if one_type else ["model", "failure_type"]
     for row in rows.sort_values(["model", "failure_type"], kind="stable").to_dict("records"):
-        if row["stratum_by"] == TOTAL:
-            names = [row["model"]] if one_type else [row["model"], row["failure_type"]]
-            yield Text(" / ".join(map(_name, names)), "bold"), row
-        else:
-            split = (f"{_name(name)}={_name(value)}" for name, value in stratum_parts(row))
-            yield Text("  " + ", ".join(split)), row
-
-
-def _name(value: object) -> str:
-    text = printable(or_missing(value))
-    return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 3] + "..."
+        yield row_name(row, series, stratum_parts(row)), row

@@ -1,15 +1,23 @@
-"""The page of a comparison: its verdicts in words, and each difference drawn against zero."""
+"""A comparison in words: briefly for Python and the terminal, and at more length for its page."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from spec_metrics.formatting import Row, digits, in_points, percent
+from spec_metrics.formatting import (
+    Row,
+    both_sides,
+    digits,
+    in_points,
+    series_name,
+    with_limits,
+)
 from spec_metrics.report.judges import prevalence_scale
-from spec_metrics.report.rendering import rendered
 from spec_metrics.report.text import (
+    capital,
     in_words,
     isolated,
     name,
@@ -21,23 +29,24 @@ from spec_metrics.report.words import CAVEATS
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES
-from spec_metrics.tables.differences import ARM_DIFFERENCES, UNTRUSTED_DIFFERENCES
+from spec_metrics.tables.differences import (
+    ARM_DIFFERENCES,
+    DIFFERENCE_STATUSES,
+    UNTRUSTED_DIFFERENCES,
+    cause_in_words,
+)
 from spec_metrics.tables.strata import Parts
 
 MOST_ROWS = 400
-_MOST_ANSWERS = 24
 _VERDICTS = {
     "better": "{first} is better than {second}",
     "worse": "{first} is worse than {second}",
     "equivalent": "{first} and {second} are equivalent",
     "trade_off": "{first} and {second} each have their strength",
-    "cannot_tell": "These labels cannot tell whether {first} is better than {second}",
+    "cannot_tell": "these labels cannot tell whether {first} is better than {second}",
 }
-_CAUSES = {
-    "judge": "The judge treats the two differently, so their flags cannot be compared.",
-    "both": "The judge also treats the two differently, which the figures allow for.",
-    "unknown": "The labels cannot say whether it is the failures that differ, or the judge.",
-}
+# The statuses of pairs that a ranking's own rows do not show.
+_OF_PAIRS = ("judge_differs", "shared_correction", "mix_differs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +70,10 @@ class Compared:
         return "arm" if self.by else "model"
 
     @property
+    def order(self) -> str:
+        return "fewest failures first" if self.by else "highest Youden's J first"
+
+    @property
     def rates(self) -> tuple[str, ...]:
         """Those that decide the verdict, and with arms what the flags alone would say."""
         return ("corrected_prevalence", "flag_rate") if self.by else COMPARED_RATES
@@ -69,8 +82,7 @@ class Compared:
     def totals(self) -> pd.DataFrame:
         return self.differences[self.differences["stratum_by"] == TOTAL]
 
-    @cached_property
-    def rows(self) -> list[Row]:
+    def rows_within(self, most: int) -> list[Row]:
         """When there are too many: totals, then strata with a verdict. A ranking has totals."""
         rows = (self.totals if self.is_ranking else self.differences).reset_index(drop=True)
         if self.is_ranking:
@@ -79,8 +91,12 @@ class Compared:
             rows = rows.iloc[np.lexsort((both.max(axis=1), both.min(axis=1)))]
             rows = rows.reset_index(drop=True)
         need = 2 * (rows["stratum_by"] != TOTAL) + (rows["verdict"] == "cannot_tell")
-        kept = rows.loc[need.sort_values(kind="stable").index[:MOST_ROWS].sort_values()]
+        kept = rows.loc[need.sort_values(kind="stable").index[:most].sort_values()]
         return list(kept.sort_values(self.scope, kind="stable").to_dict("records"))
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return self.rows_within(MOST_ROWS)
 
     @cached_property
     def reach(self) -> float:
@@ -105,10 +121,51 @@ class Compared:
     def parts(self, row: Row) -> Parts:
         return self.settings.breakdown.parts_in(ARM_DIFFERENCES if self.by else DIFFERENCES, row)
 
+    def summary(self) -> str:
+        if self.is_ranking:
+            return "\n".join(map(self._ranking_in_brief, self.rankings))
+        in_brief = self._arms_in_brief if self.by else self._judges_in_brief
+        return "\n".join(" ".join(in_brief(row)) for row in self.totals.to_dict("records"))
+
+    def _judges_in_brief(self, row: Row) -> Iterator[str]:
+        gaps = (f"{rate} {in_points(row, f'{rate}_difference')}" for rate in COMPARED_RATES)
+        yield f"{row['failure_type']}: {self._verdict(row, row)}. In points: {', '.join(gaps)}."
+        if row["status"] != "ok":
+            yield f"Status: {row['status']}."
+
+    def _arms_in_brief(self, row: Row) -> Iterator[str]:
+        both = both_sides(row, "corrected_prevalence")
+        gap = in_points(row, "corrected_prevalence_difference")
+        figures = "" if gap == "n/a" else f": {both} failures, {gap} points"
+        yield f"{series_name(row)}: {self._verdict(row, row)}{figures}."
+        yield f"The judge flags {both_sides(row, 'flag_rate')}."
+        yield from _explanations(row)
+        if row["status"] not in ("ok", "mix_differs"):
+            yield _status(row["status"])
+
+    def _ranking_in_brief(self, ranking: list[Row]) -> str:
+        rate = "corrected_prevalence" if self.by else "youden_j"
+        places = (
+            f"{row[self.entry]} {with_limits(row, rate)}, rank {ranks_of(row)}"
+            + ("" if row["status"] == "ok" else f" ({row['status']})")
+            for row in ranking
+        )
+        listing = f"{series_name(ranking[0], self.scope)}, {self.order}: {'; '.join(places)}."
+        seen = self._statuses_behind(ranking)
+        return " ".join([listing, *(_status(status) for status in _OF_PAIRS if status in seen)])
+
+    def _statuses_behind(self, ranking: list[Row]) -> set[str]:
+        series, pairs = series_name(ranking[0], self.scope), self.totals.to_dict("records")
+        return {row["status"] for row in pairs if series_name(row, self.scope) == series}
+
+    def _verdict(self, row: Row, names: Row, opens: bool = False) -> str:
+        text = capital(_VERDICTS[row["verdict"]]) if opens else _VERDICTS[row["verdict"]]
+        if self.margin and row["verdict"] == "equivalent":
+            text += f" within {digits(self.margin)} points"
+        return text.format(first=names["first"], second=names["second"])
+
     def verdict(self, row: Row) -> str:
-        text = _VERDICTS[row["verdict"]].format(**_names(row))
-        is_within = self.margin and row["verdict"] == "equivalent"
-        return f"{text}, within {digits(self.margin or 0)} points." if is_within else f"{text}."
+        return f"{self._verdict(row, _names(row), opens=True)}."
 
     def reasons(self, row: Row) -> list[str]:
         said = self._of_arms(row) if self.by else [self._of_judges(row)]
@@ -120,20 +177,17 @@ class Compared:
         ]
         if others:
             said.append(f"It is the other way round in {'; '.join(others[:3])}.")
-        return said + ([CAVEATS[row["status"]][1]] if row["status"] != "ok" else [])
+        return said + ([CAVEATS[row["status"]]] if row["status"] != "ok" else [])
 
     def _of_arms(self, row: Row) -> list[str]:
-        said = [f"The judge flags {_both(row, 'flag_rate')}.", _CAUSES.get(row["cause"], "")]
+        said = [f"The judge flags {_both(row, 'flag_rate')}.", *_explanations(row)]
         is_sound = row["status"] not in UNTRUSTED_DIFFERENCES
         if is_sound and pd.notna(row["corrected_prevalence_difference"]):
             gap = in_words(in_points(row, "corrected_prevalence_difference"))
             both = _both(row, "corrected_prevalence")
             said.insert(0, f"Rows that fail: {both}, a difference of {gap} points.")
-        if pd.notna(row["labels_to_tell"]):
-            said.append(f"About {row['labels_to_tell']:,.0f} more labels would probably tell.")
-        if pd.notna(row["mix_effect"]):
-            rest = (row["corrected_prevalence_difference"] - row["mix_effect"]) * 100
-            said.append(f"With the same mix of segments, it would be about {rest:+.2g} points.")
+        if is_sound and row["cause"] == "both" and row["status"] != "shared_correction":
+            said.append("The figures allow for the judge.")
         return said
 
     def _of_judges(self, row: Row) -> str:
@@ -165,9 +219,29 @@ class Compared:
         )
 
     def doubts(self, ranking: list[Row]) -> list[str]:
-        about = self.about(ranking[0])
-        seen = {row["status"] for row in self.totals.to_dict("records") if self.about(row) == about}
-        return [sentence for status, (_, sentence) in CAVEATS.items() if status in seen]
+        seen = self._statuses_behind(ranking)
+        return [caveat for status, caveat in CAVEATS.items() if status in seen]
+
+
+def ranks_of(row: Row) -> str:
+    low, high = row["rank_low"], row["rank_high"]
+    return f"{low}" if low == high else f"{low} to {high}"
+
+
+def _explanations(row: Row) -> Iterator[str]:
+    """What lies behind a difference between arms."""
+    if row["cause"] != "none":
+        yield cause_in_words(row)
+    if pd.notna(row["mix_effect"]):
+        rest = (row["corrected_prevalence_difference"] - row["mix_effect"]) * 100
+        yield (
+            f"Their mix of {name(row['mix_by'])} differs: with the same mix, the difference would "
+            f"be about {rest:+.2g} points."
+        )
+
+
+def _status(status: str) -> str:
+    return f"Status {status}: {DIFFERENCE_STATUSES[status]}."
 
 
 def _names(row: Row) -> dict[str, str]:
@@ -175,16 +249,5 @@ def _names(row: Row) -> dict[str, str]:
 
 
 def _both(row: Row, rate: str) -> str:
-    first, second = (percent(row[f"{rate}_{side}"]) for side in ("first", "second"))
-    figures = f"{first} against {second}".replace("n/a", "an unknown share")
+    figures = both_sides(row, rate).replace("n/a", "an unknown share")
     return f"{figures} for {_names(row)['second']}"
-
-
-def comparison_page(compared: Compared, warnings: tuple[str, ...]) -> str:
-    return rendered(
-        "comparison.html",
-        compared=compared,
-        notes=[name(warning, 900) for warning in warnings],
-        level=f"{compared.settings.confidence * 100:g}%",
-        most_answers=_MOST_ANSWERS,
-    )

@@ -11,7 +11,7 @@ from spec_metrics.formatting import digits, in_points, percent
 from spec_metrics.report import text
 from spec_metrics.report.periods import Period, kind_name
 from spec_metrics.report.strata import why_undefined
-from spec_metrics.report.words import CAVEATS
+from spec_metrics.report.words import CAVEATS, MARKS
 from spec_metrics.tables.differences import UNTRUSTED_DIFFERENCES
 from spec_metrics.tables.strata import stratum_parts
 from spec_metrics.version import __version__
@@ -51,6 +51,7 @@ def _environment() -> Environment:
     }
     environment.globals |= {
         "CAVEATS": CAVEATS,
+        "MARKS": MARKS,
         "UNTRUSTED": UNTRUSTED_DIFFERENCES,
         "Period": Period,
         "version": __version__,

@@ -8,8 +8,8 @@ VERDICTS = {
     "better": _AHEAD.format("first"),
     "worse": _AHEAD.format("second"),
     "trade_off": "each is clearly higher on one rate",
-    "equivalent": "both intervals lie within the margin",
-    "cannot_tell": "the labels do not settle it",
+    "equivalent": "every interval that decides it lies within the margin",
+    "cannot_tell": "the labels do not settle it, which does not mean that they are equal",
 }
 
 DIFFERENCES = Table(

@@ -4,6 +4,7 @@ import pandas as pd
 
 from spec_metrics.formatting import Row
 from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
+from spec_metrics.tables.comparison import VERDICTS
 from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, UNTRUSTED
 
 SIDES = ("first", "second")
@@ -12,29 +13,33 @@ DIFFERING_RATES = ("corrected_prevalence", "flag_rate", "sensitivity", "specific
 ARM_VERDICTS = {
     "better": "the first has clearly fewer failures",
     "worse": "the first has clearly more failures",
-    "equivalent": "the interval lies within the margin",
-    "cannot_tell": "the labels do not settle it, which does not mean that they are equal",
+    **{name: VERDICTS[name] for name in ("equivalent", "cannot_tell")},
 }
+CAUSE_UNKNOWN = "The labels cannot yet say whether the failures changed or the judge did"
 CAUSES = {
     "failures": "The failures differ. That does not show that the judge behaves the same",
-    "judge": "The judge behaves differently. That does not show that the failures are the same",
+    "judge": "The judge behaves differently, so the flags cannot be compared. That does not show "
+    "that the failures are the same",
     "both": "The failures differ, and the judge behaves differently too",
-    "unknown": "The flag rate differs, and the labels cannot say whether failures or judge do",
+    "unknown": f"The share flagged differs. {CAUSE_UNKNOWN}",
     "none": "Nothing differs by more than chance can explain",
 }
 # In order of precedence. A status of either side's prevalence is the difference's too.
 DIFFERENCE_STATUSES = {
-    "no_traffic": "one side has no row with a verdict",
-    "not_estimable": "one side lacks the labels needed for a correction",
+    **{
+        name: f"on one side, {PREVALENCE_STATUSES[name]}"
+        for name in ("no_traffic", "not_estimable")
+    },
     **{
         name: PREVALENCE_STATUSES[name]
         for name in ("judge_drifted", *UNTRUSTED, "uninformative_judge")
     },
-    "judge_differs": "the labels show that one correction does not fit both sides",
-    "shared_correction": "one correction serves both sides; it assumes that the judge treats them "
-    "alike, and if not, even the sign may be wrong",
+    "judge_differs": "one correction was used for both, but the labels show that the judge treats "
+    "them differently, so the difference is not to be used",
+    "shared_correction": "one correction was used for both, which assumes that the judge treats "
+    "them alike; if not, even the direction may be wrong",
     "provisional": PREVALENCE_STATUSES["provisional"],
-    "mix_differs": "the sides' mix of strata explains much of the difference; read the strata",
+    "mix_differs": "much of the difference comes from a different mix of segments, so read those",
     **{
         name: PREVALENCE_STATUSES[name]
         for name in ("weak_judge", "clipped", "partly_audited", "few_clusters", "approximate", "ok")
@@ -45,8 +50,8 @@ UNTRUSTED_DIFFERENCES = (*UNTRUSTED, "judge_differs")
 
 def cause_in_words(row: Row) -> str:
     labels = row["labels_to_tell"]
-    more = "" if pd.isna(labels) else f"; about {labels:,.0f} more would probably tell"
-    return f"{CAUSES[row['cause']]}{more}."
+    more = "" if pd.isna(labels) else f" About {labels:,.0f} more labels would probably tell."
+    return f"{CAUSES[row['cause']]}.{more}"
 
 
 def _values(first: str, second: str) -> tuple[Column, ...]:

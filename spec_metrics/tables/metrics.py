@@ -7,30 +7,36 @@ from spec_metrics.rates import FIRST_RATES, LATER_RATES, Rate
 from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
 from spec_metrics.tables.sums import DOUBTED, REPORTED
 
-# In order of precedence.
+# In order of precedence. The page prints these meanings too, so they name no column or setting.
 RATES_STATUSES = {
-    "no_labels": "no row with a verdict is labelled",
+    "no_labels": "no row with a verdict has a label",
     "no_traffic": "no row has a verdict",
-    "design_mismatch": "the labels do not look drawn as `design` says; do not trust the figures",
-    "no_positives": "no labelled failure, so sensitivity is unknown",
-    "no_negatives": "no labelled non-failure, so specificity is unknown",
-    "partly_audited": "part of the traffic has no labels; the rates describe the rest",
-    "few_clusters": "too few clusters are labelled to show how alike their rows are",
+    "design_mismatch": "the labelled rows were not picked as the job's design says, so the figures "
+    "are not to be used",
+    "no_positives": "no labelled row is a failure, so sensitivity is unknown",
+    "no_negatives": "every labelled row is a failure, so specificity is unknown",
+    "partly_audited": "part of the traffic has no labels; the judge's rates describe the rest, and "
+    "the range of failures allows for any share there",
+    "few_clusters": "the labels come from so few groups of related rows that the ranges may be too "
+    "narrow",
     "ok": "nothing stands against the figures",
 }
 PREVALENCE_STATUSES = {
     "no_traffic": RATES_STATUSES["no_traffic"],
-    "not_estimable": "the labels needed for a correction are missing",
-    "judge_drifted": "it has no labels, and earlier ones cannot stand in as the judge drifted",
+    "not_estimable": "the labels needed to count failures are missing",
+    "judge_drifted": "there are no labels yet, and the judge has drifted, so earlier ones cannot "
+    "stand in",
     "design_mismatch": RATES_STATUSES["design_mismatch"],
-    "uninformative_judge": "the judge flags failures no more often than other rows",
-    "inconsistent": "the audit's sensitivity and specificity cannot give this flag rate",
-    "provisional": "the period has too few labels yet; it assumes that the judge did not drift",
-    "weak_judge": "the judge may be no better than chance, so the interval is wide",
-    "clipped": "the correction fell outside 0 to 100% and was clipped; read the interval",
-    "partly_audited": "part of the traffic has no labels; the interval allows any rate there",
+    "uninformative_judge": "the judge flags failures no more often than good rows",
+    "inconsistent": "a judge that behaves as it did on the labelled rows could not have flagged "
+    "this share of the traffic",
+    "provisional": "there are too few labels yet, so the figure holds only if the judge has not "
+    "drifted",
+    "weak_judge": "the judge may be guessing, so the range is wide",
+    "clipped": "the estimate fell outside 0 to 100% and was clipped, so go by its range",
+    "partly_audited": RATES_STATUSES["partly_audited"],
     "few_clusters": RATES_STATUSES["few_clusters"],
-    "approximate": "strata sampled by class were pooled with estimated weights",
+    "approximate": "segments that were sampled by class were combined by estimated weights",
     "ok": RATES_STATUSES["ok"],
 }
 # Under these, not even the interval is to be trusted.

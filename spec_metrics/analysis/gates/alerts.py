@@ -17,14 +17,21 @@ from spec_metrics.analysis.gates.outcomes import (
     status_of,
 )
 from spec_metrics.errors import counted, suggestion
-from spec_metrics.formatting import Row, in_points, or_missing, percent, printable, with_limits
-from spec_metrics.rates import RATES
-from spec_metrics.settings.gates import GATED_COUNTS, LIMITS, Gate
+from spec_metrics.formatting import (
+    Row,
+    against_limit,
+    both_sides,
+    in_points,
+    or_missing,
+    printable,
+    series_name,
+)
+from spec_metrics.settings.gates import LIMITS, Gate
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.tables.alerts import ALERTS, FAIL, INCONCLUSIVE, NOBODY_LOOKED, PASS
 from spec_metrics.tables.counts import ANY_TYPE
-from spec_metrics.tables.differences import DIFFERENCE_STATUSES, SIDES, cause_in_words
+from spec_metrics.tables.differences import DIFFERENCE_STATUSES, cause_in_words
 from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, RATES_STATUSES
 from spec_metrics.tables.strata import Strata, stratum_parts
 
@@ -130,8 +137,7 @@ def _worded(gate: Gate, rows: pd.DataFrame, figures: Figures) -> Iterator[Alert]
 
 
 def _group(row: Row, split: Mapping[str, object]) -> str:
-    parts = [f"{or_missing(row['model'])} / {or_missing(row['failure_type'])}"]
-    parts += [f"{name}={or_missing(value)}" for name, value in split.items()]
+    parts = [series_name(row), *(f"{name}={or_missing(value)}" for name, value in split.items())]
     if pd.notna(row["period_start"]):
         parts.append(str(Span(row["period_start"], row["period_end"])))
     return ", ".join(parts)
@@ -141,16 +147,11 @@ def _finding(gate: Gate, row: Row) -> str:
     if row["status"] == NO_BASELINE:
         return f"{gate.metric} has no baseline, as the days before had no such traffic"
     if gate.is_on_change:
-        now, before = (percent(row[f"{CHANGE}{gate.metric}_{side}"]) for side in SIDES)
-        figure = f"{now} against {before} before, {in_points(row, 'estimate')} points"
+        both = both_sides(row, CHANGE + gate.metric)
+        figure = f"{both} before, {in_points(row, 'estimate')} points"
         limit = f"{gate.limit * 100:+.10g}"
-    elif gate.metric in GATED_COUNTS:
-        figure = "n/a" if pd.isna(row["estimate"]) else f"{row['estimate']:,.0f}"
-        limit = f"{gate.limit:,.12g}"
     else:
-        figure = with_limits(row, "estimate", gate.metric)
-        is_percentage = RATES[gate.metric].is_percentage
-        limit = f"{gate.limit * 100:.10g}%" if is_percentage else f"{gate.limit:.10g}"
+        figure, limit = against_limit(row, gate.metric, gate.limit)
     wrong, bound = ("above", "maximum") if gate.is_ceiling else ("below", "minimum")
     limit = f"the {bound} of {limit}"
     if row["outcome"] == FAIL:
@@ -203,10 +204,10 @@ def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, settings: Settings)
     seen = named(seen, "failure_type", ANY_TYPE if settings.failure_tags else gate.failure_type)
     days = seen[["day", "model", "failure_type"]].drop_duplicates().sort_values("day")
     latest = days.drop_duplicates(["model", "failure_type"], keep="last")
-    for last_day, model, failure_type in latest[latest["day"] < day].itertuples(index=False):
+    for row in latest[latest["day"] < day].to_dict("records"):
         message = (
-            f"{or_missing(model)} / {or_missing(failure_type)} has vanished: it has no traffic on "
-            f"{day}, and last had some on {last_day}."
+            f"{series_name(row)} has vanished: it has no traffic on {day}, and last had some on "
+            f"{row['day']}."
         )
-        series = {"model": model, "failure_type": failure_type}
+        series = {key: row[key] for key in ("model", "failure_type")}
         yield series | {"outcome": FAIL, "message": printable(message)}

@@ -9,17 +9,12 @@ from spec_metrics.formatting import Row
 from spec_metrics.report.periods import day_name
 from spec_metrics.report.text import capital, name
 from spec_metrics.report.view import View
-from spec_metrics.report.words import CAVEATS
+from spec_metrics.report.words import CAVEATS, MARKS, NO_VERDICT_FATES
 
 Facts = list[tuple[str, list[str]]]
 
 _LONGEST = 400
 _MOST_JUDGES = 12
-_FATES = {
-    "exclude": "They are left out of every rate",
-    "negative": "They count as passed",
-    "positive": "They count as flagged",
-}
 _LEFT_OUT = {
     "n_undated": ("row", "left out for a missing or unreadable date"),
     "n_invalid_labels": ("label", "not recognised, and taken as no label"),
@@ -53,7 +48,7 @@ def caveats(view: View) -> list[tuple[str, str]]:
     """Each mark that a figure of the period has, with its meaning."""
     rows = pd.concat([view.totals, view.strata])
     seen = {*rows["rates_status"], *rows["prevalence_status"]}
-    return [caveat for status, caveat in CAVEATS.items() if status in seen]
+    return [(mark, CAVEATS[status]) for status, mark in MARKS.items() if status in seen]
 
 
 def notes(view: View) -> list[str]:
@@ -109,7 +104,8 @@ def _left_out(view: View) -> list[str]:
     rows = [j.row for j in view.judges if j.row["n_no_verdict"] and not view.is_tag(j.failure_type)]
     rows.sort(key=lambda row: -row["n_no_verdict"])
     if rows:
-        lines.append(f"Some rows have no usable verdict. {_FATES[view.settings.no_verdict]}:")
+        fate = NO_VERDICT_FATES[view.settings.no_verdict]
+        lines.append(f"Some rows have no usable verdict. They are {fate}:")
     for row in rows[:_MOST_JUDGES]:
         invalid = f", {row['n_invalid']:,} of them not recognised" if row["n_invalid"] else ""
         lines.append(f"{view.title(row)}: {row['n_no_verdict']:,} of {row['n_rows']:,}{invalid}.")

@@ -12,7 +12,7 @@ from spec_metrics.report.text import capital, segment
 from spec_metrics.report.view import View
 from spec_metrics.report.words import CAVEATS
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.differences import CHANGES
+from spec_metrics.tables.differences import CAUSE_UNKNOWN, CHANGES
 from spec_metrics.tables.metrics import UNTRUSTED
 
 
@@ -100,7 +100,7 @@ def _of_failures(episode: Episode, causes: dict[str, Row]) -> list[Told]:
     if sum(pd.notna(own[f"{rate}_first"]) for own in since) >= _FEWEST_FOR_A_LEVEL:
         text += f" to about {percent(level_of(since, rate))}"
     text += "." if len(causes) > 1 else ". No drift in the judge was detected."
-    return [(kind, rate, text + f" {CAVEATS['mix_differs'][1]}" * pd.notna(row["mix_effect"]))]
+    return [(kind, rate, text + f" {CAVEATS['mix_differs']}" * pd.notna(row["mix_effect"]))]
 
 
 def _of_judge(episode: Episode, causes: dict[str, Row]) -> list[Told]:
@@ -121,9 +121,8 @@ def _unexplained(episode: Episode) -> Told:
     row = episode.first
     text = f"the judge flagged {_against(episode, row, 'flag_rate', 'rows')}."
     if row["status"] in UNTRUSTED:
-        return Kind.UNEXPLAINED, episode.rate, f"{text} {CAVEATS[row['status']][1]}"
+        return Kind.UNEXPLAINED, episode.rate, f"{text} {CAVEATS[row['status']]}"
     if row["status"] == "provisional":
         failures = _against(episode, row, "corrected_prevalence", "rows")
         text += f" Unless it drifted, failures are at {failures}."
-    text += " The labels cannot yet say whether the failures changed or the judge did."
-    return Kind.UNEXPLAINED, episode.rate, text
+    return Kind.UNEXPLAINED, episode.rate, f"{text} {CAUSE_UNKNOWN}."

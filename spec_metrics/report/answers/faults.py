@@ -90,7 +90,7 @@ def _misfits(view: View) -> Iterator[Finding]:
         "design_mismatch": f"The job assumes that {view.settings.audit_design.meaning}, but the "
         "labels show otherwise. Do not use these figures. Find out how the rows were picked, and "
         "have the job's settings corrected.",
-        "inconsistent": f"{CAVEATS['inconsistent'][1]} Label rows drawn from this traffic.",
+        "inconsistent": f"{CAVEATS['inconsistent']} Label rows drawn from this traffic.",
     }
     for status, what_to_do in advice.items():
         yield from naming(

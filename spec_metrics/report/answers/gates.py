@@ -2,21 +2,14 @@
 
 import pandas as pd
 
-from spec_metrics.formatting import Row, in_points, with_limits
-from spec_metrics.rates import RATES
+from spec_metrics.formatting import Row, against_limit, in_points
 from spec_metrics.report.periods import Period
 from spec_metrics.report.text import capital, in_words, segment
 from spec_metrics.report.view import View
 from spec_metrics.report.words import MEASURES
 from spec_metrics.tables.alerts import ALERTS, FAIL, NOBODY_LOOKED
 from spec_metrics.tables.comparison import COMPARED_RATES
-
-_CAUSES = {
-    "failures": " The labels put it down to the failures.",
-    "judge": " The labels put it down to the judge.",
-    "both": " The labels show that both the failures and the judge changed.",
-    "unknown": " The labels cannot yet say whether the failures changed or the judge did.",
-}
+from spec_metrics.tables.differences import CAUSES
 
 
 def alert_in_words(view: View, alert: Row) -> str:
@@ -34,7 +27,8 @@ def alert_in_words(view: View, alert: Row) -> str:
         return f"{subject} {lack}. {limit}."
     doubt = "" if alert["outcome"] == FAIL else ", and the labels do not settle that"
     # The cause is that of the move in the flags, which one of the judge's rates need not share.
-    cause = _CAUSES.get(alert["cause"], "") * (alert["metric"] not in COMPARED_RATES)
+    has_cause = alert["cause"] not in (None, "none") and alert["metric"] not in COMPARED_RATES
+    cause = f" {CAUSES[alert['cause']]}." if has_cause else ""
     unseen = " Nobody has looked at these rows yet." * (NOBODY_LOOKED in alert["message"])
     return f"{subject} {in_words(figure)}. {limit}{doubt}.{cause}{unseen}"
 
@@ -45,8 +39,5 @@ def _figure_and_limit(alert: Row) -> tuple[str, str]:
             moved = f"moved by {in_points(alert, 'estimate')} points"
             return moved, f"The limit is a {verb} of {most * 100:.10g} points"
     side = "at_least" if pd.notna(alert["at_least"]) else "at_most"
-    rate, must = RATES.get(alert["metric"]), f"It must be {side.replace('_', ' ')}"
-    if rate is None:
-        return f"is {alert['estimate']:,.0f}", f"{must} {alert[side]:,.12g}"
-    limit = f"{alert[side] * 100:.10g}%" if rate.is_percentage else f"{alert[side]:.10g}"
-    return f"is {with_limits(alert, 'estimate', rate.name)}", f"{must} {limit}"
+    figure, limit = against_limit(alert, alert["metric"], alert[side])
+    return f"is {figure}", f"It must be {side.replace('_', ' ')} {limit}"

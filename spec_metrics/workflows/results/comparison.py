@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from spec_metrics.report.comparison import Compared
 from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES
 from spec_metrics.tables.differences import UNTRUSTED_DIFFERENCES
-from spec_metrics.workflows.results.sentences import of_arms, of_judges, of_ranking
 from spec_metrics.workflows.steps.page_file import report_file, write_page
 
 if TYPE_CHECKING:
@@ -49,10 +49,7 @@ class Comparison:
 
     def summary(self) -> str:
         """A line for each failure type and, with arms, each judge."""
-        if self.first is None:
-            return "\n".join(of_ranking(self.ranking, self.totals))
-        rows = self.totals.to_dict("records")
-        return "\n".join(of_arms(row, self.margin) if self.by else of_judges(row) for row in rows)
+        return self._words.summary()
 
     def meets(self, require: str) -> bool:
         """Whether every total shows the first to be `better`, or `no_worse` by more than `margin`.
@@ -73,13 +70,17 @@ class Comparison:
 
     def report(self, path: str | os.PathLike[str]) -> Path:
         """Writes the verdicts, and the differences drawn against zero, as one HTML file."""
-        from spec_metrics.report.comparison import Compared, comparison_page
+        from spec_metrics.report.rendering import rendered
 
         file = report_file(path)
-        compared = Compared(
+        html = rendered("comparison.html", compared=self._words, warnings=self.warnings)
+        return write_page(html, file)
+
+    @property
+    def _words(self) -> Compared:
+        return Compared(
             self.differences, self.ranking, self.settings, self.by, self.margin, self.first is None
         )
-        return write_page(comparison_page(compared, self.warnings), file)
 
     def __str__(self) -> str:
         return self.summary()

@@ -88,7 +88,7 @@ def test_the_cause(other, cause, verdict):
     row = total(result)
     assert (row["cause"], row["verdict"]) == (cause, verdict)
     assert pd.notna(row["labels_to_tell"]) == (cause == "unknown")
-    assert ("more would probably tell" in result.summary()) == (cause == "unknown")
+    assert ("more labels would probably tell" in result.summary()) == (cause == "unknown")
     assert ("does not show that the judge behaves the same" in str(result)) == (cause == "failures")
 
 

@@ -88,7 +88,7 @@ def test_a_gate_on_change_follows_the_labels_as_they_land(spark, tmp_path, capsy
     print_summary(result)
     assert re.search(rf"What changed(.|\n)*{day(4)} .* judge\n", capsys.readouterr().out)
     page = sm.load(settings, spark=spark, end=day(4)).report(tmp_path / "page.html")
-    assert "The labels put it down to the judge." in page.read_text(encoding="utf-8")
+    assert "The judge behaves differently" in page.read_text(encoding="utf-8")
 
     sm.run(settings, spark=spark, date=day(5), baseline_days=0, gates=[])
     assert stored(settings, "changes").empty
