@@ -1,22 +1,45 @@
-"""`spec-metrics compare`."""
+"""`spec-metrics compare`: two judges, two arms, or a ranking."""
 
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated
 
 import pandas as pd
 import typer
+from rich.table import Table
+from rich.text import Text
 
 import spec_metrics as sm
 from spec_metrics.cli import options
-from spec_metrics.cli.comparison import print_comparison
-from spec_metrics.cli.formats import Format, print_records
 from spec_metrics.cli.gate import EXIT_GATE_FAILED
+from spec_metrics.cli.layout import (
+    MOST_ROWS,
+    Format,
+    console,
+    facts,
+    legend,
+    level_of,
+    print_records,
+    row_name,
+    status,
+    table,
+)
 from spec_metrics.cli.terminal import print_warnings
-from spec_metrics.errors import OutputError, SettingsError
-from spec_metrics.formatting import printable
+from spec_metrics.errors import OutputError, SettingsError, counted
+from spec_metrics.formatting import Row, both_sides, in_points, printable, with_limits
+from spec_metrics.report.comparison import ranks_of
+from spec_metrics.report.text import capital
 from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.loading import validated
+from spec_metrics.tables.comparison import COMPARED_RATES, VERDICTS
+from spec_metrics.tables.differences import ARM_VERDICTS, CAUSES, DIFFERENCE_STATUSES
+from spec_metrics.tables.metrics import RATES_STATUSES
+from spec_metrics.workflows.results.comparison import MOST_DISAGREEMENTS, Comparison
 from spec_metrics.workflows.steps.page_file import report_file
+
+_MOST_EXAMPLES = 5
+
+Notes = list[tuple[str, str]]
 
 
 def compare(
@@ -100,3 +123,88 @@ def _write(items: pd.DataFrame, path: Path) -> None:
         raise OutputError(
             f"`--disagreements` is '{path}', which cannot be written: {error.strerror}."
         ) from None
+
+
+def print_comparison(result: Comparison, file: Path | None) -> None:
+    out = console()
+    if result.first is None:
+        grid, notes = _ranking(result)
+    elif result.by:
+        out.print(*map(printable, result.summary().splitlines()), "", sep="\n")
+        grid, notes = _arms(result)
+    else:
+        totals = result.totals.to_dict("records")
+        out.print(facts((printable(row["failure_type"]), _both(row)) for row in totals), "")
+        grid, notes = _judges(result)
+        notes.append(("Disagree", _disagreements(result, file)))
+    out.print(grid, "")
+    out.print(facts([*notes, level_of(result.settings.confidence)]))
+
+
+def _judges(result: Comparison) -> tuple[Table, Notes]:
+    columns: dict[str, Callable[[Row], str]] = {
+        "Failures": lambda row: f"{row['n_positives']:,}",
+        "Others": lambda row: f"{row['n_negatives']:,}",
+        "Sensitivity": lambda row: in_points(row, "sensitivity_difference"),
+        "Specificity": lambda row: in_points(row, "specificity_difference"),
+    }
+    return _differences(result, columns, VERDICTS | RATES_STATUSES)
+
+
+def _arms(result: Comparison) -> tuple[Table, Notes]:
+    columns: dict[str, Callable[[Row], str]] = {
+        "Flagged": lambda row: in_points(row, "flag_rate_difference").split(" ")[0],
+        "Failures": lambda row: in_points(row, "corrected_prevalence_difference"),
+        "Cause": lambda row: row["cause"],
+    }
+    return _differences(result, columns, ARM_VERDICTS | CAUSES | DIFFERENCE_STATUSES)
+
+
+def _differences(
+    result: Comparison, columns: Mapping[str, Callable[[Row], str]], meanings: Mapping[str, str]
+) -> tuple[Table, Notes]:
+    words = result._words
+    shown = words.rows_within(MOST_ROWS)
+    title = printable(f"{result.first} minus {result.second}, in points")
+    grid = table(title, "", list(columns), ["Verdict"])
+    for row in shown:
+        caveat = "" if row["status"] == "ok" else f" ({row['status']})"
+        cells = (cell(row) for cell in columns.values())
+        grid.add_row(row_name(row, words.scope, words.parts(row)), *cells, row["verdict"] + caveat)
+    used = (row.get(key, "ok") for row in shown for key in ("verdict", "status", "cause"))
+    notes = legend(meanings, used)
+    if len(shown) < (n_rows := len(result.differences)):
+        notes.append(("Rows", f"{len(shown):,} of {n_rows:,}; --format csv has them all"))
+    return grid, notes
+
+
+def _ranking(result: Comparison) -> tuple[Table, Notes]:
+    words = result._words
+    rates = {"Failures": "corrected_prevalence", "Flagged": "flag_rate"}
+    if not result.by:
+        rates = {"Youden's J": "youden_j"} | {rate.capitalize(): rate for rate in COMPARED_RATES}
+    grid = table(capital(words.order), "", [], ["Rank", *rates, "Status"])
+    for ranking in words.rankings:
+        grid.add_row(row_name(ranking[0], words.scope, []))
+        for row in ranking:
+            name = Text(f"  {printable(row[words.entry])}")
+            figures = (with_limits(row, rate) for rate in rates.values())
+            grid.add_row(name, ranks_of(row), *figures, status(row["status"]))
+    meanings = DIFFERENCE_STATUSES if result.by else RATES_STATUSES
+    notes = legend(meanings, {*result.ranking["status"], *result.totals["status"]})
+    return grid, [*notes, ("Rank", "all that the labels allow, given how many pairs there are")]
+
+
+def _both(row: Row) -> str:
+    rates = (f"{rate} {both_sides(row, rate)}" for rate in COMPARED_RATES)
+    return f"{', '.join(rates)}, on {counted(row['n_items'], 'item')}"
+
+
+def _disagreements(result: Comparison, file: Path | None) -> str:
+    ids = result.disagreements.iloc[:, : len(result.settings.id)].drop_duplicates()
+    if ids.empty:
+        return "on no item"
+    some = ", ".join(" / ".join(map(str, key)) for key in ids.head(_MOST_EXAMPLES).to_numpy())
+    where = f"they are in {file}" if file else "--disagreements FILE lists them"
+    is_cut = len(result.disagreements) >= MOST_DISAGREEMENTS
+    return f"on {'at least ' * is_cut}{counted(len(ids), 'item')}, such as {some}; {where}"

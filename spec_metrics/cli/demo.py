@@ -7,8 +7,7 @@ import pandas as pd
 import typer
 from rich.table import Table
 
-from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import console, print_legend, table
+from spec_metrics.cli.layout import Format, console, print_legend, print_records, table
 from spec_metrics.cli.options import FormatOption
 from spec_metrics.cli.summary import named_rows, print_job, print_output
 from spec_metrics.cli.terminal import clean_exit, print_warnings, progress

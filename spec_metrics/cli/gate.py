@@ -9,8 +9,7 @@ from rich.text import Text
 
 import spec_metrics as sm
 from spec_metrics.cli import options
-from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import console, table
+from spec_metrics.cli.layout import Format, console, print_records, table
 from spec_metrics.errors import counted
 from spec_metrics.formatting import printable
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS

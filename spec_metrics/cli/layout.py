@@ -1,17 +1,22 @@
-"""The pieces that terminal summaries are made of."""
+"""Standard output: JSON and CSV for programs, and the pieces of summaries for people."""
 
+import json
 import shutil
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from typing import TextIO
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from rich import box
 from rich.console import Console, ConsoleOptions, ConsoleRenderable, RenderHook, RenderResult
 from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from spec_metrics.formatting import Row, or_missing, printable
+from spec_metrics.formatting import Row, inert, or_missing, printable
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES, UNTRUSTED
 from spec_metrics.tables.strata import Parts
 
@@ -19,6 +24,22 @@ WIDTH = 100
 MOST_ROWS = 40
 _LONGEST_NAME = 60
 _SEVERE = {*UNTRUSTED, "uninformative_judge"}
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+
+
+def print_records(frame: pd.DataFrame, format_: Format, file: TextIO | None = None) -> None:
+    if format_ is Format.JSON:
+        records = frame.astype(object).where(frame.notna(), None).to_dict("records")
+        lines = (json.dumps(record, default=str, allow_nan=False) for record in records)
+        print("[" + ",\n ".join(lines) + "]", file=file)
+        return
+    safe = frame.apply(lambda column: column if is_numeric_dtype(column) else column.map(inert))
+    safe.rename(columns=inert).to_csv(file or sys.stdout, index=False, lineterminator="\r\n")
 
 
 @dataclass

@@ -9,8 +9,7 @@ from rich.text import Text
 
 import spec_metrics as sm
 from spec_metrics.cli import options
-from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import console, cut, facts
+from spec_metrics.cli.layout import Format, console, cut, facts, print_records
 from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.formatting import or_missing, printable
 from spec_metrics.tables.misjudged import FALSE_ALARM, MISS

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from spec_metrics.cli.formats import Format
+from spec_metrics.cli.layout import Format
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.engine.brief_jvm import reading_only
 from spec_metrics.settings.job import Settings

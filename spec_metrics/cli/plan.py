@@ -9,8 +9,7 @@ from rich.console import Console
 
 import spec_metrics as sm
 from spec_metrics.analysis.audits.planning import PLANNED_RATES, PLANS, STATUSES
-from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import console, facts, legend, status, table
+from spec_metrics.cli.layout import Format, console, facts, legend, print_records, status, table
 from spec_metrics.cli.options import FormatOption, OutputOption
 from spec_metrics.cli.terminal import clean_exit, progress
 from spec_metrics.formatting import Row, digits, percent, printable

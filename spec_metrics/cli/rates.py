@@ -6,8 +6,15 @@ import pandas as pd
 import typer
 
 import spec_metrics as sm
-from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import console, facts, level_of, print_legend, table
+from spec_metrics.cli.layout import (
+    Format,
+    console,
+    facts,
+    level_of,
+    print_legend,
+    print_records,
+    table,
+)
 from spec_metrics.cli.options import FormatOption
 from spec_metrics.cli.terminal import clean_exit
 from spec_metrics.designs import DESIGNS

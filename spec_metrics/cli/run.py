@@ -4,7 +4,7 @@ from typing import Annotated
 
 import spec_metrics as sm
 from spec_metrics.cli import options
-from spec_metrics.cli.formats import Format, print_records
+from spec_metrics.cli.layout import Format, print_records
 from spec_metrics.cli.summary import print_summary
 from spec_metrics.cli.terminal import print_warnings
 

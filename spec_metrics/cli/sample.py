@@ -8,8 +8,15 @@ import typer
 
 import spec_metrics as sm
 from spec_metrics.cli import options
-from spec_metrics.cli.formats import Format, print_records
-from spec_metrics.cli.layout import MOST_ROWS, console, facts, split_by, table
+from spec_metrics.cli.layout import (
+    MOST_ROWS,
+    Format,
+    console,
+    facts,
+    print_records,
+    split_by,
+    table,
+)
 from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import SettingsError, counted, listed
 from spec_metrics.formatting import Row, printable

@@ -6,11 +6,11 @@ import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
-from spec_metrics.cli.agreement import print_agreement
 from spec_metrics.cli.layout import (
     MOST_ROWS,
     console,
     facts,
+    legend,
     level_of,
     print_legend,
     row_name,
@@ -21,6 +21,7 @@ from spec_metrics.errors import counted
 from spec_metrics.formatting import (
     Row,
     in_points,
+    or_missing,
     percent,
     printable,
     series_name,
@@ -28,6 +29,7 @@ from spec_metrics.formatting import (
 )
 from spec_metrics.report.words import NO_VERDICT_FATES
 from spec_metrics.settings.spans import Span
+from spec_metrics.tables.agreement import AGREEMENT_STATUSES
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.strata import Strata, stratum_parts
@@ -36,6 +38,8 @@ from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import each_row_once
 
 _MOST_CHANGES = 10
+_MOST_VOTERS = 20
+_LONGEST_VOTER = 40
 
 
 def print_summary(result: Evaluation) -> None:
@@ -58,7 +62,7 @@ def print_summary(result: Evaluation) -> None:
     out.print(failures, "", judges, "")
     print_legend(out, result.metrics)
     if result.settings.annotator:
-        print_agreement(out, result.agreement)
+        _print_agreement(out, result.agreement)
     if result.settings.baseline_days:
         _print_changes(out, result.changes)
     print_output(out, result, len(shown))
@@ -182,3 +186,42 @@ def named_rows(rows: pd.DataFrame, result: Evaluation) -> Iterator[tuple[Text, R
     series = ["model"] if one_type else ["model", "failure_type"]
     for row in rows.sort_values(["model", "failure_type"], kind="stable").to_dict("records"):
         yield row_name(row, series, stratum_parts(row)), row
+
+
+def _print_agreement(out: Console, agreement: pd.DataFrame) -> None:
+    """Of the period with the most items that have several votes; the latest, if several have."""
+    if agreement.empty:
+        out.print(facts([("Agreement", "no item has votes from two annotators")]), "")
+        return
+    fullest = agreement.sort_values(["n_items", "period_end"]).iloc[-1]
+    rows, title = (
+        agreement[agreement["period"] == fullest["period"]],
+        "How well the annotators agree",
+    )
+    if pd.notna(fullest["period_end"]):
+        rows = rows[rows["period_end"] == fullest["period_end"]]
+        title += f", {Span(fullest['period_start'], fullest['period_end'])}"
+    grid = table(title, "", ["items", "agreement"], ["sensitivity", "specificity"])
+    notes = []
+    for row in rows.head(_MOST_VOTERS).to_dict("records"):
+        counts = (f"{row['n_items']:,}", percent(row["agreement"]))
+        if pd.isna(row["annotator"]):
+            name = printable(or_missing(row["failure_type"]))[:_LONGEST_VOTER]
+            grid.add_row(Text(name, "bold"), *counts, "", "")
+            alpha, ties = _agreement_figure(row, "alpha"), counted(row["n_ties"], "tie")
+            notes.append(("Alpha", f"{name}: {alpha}, with {ties}"))
+        else:
+            name = printable(row["annotator"])[:_LONGEST_VOTER] + " (judge)" * row["is_judge"]
+            rates = (_agreement_figure(row, rate) for rate in ("sensitivity", "specificity"))
+            grid.add_row(Text(f"  {name}"), *counts, *rates)
+    notes.append(("Voters", "each is held against the other annotators of the same items"))
+    notes += legend(AGREEMENT_STATUSES, rows["status"])
+    out.print(grid, facts(notes), "")
+
+
+def _agreement_figure(row: Row, rate: str) -> str:
+    if rate != "alpha":
+        return with_limits(row, rate)
+    if pd.isna(row["alpha_low"]) and pd.notna(row["alpha"]):
+        return f"{row['alpha']:.2f}"
+    return with_limits(row, "alpha", "kappa")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.formatting import Row
-from spec_metrics.report.contrasts import is_above, picked, skill
+from spec_metrics.report.judges import is_above, picked, skill
 from spec_metrics.stats.interval import Interval
 from spec_metrics.tables.metrics import UNTRUSTED
 

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.formatting import Row
-from spec_metrics.report.contrasts import is_above, picked, skill
-from spec_metrics.report.judges import FailureType, Judge
+from spec_metrics.report.judges import FailureType, Judge, is_above, picked, skill
 from spec_metrics.report.strata import is_misfit
 from spec_metrics.report.view import View
 from spec_metrics.tables.metrics import METRICS

@@ -7,8 +7,7 @@ import pandas as pd
 
 from spec_metrics.formatting import Row, decimals_for
 from spec_metrics.report.answers.fitness import gated_floors
-from spec_metrics.report.contrasts import as_share, is_above
-from spec_metrics.report.judges import Judge, Standing
+from spec_metrics.report.judges import Judge, Standing, as_share, is_above
 from spec_metrics.report.text import name, rough
 from spec_metrics.report.view import View, once_a_view
 from spec_metrics.stats.interval import Interval, difference

@@ -6,23 +6,43 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from spec_metrics.errors import InputError, SettingsError, shown
-from spec_metrics.report.drawing import curves, panels
-from spec_metrics.report.drawing.figures import MUTED, Chart, house_style, literal
-from spec_metrics.report.drawing.intervals import Line, interval_chart
-from spec_metrics.report.judges import Judge, Standing
+from spec_metrics.formatting import Row, with_limits
+from spec_metrics.report.drawing import panels
+from spec_metrics.report.drawing.figures import (
+    BLUE,
+    INK,
+    MUTED,
+    ORANGE,
+    RULE,
+    Chart,
+    house_style,
+    literal,
+)
+from spec_metrics.report.judges import Judge, Standing, prevalence_scale
 from spec_metrics.report.periods import kind_name
-from spec_metrics.report.strata import worst_strata
-from spec_metrics.report.text import name, stratum_name
+from spec_metrics.report.strata import why_undefined, worst_strata
+from spec_metrics.report.text import axis_percent, name, stratum_name
 from spec_metrics.report.view import View, require_among
+from spec_metrics.tables.metrics import UNTRUSTED
 
 MOST_LINES = 60
 PANEL_HEIGHT = 2.3
 _LABEL_LENGTH = 36
 _PREVALENCE, _RATES = ("corrected_prevalence",), ("sensitivity", "specificity")
+
+
+class Line(NamedTuple):
+    """A line without a row is a heading."""
+
+    label: str
+    row: Row | None = None
 
 
 @dataclass(frozen=True)
@@ -70,14 +90,14 @@ PANELS = {
         panels.precision_caption,
     ),
     "roc": Panel(
-        "The ROC curve", curves.roc, curves.with_curves, _NEEDS_SCORES, curves.roc_caption
+        "The ROC curve", panels.roc, panels.with_curves, _NEEDS_SCORES, panels.roc_caption
     ),
     "thresholds": Panel(
         "The trade-off by threshold",
-        curves.thresholds,
-        curves.with_curves,
+        panels.thresholds,
+        panels.with_curves,
         _NEEDS_SCORES,
-        curves.thresholds_caption,
+        panels.thresholds_caption,
     ),
 }
 CHARTS = ["prevalence", "rates", "strata", *PANELS]
@@ -120,9 +140,9 @@ def _totals(view: View, which: str) -> Chart:
     judges = view.judges[:MOST_LINES]
     lines = [Line(view.title(judge.row, _LABEL_LENGTH), judge.row) for judge in judges]
     if which == "prevalence":
-        title, figure = "How many failures there are", interval_chart(view, lines, _PREVALENCE)
+        title, figure = "How many failures there are", _interval_chart(view, lines, _PREVALENCE)
     else:
-        title, figure = "How good each judge is", interval_chart(view, lines, _RATES)
+        title, figure = "How good each judge is", _interval_chart(view, lines, _RATES)
     return _finished(figure, view, f"{title}, {view.period}", len(judges), len(view.judges))
 
 
@@ -143,7 +163,7 @@ def _strata(view: View, stratum_by: str | None, top: int) -> Chart:
         lines += [Line(name(stratum_name(row, 24), 72), row) for row in worst.rows]
     title = f"Strata, worst first, {view.period}"
     return _finished(
-        interval_chart(view, lines, _RATES), view, title, len(judges), len(view.judges)
+        _interval_chart(view, lines, _RATES), view, title, len(judges), len(view.judges)
     )
 
 
@@ -186,3 +206,53 @@ def _finished(figure: Chart, view: View, title: str, n_shown: int, n_judges: int
             keys.values(), keys, loc="outside lower center", ncols=abreast, labelcolor=MUTED
         )
     return figure
+
+
+def _interval_chart(view: View, lines: list[Line], rates: tuple[str, ...]) -> Chart:
+    """A line for each judge or stratum, with a dot and an interval for each rate."""
+    labels = [literal(line.label) for line in lines]
+    label_width = 0.085 * max(len(text) for text, _ in labels)
+    size = (max(label_width, 2) + 2.5 + 3.2 * len(rates), 1.5 + 0.4 * len(lines))
+    figure = Chart(figsize=size, layout="constrained")
+    columns = figure.subplots(1, len(rates), squeeze=False)[0]
+    for axes, rate in zip(columns, rates, strict=True):
+        _column(axes, view, lines, rate)
+    columns[0].set_yticks(range(len(lines)), [text for text, _ in labels])
+    for tick, line, (_, look) in zip(columns[0].get_yticklabels(), lines, labels, strict=True):
+        tick.set(**look, color=INK, fontweight="normal" if line.row else "bold")
+    return figure
+
+
+def _column(axes: Axes, view: View, lines: list[Line], rate: str) -> None:
+    is_prevalence = rate == "corrected_prevalence"
+    end = prevalence_scale([line.row for line in lines if line.row]) if is_prevalence else 1.0
+    beside = axes.get_yaxis_transform()
+    for y, (_, row) in enumerate(lines):
+        if row is None:
+            continue
+        axes.axhline(y, color=RULE, linewidth=0.8, zorder=0)
+        if is_prevalence and pd.notna(row["flag_rate"]):
+            axes.plot(row["flag_rate"], y, "D", color=ORANGE, mfc="white", ms=6, label="flagged")
+        if pd.notna(row[rate]):
+            label = "corrected prevalence" if is_prevalence else None
+            axes.hlines(y, row[f"{rate}_low"], row[f"{rate}_high"], color=BLUE, alpha=0.4, lw=4)
+            axes.plot(row[rate], y, "o", color=BLUE, ms=6, clip_on=False, label=label)
+        figure, note = _words(view, row, rate)
+        axes.text(1.04, y, figure, transform=beside, va="bottom" if note else "center", size=9)
+        axes.text(1.04, y + 0.06, note, transform=beside, va="top", size=8, color=MUTED)
+    axes.set(xlim=(0, end), ylim=(len(lines) - 0.4, -0.6), yticks=[])
+    axes.set_title(rate.replace("_", " ").capitalize())
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_formatter(FuncFormatter(axis_percent))
+    axes.spines["left"].set_visible(False)
+    axes.grid(axis="x")
+
+
+def _words(view: View, row: Row, rate: str) -> tuple[str, str]:
+    if pd.isna(row[rate]):
+        return "undefined", why_undefined(row, rate)
+    if rate == "corrected_prevalence":
+        status = row["prevalence_status"]
+        return with_limits(row, rate), "" if status == "ok" else status.replace("_", " ")
+    warning = ", design mismatch" if row["rates_status"] in UNTRUSTED else ""
+    return with_limits(row, rate), view.counts_behind(row, rate) + warning

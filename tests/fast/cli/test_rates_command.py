@@ -39,7 +39,7 @@ def test_an_undefined_rate_is_explained_and_null_for_programs():
     arguments = "--tp 0 --fn 0 --fp 0 --tn 4"
     text = rates(arguments).stdout
     assert re.search(r"^sensitivity +n/a$", text, re.M)
-    assert re.search(r"^no_positives +no labelled failure", text, re.M)
+    assert re.search(r"^no_positives +no labelled row is a failure", text, re.M)
     (record,) = json.loads(rates(f"{arguments} --format json").stdout)
     (line,) = csv.DictReader(io.StringIO(rates(f"{arguments} --format csv").stdout))
     assert list(record) == list(line)

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.cli.formats import Format, print_records
+from spec_metrics.cli.layout import Format, print_records
 from spec_metrics.cli.summary import print_summary
 from spec_metrics.formatting import percent, with_limits
 from spec_metrics.settings.window import Window

@@ -31,6 +31,7 @@ def told(result):
 
 def test_every_status_and_measure_has_plain_words():
     assert {*RATES_STATUSES, *PREVALENCE_STATUSES, *DIFFERENCE_STATUSES} == {*CAVEATS, "ok"}
+    assert not re.search(r"[`_]|provisional|strat(um|a)", " ".join(CAVEATS.values()))
     assert {*RATES, *GATED_COUNTS} == {*MEASURES}
 
 
