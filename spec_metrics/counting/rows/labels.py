@@ -23,6 +23,7 @@ from spec_metrics.settings.fields import folded
 
 # A larger audit could exhaust the driver as a broadcast, so Spark is left to choose.
 _MOST_BROADCAST = 2_000_000
+_VALUES = ("label", "weight", "tags", "doubt", "votes")
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,17 @@ class LabelTable:
 
     def joined_to(self, verdicts: DataFrame) -> DataFrame:
         """No row is multiplied, as each key has one label."""
-        labels = self._one_for_each_key()
+        names = [*id_keys(self.audit.settings.id), *self.keys]
+        keys = {name: f"audit_{name}" for name in names}
+        values = [name for name in _VALUES if name in self.settled.columns]
+        firsts = self.settled.filter(F.col("is_first") & has_id(self.audit.settings))
+        labels = firsts.select(*keys, *values, *self.audit.show).withColumnsRenamed(keys)
+        # Sail holds the left side in memory.
         if self.tallies["n_rows"] <= _MOST_BROADCAST:
-            joined = verdicts.join(F.broadcast(labels), self._matches_by_hash(), "left")
+            joined = F.broadcast(labels).join(verdicts, self._matches_by_hash(), "right")
         else:
-            joined = verdicts.join(labels, self._matches(), "left")
-        joined = joined.withColumn("label", F.coalesce("label", F.lit(MISSING)))
-        return joined.drop(*(name for name in labels.columns if name.startswith("audit_")))
+            joined = labels.join(verdicts, self._matches(), "right")
+        return joined.withColumn("label", F.coalesce("label", F.lit(MISSING))).drop(*keys.values())
 
     def every_vote_beside(self, verdicts: DataFrame) -> DataFrame:
         """A row for each label and verdict of one item, before the labels are settled."""
@@ -127,13 +132,6 @@ class LabelTable:
             # Labels for some of a wide table's models, unless the source uses the name too.
             name = None if self.source.schema.has("model") else "model"
         return name if name and self.audit.schema.has(name) else None
-
-    def _one_for_each_key(self) -> DataFrame:
-        settings = self.audit.settings
-        firsts = self.settled.filter(F.col("is_first") & has_id(settings))
-        keys = (F.col(key).alias(f"audit_{key}") for key in (*id_keys(settings.id), *self.keys))
-        values = (n for n in ("label", "weight", "tags", "doubt", "votes") if n in firsts.columns)
-        return firsts.select(*keys, *values, *self.audit.show)
 
     def _joined_on(self) -> dict[str, Column]:
         ids = {key: F.col(key) for key in id_keys(self.audit.settings.id)}

@@ -66,7 +66,7 @@ class Reader:
         return [name for name in plain if _ITEM_ID.fullmatch(folded(name))]
 
     def spelled(self, key: str, name: Column) -> Column:
-        """A value of the cell key `key`, in its one spelling."""
+        """A model or a failure type, as `key` says, in its one spelling."""
         if not (changes := self.spellings and self.spellings.changes.get(key)):
             return name
         own = F.from_json(F.lit(json.dumps(changes)), "map<string,string>")
@@ -91,6 +91,9 @@ class Reader:
                 for name, first in parts[0].items()
             )
         )
+        for key in self.settings.breakdown.stratum_keys:
+            if any(key in parts[0] for parts in groups):
+                rows = self._with_one_spelling(rows, key)
         for parts in (parts for parts in groups if parts[1:]):
             rows = rows.withColumn("part", F.explode(F.array(*map(F.lit, range(len(parts))))))
             rows = rows.withColumns({name: F.get(name, F.col("part")) for name in parts[0]})
@@ -101,13 +104,14 @@ class Reader:
         if name is None or not (required or self.schema.has(name)):
             return {"day": F.lit(None).cast("date"), "raw_date": F.lit(None).cast("string")}
         date = self.schema.find("date", name)
-        return {"day": day_of(date, self.settings.timezone), "raw_date": date.as_text()}
+        day = day_of(date, self.settings.timezone)
+        return {"day": day, "raw_date": F.when(day.isNull(), date.as_text())}
 
     def strata(self, if_absent: str | None = None) -> Part:
         return {
             key: F.lit(if_absent)
             if if_absent and not self.schema.has(name)
-            else self.spelled(key, self.schema.find("strata", name).as_text())
+            else self.schema.find("strata", name).as_text()
             for name, key in self.settings.breakdown.key_of.items()
         }
 
@@ -200,7 +204,7 @@ class Reader:
             return {}
         field = self.schema.find("annotator", given.column if given else ANNOTATION_ID)
         name = trimmed(id_of(field).cast("string"))
-        part = {"voter": F.when(name != "", name), "voted_at": F.lit(None).cast("double")}
+        part = {"voter": F.when(name != "", name)}
         if given and given.latest:
             part["voted_at"] = self._in_time("annotator.latest", given.latest)
         elif isinstance(rule, Latest):
@@ -208,6 +212,14 @@ class Reader:
         elif date := self.optional("date"):
             part["voted_at"] = self._in_time("date", date.name)
         return part
+
+    def _with_one_spelling(self, rows: DataFrame, key: str) -> DataFrame:
+        """By a join, as a stratum may have too many values for `spelled` to search."""
+        if not (changes := self.spellings and self.spellings.changes.get(key)):
+            return rows
+        names = rows.sparkSession.createDataFrame([*changes.items()], "written string, own string")
+        rows = F.broadcast(names).join(rows, trimmed(F.col(key)) == F.col("written"), "right")
+        return rows.withColumn(key, F.coalesce("own", key)).drop("written", "own")
 
     def _in_time(self, setting: str, name: str) -> Column:
         field = self.schema.find(setting, name)

@@ -47,13 +47,13 @@ class Rows:
     @cached_property
     def tallied(self) -> DataFrame:
         """A row here stands for `n_rows` rows and `n_labels` labels; repeats hold no label."""
-        return self._tallied(self.each)
+        return self._tallied(self.each.drop("votes"))
 
     @cached_property
     def labelled(self) -> DataFrame:
         """The rows of `tallied` that count in the audit."""
         is_labelled = F.col("label") < MISSING
-        return self._tallied(self.each.filter(is_labelled)).filter(is_labelled)
+        return self._tallied(self.each.filter(is_labelled).drop("votes")).filter(is_labelled)
 
     @cached_property
     def voted(self) -> DataFrame:
@@ -79,11 +79,12 @@ class Rows:
         rows = rows.repartition(*item)
         rows = rows.withColumns({key: trimmed(F.col(key)) for key in ("model", "failure_type")})
         if self.label_table:
-            keys = (F.lower(key) for key in self.label_table.keys)
-            place = F.row_number().over(SparkWindow.partitionBy(*item, *keys).orderBy("label"))
+            names = (F.lower(key) for key in self.label_table.keys)
+            place = F.row_number().over(SparkWindow.partitionBy(*item, *names).orderBy("label"))
             is_match = (place == 1) & has_id(settings) & (F.col("label") < MISSING)
             rows = rows.withColumn("n_matched", is_match.cast("long"))
-        rows = settled(rows, settings, [*item[len(ids) :], "model", "failure_type"])
+        keys = [*item[len(ids) :], "model", "failure_type"]
+        rows = settled(rows, settings, keys, are_agreed=bool(self.label_table))
         has_own_labels = not self.label_table or "model" in self.label_table.keys
         if settings.model and has_own_labels:
             rows = _with_shared_labels(rows, item, settings)
@@ -121,8 +122,8 @@ def source_rows(
         return Rows("source", with_one_verdict(each, settings), settings)
     if not is_reference_set(audit):
         table = LabelTable(audit, source)
-        each = table.joined_to(verdict_rows(source, window, types))
-        return Rows("source", with_one_verdict(each, settings), settings, table)
+        each = with_one_verdict(verdict_rows(source, window, types), settings)
+        return Rows("source", table.joined_to(each), settings, table)
     each = verdict_rows(source, window, types).withColumn("label", F.lit(MISSING))
     if has_ids(audit) and settings.on_duplicate != "error":
         return Rows("source", with_one_verdict(each, settings), settings)

@@ -1,42 +1,108 @@
-"""One vote for each annotator of an item, however many rows they gave it."""
+"""What an item's rows agree on under `on_duplicate`, with one vote for each annotator."""
 
+import operator
 from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.outcomes import POSITIVE
+from spec_metrics.counting.rows.outcomes import MISSING, NEGATIVE, POSITIVE
 from spec_metrics.engine.sail.expressions import concatenated
+from spec_metrics.settings.duplicates import Latest
+from spec_metrics.settings.job import Settings
 
 
-def with_votes(rows: DataFrame, is_labelled: Column, item: Sequence[str]) -> DataFrame:
-    """Adds `n_votes`, and `is_current` for the labels that their voter has not replaced.
+class Vote(NamedTuple):
+    """`winner` is NULL on a tie, and where nobody voted."""
 
-    Of a voter's latest rows, the commoner label counts. One who gave both as often `is_torn`, and
-    has a vote on either side. Rows without a voter have a vote each.
-    """
-    each = F.when(is_labelled, F.col("n_rows")).otherwise(0)
-    if "voter" not in rows.columns:
-        return rows.withColumns({"n_votes": each, "is_current": is_labelled})
-    is_named, voter = F.col("voter").isNotNull(), [*map(F.col, item), F.lower("voter")]
-    newest = F.max(F.when(is_labelled, F.col("voted_at"))).over(Window.partitionBy(*voter))
-    is_latest = F.col("voted_at").eqNullSafe(newest) | ~is_named
-    rows = rows.withColumn("is_current", is_labelled & is_latest)
+    winner: Column
+    is_tied: Column
 
-    is_current, side = F.col("is_current"), F.when(F.col("label") == POSITIVE, 1).otherwise(-1)
-    lead = F.sum(F.when(is_current, side * F.col("n_rows"))).over(Window.partitionBy(*voter))
-    alike = Window.partitionBy(*voter, "label").orderBy(is_current.desc(), "voter")
-    votes = is_current & (F.row_number().over(alike) == 1) & (side * lead >= 0)
-    return rows.withColumns(
-        {
-            "n_votes": F.when(is_named, votes.cast("long")).otherwise(each),
-            "is_torn": is_named & (lead == 0),
-        }
+
+def vote_on(state: Column, n_votes: Column, item: WindowSpec, settings: Settings) -> Vote:
+    """`state` is a verdict or a label, and NULL on the rows that do not vote."""
+    if settings.on_duplicate == "any_positive":
+        return Vote(F.max(state).over(item), F.lit(False))
+    if settings.on_duplicate == "majority":
+        lead = F.sum(_side(state) * n_votes).over(item)
+        return Vote(F.when(lead > 0, POSITIVE).when(lead < 0, NEGATIVE), lead.eqNullSafe(0))
+    is_split = differs(state, item)
+    return Vote(F.when(~is_split, F.max(state).over(item)), is_split)
+
+
+def differs(value: Column, item: WindowSpec) -> Column:
+    """Whether the item's rows have several values, apart from NULL."""
+    return ~F.min(value).over(item).eqNullSafe(F.max(value).over(item))
+
+
+def has_say(competes: Column, item: WindowSpec, settings: Settings) -> Column:
+    """Under `latest`, only the newest of the rows that compete have a say."""
+    if not isinstance(settings.on_duplicate, Latest):
+        return competes
+    return competes & F.col("latest").eqNullSafe(
+        F.max(F.when(competes, F.col("latest"))).over(item)
     )
 
 
-def all_votes(item: WindowSpec) -> Column:
-    """Of rows `with_votes`: the item's, each with its `voter` and whether it `says_failure`."""
-    vote = F.struct("voter", (F.col("label") == POSITIVE).alias("says_failure"))
-    own = F.when(~F.col("is_torn"), F.array_repeat(vote, F.col("n_votes").cast("int")))
-    return F.sort_array(concatenated(own, item))
+def with_agreement(
+    rows: DataFrame, competes: Column, keys: Sequence[str], settings: Settings
+) -> DataFrame:
+    """Adds `has_say`, and the item's `agreed` label, `is_tied` and `is_conflict`.
+
+    Tags come together in `all_tags`. With an `annotator`, each row has its item's `votes`.
+    """
+    columns, item, label = rows.columns, Window.partitionBy(*keys), F.col("label")
+    if "voter" in columns:
+        rows = _with_one_vote_each(rows, competes, keys, "voted_at" in columns)
+        is_current, n_votes = F.col("is_current"), F.col("n_votes")
+    else:
+        is_current, n_votes = competes, F.col("n_rows")
+    rows = rows.withColumn("has_say", has_say(is_current, item, settings))
+    vote = vote_on(F.when(F.col("has_say") & (n_votes > 0), label), n_votes, item, settings)
+
+    claims = {
+        "label": label,
+        "verdict": F.when(F.col("verdict") < MISSING, F.col("verdict")),
+        "weight": F.col("weight"),
+        "tags": F.to_json("tags"),
+    }
+    conflicts = (differs(F.when(is_current, claims[n]), item) for n in claims if n in columns)
+    found = {"agreed": vote.winner, "is_tied": vote.is_tied}
+    found["is_conflict"] = reduce(operator.or_, conflicts)
+    if "tags" in columns:
+        said = concatenated(F.when(F.col("has_say"), F.col("tags")), item)
+        found["all_tags"] = F.sort_array(F.array_distinct(said))
+    if settings.annotator and "voter" in columns:
+        own = F.struct("voter", (label == POSITIVE).alias("says_failure"))
+        cast = F.when(~F.col("is_torn"), F.array_repeat(own, n_votes.cast("int")))
+        found["votes"] = F.sort_array(concatenated(cast, item))
+    return rows.withColumns(found)
+
+
+def _with_one_vote_each(
+    rows: DataFrame, competes: Column, keys: Sequence[str], is_timed: bool
+) -> DataFrame:
+    """Adds `n_votes`, and `is_current` for the labels that their voter has not replaced.
+
+    If a voter's latest rows disagree, the majority is their vote. If those tie, the voter
+    `is_torn`, and has a vote on either side. Rows without a voter have a vote each.
+    """
+    is_named = F.col("voter").isNotNull()
+    voter = Window.partitionBy(*keys, F.lower("voter"))
+    if is_timed:
+        newest = F.max(F.when(competes, F.col("voted_at"))).over(voter)
+        competes &= F.col("voted_at").eqNullSafe(newest) | ~is_named
+    rows = rows.withColumn("is_current", competes)
+
+    is_current, side = F.col("is_current"), _side(F.col("label"))
+    lead = F.sum(F.when(is_current, side * F.col("n_rows"))).over(voter)
+    alike = Window.partitionBy(*keys, F.lower("voter"), "label").orderBy(is_current.desc(), "voter")
+    casts = (F.row_number().over(alike) == 1) & (side * lead >= 0)
+    n_votes = F.when(~is_current, 0).when(is_named, casts.cast("long")).otherwise(F.col("n_rows"))
+    return rows.withColumns({"n_votes": n_votes, "is_torn": is_named & (lead == 0)})
+
+
+def _side(state: Column) -> Column:
+    return F.when(state == POSITIVE, 1).when(state == NEGATIVE, -1)

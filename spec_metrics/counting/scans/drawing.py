@@ -49,9 +49,10 @@ class Pool:
             "n_failures": F.count(F.when(label == POSITIVE, 1)),
         }
         sums |= {"largest_lot": F.max("lot_size"), "crosses_cells": F.max("crosses_cells")}
-        keys = (F.col("of_cell")[key].alias(key) for key in self.cell_keys)
-        cells = self._units.groupBy("cell", *keys, has_id(self.settings).alias("has_id"))
-        found: pd.DataFrame = cells.agg(*(c.alias(n) for n, c in sums.items())).toPandas()
+        cells = self._units.groupBy(*self._of_cell(), has_id(self.settings).alias("has_id"))
+        cells_with = cells.agg(*(sum_.alias(name) for name, sum_ in sums.items()))
+        cell = F.to_json(F.struct(*self.cell_keys)).alias("cell")
+        found: pd.DataFrame = cells_with.select(cell, "*").toPandas()
         with_id = found["has_id"].to_numpy(dtype=bool)
         n_without = int(found["n_delivered"][~with_id].sum())
         return found[with_id].sort_values("cell", ignore_index=True), n_without
@@ -137,15 +138,17 @@ class Pool:
             F.max((verdict < MISSING) | F.lit(settings.no_verdict != "exclude")).alias("is_judged"),
             F.max(F.when(label < MISSING, label)).alias("label"),
             F.max(is_out).alias("is_out"),
-            F.min(sortable("day", *strata)).alias("first"),
+            _least(F.when(has_id(settings), sortable("day", *strata))).alias("first"),
             F.count(F.lit(1)).alias("n_delivered"),
             *([F.min(CLUSTER_KEY).alias(CLUSTER_KEY)] if settings.cluster else []),
         )
         units = units.filter(F.col("is_judged") & F.col("is_flagged").isNotNull())
         units = units.select("*", *(f"first.{key}" for key in ("day", *strata)))
         units = self._in_lots(units.drop("first", "is_judged"))
-        cell = F.struct(*(F.col("of_cell")[key].alias(key) for key in self.cell_keys))
-        return units.withColumn("cell", F.to_json(cell))
+        return units.withColumn("cell", F.to_json(F.struct(*self._of_cell())))
+
+    def _of_cell(self) -> list[Column]:
+        return [F.col("of_cell")[key].alias(key) for key in self.cell_keys]
 
     def _in_lots(self, units: DataFrame) -> DataFrame:
         """A cluster counts as flagged if any of its rows is, and lies in the first of its cells."""
@@ -172,6 +175,11 @@ class Pool:
     def _hash(self, purpose: str, *more: str) -> Column:
         key = F.to_json(F.array("lot", *more)) if self.settings.cluster else self._key(*more)
         return F.xxhash64(F.lit(f"{purpose} {self.seed}"), key)
+
+
+def _least(struct: Column) -> Column:
+    """The same as `min`, which takes Sail thirty times as long on structs."""
+    return F.get(F.sort_array(F.collect_list(struct)), 0)
 
 
 def _tidy(text: Column) -> Column:

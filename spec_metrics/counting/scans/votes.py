@@ -1,13 +1,13 @@
 """One scan that tallies the items with several annotators' votes."""
 
 import pandas as pd
-from pyspark.sql import Column
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import MISSING, is_flagged
 from spec_metrics.counting.rows.standard import Rows
+from spec_metrics.counting.rows.votes import differs
 from spec_metrics.errors import InputError, shown
 from spec_metrics.tables.agreement import ANNOTATOR, EVERYONE, JUDGE, MOST_VOTE_CELLS, VOTE_KEYS
 
@@ -16,41 +16,37 @@ def collect_votes(rows: Rows) -> pd.DataFrame:
     """The cells of `vote_counts`. Several may share their keys."""
     settings, votes = rows.settings, F.col("votes")
     items = rows.voted.filter(F.size(votes) > 1)
-    item = SparkWindow.partitionBy(*id_keys(settings.id), "day", "failure_type")
+    counts = F.lit(True)
+    if settings.model or settings.prediction.columns:
+        # Judges of one item each have a copy of its votes. Generators' answers have their own.
+        item = SparkWindow.partitionBy(*id_keys(settings.id), "day", "failure_type")
+        is_copy = F.row_number().over(item.orderBy("model")) > 1
+        items = items.withColumns({"differs": differs(F.to_json(votes), item), "is_copy": is_copy})
+        are_own = F.max("differs").over(SparkWindow.partitionBy("day", "failure_type"))
+        counts = are_own | ~F.col("is_copy")
     items = items.withColumns(
         {
-            "differs": F.min(F.to_json(votes)).over(item) != F.max(F.to_json(votes)).over(item),
-            "is_copy": F.row_number().over(item.orderBy("model")) > 1,
+            "counts": counts,
+            "n_votes": F.size(votes).cast("long"),
+            "n_failure_votes": F.size(F.filter(votes, lambda v: v["says_failure"])).cast("long"),
         }
     )
-    # Judges of one item each have a copy of its votes. Generators' answers have their own.
-    are_own = F.max("differs").over(SparkWindow.partitionBy("day", "failure_type"))
-    items = items.withColumn("counts", are_own | ~F.col("is_copy"))
 
-    def voter(role: str, says_failure: Column, name: Column | None = None) -> Column:
-        name = F.lit(None).cast("string") if name is None else name
-        named = {"role": F.lit(role), "annotator": name, "says_failure": says_failure}
-        return F.struct(*(column.alias(key) for key, column in named.items()))
-
-    verdict, role = F.col("verdict"), F.col("role")
-    voters = F.concat(
-        F.array(
-            voter(EVERYONE, F.lit(False)), voter(JUDGE, is_flagged(verdict, settings.no_verdict))
-        ),
-        F.transform(votes, lambda vote: voter(ANNOTATOR, vote["says_failure"], vote["voter"])),
+    # A row for everyone, one for the judge, and then one for each vote.
+    each = items.withColumn("place", F.explode(F.sequence(F.lit(-2), F.size(votes) - 1)))
+    verdict, role, place = F.col("verdict"), F.col("role"), F.col("place")
+    vote, flag = F.get(votes, F.greatest(place, F.lit(0))), is_flagged(verdict, settings.no_verdict)
+    each = each.withColumns(
+        {
+            "role": F.when(place == -2, EVERYONE).when(place == -1, JUDGE).otherwise(ANNOTATOR),
+            "annotator": F.when(place >= 0, vote["voter"]),
+            "says_failure": F.when(place >= 0, vote["says_failure"]).otherwise(
+                (place == -1) & flag
+            ),
+        }
     )
     is_judged = (verdict < MISSING) | F.lit(settings.no_verdict != "exclude")
-    each = items.select(
-        *settings.breakdown.cell_keys,
-        "counts",
-        is_judged.alias("is_judged"),
-        F.size(votes).cast("long").alias("n_votes"),
-        F.size(F.filter(votes, lambda vote: vote["says_failure"]))
-        .cast("long")
-        .alias("n_failure_votes"),
-        F.inline(voters),
-    )
-    each = each.filter(F.when(role == JUDGE, F.col("is_judged")).otherwise(F.col("counts")))
+    each = each.filter(F.when(role == JUDGE, is_judged).otherwise(F.col("counts")))
     each = each.filter((role != ANNOTATOR) | F.col("annotator").isNotNull())
     tallies = each.groupBy(*settings.breakdown.cell_keys, *(key.name for key in VOTE_KEYS)).count()
     found: pd.DataFrame = tallies.limit(MOST_VOTE_CELLS + 1).toPandas()
