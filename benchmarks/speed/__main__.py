@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks.speed.clusters import cluster_memory, clusters
 from benchmarks.speed.decisions import arms, changes
 from benchmarks.speed.growth import groups, history, rows
+from benchmarks.speed.labels import labels
 from benchmarks.speed.local_engine import local
 from benchmarks.speed.page import page
 from benchmarks.speed.process import commands, process
@@ -19,7 +20,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(local, commands, scans, uneven, query, arms, changes, clusters, cluster_memory),
-        *(peers, rows, groups, history, process, page),
+        *(labels, peers, rows, groups, history, process, page),
     )
 }
 

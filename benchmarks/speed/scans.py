@@ -43,8 +43,9 @@ def scans(bench: Bench) -> Iterator[Figure]:
     joined = "bare count, joined to that audit"
     tasks[joined] = partial(_joined_count, bench, table)
     seconds = bench.medians(tasks, warm_ups=3)
-    for name, target in zip(counters, ("1.25", "2", "2.2"), strict=True):
-        yield Figure(name, seconds[name], "bare count", seconds["bare count"], f"at most {target}")
+    targets = (("bare count", 1.25), ("bare count", 2), (joined, 1.15))
+    for name, (base, target) in zip(counters, targets, strict=True):
+        yield Figure(name, seconds[name], base, seconds[base], f"at most {target}")
     yield Figure(joined, seconds[joined], "bare count", seconds["bare count"])
 
 
