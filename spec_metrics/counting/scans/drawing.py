@@ -14,9 +14,11 @@ from spec_metrics.counting.rows.outcomes import AWAITED, MISSING, POSITIVE, is_f
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.engine.sail.expressions import sortable
+from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.cluster_counts import CLUSTER_KEY
+from spec_metrics.tables.counts import MOST_CELLS
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,16 @@ class Pool:
             "n_out": F.count(F.when(label.isNull() & F.col("is_out"), 1)),
             "n_failures": F.count(F.when(label == POSITIVE, 1)),
         }
-        sums |= {"largest_lot": F.max("lot_size"), "crosses_cells": F.max("crosses_cells")}
-        cells = self._units.groupBy(*self._of_cell(), has_id(self.settings).alias("has_id"))
-        cells_with = cells.agg(*(sum_.alias(name) for name, sum_ in sums.items()))
+        sums |= {"largest_lot": F.max("lot_size"), "crosses_cells": F.bool_or("crosses_cells")}
+        grouped = self._units.groupBy(*self._of_cell(), has_id(self.settings).alias("has_id"))
+        cells = grouped.agg(*(sum_.alias(name) for name, sum_ in sums.items()))
         cell = F.to_json(F.struct(*self.cell_keys)).alias("cell")
-        found: pd.DataFrame = cells_with.select(cell, "*").toPandas()
+        found: pd.DataFrame = cells.select(cell, "*").limit(MOST_CELLS + 1).toPandas()
+        if len(found) > MOST_CELLS:
+            raise InputError(
+                f"The draw has more than {MOST_CELLS:,} cells (model x failure type x strata x "
+                "verdict), which is the limit. Name fewer `strata`, or group their values."
+            )
         with_id = found["has_id"].to_numpy(dtype=bool)
         n_without = int(found["n_delivered"][~with_id].sum())
         return found[with_id].sort_values("cell", ignore_index=True), n_without
@@ -133,11 +140,13 @@ class Pool:
             settings.audit_design.favours_a_verdict
         )
         is_out = F.col("doubt").eqNullSafe(AWAITED) if "doubt" in rows.columns else F.lit(False)
+        is_judged = (verdict < MISSING) | F.lit(settings.no_verdict != "exclude")
+        # Sail is far quicker at `bool_or` than at the `max` of booleans.
         units = rows.groupBy(*ids, *self.settings.unit_keys).agg(
-            F.max(F.when(drives, flag)).alias("is_flagged"),
-            F.max((verdict < MISSING) | F.lit(settings.no_verdict != "exclude")).alias("is_judged"),
+            F.bool_or(F.when(drives, flag)).alias("is_flagged"),
+            F.bool_or(is_judged).alias("is_judged"),
             F.max(F.when(label < MISSING, label)).alias("label"),
-            F.max(is_out).alias("is_out"),
+            F.bool_or(is_out).alias("is_out"),
             _least(F.when(has_id(settings), sortable("day", *strata))).alias("first"),
             F.count(F.lit(1)).alias("n_delivered"),
             *([F.min(CLUSTER_KEY).alias(CLUSTER_KEY)] if settings.cluster else []),

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
+from spec_metrics.counting.rows import repeats
 
 # Item 1 has two failures against a later pass, and item 2 a pass against a later failure.
 VOTES = {
@@ -49,6 +50,15 @@ def test_conflicts_follow_on_duplicate(evaluate, totals, shape, rule, failures, 
     assert any("1 item whose conflicting rows tie" in w for w in result.warnings) == (
         rule == "majority"
     )
+
+
+@pytest.mark.parametrize("most_listed", [1, 2], ids=["too many to list", "listed"])
+def test_repeats_are_settled_beside_single_rows(evaluate, totals, monkeypatch, most_listed):
+    monkeypatch.setattr(repeats, "_MOST_LISTED", most_listed)
+    source = {"item": [*"aaabbc", None, None], "prediction": [1, 1, 0, 1, 0, 0, 1, 1]}
+    result = evaluate(source, {"item": ["a", "c"], "label": 1}, id="item", on_duplicate="majority")
+    assert totals(result) == (1, 1, 0, 0)
+    assert list(result.metrics[["n_rows", "n_flagged", "n_no_verdict"]].iloc[0]) == [5, 3, 1]
 
 
 @pytest.mark.usefixtures("generated_code")

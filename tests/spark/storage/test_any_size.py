@@ -31,6 +31,13 @@ def test_names_are_one_in_any_case_and_form(evaluate, totals, tmp_path, size):
     assert totals(evaluate(tmp_path), "model") == {"gpt": (60, 0, 0, 0), "josé": (2, 0, 0, 0)}
 
 
+def test_thousands_of_strata_are_one_in_either_case(evaluate):
+    names = [f"{word} {n}" for n in range(2000) for word in ("Shop", "Shop", " shop")]
+    result = evaluate({"shop": [*names, None], "prediction": True, "label": True}, strata="shop")
+    assert sorted(result.counts["n_rows"]) == [1] + [3] * 2000
+    assert result.counts["shop"].dropna().str.startswith("Shop").all()
+
+
 def test_names_are_one_in_a_typed_table_and_in_its_filter(evaluate, totals):
     rows = {"model": ["gpt", "gpt", "GPT", "other"], "prediction": True, "label": True}
     assert totals(evaluate(rows, where="model IN ('gpt')"), "model") == {"gpt": (3, 0, 0, 0)}

@@ -60,6 +60,13 @@ def test_without_a_time_an_annotators_commoner_label_counts(evaluate, totals):
     assert "Counted as failures: 1 item" in " ".join(result.warnings)
 
 
+def test_annotators_who_agree_need_no_rule(evaluate, totals):
+    votes = {"item": [1, 1, 3], "who": ["a", "b", "a"], "label": [True, True, False]}
+    result = evaluate(VERDICTS, votes, id="item", annotator="who")
+    assert totals(result) == (1, 0, 0, 1)
+    assert result.agreement["agreement"].iloc[0] == 1
+
+
 def test_cumulative_exports_repeat_no_vote(evaluate, totals, tmp_path):
     votes = pd.DataFrame({"annotation_id": [7, 8, 9], "item": 1, "label": [False, True, True]})
     votes[:1].to_csv(tmp_path / "monday.csv", index=False)

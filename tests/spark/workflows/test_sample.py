@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
+from spec_metrics.counting.scans import drawing
 from tests.support.processes import stored
 
 JUDGE = {"prevalence": 0.05, "sensitivity": 0.80, "specificity": 0.94}
@@ -215,6 +216,12 @@ def test_a_margin_that_is_met_draws_nothing_and_one_without_labels_is_refused(sp
         sm.sample(rows, half_width=0.05, **job)
     with pytest.raises(sm.SettingsError, match="not in `stratified_by`"):
         sm.sample(rows, 10, stratum={"language": "de"}, **job)
+
+
+def test_a_draw_with_too_many_cells_is_refused(spark, monkeypatch):
+    monkeypatch.setattr(drawing, "MOST_CELLS", 3)
+    with pytest.raises(sm.InputError, match=r"more than 3 cells .* fewer `strata`"):
+        sm.sample(traffic(200)[0], spark=spark, budget=50, **BY_FLAG)
 
 
 def test_a_draw_is_recorded_with_its_sheet_or_not_at_all(spark, tmp_path):
