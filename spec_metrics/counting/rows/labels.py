@@ -97,31 +97,26 @@ class LabelTable:
 
     def joined_to(self, verdicts: DataFrame) -> DataFrame:
         """No row is multiplied, as each key has one label."""
-        names = [*id_keys(self.audit.settings.id), *self.keys]
-        keys = {name: f"audit_{name}" for name in names}
         values = [name for name in _VALUES if name in self.settled.columns]
         firsts = self.settled.filter(F.col("is_first") & has_id(self.audit.settings))
-        labels = firsts.select(*keys, *values, *self.audit.show).withColumnsRenamed(keys)
+        labels = firsts.select(*self._keys_apart(), *values, *self.audit.show)
         # Sail holds the left side in memory.
         if self.tallies["n_rows"] <= _MOST_BROADCAST:
             joined = F.broadcast(labels).join(verdicts, self._matches_by_hash(), "right")
         else:
             joined = labels.join(verdicts, self._matches(), "right")
-        return joined.withColumn("label", F.coalesce("label", F.lit(MISSING))).drop(*keys.values())
+        joined = joined.withColumn("label", F.coalesce("label", F.lit(MISSING)))
+        return joined.drop(*(f"other_{key}" for key in self._joined_on()))
 
     def every_vote_beside(self, verdicts: DataFrame) -> DataFrame:
         """A row for each label and verdict of one item, before the labels are settled."""
-        named = (column.alias(f"audit_{key}") for key, column in self._joined_on().items())
-        votes = self.rows.select(*named, "label", "label_grade")
+        votes = self.rows.select(*self._keys_apart(), "label", "label_grade")
         return verdicts.drop("label").join(F.broadcast(votes), self._matches())
 
     def unmatched_by(self, verdicts: DataFrame) -> DataFrame:
         """The labels that no verdict takes, with their `raw_id_` columns and `keys`."""
-        keys = [*id_keys(self.audit.settings.id), *self.keys]
         labels = self.settled.filter(F.col("label") < MISSING)
-        labels = labels.withColumnsRenamed({key: f"audit_{key}" for key in keys})
-        left = labels.join(verdicts.select(*keys), self._matches(), "left_anti")
-        return left.withColumnsRenamed({f"audit_{key}": key for key in keys})
+        return labels.join(verdicts.select(*self._keys_apart()), self._matches(), "left_anti")
 
     @property
     def _model(self) -> str | None:
@@ -137,18 +132,19 @@ class LabelTable:
         ids = {key: F.col(key) for key in id_keys(self.audit.settings.id)}
         return ids | {key: _as_key(key) for key in self.keys}
 
-    def _key_pairs(self) -> list[tuple[Column, Column]]:
-        return [(column, F.col(f"audit_{key}")) for key, column in self._joined_on().items()]
+    def _keys_apart(self) -> list[Column]:
+        """The keys of one side of a join, under names that the other side does not have."""
+        return [column.alias(f"other_{key}") for key, column in self._joined_on().items()]
 
     def _matches(self) -> list[Column]:
-        return [own == audits for own, audits in self._key_pairs()]
+        return [column == F.col(f"other_{key}") for key, column in self._joined_on().items()]
 
     def _matches_by_hash(self) -> list[Column]:
         """The same matches. Spark looks up one number quicker than text, and most rows miss."""
-        pairs = self._key_pairs()
-        own_hash, audits_hash = (F.xxhash64(*side) for side in zip(*pairs, strict=True))
+        pairs = [(column, F.col(f"other_{key}")) for key, column in self._joined_on().items()]
+        own_hash, other_hash = (F.xxhash64(*side) for side in zip(*pairs, strict=True))
         # Written with ==, these would become keys of the look-up again.
-        return [own_hash == audits_hash, *(own.between(audits, audits) for own, audits in pairs)]
+        return [own_hash == other_hash, *(own.between(other, other) for own, other in pairs)]
 
 
 def _as_key(name: str) -> Column:

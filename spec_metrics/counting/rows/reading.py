@@ -100,6 +100,7 @@ class Reader:
         return rows.drop("part")
 
     def day(self, required: bool = True) -> Part:
+        """`raw_date` is kept only where it gives no day."""
         name = self.settings.date
         if name is None or not (required or self.schema.has(name)):
             return {"day": F.lit(None).cast("date"), "raw_date": F.lit(None).cast("string")}

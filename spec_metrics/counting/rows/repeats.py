@@ -4,6 +4,7 @@ import operator
 from collections.abc import Sequence
 from functools import reduce
 
+import pandas as pd
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
@@ -23,10 +24,6 @@ from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 
 # What is known of a row only matters once it is in the audit.
 _DETAILS = ("score", "weight", "tags", "latest", "drawn_flagged", "voter", "voted_at")
-_WORKING = (
-    *("is_current", "n_votes", "is_torn"),
-    *("has_say", "agreed", "is_tied", "is_conflict", "all_tags"),
-)
 _TIE_GOES_TO = {"unlabelled": MISSING, "positive": POSITIVE, "negative": NEGATIVE}
 # The most repeated items that the driver lists. With more, every item is voted on.
 _MOST_LISTED = 100_000
@@ -55,8 +52,8 @@ def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
     series = (trimmed(F.col(key)) for key in ("model", "failure_type"))
     keys = [*map(F.col, id_keys(settings.id)), F.col("day"), *series]
     number, needs_vote = F.xxhash64(*keys), has_id(settings)
-    sizes = rows.filter(needs_vote).groupBy(number.alias("listed")).count()
-    repeated = sizes.filter("count > 1").select("listed").limit(_MOST_LISTED + 1).toPandas()
+    sizes = rows.filter(needs_vote).groupBy(number.alias("listed")).count().filter("count > 1")
+    repeated: pd.DataFrame = sizes.select("listed").limit(_MOST_LISTED + 1).toPandas()
     if repeated.empty:
         return rows
     if len(repeated) <= _MOST_LISTED:
@@ -73,13 +70,9 @@ def _with_winner(rows: DataFrame, item: WindowSpec, settings: Settings) -> DataF
     columns, verdict = rows.columns, F.col("verdict")
     judged = F.when(verdict < MISSING, verdict)
     rows = rows.withColumn("has_say", has_say(F.lit(True), item, settings))
-    vote = vote_on(F.when(F.col("has_say"), judged), F.lit(1), item, settings)
+    winner, has_tie = vote_on(F.when(F.col("has_say"), judged), F.lit(1), item, settings)
     rows = rows.withColumns(
-        {
-            "wins": verdict.eqNullSafe(vote.winner),
-            "has_tie": vote.is_tied,
-            "has_split": differs(judged, item),
-        }
+        {"wins": verdict.eqNullSafe(winner), "has_tie": has_tie, "has_split": differs(judged, item)}
     )
 
     details = ["verdict", *settings.breakdown.stratum_keys]
@@ -143,13 +136,13 @@ def settled(
     else:
         rows = with_agreement(rows, competes, keys, settings)
 
-    merits = [competes, takes_part, F.col("has_say")]
+    merits = [F.col("has_say"), takes_part]
     if "verdict" in columns:
         # The last day, and not the best verdict: so the labelled verdicts are like any others.
         merits += [F.col("day"), verdict < MISSING]
     merits.append(label.eqNullSafe(F.col("agreed")))
     # The order is total, so the same row comes first on any partitioning.
-    others = {*columns, *(("is_torn", "n_votes") if "voter" in columns else ())} - {*keys, "votes"}
+    others = {*columns, *(["is_torn", "n_votes"] if "voter" in columns else [])} - {"votes"}
     rest = sorted(others, key=lambda name: (name.startswith(SHOWN), name))
     place = F.row_number().over(item.orderBy(*(merit.desc() for merit in merits), *rest))
     rows = rows.withColumn("is_first", place == 1)
@@ -167,10 +160,8 @@ def settled(
         earlier = F.col("doubt") if "doubt" in columns else F.lit(None).cast("int")
         result["doubt"] = F.when(leads & F.col("is_tied"), TIED).otherwise(earlier)
     if "tags" in columns:
-        tags = F.when(competes, F.col("tags" if are_agreed else "all_tags")).otherwise(
-            F.col("tags")
-        )
-        result["tags"] = F.when(result["label"] == POSITIVE, tags)
+        tags = F.col("tags") if are_agreed else F.when(competes, F.col("all_tags"))
+        result["tags"] = F.when(result["label"] == POSITIVE, F.coalesce(tags, "tags"))
     if "is_repeat" in columns:
         n_items = F.when(F.col("is_repeat"), 0).otherwise(n_rows)
         result |= {
@@ -180,7 +171,7 @@ def settled(
             "n_split": F.when(F.col("has_split"), n_items).otherwise(0),
             "n_verdict_ties": F.when(F.col("has_tie"), n_items).otherwise(0),
         }
-    return rows.withColumns(result).drop(*_WORKING)
+    return rows.withColumns(result)
 
 
 def _shown(columns: list[str]) -> list[str]:

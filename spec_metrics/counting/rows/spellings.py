@@ -58,7 +58,7 @@ class Spellings:
         for key in (key for key in self._keys if key != but):
             names = cells[key].dropna().unique()
             if changes := {name: own for name in names if (own := self.of(key, name)) != name}:
-                cells = cells.assign(**{key: cells[key].replace(changes)})
+                cells = cells.assign(**{key: [changes.get(name, name) for name in cells[key]]})
         return cells
 
     def warnings(self) -> list[str]:

@@ -26,6 +26,7 @@ from spec_metrics.counting.rows.repeats import (
     settled,
     with_one_verdict,
 )
+from spec_metrics.counting.rows.votes import differs
 from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
@@ -63,8 +64,8 @@ class Rows:
 
     def _tallied(self, rows: DataFrame) -> DataFrame:
         settings, ids = self.settings, id_keys(self.settings.id)
-        is_written = trimmed(F.coalesce("raw_date", F.lit(""))) != ""
-        rows = with_grade_ends(rows).withColumn("has_bad_date", F.col("day").isNull() & is_written)
+        has_bad_date = trimmed(F.coalesce("raw_date", F.lit(""))) != ""
+        rows = with_grade_ends(rows).withColumn("has_bad_date", has_bad_date)
         ids = ids if ids and ids[0] in rows.columns else []
         if settings.cluster:
             rows = with_own_clusters(rows, ids)
@@ -179,32 +180,25 @@ def _with_shared_labels(rows: DataFrame, keys: list[str], settings: Settings) ->
     """Counts the labels whose item has one for another model too, and those that then differ."""
     label = F.when((F.col("label") < MISSING) & has_id(settings), F.col("label"))
     item = SparkWindow.partitionBy(*keys, "failure_type")
-    rows = rows.withColumns(
-        {"n_of_item": F.count(label).over(item), "sum": F.sum(label).over(item)}
-    )
-    is_shared = label.isNotNull() & (F.col("n_of_item") > 1)
-    is_unlike = is_shared & (F.col("sum") > 0) & (F.col("sum") < F.col("n_of_item"))
-    counts = {"n_shared": is_shared.cast("long"), "n_unlike": is_unlike.cast("long")}
-    return rows.withColumns(counts).drop("n_of_item", "sum")
+    tests = {"n_shared": F.count(label).over(item) > 1, "n_unlike": differs(label, item)}
+    return rows.withColumns({n: (label.isNotNull() & t).cast("long") for n, t in tests.items()})
 
 
 def _with_drawn_flag(rows: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
     """A label on an item with no row of the `flagged_by` model was not drawn on its flags."""
-    is_driver = (F.col("model") == settings.flagged_by) & (F.col("label") < MISSING)
-    flag = F.when(is_driver, is_flagged(F.col("verdict"), settings.no_verdict))
+    is_own, is_labelled = F.col("model") == F.lit(settings.flagged_by), F.col("label") < MISSING
+    own = F.when(is_own, is_flagged(F.col("verdict"), settings.no_verdict))
+    flag = F.when(is_labelled, own)
     item = SparkWindow.partitionBy(*keys, "failure_type")
     shared = F.when(has_id(settings), F.max(flag).over(item))
-    rows = rows.withColumn("drawn_flagged", F.coalesce(flag, shared))
+    drawn = F.coalesce(flag, shared)
     if "doubt" in rows.columns:
-        is_own = F.col("model") == F.lit(settings.flagged_by)
-        own = F.when(is_own, is_flagged(F.col("verdict"), settings.no_verdict))
-        is_open = F.col("doubt").isNotNull() & (F.col("label") >= MISSING)
-        drawn = F.when(is_open, F.max(own).over(item)).otherwise(F.col("drawn_flagged"))
-        rows = rows.withColumn("drawn_flagged", drawn)
-    undrawn = (F.col("label") < MISSING) & F.col("drawn_flagged").isNull()
-    drivers_day = F.max(F.when(is_driver & has_id(settings), F.col("day"))).over(item)
-    rows = rows.withColumn("drivers_day", drivers_day)
-    is_on_other_day = (F.col("label") < MISSING) & (F.col("day") != F.col("drivers_day"))
+        is_open = F.col("doubt").isNotNull() & ~is_labelled
+        drawn = F.when(is_open, F.max(own).over(item)).otherwise(drawn)
+    drivers_day = F.max(F.when(is_own & is_labelled & has_id(settings), F.col("day"))).over(item)
+    rows = rows.withColumns({"drawn_flagged": drawn, "drivers_day": drivers_day})
+    undrawn = is_labelled & F.col("drawn_flagged").isNull()
+    is_on_other_day = is_labelled & (F.col("day") != F.col("drivers_day"))
     return rows.withColumns(
         {
             "n_undrawn": F.when(undrawn, F.col("n_labels")).otherwise(0),

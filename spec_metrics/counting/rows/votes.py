@@ -3,7 +3,6 @@
 import operator
 from collections.abc import Sequence
 from functools import reduce
-from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
@@ -14,22 +13,17 @@ from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
 
 
-class Vote(NamedTuple):
-    """`winner` is NULL on a tie, and where nobody voted."""
-
-    winner: Column
-    is_tied: Column
-
-
-def vote_on(state: Column, n_votes: Column, item: WindowSpec, settings: Settings) -> Vote:
-    """`state` is a verdict or a label, and NULL on the rows that do not vote."""
+def vote_on(
+    state: Column, n_votes: Column, item: WindowSpec, settings: Settings
+) -> tuple[Column, Column]:
+    """The state that wins, and whether none does for a tie. A row whose state is NULL abstains."""
     if settings.on_duplicate == "any_positive":
-        return Vote(F.max(state).over(item), F.lit(False))
+        return F.max(state).over(item), F.lit(False)
     if settings.on_duplicate == "majority":
         lead = F.sum(_side(state) * n_votes).over(item)
-        return Vote(F.when(lead > 0, POSITIVE).when(lead < 0, NEGATIVE), lead.eqNullSafe(0))
+        return F.when(lead > 0, POSITIVE).when(lead < 0, NEGATIVE), lead.eqNullSafe(0)
     is_split = differs(state, item)
-    return Vote(F.when(~is_split, F.max(state).over(item)), is_split)
+    return F.when(~is_split, F.max(state).over(item)), is_split
 
 
 def differs(value: Column, item: WindowSpec) -> Column:
@@ -54,13 +48,13 @@ def with_agreement(
     Tags come together in `all_tags`. With an `annotator`, each row has its item's `votes`.
     """
     columns, item, label = rows.columns, Window.partitionBy(*keys), F.col("label")
+    is_current, n_votes = competes, F.col("n_rows")
     if "voter" in columns:
         rows = _with_one_vote_each(rows, competes, keys, "voted_at" in columns)
         is_current, n_votes = F.col("is_current"), F.col("n_votes")
-    else:
-        is_current, n_votes = competes, F.col("n_rows")
     rows = rows.withColumn("has_say", has_say(is_current, item, settings))
-    vote = vote_on(F.when(F.col("has_say") & (n_votes > 0), label), n_votes, item, settings)
+    ballot = F.when(F.col("has_say") & (n_votes > 0), label)
+    agreed, is_tied = vote_on(ballot, n_votes, item, settings)
 
     claims = {
         "label": label,
@@ -69,8 +63,7 @@ def with_agreement(
         "tags": F.to_json("tags"),
     }
     conflicts = (differs(F.when(is_current, claims[n]), item) for n in claims if n in columns)
-    found = {"agreed": vote.winner, "is_tied": vote.is_tied}
-    found["is_conflict"] = reduce(operator.or_, conflicts)
+    found = {"agreed": agreed, "is_tied": is_tied, "is_conflict": reduce(operator.or_, conflicts)}
     if "tags" in columns:
         said = concatenated(F.when(F.col("has_say"), F.col("tags")), item)
         found["all_tags"] = F.sort_array(F.array_distinct(said))

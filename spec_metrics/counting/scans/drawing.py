@@ -69,6 +69,8 @@ class Pool:
 
         No cluster is cut: a cell stops short of its quota, or gets one cluster that is larger.
         """
+        ids, unit_keys = id_keys(self.settings.id), self.settings.unit_keys
+        strata = self.settings.breakdown.stratum_keys
         quota, lot = cells["n_drawn"], cells["largest_lot"]
         # An earlier draw with this seed has taken the very lowest hashes.
         reach = quota + cells["n_labelled"] + cells["n_out"]
@@ -79,22 +81,12 @@ class Pool:
         chance = F.shiftrightunsigned(self._hash("draw"), 11) / 2.0**53
         # The first filter is on ids alone, so Spark applies it before it groups the rows.
         units = self._units.filter(has_id(self.settings) & (chance < float(wanted["cutoff"].max())))
-        units = units.filter(F.col("label").isNull() & ~F.col("is_out")).join(
-            F.broadcast(cutoffs), "cell"
-        )
-        working = (
-            "cutoff",
-            "label",
-            "n_delivered",
-            "of_cell",
-            "lot_size",
-            "crosses_cells",
-            "is_out",
-        )
-        units = units.filter(chance < F.col("cutoff")).drop(*working)
-        place = self._hash("place", *self.settings.unit_keys)
+        units = units.filter(F.col("label").isNull() & ~F.col("is_out"))
+        units = units.join(F.broadcast(cutoffs), "cell").filter(chance < F.col("cutoff"))
+        units = units.select(*ids, *unit_keys, "day", *strata, "is_flagged", "lot", "cell")
+        place = self._hash("place", *unit_keys)
         found: pd.DataFrame = units.withColumns({"chance": chance, "place": place}).toPandas()
-        keys = [*id_keys(self.settings.id), "cell"]
+        keys = [*ids, "cell"]
         found = found.sort_values(["chance", *keys])
         rank = found.groupby("cell").cumcount().groupby([found["cell"], found["lot"]])
         is_first, last = rank.transform("min") == 0, rank.transform("max")
