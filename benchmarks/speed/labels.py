@@ -30,7 +30,8 @@ def labels(bench: Bench) -> Iterator[Figure]:
         local = pool.submit(timed, None).result()
     for figure, target in zip(local, _LOCAL_TARGETS, strict=True):
         yield figure._replace(target=target)
-    yield from timed(bench.spark)
+    if not bench.is_toy:  # It is the same code, and takes Spark twenty seconds.
+        yield from timed(bench.spark)
 
 
 def _write(folder: Path, n_rows: int, n_labels: int, seed: int) -> None:
