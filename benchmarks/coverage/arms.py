@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.random import Generator
 
 import spec_metrics as sm
+from benchmarks.coverage import cells as counted
 from benchmarks.coverage.audits import Plan, draw_audits
-from benchmarks.coverage.cells import daily_of
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result, score
@@ -21,7 +21,7 @@ PREVALENCES = ((0.002, 0.005), (0.01, 0.01), (0.04, 0.05), (0.1, 0.05), (0.2, 0.
 
 def arms_of(worlds: Mapping[str, World], plan: Plan, draws: int, rng: Generator) -> Arms:
     cells = (draw_audits(w, plan, draws, rng).cells().assign(arm=n) for n, w in worlds.items())
-    return Arms(*daily_of(pd.concat(cells), design=plan.design, strata=["arm"]))
+    return counted.arms_of(pd.concat(cells), design=plan.design, strata=["arm"])
 
 
 def held(differences: pd.DataFrame, rate: str, truth: float) -> Result:

@@ -5,15 +5,18 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.curves.curves import Curves
+from spec_metrics.analysis.differences.arms import Arms
 from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.sums import CONFUSION, STORED
+from spec_metrics.tables.counts import CONFUSION, COUNTS
+from spec_metrics.tally.tally import Tally
+from spec_metrics.workflows.nights.earlier_releases import as_entries
 
-CELL_COUNTS = [sum_.name for sum_ in STORED if sum_.type == "bigint"]
+CELL_COUNTS = [column.name for column in COUNTS.values if column.type == "bigint"]
 Counts = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
 
 
@@ -36,7 +39,7 @@ def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> 
     return Frames(*Curves(daily, _keyed(tallies, settings), settings).add_to(metrics), warnings)
 
 
-def daily_of(counts: Counts, **keywords: Any) -> tuple[pd.DataFrame, Settings, Window]:
+def daily_of(counts: Counts, **keywords: Any) -> tuple[Tally, Settings, Window]:
     """Strata go by their own names, and counts left out are 0."""
     settings = load_settings({"strata": [], **keywords})
     cells = _keyed(pd.DataFrame(counts), settings)
@@ -49,7 +52,28 @@ def daily_of(counts: Counts, **keywords: Any) -> tuple[pd.DataFrame, Settings, W
     window = Window.of(settings)
     if settings.date:
         window = window.closed(cells["day"].min(), cells["day"].max())
-    return Cells(cells, settings).merged().frame, settings, window
+    return tally_of_counts(cells, settings), settings, window
+
+
+def tally_of_counts(cells: pd.DataFrame, settings: Settings) -> Tally:
+    """From rows of `counts` whose strata go by their keys."""
+    return tally_of(as_entries(cells, settings), settings, set(cells["failure_type"]))
+
+
+def arms_of(counts: Counts, **keywords: Any) -> Arms:
+    tally, settings, window = daily_of(counts, **keywords)
+    return Arms(tally, settings, window.span)
+
+
+def judges_pairs(items: pd.DataFrame) -> pd.DataFrame:
+    """As a scan gives them. `items` have `first`, `second`, `is_failure`, and any weights."""
+    names = {"first": "flag_first", "second": "flag_second", "is_failure": "label"}
+    pairs = items.rename(columns=names | {"drawn_flagged": "flag_driver", "day": "day_driver"})
+    if "weight" not in items:
+        return pairs
+    weights = dict.fromkeys(("weight_first", "weight_second"), items["weight"])
+    squares = dict.fromkeys(("squares_first", "squares_second", "products"), items["squares"])
+    return pairs.assign(**weights, **squares)
 
 
 def _keyed(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:

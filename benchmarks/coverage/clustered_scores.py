@@ -7,17 +7,18 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import ndtr
 
+from benchmarks.coverage.cells import judges_pairs
 from benchmarks.coverage.clusters import ICCS, SIZES, ClusteredWorld, as_scanned
 from benchmarks.coverage.comparisons import NO_METRICS
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result, scored
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.cluster_counts import CLUSTER_KEY
-from spec_metrics.workflows.steps.count import daily_cells
+from spec_metrics.tables.tally import CLUSTER_KEY
 
 # Scores are normal, a failure's so much higher, and kept only as their band between these edges.
 _SHIFTS, _EDGES, _THRESHOLD = (2.0, 1.6), np.arange(-1, 3.5, 0.5), 1.5
@@ -53,7 +54,7 @@ def _auc(rows: pd.DataFrame, rng: Generator) -> list[Result]:
     place = (2 * ~rows["is_failure"] + ~rows["first"], rows["failure_type"], rows[CLUSTER_KEY])
     counts = np.zeros([*(x.max() + 1 for x in place), 1], dtype=int)
     np.add.at(counts, (*place, 0), 1)
-    cells = daily_cells(as_scanned(counts, counts, np.ones(counts.shape[1:]), rng), settings)[1]
+    cells = tally_of(as_scanned(counts, counts, None, rng), settings)
     tallies = _counted(rows, "n_labelled", "is_failure", "first", "score").assign(
         model="judge", is_flagged=lambda t: t.pop("first"), drawn_flagged=False, is_binned=False
     )
@@ -67,7 +68,7 @@ def _differences(rows: pd.DataFrame) -> list[Result]:
     states = ["is_failure", "first", "second"]
     pairs = _counted(rows, "n_items", CLUSTER_KEY, *states).astype(dict.fromkeys(states, int))
     pairs = pairs.assign(pair=0, drawn_flagged=pairs["first"])
-    frame = build_differences(pairs, NO_METRICS, ["a", "b"], load_settings(_JOB))
+    frame = build_differences(judges_pairs(pairs), NO_METRICS, ["a", "b"], load_settings(_JOB))
     first, second = ndtr(np.array(_SHIFTS) - _THRESHOLD)
     truth = {"sensitivity_difference": first - second, "specificity_difference": 0.0}
     return scored(frame, truth, (*truth,))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 from unittest import mock
 
@@ -13,13 +14,13 @@ from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result, scored
 from benchmarks.coverage.worlds import JUDGES
 from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.rates import RATES
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.cluster_counts import BUCKETS, CLUSTER_KEY
 from spec_metrics.tables.strata import Strata
-from spec_metrics.tables.sums import CONFUSION, STORED
-from spec_metrics.workflows.steps.count import daily_cells
+from spec_metrics.tables.tally import BUCKETS, CLUSTER_KEY, NO_CLUSTER, OF_CLUSTERS
+from spec_metrics.tally.scale import MISSING, NEGATIVE, NO_DOUBT, POSITIVE
 
 SIZES = ("3", "10", "20", "uneven")
 ICCS = (0, 0.3, 0.8)
@@ -142,7 +143,7 @@ def audited(
     design, share, n_strata = AUDITS[audit]
     n_labelled = round(labels / world.mean_size)
     traffic = world.pieces(draws, round(n_labelled / share), n_strata, rng)
-    weight = np.ones(traffic.shape[1:])
+    weight = None
     is_early = (np.arange(traffic.shape[2]) < n_labelled)[:, None]
     seen = traffic * is_early
     if design == "weighted":
@@ -166,39 +167,43 @@ def _half_each(first: np.ndarray, second: np.ndarray, n: int) -> list[np.ndarray
 
 
 def as_scanned(
-    traffic: np.ndarray, seen: np.ndarray, weight: np.ndarray, rng: Generator
+    traffic: np.ndarray, seen: np.ndarray, weight: np.ndarray | None, rng: Generator
 ) -> pd.DataFrame:
-    """A row for each piece with a label, and one for the other pieces of each bucket."""
-    draws, n_clusters, n_strata = weight.shape
+    """The entries of each piece with a label, and those of the other pieces of each bucket."""
+    draws, n_clusters, n_strata = traffic.shape[1:]
     flagged, passed = traffic[0] + traffic[2], traffic[1] + traffic[3]
     number = rng.integers(2**52, size=(draws, n_clusters, 1)) + np.zeros_like(flagged)
-    cell = np.arange(draws)[:, None, None] * n_strata + np.arange(n_strata) + np.zeros_like(flagged)
-    sums = {
-        "n_rows": flagged + passed,
-        "n_flagged": flagged,
-        "n_passed": passed,
+    cell = np.arange(draws)[:, None, None] * n_strata + np.arange(n_strata)
+    has_rows, place = flagged + passed > 0, cell * BUCKETS + number % BUCKETS
+    lowest = np.full(place.max() + 1, 2**52)
+    np.minimum.at(lowest, place[has_rows], number[has_rows])
+    keys = {"cell": cell, CLUSTER_KEY: np.where(seen.any(axis=0), number, NO_CLUSTER)}
+    keys |= {"bucket": lowest[place], "is_beside_flags": flagged > 0}
+
+    def entries(kept: np.ndarray, verdict: int, label: int, **sums: np.ndarray) -> pd.DataFrame:
+        columns = keys | {"verdict": verdict, "label": label} | sums
+        own = pd.DataFrame({n: np.broadcast_to(x, kept.shape)[kept] for n, x in columns.items()})
+        return own.groupby([*keys, "verdict", "label"], as_index=False).sum()
+
+    squares = {
         "flagged_squared": flagged**2,
         "passed_squared": passed**2,
         "flagged_by_passed": flagged * passed,
         "n_pieces_flagged": 1 * (flagged > 0),
         "n_pieces_passed": 1 * (passed > 0),
-        "n_passed_beside_flags": passed * (flagged > 0),
     }
-    is_labelled = seen.any(axis=0)
-    is_other = ~is_labelled & (flagged + passed > 0)
-    others = pd.DataFrame({name: x[is_other] for name, x in (sums | {CLUSTER_KEY: number}).items()})
-    buckets = others.groupby((cell * BUCKETS + number % BUCKETS)[is_other]).agg(
-        dict.fromkeys(sums, "sum") | {CLUSTER_KEY: "min"}
-    )
-    sums |= {CLUSTER_KEY: number, "cell": cell, "n_labelled": seen.sum(axis=0)}
-    for name, n in zip(CONFUSION, seen, strict=True):
-        sums |= {name: n, f"{name}_weight": n * weight, f"{name}_weight_squared": n * weight**2}
-    labelled = pd.DataFrame({name: x[is_labelled] for name, x in sums.items()})
-    found = pd.concat([labelled, buckets.assign(cell=buckets.index // BUCKETS)], ignore_index=True)
+    first = entries(has_rows, NEGATIVE, MISSING, n_rows=passed, **squares)
+    frames = [first.assign(n_buckets=1 * ~first.duplicated(["cell", "bucket"]))]
+    frames.append(entries(flagged > 0, POSITIVE, MISSING, n_rows=flagged))
+    for n, (label, verdict) in zip(seen, product((POSITIVE, NEGATIVE), repeat=2), strict=True):
+        given = {} if weight is None else {"weight": n * weight, "weight_squared": n * weight**2}
+        frames.append(entries(n > 0, verdict, label, n_labels=n, **given))
+    found = pd.concat(frames, ignore_index=True).fillna(0)
     draw, stratum = np.divmod(found.pop("cell"), n_strata)
-    found = found.assign(**{s.name: 0 for s in STORED if s.name not in found}).fillna(0)
-    keys = {"day": None, "model": "judge", "failure_type": draw}
-    return found.assign(**keys, **({"stratum_0": stratum} if n_strata > 1 else {}))
+    found = found.assign(
+        day=None, model="judge", failure_type=draw, drawn_on=MISSING, doubt=NO_DOUBT
+    )
+    return found.assign(stratum_0=stratum) if n_strata > 1 else found
 
 
 def estimated(
@@ -207,5 +212,5 @@ def estimated(
     """The `total` row of each draw."""
     settings = load_settings(given | {"cluster": ["answer"] if is_clustered else []})
     with mock.patch.object(Strata, "levels", [()]):
-        cells = daily_cells(found, settings)[1]
+        cells = tally_of(found if is_clustered else found.drop(columns=[*OF_CLUSTERS]), settings)
         return build_metrics(cells, settings, Window.of(settings), "synthetic")[0]

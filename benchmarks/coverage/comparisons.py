@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from benchmarks.coverage.cells import judges_pairs
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result, score, scored
 from spec_metrics.analysis.paired.differences import build_differences
@@ -53,7 +54,7 @@ def comparisons(draws: int, rng: Generator) -> Iterator[Result]:
         joint = (chances * [[prevalence], [1 - prevalence]]).ravel()
         pairs = audits_of(rng, joint, labels, design, draws // 2)
         settings = load_settings({"design": design})
-        frame = build_differences(pairs, NO_METRICS, ["a", "b"], settings)
+        frame = build_differences(judges_pairs(pairs), NO_METRICS, ["a", "b"], settings)
         more_flags = chances[:, 1] - chances[:, 2]
         truth = {"sensitivity_difference": more_flags[0], "specificity_difference": -more_flags[1]}
         results = scored(frame, truth, (*truth,))

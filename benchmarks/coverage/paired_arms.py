@@ -9,11 +9,11 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.coverage.arms import PREVALENCES, held
-from benchmarks.coverage.cells import daily_of
+from benchmarks.coverage.cells import arms_of
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result
 from benchmarks.coverage.worlds import JUDGES
-from spec_metrics.analysis.differences.arms import Arms, with_shared_correction
+from spec_metrics.analysis.differences.arms import with_shared_correction
 from spec_metrics.analysis.differences.paired_arms import paired_arms
 from spec_metrics.stats.interval import Floats
 
@@ -81,11 +81,11 @@ def compared_on(
 
     pairs = pd.concat(pairs_of(*has, n) for has, n in counts.items()).query("n_items > 0")
     pairs = pairs.assign(
-        model="judge", arm_first="a", arm_second="b", day_first=None, day_second=None
+        model="judge", pair=0, arm_first="a", arm_second="b", day_first=None, day_second=None
     )
     cells = pd.concat([_cells(pairs, "first"), _cells(pairs, "second")])
-    arms = Arms(*daily_of(cells, design=design, strata=["arm"]))
-    results = [paired_arms(pairs, arms)[0]]
+    arms = arms_of(cells, design=design, strata=["arm"])
+    results = [paired_arms(pairs, ["a", "b"], arms)[0]]
     if shared:
         results.append(with_shared_correction(results[0], arms.together(["a", "b"])))
     return [result.differences(None) for result in results]

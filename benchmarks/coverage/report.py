@@ -15,9 +15,9 @@ from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result
 from benchmarks.coverage.worlds import World, plain, synthetic
-from spec_metrics.analysis.cells.periods import reported_spans
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.estimation.periods import reported_spans
 from spec_metrics.report.answers.changes import Kind, changes
 from spec_metrics.report.answers.thresholds import better_threshold
 from spec_metrics.report.view import Results, Selection, View

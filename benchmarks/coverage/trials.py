@@ -80,7 +80,7 @@ def _totals(
         metrics = frames_of(cells, tallies, **settings).metrics
     daily, job, _ = daily_of(cells, **settings)
     is_warned = pools_without_errors(metrics, job)
-    suspects = with_borrowed_chances(daily, job).query("model == @JUDGE")["failure_type"]
+    suspects = with_borrowed_chances(daily).query("model == @JUDGE")["failure_type"]
     metrics["is_warned"] = is_warned | metrics["failure_type"].isin(suspects)
     return metrics[metrics["model"] == JUDGE]
 

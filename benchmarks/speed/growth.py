@@ -12,14 +12,14 @@ import spec_metrics as sm
 from benchmarks.coverage.cells import CELL_COUNTS
 from benchmarks.speed.timing import Figure, Task, medians, peak_mebibytes
 from benchmarks.speed.traffic import JOB, LAST_DAY, Bench
-from spec_metrics.analysis.cells.periods import reported_spans
-from spec_metrics.analysis.derived import rates_from
+from spec_metrics.analysis.derived import Daily, rates_from
+from spec_metrics.analysis.estimation.periods import reported_spans
+from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.counting.scans.cells import tidy_keys
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import COUNTS
-from spec_metrics.tables.sums import CONFUSION
-from spec_metrics.workflows.steps.count import daily_cells
+from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tally.counts import counts_of, entries_of
 
 
 def rows(bench: Bench) -> Iterator[Figure]:
@@ -80,13 +80,13 @@ def _analysis(n_groups: int, seed: int) -> Task:
         }
     ).sample(frac=1, random_state=seed)
     # As they arrive from Spark.
-    cells = pa.Table.from_pandas(cells, preserve_index=False).to_pandas()
+    cells = pa.Table.from_pandas(entries_of(cells), preserve_index=False).to_pandas()
     settings = load_settings({"design": "random", "strata": ["customer"]})
     window = Window.of(settings)
 
     def task() -> object:
-        daily, *_ = daily_cells(tidy_keys(cells, settings), settings)
+        daily = tally_of(tidy_keys(cells, settings), settings)
         spans = reported_spans(daily, settings, window)
-        return rates_from({COUNTS: daily}, settings, window, "", spans)
+        return counts_of(daily), rates_from(Daily(daily), settings, window, "", spans)
 
     return task

@@ -1,20 +1,24 @@
-"""The per-period tables, from the daily ones."""
+"""The per-period tables, from the daily state."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import pandas as pd
 
-from spec_metrics.analysis.cells.cluster_cells import finest_table
-from spec_metrics.analysis.cells.periods import Spans
-from spec_metrics.analysis.cells.tallies import no_tallies
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.estimation.periods import Periods
 from spec_metrics.analysis.estimation.thin_spots import thin_spot_cautions
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.columns import Table
-from spec_metrics.tables.score_counts import SCORE_COUNTS
+from spec_metrics.tally.tally import Tally
+
+
+class Daily(NamedTuple):
+    """The tally, and the rows of `score_counts` and `vote_counts` if the job has those."""
+
+    tally: Tally
+    scores: pd.DataFrame | None = None
+    votes: pd.DataFrame | None = None
 
 
 class Derived(NamedTuple):
@@ -25,15 +29,10 @@ class Derived(NamedTuple):
 
 
 def rates_from(
-    cells: Mapping[Table, pd.DataFrame],
-    settings: Settings,
-    window: Window,
-    run_id: str,
-    spans: Spans,
+    daily: Daily, settings: Settings, window: Window, run_id: str, spans: Periods
 ) -> Derived:
-    daily = cells[finest_table(settings)]
-    metrics, warnings = build_metrics(daily, settings, window, run_id, spans)
-    curves = Curves(daily, cells.get(SCORE_COUNTS, no_tallies(settings)), settings)
+    metrics, warnings = build_metrics(daily.tally, settings, window, run_id, spans)
+    curves = Curves(daily.tally, daily.scores, settings)
     return Derived(
         *curves.add_to(metrics), curves, warnings + thin_spot_cautions(metrics, settings)
     )

@@ -20,8 +20,8 @@ from spec_metrics.cli.terminal import clean_exit
 from spec_metrics.designs import DESIGNS
 from spec_metrics.formatting import with_limits
 from spec_metrics.rates import RATES
+from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.sums import CONFUSION
 
 
 def rates(

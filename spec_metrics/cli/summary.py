@@ -31,11 +31,9 @@ from spec_metrics.report.words import NO_VERDICT_FATES
 from spec_metrics.settings.spans import Span
 from spec_metrics.tables.agreement import AGREEMENT_STATUSES
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.counts import CONFUSION, COUNTS
 from spec_metrics.tables.strata import Strata, stratum_parts
-from spec_metrics.tables.sums import CONFUSION
 from spec_metrics.workflows.results.evaluation import Evaluation
-from spec_metrics.workflows.results.tables import each_row_once
 
 _MOST_CHANGES = 10
 _MOST_VOTERS = 20
@@ -105,7 +103,7 @@ def _judge_cells(row: Row) -> list[str | Text]:
 
 def print_job(out: Console, result: Evaluation) -> None:
     settings = result.settings
-    counts = each_row_once(result.counts, settings)
+    counts = settings.once_each(result.counts)
     design = str(settings.audit_design)
     if settings.flagged_by:
         design += f" (the flags of {settings.flagged_by})"

@@ -3,20 +3,22 @@
 q is the traffic's flag rate, s the sensitivity and f the false-positive rate.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
-from spec_metrics.designs.design import Design
-from spec_metrics.designs.estimator import Estimator, Fit
-from spec_metrics.designs.evidence import NO_ROWS, Audit, Evidence, Traffic
+from spec_metrics.designs.design import Design, Fit, direct_rates
+from spec_metrics.designs.sampled import NO_ROWS, Sampled
 from spec_metrics.stats.binomial import Proportion, binomial_interval
-from spec_metrics.stats.clustering import correlation
+from spec_metrics.stats.clustering import correlation, errors_of
 from spec_metrics.stats.formulas import of_classes
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, difference, ratio, z_score
 from spec_metrics.stats.mixing import NO_ERRORS, Errors, Mix, errors_of_mix, with_errors
 from spec_metrics.stats.rogan_gladen import lang_reiczigel, rogan_gladen
 from spec_metrics.stats.sample_size import Forecast, Intervals, Plan
-from spec_metrics.stats.weighting import Weights, errors_by_cluster
+from spec_metrics.tally.joint import Joint
+from spec_metrics.tally.scale import MISSING
 
 # How many labels' worth of pull the pooled rates have on one stratum's.
 _PRIOR_LABELS = 30
@@ -46,39 +48,46 @@ class ByClass(Design):
     samples_traffic = False
     plan = _Plan()
 
-    def has_enough(self, has_failures: Mask, has_others: Mask) -> Mask:
-        return has_failures & has_others
+    def weigh(self, periods: Sampled) -> Sampled:
+        """The labels of each class stand for the rows that their stratum seems to have of it."""
+        strata, is_failure = periods.sampling_strata, _is_failure(periods)
+        prevalence = _rough_prevalence(periods)[strata.ids]
+        rows = strata.sum_beside(periods.rows) * np.where(is_failure, prevalence, 1 - prevalence)
+        labels = strata.split(is_failure).sum_beside(periods.labels)
+        weight = np.nan_to_num(ratio(np.maximum(rows, NO_ROWS), labels))
+        n = periods.labels
+        return periods.assign(weight=n * weight, weight_squared=n * weight**2)
 
-    def label_weights(
-        self, traffic: Traffic, audit: Audit, strata: Grouping, totals: Grouping
-    ) -> dict[str, Floats]:
-        def per_label(rows: Floats, labels: Weights) -> Floats:
-            rows = np.maximum(strata.sum_beside(rows), NO_ROWS)
-            return np.nan_to_num(ratio(rows, strata.sum_beside(labels.total)))
+    def spoken_for(self, tally: Sampled, parts: Grouping) -> Mask:
+        """A stratum needs labels of every class."""
+        has_all = tally.table(tally["weight"], parts).any(axis=0).all(axis=0)
+        return np.tile(has_all, (len(tally.scale), 1))
 
-        sums = (traffic.summed(strata.sum), audit.summed(strata.sum))
-        failures = traffic.total * _rough_prevalence(*sums, totals.of(strata))[strata.ids]
-        positive = per_label(failures, audit.positives)
-        negative = per_label(traffic.total - failures, audit.negatives)
-        return {"tp": positive, "fn": positive, "fp": negative, "tn": negative}
+    def fit(self, joint: Joint) -> Fit:
+        limits, audited, is_enough = joint.limits, joint.traffic.audited, joint.spoken_for[0]
+        enough = replace(joint, tally=joint.tally.relabelled(~is_enough[joint.parts.ids], MISSING))
+        spans_strata = joint.groups.of(joint.parts).sum(is_enough) > 1
 
-    def fit(self, estimator: Estimator) -> Fit:
-        evidence, confidence = estimator.evidence, estimator.confidence
-        counts = (evidence.flag_rate(evidence.audited), *_class_rates(evidence.sufficient_audit))
-        q, s, f = (estimator.part(proportion) for proportion in counts)
-        of_s, of_f = _errors_of_weights(evidence, rogan_gladen(q, s, f).prevalence, confidence)
+        counts = (joint.flag_rate(audited), *_class_rates(enough))
+        q, s, f = map(limits.part, counts)
+        of_s = of_f = NO_ERRORS
+        if spans_strata.any():
+            of_s, of_f = _errors_of_weights(enough, rogan_gladen(q, s, f).prevalence)
         s, f = with_errors(s, of_s), with_errors(f, of_f)
         correction = rogan_gladen(q, s, f)
+
         prevalence = correction.prevalence
-        if estimator.prevalence_interval == "lang_reiczigel":
-            published = Interval.around(prevalence.value, *lang_reiczigel(*counts, confidence))
+        if limits.prevalence_interval == "lang_reiczigel":
+            ends = lang_reiczigel(*counts, limits.confidence)
+            published = Interval.around(prevalence.value, *ends)
             # Far outside [0, 1] its limits clip to a single point, which would claim certainty.
             prevalence = published.unless(published.low == published.high, prevalence)
         prevalence = prevalence.unknown_where(prevalence.undefined)
-        unaudited = estimator.share_outside(evidence.audited)
+
+        unaudited = joint.outside(audited)
         return Fit(
             rates={
-                **estimator.direct_rates(of_s, of_f),
+                **direct_rates(joint, of_s, of_f),
                 "corrected_prevalence": prevalence.widened(unaudited),
             },
             by_formula=lambda rate: of_classes(rate, prevalence, s, f),
@@ -91,52 +100,64 @@ class ByClass(Design):
                 "inconsistent": correction.inconsistent,
                 "weak_judge": difference(s, f).low <= 0,
                 "clipped": np.abs(correction.unclipped - prevalence.value) > 1e-12,
-                "approximate": evidence.spans_cells,
+                "approximate": spans_strata,
             },
+            is_as_audit=np.ones(len(unaudited), dtype=bool),
         )
 
 
-def _class_rates(audit: Audit) -> tuple[Proportion, Proportion]:
+def _is_failure(tally: Sampled) -> Mask:
+    return np.isin(tally["label"], tally.label_scale.places_of(1))
+
+
+def _class_rates(joint: Joint) -> tuple[Proportion, Proportion]:
     """Where a cluster's flags raise s and f together, both push the prevalence the same way."""
-    s, f = audit.flag_rates
-    if audit.tp.by_cluster is None:
+    classes = (joint.failure, 1 - joint.failure)
+    s, f = map(joint.flagged_labels, classes)
+    if joint.clustering is None:
         return s, f
-    r = correlation(errors_by_cluster(audit.tp, audit.fn), errors_by_cluster(audit.fp, audit.tn))
-    return s.deflated(1 + np.maximum(r, 0)), f.deflated(1 + np.maximum(r, 0))
+    verdicts = (joint.having(joint.flagged), joint.having(joint.passed))
+    a, b = (errors_of(*(joint.labels.of(v * own).clusters for v in verdicts)) for own in classes)
+    effect = 1 + np.maximum(correlation(a, b), 0)
+    return s.deflated(effect), f.deflated(effect)
 
 
-def _rough_prevalence(traffic: Traffic, audit: Audit, totals: Grouping) -> Floats:
+def _rough_prevalence(tally: Sampled) -> Floats:
     """Each sampling stratum's prevalence, steady enough to weigh its two classes by."""
+    add_up, is_flagged, is_failure = tally.sampling_strata.sum, tally.is_flagged, _is_failure(tally)
+    over_total = tally.totals.of(tally.sampling_strata).sum_beside
 
-    def shrunk(flagged: Floats, labels: Floats, importance: Floats) -> Floats:
-        importance = np.where(labels > 0, importance, 0)
+    def shrunk(in_class: Mask, rows: Floats) -> Floats:
+        """The class's flagged share, drawn towards that of all strata, which count by `rows`."""
+        labels, flagged = (add_up(tally.labels * own) for own in (in_class, in_class & is_flagged))
+        importance = np.where(labels > 0, rows, 0)
         own = np.nan_to_num(ratio(flagged, labels))
-        pooled = ratio(totals.sum_beside(importance * own), totals.sum_beside(importance))
+        pooled = ratio(over_total(importance * own), over_total(importance))
         return (flagged + _PRIOR_LABELS * pooled) / (labels + _PRIOR_LABELS)
 
-    s = shrunk(audit.tp.total, audit.positives.total, traffic.flagged)
-    f = shrunk(audit.fp.total, audit.negatives.total, traffic.passed)
-    prevalence = ratio(traffic.flag_rate.value - f, np.where(s > f, s - f, 0))
+    flagged, passed = add_up(tally.rows * is_flagged), add_up(tally.rows * ~is_flagged)
+    s, f = shrunk(is_failure, flagged), shrunk(~is_failure, passed)
+    prevalence = ratio(ratio(flagged, flagged + passed) - f, np.where(s > f, s - f, 0))
     return np.nan_to_num(np.clip(prevalence, 0.01, 0.99), nan=0.5)
 
 
-def _errors_of_weights(
-    evidence: Evidence, prevalence: Interval, confidence: float
-) -> tuple[Errors, Errors]:
+def _errors_of_weights(joint: Joint, prevalence: Interval) -> tuple[Errors, Errors]:
     """How far s and f may be off because the strata's weights are guesses."""
-    if not evidence.spans_cells.any():
-        return NO_ERRORS, NO_ERRORS
-    parts = evidence.parts
-    s, f = parts.audit.flag_rates
-    rates = (binomial_interval(x, "wilson", confidence) for x in (parts.traffic.flag_rate, s, f))
-    of_stratum = rogan_gladen(*rates).prevalence
+    strata, groups = (
+        replace(joint, groups=joint.parts, clustering=None),
+        joint.groups.of(joint.parts),
+    )
+    rows, confidence = strata.traffic.audited, joint.limits.confidence
+    counts = (strata.flag_rate(rows), *_class_rates(strata))
+    of_stratum = rogan_gladen(*(binomial_interval(x, "wilson", confidence) for x in counts))[0]
 
-    def errors(rate: Proportion, labels: Weights, own: Interval, whole: Interval) -> Errors:
-        mix = Mix(parts.traffic.total, labels.total, own, parts.groups.sum_beside)
-        down, up = errors_of_mix(rate, mix, whole.low[parts.groups.ids], z_score(confidence))
-        return down[parts.groups.members], up[parts.groups.members]
+    def errors(in_class: Floats, own: Interval, whole: Interval) -> Errors:
+        mix = Mix(rows.sum(axis=0), strata.labels.of(in_class).total, own, groups.sum_beside)
+        rate = strata.flagged_labels(in_class)
+        down, up = errors_of_mix(rate, mix, whole.low[groups.ids], z_score(confidence))
+        return down[groups.members], up[groups.members]
 
     return (
-        errors(s, parts.audit.positives, of_stratum, prevalence),
-        errors(f, parts.audit.negatives, of_stratum.complement(), prevalence.complement()),
+        errors(joint.failure, of_stratum, prevalence),
+        errors(1 - joint.failure, of_stratum.complement(), prevalence.complement()),
     )

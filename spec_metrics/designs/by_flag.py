@@ -1,15 +1,19 @@
 """`by_flag`: flagged and passed rows each had a quota of labels."""
 
-from collections.abc import Mapping
-from typing import ClassVar
+from dataclasses import replace
 
 import numpy as np
 
-from spec_metrics.designs.evidence import Audit, Traffic
-from spec_metrics.designs.traffic_sample import TrafficSample
+from spec_metrics.designs.followers import by_drivers_day, unseen_rows, weighed_as_driver
+from spec_metrics.designs.mismatch import Mismatch, by_cluster, by_strata, by_subset
+from spec_metrics.designs.sampled import Sampled
+from spec_metrics.designs.traffic_sample import QuotaSample
+from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.sample_size import Forecast, Intervals, Plan, flagged_share
 from spec_metrics.stats.verification import begg_greenes, post_stratified
+from spec_metrics.tally.clusters import Clustering
+from spec_metrics.tally.joint import Joint, Limits
 
 
 class _Plan(Plan):
@@ -31,23 +35,40 @@ class _Plan(Plan):
         return {"n_flagged": n_first, "n_passed": n - n_first, "flagged_share": n_first / n}
 
 
-class ByFlag(TrafficSample):
+class ByFlag(QuotaSample):
     name = "by_flag"
     meaning = "flagged and unflagged rows were labelled at different rates"
     assumption = (
         "Among flagged rows, and among passed ones, the labelled rows were drawn at random."
     )
-    quotas: ClassVar[Mapping[str, str]] = {
-        "tp": "flagged",
-        "fn": "passed",
-        "fp": "flagged",
-        "tn": "passed",
-    }
     favours_a_verdict = True
+    has_quota_by_verdict = True
     plan = _Plan()
 
-    def spoken_for(self, traffic: Traffic, audit: Audit, follows: Mask | None) -> Traffic:
+    def quotas(self, tally: Sampled) -> list[Mask]:
+        return [tally.verdict == verdict for verdict in range(len(tally.scale))]
+
+    def by_day(self, days: Sampled) -> Sampled:
+        days = super().by_day(days)
+        return by_drivers_day(days) if days.driver else days
+
+    def weigh(self, periods: Sampled) -> Sampled:
+        periods = super().weigh(periods)
+        return weighed_as_driver(periods) if periods.driver else periods
+
+    def mismatches(self, periods: Sampled, pools: Grouping) -> list[Mismatch]:
+        found = [*by_cluster(periods, pools), *by_strata(periods, pools, self.quotas(periods))]
+        return [*found, by_subset(periods, pools)] if periods.follows.any() else found
+
+    def spoken_for(self, tally: Sampled, parts: Grouping) -> Mask:
         """Each verdict needs labels of its own, unless the quotas were another model's."""
-        weighs_all = (audit.total > 0) & (follows is not None and follows)
-        labelled = (audit.flagged.total > 0, audit.passed.total > 0)
-        return traffic.only(*(has_labels | weighs_all for has_labels in labelled))
+        has_labels = tally.table(tally["weight"], parts).any(axis=1)
+        return has_labels | (has_labels.any(axis=0) & tally.follows[parts.members])
+
+    def joint(
+        self, tally: Sampled, groups: Grouping, limits: Limits, clustering: Clustering | None = None
+    ) -> Joint:
+        joint = super().joint(tally, groups, limits, clustering)
+        if not tally.follows.any():
+            return joint
+        return replace(joint, unseen=unseen_rows(tally, groups, joint.parts, limits.confidence))

@@ -1,13 +1,12 @@
 """`random`: every row of a sampling stratum had the same chance of a label."""
 
-from collections.abc import Mapping
-from typing import ClassVar
-
-from spec_metrics.designs.traffic_sample import TrafficSample
+from spec_metrics.designs.mismatch import Mismatch, by_strata, by_verdict
+from spec_metrics.designs.sampled import Sampled
+from spec_metrics.designs.traffic_sample import QuotaSample
+from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats
 from spec_metrics.stats.sample_size import Forecast, Intervals, Plan
 from spec_metrics.stats.verification import post_stratified
-from spec_metrics.tables.sums import CONFUSION
 
 
 class _Plan(Plan):
@@ -19,9 +18,11 @@ class _Plan(Plan):
         return {"prevalence": prevalence, **direct}
 
 
-class Random(TrafficSample):
+class Random(QuotaSample):
     name = "random"
     meaning = "rows were labelled at random, or all of them"
     assumption = "Every row had the same chance of a label, whatever its verdict."
-    quotas: ClassVar[Mapping[str, str]] = dict.fromkeys(CONFUSION, "judged")
     plan = _Plan()
+
+    def mismatches(self, periods: Sampled, pools: Grouping) -> list[Mismatch]:
+        return [by_verdict(periods, pools), *by_strata(periods, pools, self.quotas(periods))]

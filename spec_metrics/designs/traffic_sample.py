@@ -5,104 +5,107 @@ q is the flag rate, a the failure rate among flagged rows, and b that among pass
 
 import numpy as np
 
-from spec_metrics.designs.design import Design
-from spec_metrics.designs.estimator import Estimator, Fit
-from spec_metrics.designs.evidence import Evidence, Traffic
+from spec_metrics.designs.design import Design, Fit, direct_rates
+from spec_metrics.designs.sampled import NO_ROWS, Sampled
 from spec_metrics.stats.formulas import of_verdicts
 from spec_metrics.stats.interval import Floats, Interval, Mask, extreme_difference, ratio
-from spec_metrics.stats.mixing import NO_ERRORS, Errors, with_errors
-from spec_metrics.stats.verification import begg_greenes, post_stratified
-from spec_metrics.stats.weighting import share
+from spec_metrics.tally.joint import Joint
+
+# A quota lacks its labels if chance would leave it without any less often than this.
+_UNLIKELY = 0.001
 
 
 class TrafficSample(Design):
-    def fit(self, estimator: Estimator) -> Fit:
-        evidence = estimator.evidence
-        audit, sampled, audited = evidence.audit, evidence.sampled, evidence.audited
-        clustering = evidence.clustering
-        if_flagged = share(audit.tp, audit.fp, clustering.flagged_bunching if clustering else 1)
-        if_passed = share(audit.fn, audit.tn)
-        shared = clustering.correlations(audit) if clustering else None
-        of_a, of_b = _errors_of_unseen(evidence, if_flagged.value, if_passed.value)
-        a = with_errors(estimator.part(if_flagged), of_a)
-        b = with_errors(estimator.part(if_passed), of_b)
-        # A verdict with no label at all stays in the mix, where it leaves the estimate undefined.
-        covered = Traffic(
-            np.where(a.undefined, sampled.flagged, audited.flagged),
-            np.where(b.undefined, sampled.passed, audited.passed),
-        )
-        q = estimator.part(evidence.flag_rate(covered))
-        prevalence = post_stratified(q, a, b, shared)
-        audit_only = prevalence.undefined & ~q.undefined & self.ignores_verdict
-        value = np.where(audit_only, ratio(audit.positives.total, audit.total), prevalence.value)
+    def lacks_labels(self, days: Sampled) -> Mask:
+        return days.totals.sum_beside(days.all_labels) == 0
+
+    def fit(self, joint: Joint) -> Fit:
+        failure, flagged, passed = joint.failure, joint.flagged, joint.passed
+        q, a, b = joint.share(flagged), joint.mean(failure, flagged), joint.mean(failure, passed)
+        prevalence, n_labels = joint.mean(failure), joint.labels.of(1).total
+
+        audit_only = prevalence.undefined & ~q.undefined & (not self.favours_a_verdict)
+        in_audit = ratio(joint.labels.of(failure).total, n_labels)
+        value = np.where(audit_only, in_audit, prevalence.value)
         prevalence = Interval.around(value, prevalence.low, prevalence.high)
 
-        as_audit = self.is_as_audit(evidence)
-        if self.ignores_verdict:
-            rates = estimator.direct_rates()
-            rates["accuracy"] = estimator.direct(share(audit.tp + audit.tn, audit.fp + audit.fn))
+        as_audit = self.is_as_audit(joint)
+        agrees = joint.having(flagged) * failure + joint.having(passed) * (1 - failure)
+        if self.favours_a_verdict:
+            # With one verdict only, there was nothing to oversample.
+            unbiased = as_audit | ((q.value == 0) & a.undefined) | ((q.value == 1) & b.undefined)
+            rates = _rates_in_traffic(joint, unbiased) | {"accuracy": joint.mean(agrees)}
         else:
-            rates = _rates_in_traffic(estimator, q, a, b, as_audit)
-            reversed_ = shared.with_b_reversed() if shared else None
-            rates["accuracy"] = post_stratified(q, a, b.complement(), reversed_)
+            rates = direct_rates(joint) | {"accuracy": joint.in_labels(agrees, joint.verdicts)}
         if as_audit.any():
-            q = q.unless(as_audit, estimator.part(share(audit.flagged, audit.passed)))
+            q = q.unless(as_audit, joint.limits.part(joint.flagged_labels(1)))
         return Fit(
             rates={
                 **rates,
-                "precision": with_errors(estimator.direct(if_flagged), of_a),
-                "npv": with_errors(estimator.direct(if_passed), of_b).complement(),
-                "corrected_prevalence": prevalence.widened(estimator.share_outside(covered)),
+                "precision": joint.in_labels(failure, flagged),
+                "npv": joint.in_labels(failure, passed).complement(),
+                "corrected_prevalence": prevalence.widened(joint.outside(joint.covered)),
             },
             by_formula=lambda rate: of_verdicts(rate, q, a, b),
             unclipped=prevalence.value,
             method=np.where(audit_only, "audit_only", "post_stratified").astype(object),
-            unaudited_share=estimator.share_outside(audited.only(~a.undefined, ~b.undefined)),
-            conditions={"not_estimable": audit.total == 0},
+            unaudited_share=joint.outside(joint.traffic.audited * joint.has_labels),
+            conditions={"not_estimable": n_labels == 0},
+            is_as_audit=as_audit,
         )
 
-    def is_as_audit(self, evidence: Evidence) -> Mask:
-        """The groups whose judge is described by their weighted labels, without the traffic."""
-        return np.full(evidence.audit.total.shape, self.ignores_verdict)
+    def is_as_audit(self, joint: Joint) -> Mask:
+        return np.full(len(joint.groups.members), not self.favours_a_verdict)
 
 
-def _rates_in_traffic(
-    estimator: Estimator, q: Interval, a: Interval, b: Interval, as_audit: Mask
-) -> dict[str, Interval]:
+class QuotaSample(TrafficSample):
+    """A label stands for its share of the rows of its day and quota.
+
+    In a longer period, the labelled days also speak for those without labels.
+    """
+
+    def by_day(self, days: Sampled) -> Sampled:
+        quotas = self.sampling_cells(days, days.sampling_strata)
+        # `due` has the labels that each entry would have if its day's were spread evenly.
+        due = days.rows * np.nan_to_num(ratio(1, quotas.rows_for(days.n_drawn)))
+        return with_day_weights(days, quotas.rows_for(quotas.labels)).assign(due=due)
+
+    def weigh(self, periods: Sampled) -> Sampled:
+        quotas = self.sampling_cells(periods, periods.sampling_strata)
+        mean = quotas.rows_for(quotas.labels, NO_ROWS)
+        return with_weights(periods, quotas.rows_for(periods["day_weight"]), mean)
+
+    def lacks_labels(self, days: Sampled) -> Mask:
+        """Also a quota with no label, though its share of the day's labels would be many."""
+        quotas, in_day = self.sampling_cells(days, days.sampling_strata), days.totals.sum_beside
+        expected = quotas.cells.sum_beside(days.rows) * ratio(
+            in_day(days.labels), in_day(days.rows)
+        )
+        awaits = quotas.are_unlabelled & (expected > -np.log(_UNLIKELY))
+        return super().lacks_labels(days) | (days.sampling_strata.sum_beside(awaits) > 0)
+
+
+def with_day_weights(days: Sampled, weight: Floats) -> Sampled:
+    """A label is stray if its day cannot say what it weighs, as when that has no traffic."""
+    n = days.labels
+    return days.assign(
+        day_weight=n * weight, day_weight_squared=n * weight**2, n_stray=n * (weight == 0)
+    )
+
+
+def with_weights(periods: Sampled, stretch: Floats, mean: Floats) -> Sampled:
+    """A label weighs its day weight times `stretch`, and a stray one the `mean`."""
+    return periods.assign(
+        weight=periods["day_weight"] * stretch + periods["n_stray"] * mean,
+        weight_squared=periods["day_weight_squared"] * stretch**2 + periods["n_stray"] * mean**2,
+    )
+
+
+def _rates_in_traffic(joint: Joint, unbiased: Mask) -> dict[str, Interval]:
     """Sensitivity and false-positive rate when labelling depended on the verdict."""
-    s = _flagged_share(estimator, q, a, b)
-    f = _flagged_share(estimator, q, a.complement(), b.complement())
+    s, f = joint.ratio(joint.failure), joint.ratio(1 - joint.failure)
     rates = {"sensitivity": s, "false_positive_rate": f, "youden_j": extreme_difference(s, f)}
-    # With one verdict only, there was nothing to oversample.
-    unbiased = as_audit | ((q.value == 0) & a.undefined) | ((q.value == 1) & b.undefined)
     if not unbiased.any():
         return rates
-    direct = estimator.direct_rates()
+    direct = direct_rates(joint)
     return {name: rate.unless(unbiased, direct[name]) for name, rate in rates.items()}
-
-
-def _flagged_share(estimator: Estimator, q: Interval, a: Interval, b: Interval) -> Interval:
-    rate = begg_greenes(q, a, b)
-    sampled, audited = estimator.evidence.sampled, estimator.evidence.audited
-    lopsided = audited.total < sampled.total
-    if not lopsided.any():
-        return rate
-    # A stratum labelled on one verdict only tilts the estimate, so the limits must also
-    # allow for any rate among its other rows.
-    allowing = begg_greenes(
-        estimator.part(estimator.evidence.flag_rate(sampled)),
-        a.widened(1 - ratio(audited.flagged, sampled.flagged)),
-        b.widened(1 - ratio(audited.passed, sampled.passed)),
-    )
-    return rate.unless(lopsided, rate.covering(allowing))
-
-
-def _errors_of_unseen(evidence: Evidence, a: Floats, b: Floats) -> tuple[Errors, Errors]:
-    """How far rows of a kind that has no label could move a and b."""
-    unseen, rows = evidence.unseen, evidence.audited
-    if unseen is None:
-        return NO_ERRORS, NO_ERRORS
-    return (
-        (a * ratio(unseen["fp"], rows.flagged), (1 - a) * ratio(unseen["tp"], rows.flagged)),
-        (b * ratio(unseen["tn"], rows.passed), (1 - b) * ratio(unseen["fn"], rows.passed)),
-    )

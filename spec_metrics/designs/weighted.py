@@ -1,8 +1,9 @@
 """`weighted`: each label says itself how many rows it stands for."""
 
-from spec_metrics.designs.evidence import Evidence
+from spec_metrics.designs.sampled import Sampled
 from spec_metrics.designs.traffic_sample import TrafficSample
 from spec_metrics.stats.interval import Mask
+from spec_metrics.tally.joint import Joint
 
 
 class Weighted(TrafficSample):
@@ -10,7 +11,9 @@ class Weighted(TrafficSample):
     meaning = "each labelled row carries a weight, 1 / its chance of being labelled"
     assumption = "Each weight is 1 / the row's real chance of a label, and every row had a chance."
     favours_a_verdict = True
-    has_given_weights = True
 
-    def is_as_audit(self, evidence: Evidence) -> Mask:
-        return evidence.traffic.total == 0
+    def weigh(self, periods: Sampled) -> Sampled:
+        return periods
+
+    def is_as_audit(self, joint: Joint) -> Mask:
+        return joint.traffic.judged.sum(axis=0) == 0

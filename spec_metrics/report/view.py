@@ -18,8 +18,7 @@ from spec_metrics.report.periods import PERIOD_KEYS, Period, headline_period, tr
 from spec_metrics.report.text import name, type_name
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE
-from spec_metrics.tables.sums import CONFUSION
+from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
 
 MOST_DETAILED_JUDGES = 12
 

@@ -5,13 +5,16 @@ import hashlib
 import json
 import os
 import re
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 from zoneinfo import available_timezones
 
+import pandas as pd
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from spec_metrics.designs import DESIGNS
-from spec_metrics.designs.design import Design
+from spec_metrics.designs.design import Design, Method
+from spec_metrics.designs.weighted import Weighted
 from spec_metrics.errors import listed, shown, suggestion
 from spec_metrics.settings.duplicates import Annotator, OnDuplicate
 from spec_metrics.settings.fields import (
@@ -28,7 +31,10 @@ from spec_metrics.settings.gates import Gates
 from spec_metrics.settings.outcome import Outcome, Score
 from spec_metrics.settings.periods import Periods
 from spec_metrics.settings.query import Query, names_in, words_of
+from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.strata import Strata
+from spec_metrics.tally.joint import Limits
+from spec_metrics.tally.scale import BINARY, MISSING, NEGATIVE, POSITIVE
 
 # Cells counted under different values of these cannot be added together.
 _COUNTING_KEYS = {
@@ -63,31 +69,11 @@ def setting_for(role: str, key: str) -> str:
     return key if role == "source" else f"{role}_{key}"
 
 
-class IntervalSettings(Strict):
-    """What turns counts into estimates."""
-
+class Settings(Strict):
     design: DesignName
     confidence: Confidence = 0.95
     interval: IntervalMethod = "guarded"
     prevalence_interval: PrevalenceInterval = "mover"
-    # The limits that compound intervals are built from. Gates, far out in the tails, use others.
-    part_interval: ClassVar[IntervalMethod] = "midp"
-
-    @property
-    def audit_design(self) -> Design:
-        return DESIGNS[self.design]
-
-    @model_validator(mode="after")
-    def _prevalence_interval_fits_design(self) -> Self:
-        if self.prevalence_interval == "lang_reiczigel" and self.audit_design.samples_traffic:
-            raise ValueError(
-                "`prevalence_interval` is 'lang_reiczigel', which holds only under "
-                f"`design: by_class`, and `design` is {self.design!r}. Remove the setting."
-            )
-        return self
-
-
-class Settings(IntervalSettings):
     source: Name | None = None
     audit: Name | None = None
     audit_kind: Literal["labels", "reference"] | None = None
@@ -126,6 +112,9 @@ class Settings(IntervalSettings):
     audit_encoding: Name = "utf-8"
     sheet: Name | None = None
     audit_sheet: Name | None = None
+
+    # The limits that compound intervals are built from. Gates, far out in the tails, use others.
+    part_interval: ClassVar[IntervalMethod] = "midp"
 
     @field_validator("source", "audit", "output", mode="before")
     @classmethod
@@ -197,6 +186,11 @@ class Settings(IntervalSettings):
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
+        if self.prevalence_interval == "lang_reiczigel" and self.audit_design.samples_traffic:
+            raise ValueError(
+                "`prevalence_interval` is 'lang_reiczigel', which holds only under "
+                f"`design: by_class`, and `design` is {self.design!r}. Remove the setting."
+            )
         if outside := [name for name in self.stratified_by if name not in self._possible_strata]:
             raise ValueError(
                 f"`stratified_by` names {listed(outside)}, which is not in `strata`. Add it there."
@@ -206,7 +200,7 @@ class Settings(IntervalSettings):
                 f"`periods` has {listed(dated)}, but there is no `date`. "
                 "Set `date` to the date or timestamp column."
             )
-        if self.weight != "weight" and not self.audit_design.has_given_weights:
+        if self.weight != "weight" and not self.weight_column:
             raise ValueError(
                 f"`weight` is {shown(self.weight)}, but `design` is {self.design!r}, which takes "
                 "no weights. Set `design: weighted`, or remove `weight`."
@@ -254,6 +248,15 @@ class Settings(IntervalSettings):
         return self
 
     @property
+    def audit_design(self) -> Design:
+        return DESIGNS[self.design]
+
+    @property
+    def weight_column(self) -> str | None:
+        """None where the design works the weights out itself."""
+        return self.weight if self.design == Weighted.name else None
+
+    @property
     def breakdown(self) -> Strata:
         """`strata`, which is None until the source shows whether it has the default column."""
         return Strata(self.strata or ())
@@ -286,6 +289,11 @@ class Settings(IntervalSettings):
         return [key for key in is_key if is_key[key]]
 
     @property
+    def draws_clusters(self) -> bool:
+        """Whether `sample` takes whole clusters. A quota by verdict is one of single rows."""
+        return bool(self.cluster) and not self.audit_design.has_quota_by_verdict
+
+    @property
     def name_columns(self) -> list[str]:
         """The columns whose values name a model, a failure type or a stratum."""
         return [self.model or "model", self.failure_type or "failure_type", *self._possible_strata]
@@ -304,9 +312,22 @@ class Settings(IntervalSettings):
         queried = names_in(self.query) | names_in(self.audit_query)
         return {folded(name) for name in (*names, *optional) if name} | queried
 
-    def as_one_period(self) -> Self:
-        """For figures that pool their days, and rest on those days' labels alone."""
-        return self.model_copy(update={"periods": ("all",), "calibration_days": 0})
+    @property
+    def method(self) -> Method:
+        if_missing = {"exclude": MISSING, "negative": NEGATIVE, "positive": POSITIVE}
+        return Method(
+            self.audit_design,
+            Limits(self.confidence, self.interval, self.part_interval, self.prevalence_interval),
+            self.breakdown,
+            replace(BINARY, if_missing=if_missing[self.no_verdict]),
+            self.stratified_by,
+            self.flagged_by,
+            self.calibration_days,
+        )
+
+    def once_each(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Without the copies that `failure_tags` makes of each row, one for each type."""
+        return rows[rows["failure_type"] == ANY_TYPE] if self.failure_tags else rows
 
     def query_on(self, role: str) -> str | None:
         return getattr(self, setting_for(role, "query"))
@@ -331,5 +352,5 @@ class Settings(IntervalSettings):
         )
         for key in {"query", "audit_query"} & definition.keys():
             definition[key] = words_of(definition[key])
-        definition["weighted"] = self.audit_design.has_given_weights
+        definition["weighted"] = bool(self.weight_column)
         return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]

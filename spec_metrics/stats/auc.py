@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from spec_metrics.stats.interval import Floats, Interval, norm, ratio, z_score
-from spec_metrics.stats.ranking import Ranking
+from spec_metrics.stats.roc import Ranking
 from spec_metrics.stats.weighting import Weights
 
 _BISECTIONS = 45

@@ -64,10 +64,10 @@ class Clusters:
         """`values` has an entry for every row, wanted or not."""
         return ByCluster(self.of_rows.sum(np.asarray(values)[self.rows]), self.groups)
 
-    def bunching(self, weights: Floats, squares: Floats) -> Floats:
-        """The design effect if each cluster's rows all agreed: unweighted, its typical size."""
-        totals = self.totals(weights)
-        return at_least_one(ratio(totals.dot(totals), self.totals(squares).total))
+    def typical_size(self, counts: Floats) -> Floats:
+        """For each group, the size of the cluster that a counted row lies in, on average."""
+        totals = self.totals(counts)
+        return at_least_one(ratio(totals.dot(totals), totals.total))
 
 
 class Scatter(NamedTuple):
@@ -104,7 +104,9 @@ def errors_of(part: ByCluster, rest: ByCluster) -> ByCluster:
     """How many more rows of `part` each cluster has than its size would lead one to expect."""
     whole = part + rest
     p = np.nan_to_num(ratio(part.total, whole.total))[part.groups.ids]
-    return ByCluster(part.values - p * whole.values, part.groups)
+    errors = part.values - p * whole.values
+    # Rounding errors alone could show any correlation.
+    return ByCluster(errors * (np.abs(errors) > _FLOAT_NOISE * whole.values), part.groups)
 
 
 def correlation(first: ByCluster, second: ByCluster, first_squared: Floats | None = None) -> Floats:

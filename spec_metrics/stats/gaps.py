@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import entr, expit, log_expit, logit, ndtri
 
+from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import (
     Floats,
     Interval,
@@ -149,3 +150,22 @@ def _least_quotient(top: Floats, error: Floats, bottom: Interval) -> Floats:
     a, b, c = bottom.value**2 - own_error**2, top * bottom.value, top**2 - error**2
     root = np.sqrt(np.maximum(b**2 - a * c, 0))
     return np.where(top > 0, ratio(c, b + root), ratio(b - root, a))
+
+
+def discoveries(
+    rejected_at: Callable[[Floats], Mask], families: Grouping, candidates: Mask | None = None
+) -> Mask:
+    """In each family, the largest set of k of its m tests that all reject at k / m of their level.
+
+    That controls false discoveries (Benjamini and Hochberg, 1995). `rejected_at` is given that
+    share for each test, so intervals serve as well as p-values.
+    No test outside `candidates` is ever part of it.
+    """
+    every = np.ones(len(families.ids), dtype=bool)
+    sizes, found = families.sum_beside(every), every if candidates is None else candidates
+    while found.any():
+        fewer = found & rejected_at(np.maximum(families.sum_beside(found), 1) / sizes)
+        if fewer.sum() == found.sum():
+            break
+        found = fewer
+    return found

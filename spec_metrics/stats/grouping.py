@@ -22,7 +22,7 @@ def codes_of(values: pd.Series) -> Codes:
 
 
 def _ranks(numbers: Codes) -> Codes:
-    size = numbers.max(initial=0) + 1
+    size = int(numbers.max(initial=0)) + 1
     if size > _MOST_SPARSE * len(numbers):
         return pd.factorize(numbers, sort=True)[0]
     is_taken = np.zeros(size, dtype=bool)
@@ -38,15 +38,22 @@ class Grouping:
     members: Codes
 
     @classmethod
-    def by(cls, *keys: Codes) -> Grouping:
-        ids = np.zeros(len(keys[0]), dtype=np.intp)
+    def by(cls, *keys: Codes | Mask) -> Grouping:
+        ids, size = np.zeros(len(keys[0]), dtype=np.intp), 1
         for key in keys:
-            ids = _ranks(ids * (key.max(initial=0) + 1) + key)
+            if key.dtype == np.int8:  # States have few values, which lie far apart.
+                key = _ranks(key.astype(np.intp))
+            n_values = int(key.max(initial=0)) + 1
+            if size * n_values > _MOST_SPARSE * len(ids):
+                ids = _ranks(ids)
+                size = int(ids.max(initial=0)) + 1
+            ids, size = ids * n_values + key, size * n_values
+        ids = _ranks(ids)
         members = np.empty(ids.max(initial=-1) + 1, dtype=np.intp)
         members[ids] = np.arange(len(ids))
         return cls(ids, members)
 
-    def split(self, *keys: Codes) -> Grouping:
+    def split(self, *keys: Codes | Mask) -> Grouping:
         return Grouping.by(self.ids, *keys) if keys else self
 
     def of(self, finer: Grouping) -> Grouping:
@@ -56,6 +63,12 @@ class Grouping:
     def sum(self, values: ArrayLike) -> Floats:
         weights = np.asarray(values, dtype=float)
         return np.bincount(self.ids, weights, minlength=len(self.members)).astype(float, copy=False)
+
+    def table(self, values: ArrayLike, kinds: Codes, n_kinds: int) -> Floats:
+        """The sums, with a row for each kind and a column for each group."""
+        size, weights = len(self.members), np.asarray(values, dtype=float)
+        sums = np.bincount(kinds * size + self.ids, weights, minlength=n_kinds * size)
+        return sums.astype(float, copy=False).reshape(n_kinds, size)
 
     def sum_beside(self, values: ArrayLike) -> Floats:
         """For each row, its group's sum."""

@@ -18,9 +18,6 @@ class Correlations(NamedTuple):
     qb: Floats
     ab: Floats
 
-    def with_b_reversed(self) -> "Correlations":
-        return Correlations(self.qa, -self.qb, -self.ab)
-
     def widening(self, q: Floats, a: Floats, b: Floats) -> Floats:
         """What they add to the variance of a sum of these signed errors. They never lessen it."""
         pairs = (self.qa * q * a, self.qb * q * b, self.ab * a * b)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spec_metrics.stats.binomial import Proportion
-from spec_metrics.stats.clustering import ByCluster, Scatter, errors_of
+from spec_metrics.stats.clustering import ByCluster, Scatter, at_least_one
 from spec_metrics.stats.interval import Floats, ratio
 
 
@@ -16,16 +16,12 @@ from spec_metrics.stats.interval import Floats, ratio
 class Weights:
     """The sum, and the sum of squares, of the weights of some labelled rows.
 
-    `by_cluster` splits the sum, if the rows come in clusters. It is added last, and not scaled.
+    `by_cluster` splits the sum, if the rows come in clusters. It is not scaled.
     """
 
     total: Floats
     squares: Floats
     by_cluster: ByCluster | None = None
-
-    @classmethod
-    def of_plain(cls, count: Floats) -> Weights:
-        return cls(count, count)
 
     def __add__(self, other: Weights) -> Weights:
         by_cluster = self.by_cluster and other.by_cluster and self.by_cluster + other.by_cluster
@@ -34,31 +30,26 @@ class Weights:
     def scaled(self, factor: Floats) -> Weights:
         return Weights(self.total * factor, self.squares * factor**2)
 
+    def of(self, values: ArrayLike) -> Weights:
+        """From a table by verdict and label: all its rows, each weight times its kind's value."""
+        each = np.broadcast_to(values, self.total.shape[:2]).astype(float)
 
-@dataclass(frozen=True)
-class Confusion:
-    """Labelled rows, by label and verdict."""
+        def summed(table: Floats, factors: Floats = each) -> Floats:
+            return np.einsum("vl,vlg->g", factors, table)
 
-    tp: Weights
-    fn: Weights
-    fp: Weights
-    tn: Weights
-
-    @property
-    def flagged(self) -> Weights:
-        return self.tp + self.fp
+        own = self.by_cluster
+        by_cluster = own and ByCluster(summed(own.values), own.groups)
+        return Weights(summed(self.total), summed(self.squares, each**2), by_cluster)
 
     @property
-    def passed(self) -> Weights:
-        return self.fn + self.tn
+    def clusters(self) -> ByCluster:
+        assert self.by_cluster
+        return self.by_cluster
 
     @property
-    def positives(self) -> Weights:
-        return self.tp + self.fn
-
-    @property
-    def negatives(self) -> Weights:
-        return self.fp + self.tn
+    def bunching(self) -> Floats:
+        """The design effect if each cluster's rows all agreed."""
+        return at_least_one(ratio(self.clusters.dot(self.clusters), self.squares))
 
 
 def share(part: Weights, rest: Weights, least_bunching: ArrayLike = 1) -> Proportion:
@@ -76,12 +67,6 @@ def share(part: Weights, rest: Weights, least_bunching: ArrayLike = 1) -> Propor
         n = n / scatter.design_effect(part.total, rest.total, n, least_bunching)
     x = np.nan_to_num(p * n)
     return Proportion(_without_float_noise(x), _without_float_noise(n))
-
-
-def errors_by_cluster(part: Weights, rest: Weights) -> ByCluster:
-    assert part.by_cluster
-    assert rest.by_cluster
-    return errors_of(part.by_cluster, rest.by_cluster)
 
 
 def _without_float_noise(count: Floats) -> Floats:

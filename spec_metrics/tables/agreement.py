@@ -3,7 +3,6 @@
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table, of_type, with_limits
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.sums import VOTED
 
 # Whose votes a row of `vote_counts` is about. A judge's are its verdicts.
 EVERYONE, ANNOTATOR, JUDGE = "everyone", "annotator", "judge"
@@ -16,9 +15,8 @@ VOTE_KEYS = (
     Column("n_votes", "bigint", "The votes on each item, that one's included."),
     Column("n_failure_votes", "bigint", "Those that say failure."),
 )
-VOTE_COUNTS = Table(
-    "vote_counts", COUNTS.keys, (*VOTE_KEYS, *(s.column for s in VOTED), FINGERPRINT, RUN_ID)
-)
+_N_ITEMS = Column("n_items", "bigint", "Items with these votes.")
+VOTE_COUNTS = Table("vote_counts", COUNTS.keys, (*VOTE_KEYS, _N_ITEMS, FINGERPRINT, RUN_ID))
 
 # In order of precedence.
 AGREEMENT_STATUSES = {

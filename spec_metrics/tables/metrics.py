@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from spec_metrics.rates import FIRST_RATES, LATER_RATES, Rate
 from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
-from spec_metrics.tables.sums import DOUBTED, REPORTED
+from spec_metrics.tables.counts import DOUBTED, REPORTED
 
 # In order of precedence. The page prints these meanings too, so they name no column or setting.
 RATES_STATUSES = {
@@ -70,7 +70,7 @@ METRICS = Table(
         Column("stratum_by", "string", "`total`, or the stratum columns that split this row."),
     ),
     values=(
-        *(sum_.column for sum_ in REPORTED),
+        *REPORTED,
         *columns_of(FIRST_RATES),
         Column("corrected_prevalence_unclipped", "double", "Before clipping to [0, 1]."),
         Column("prevalence_method", "string", "rogan_gladen, post_stratified or audit_only."),
@@ -81,5 +81,5 @@ METRICS = Table(
         Column("confidence", "double", "The level of every interval."),
         RUN_ID,
     ),
-    added=(*columns_of(LATER_RATES), *OF_CLUSTERING, *(sum_.column for sum_ in DOUBTED)),
+    added=(*columns_of(LATER_RATES), *OF_CLUSTERING, *DOUBTED),
 )

@@ -2,8 +2,8 @@
 
 from spec_metrics.rates import RATES
 from spec_metrics.tables.columns import RUN_ID, Column, Table
+from spec_metrics.tables.counts import CELL_SUMS, CONFUSION
 from spec_metrics.tables.metrics import METRICS, columns_of
-from spec_metrics.tables.sums import CONFUSION, SUMS
 
 MOST_POINTS = 200
 CURVE_RATES = ("sensitivity", "specificity", "false_positive_rate")
@@ -16,7 +16,7 @@ ROC = Table(
         Column("threshold", "double", "The score's cut-off. NULL if no number gives this point."),
         Column("positive_when", "string", "The rule that gives this point, such as `>= 0.5`."),
         Column("in_use", "boolean", "True for the verdicts as they are: the row in `metrics`."),
-        *(SUMS[cell].column for cell in CONFUSION),
+        *(CELL_SUMS[cell] for cell in CONFUSION),
         *columns_of(RATES[name] for name in CURVE_RATES),
         Column("is_binned", "boolean", "True if neighbouring scores were merged to save space."),
         Column("confidence", "double", "The level of every interval."),

@@ -1,7 +1,7 @@
 """`runs`: one record for each run."""
 
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table, of_type
-from spec_metrics.tables.sums import SUMS
+from spec_metrics.tables.counts import CELL_SUMS
 
 RUNS = Table(
     "runs",
@@ -31,9 +31,9 @@ RUNS = Table(
             {
                 "n_rows": "Rows of traffic counted.",
                 "n_labelled": "Labelled rows counted.",
-                "n_no_verdict": SUMS["n_no_verdict"].comment,
-                "n_invalid": SUMS["n_invalid"].comment,
-                "n_invalid_labels": SUMS["n_invalid_labels"].comment,
+                "n_no_verdict": CELL_SUMS["n_no_verdict"].comment,
+                "n_invalid": CELL_SUMS["n_invalid"].comment,
+                "n_invalid_labels": CELL_SUMS["n_invalid_labels"].comment,
                 "n_undated": "Rows left out because their date is missing or unreadable.",
                 "n_duplicated": "Repeats of a labelled row or of a label, not counted again.",
                 "n_unmatched": "Labels in the audit that match no verdict of the run.",

@@ -2,7 +2,7 @@
 
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table
 from spec_metrics.tables.counts import COUNTS
-from spec_metrics.tables.sums import TALLIED
+from spec_metrics.tables.tally import WEIGHTS
 
 MOST_TALLIES = 4_000_000
 
@@ -12,11 +12,12 @@ TALLY_VALUES = (
     Column("is_flagged", "boolean", "The rows' verdict, after `no_verdict` is applied."),
     Column("drawn_flagged", "boolean", "Whether the `flagged_by` model flagged their items."),
     Column("n_labelled", "bigint", "Labelled rows with this score, label and verdict."),
-    *(sum_.column for sum_ in TALLIED),
+    *WEIGHTS,
+    Column("is_binned", "boolean", "True if neighbouring scores are counted here too."),
 )
 
 SCORE_COUNTS = Table(
     "score_counts", COUNTS.keys, (*TALLY_VALUES, FINGERPRINT, RUN_ID), MOST_TALLIES
 )
-# With `cell_keys`, what tells one tally from another.
-TALLY_KEYS = ("is_failure", "is_flagged", "drawn_flagged", "score")
+# Booleans add up to true if any of them is.
+SCORE_SUMS = ("n_labelled", "weight", "weight_squared", "is_binned")

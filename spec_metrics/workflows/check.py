@@ -12,11 +12,10 @@ from spec_metrics.analysis.audits.checkup import (
     make_up_findings,
     verdict_findings,
 )
-from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.counting.checks.profile import repeated_verdicts, some_items, values_read
 from spec_metrics.counting.rows.audit_kind import has_ids
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import INVALID, MISSING, NEGATIVE, POSITIVE
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import is_reference_set
 from spec_metrics.errors import counted, listed, shown
@@ -24,6 +23,7 @@ from spec_metrics.formatting import percent
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
+from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE, POSITIVE
 from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.count import Counted, count
 from spec_metrics.workflows.steps.inputs import Inputs
@@ -47,9 +47,7 @@ def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
     settings, source, audit = inputs.settings, inputs.source_reader, inputs.audit_reader
     refusals: list[str] = []
     found = count(inputs, window, refusals=refusals)
-    whole, mismatches = build_metrics(
-        found.finest, settings.as_one_period(), found.window, run_id=""
-    )
+    whole, mismatches = pooled(found.tally, settings.method, found.window.span)
 
     log.info("Looking at values and duplicates")
     with spark_errors(f"profile {inputs.source.location}", "Check its files and `where`."):
@@ -79,7 +77,7 @@ def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Obs
     if has_verdicts:
         roles |= {"date": [settings.date], "strata": settings.breakdown}
     if "label" in roles:
-        roles["weight"] = [settings.weight] if settings.audit_design.has_given_weights else []
+        roles["weight"] = [settings.weight] if settings.weight_column else []
         roles["failure_tags"] = [settings.failure_tags]
         if annotator := settings.annotator:
             roles["annotator"] = [annotator.column, annotator.latest]

@@ -1,31 +1,25 @@
 """Rates from counts that are already in hand. No Spark, no Java."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from spec_metrics.analysis.estimation.estimates import estimate
-from spec_metrics.analysis.estimation.mismatch import LabelShare
-from spec_metrics.designs.design import Design
-from spec_metrics.designs.evidence import Audit, Traffic
+from spec_metrics.analysis.estimation.rollup import roll_up
 from spec_metrics.errors import SettingsError
 from spec_metrics.formatting import decimals_for
-from spec_metrics.rates import LATER_RATES, RATES
-from spec_metrics.settings.job import IntervalSettings
+from spec_metrics.rates import RATES
+from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import validated
-from spec_metrics.stats.binomial import ALARM_LEVEL
-from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats
 from spec_metrics.stats.rogan_gladen import bayes_precision
-from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.sums import CONFUSION
+from spec_metrics.tally.counts import entries_of
+from spec_metrics.tally.tally import Tally
 from spec_metrics.workflows.steps.arrays import as_arrays, refuse_where, scalar_or_array
 
 _LARGEST_COUNT = 1e12
-
-Class = TypeVar("Class")
 
 
 class Estimate(NamedTuple):
@@ -42,16 +36,7 @@ class Estimate(NamedTuple):
         return f"{self.value:.{n}f} [{self.low:.{n}f}, {self.high:.{n}f}]"
 
 
-def _with_later_rates(cls: type[Class]) -> type[Class]:
-    """Gives each a field, with a default so that older calls of the constructor still work."""
-    for rate in LATER_RATES:
-        cls.__annotations__[rate.name] = Estimate
-        setattr(cls, rate.name, Estimate(np.nan, np.nan, np.nan))
-    return cls
-
-
 @dataclass(frozen=True)
-@_with_later_rates
 class Rates:
     """The rates and statuses of the metrics table, for one group or an array of groups."""
 
@@ -70,10 +55,11 @@ class Rates:
     unaudited_share: Any
     rates_status: Any
     prevalence_status: Any
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, later_rate: str) -> Estimate: ...
+    f1: Estimate
+    kappa: Estimate
+    mcc: Estimate
+    lr_positive: Estimate
+    lr_negative: Estimate
 
 
 def from_counts(
@@ -98,7 +84,7 @@ def from_counts(
     if has_traffic != (n_flagged is not None):
         raise SettingsError("Give both `n_rows` and `n_flagged`, or neither.")
     settings = validated(
-        IntervalSettings,
+        Settings,
         {
             "design": design if has_traffic else design or "random",
             "confidence": confidence,
@@ -107,7 +93,7 @@ def from_counts(
         },
     )
     drawn = settings.audit_design
-    if drawn.has_given_weights:
+    if settings.weight_column:
         raise SettingsError(
             f"`design` is {design!r}, but counts carry no weights. Use `evaluate` on the rows."
         )
@@ -120,23 +106,20 @@ def from_counts(
     if n_rows is not None and n_flagged is not None:
         given |= {"n_rows": n_rows, "n_flagged": n_flagged}
     shape, counts = _checked_counts(given)
-    audit = Audit(*(Weights.of_plain(counts[cell]) for cell in CONFUSION))
-    flagged = counts.get("n_flagged", np.zeros(audit.total.shape))
-    traffic = Traffic(flagged, counts.get("n_rows", flagged) - flagged)
-    _check_traffic(traffic, audit, drawn)
+    _check_traffic(counts, drawn.favours_a_verdict)
 
-    mismatch = np.zeros(flagged.shape, dtype=bool)
-    if has_traffic and drawn.ignores_verdict:
-        expected = audit.total * traffic.flag_rate.value
-        draw = LabelShare(
-            audit.flagged.total, traffic.flagged, audit.total, traffic.total, expected
-        )
-        mismatch = draw.p_value() < ALARM_LEVEL
-    each = np.arange(len(flagged))
-    found = estimate(drawn.evidence(traffic, audit, Grouping(each, each)), mismatch, settings)
-    columns = {name: scalar_or_array(x.reshape(shape)) for name, x in found.columns().items()}
-    rates = {name: Estimate(*map(columns.pop, rate.columns)) for name, rate in RATES.items()}
-    return Rates(**rates, **columns)
+    # Each set of counts is a model of its own.
+    cells = pd.DataFrame(counts).assign(day=None, failure_type=None).reset_index(names="model")
+    if has_traffic:
+        cells["n_passed"] = cells["n_rows"] - cells["n_flagged"]
+    days = settings.method.by_day(Tally.of(entries_of(cells), settings.breakdown))
+    metrics = roll_up(days.in_periods([None]), settings.method)
+
+    def column(name: str) -> Any:
+        return scalar_or_array(metrics[name].to_numpy().reshape(shape))
+
+    rates = {name: Estimate(*map(column, rate.columns)) for name, rate in RATES.items()}
+    return Rates(**rates, **{f.name: column(f.name) for f in fields(Rates) if f.name not in rates})
 
 
 def precision_at(prevalence: ArrayLike, sensitivity: ArrayLike, specificity: ArrayLike) -> Any:
@@ -165,14 +148,15 @@ def _checked_counts(given: dict[str, ArrayLike]) -> tuple[tuple[int, ...], dict[
     return shape, counts
 
 
-def _check_traffic(traffic: Traffic, audit: Audit, design: Design) -> None:
-    refuse_where(
-        "n_flagged", traffic.flagged, traffic.passed < 0, "It cannot be more than `n_rows`."
-    )
-    if design.has_quota_by_verdict:
-        too_few = (audit.flagged.total > traffic.flagged) | (audit.passed.total > traffic.passed)
+def _check_traffic(counts: dict[str, Floats], holds_audit: bool) -> None:
+    if "n_rows" not in counts:
+        return
+    flagged, passed = counts["n_flagged"], counts["n_rows"] - counts["n_flagged"]
+    refuse_where("n_flagged", flagged, passed < 0, "It cannot be more than `n_rows`.")
+    if holds_audit:
+        too_few = (counts["tp"] + counts["fp"] > flagged) | (counts["fn"] + counts["tn"] > passed)
         fix = (
             "Under `by_flag` the audit is part of the traffic, so tp + fp cannot exceed "
             "`n_flagged`, nor fn + tn the rest of `n_rows`."
         )
-        refuse_where("n_flagged", traffic.flagged, too_few, fix)
+        refuse_where("n_flagged", flagged, too_few, fix)

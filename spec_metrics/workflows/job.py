@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 from pyspark.sql import SparkSession
 
-from spec_metrics.analysis.nights.history import History
 from spec_metrics.engine.catalog import vanishing_output
 from spec_metrics.errors import InputError, SpecMetricsError, listed
 from spec_metrics.settings.job import Settings
@@ -32,15 +31,16 @@ from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
+from spec_metrics.tables.tally import TALLY
 from spec_metrics.workflows.measure import analyse, with_its_changes
+from spec_metrics.workflows.nights.days import History
+from spec_metrics.workflows.nights.gather import Gathered, gather
+from spec_metrics.workflows.nights.records import left_behind, origin_of, record_of, runs_alike
+from spec_metrics.workflows.nights.stored_days import as_stored, daily_tables
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.steps.clusters import with_clusters
-from spec_metrics.workflows.steps.daily_tables import as_stored, daily_tables
 from spec_metrics.workflows.steps.drawn import with_queue
-from spec_metrics.workflows.steps.gather import Gathered, Past, gather
 from spec_metrics.workflows.steps.inputs import open_inputs
-from spec_metrics.workflows.steps.origins import origin_of, runs_alike
-from spec_metrics.workflows.steps.records import left_behind, record_of
 from spec_metrics.workflows.steps.stored import output_of, settings_of, succeeded_runs
 
 log = logging.getLogger(__name__)
@@ -96,9 +96,7 @@ class _Run:
     def attempt(self) -> Evaluation:
         self.n_attempts += 1
         output, settings = self.output, self.settings
-        # Only the inputs show whether their rows come in clusters.
-        may_cluster = {"cluster": settings.cluster or settings.id[1:]}
-        tables = [*daily_tables(settings.model_copy(update=may_cluster)), *_period_tables(settings)]
+        tables = [*daily_tables(settings), COUNTS, *_period_tables(settings)]
         output.claim([*tables, RUNS], [at for at in (settings.source, settings.audit) if at])
         # The order matters. A run that committed before this line pinned its inputs before we do,
         # and one that commits after it makes us start again: so no older version replaces a newer.
@@ -109,12 +107,15 @@ class _Run:
         self.n_earlier_runs = len(runs)
         origin = origin_of(inputs)
         history = History.of(runs, runs_alike(runs, origin))
-        if (note := heads[COUNTS].note) and settings.date:
+        # Earlier releases had no `tally`, and wrote `counts` first.
+        for note in (
+            head.note for head in (heads[TALLY], heads[COUNTS]) if head.note and settings.date
+        ):
             last = _Note(*note.split("; "))
             if last.run_id not in history.final_through:
-                history.unfinished = days_from_text(last.days)
+                history.unfinished |= days_from_text(last.days)
 
-        gathered = gather(inputs, history.continued(self.asked, settings), Past(output, history))
+        gathered = gather(inputs, history.continued(self.asked, settings), output, history)
         result = analyse(inputs, gathered, self.run_id)
         _refuse_no_verdicts(result)
         outdated = left_behind(
@@ -125,7 +126,9 @@ class _Run:
         result = replace(result, warnings=(*result.warnings, *outdated))
         self.record = record_of(result, gathered, origin, history)
 
-        days = days_as_text(gathered.restatement.days | (gathered.altered & history.restated_alike))
+        days = days_as_text(
+            gathered.restatement.days | (history.restated_alike & {*gathered.altered})
+        )
         note = str(_Note(self.run_id, f"attempt {self.n_attempts}", days))
         strata = result.settings.breakdown
 
@@ -133,9 +136,9 @@ class _Run:
             log.info("Writing %s", table.name)
             return partial(output.commit, table, rows, strata, replacing, heads[table], note)
 
-        # `counts` goes first: it settles a race, and its note tells the next run of a kill.
-        counts, *others = _daily_writes(result, gathered)
-        _, result = _at_once([commit(*counts), partial(with_its_changes, result, gathered)])
+        # `tally` goes first: it settles a race, and its note tells the next run of a kill.
+        tally, *others = _daily_writes(result, gathered)
+        _, result = _at_once([commit(*tally), partial(with_its_changes, result, gathered)])
         others += [
             (t, getattr(result, t.name), _restated(gathered)) for t in _period_tables(settings)
         ]
@@ -185,14 +188,13 @@ def _switched_off(runs: pd.DataFrame, result: Evaluation) -> list[Table]:
 
 
 def _daily_writes(result: Evaluation, gathered: Gathered) -> list[tuple[Table, pd.DataFrame, str]]:
-    """Each table with its new rows and those that they replace. `counts` comes first."""
-    days = on_days_or_undated(gathered.counted | gathered.altered)
-    # An altered day still holds what its own run counted, and is as final as that run took it.
-    writers = defaultdict(lambda: result.run_id, gathered.altered_runs)
-    return [
-        (table, as_stored(table, cells, result.settings, cells["day"].map(writers)), days)
-        for table, cells in gathered.fresh.items()
-    ]
+    """Each table with its new rows and those that they replace. `tally` comes first."""
+    settings, run_id, days = result.settings, result.run_id, on_days_or_undated(gathered.counted)
+    writes = [(t, as_stored(t, rows, settings, run_id), days) for t, rows in gathered.fresh.items()]
+    # An altered day still holds what its own run counted.
+    writers = gathered.counts["day"].map(defaultdict(lambda: run_id, gathered.altered))
+    counts = as_stored(COUNTS, gathered.counts, settings, writers)
+    return [*writes, (COUNTS, counts, on_days_or_undated({*gathered.counted, *gathered.altered}))]
 
 
 def _restated(gathered: Gathered) -> str:

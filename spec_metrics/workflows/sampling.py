@@ -14,11 +14,10 @@ from pyspark.sql import functions as F
 from spec_metrics.analysis.audits import queue
 from spec_metrics.analysis.audits.allocation import allocate
 from spec_metrics.analysis.audits.top_up import quotas_for_margin
-from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.counting.checks.guesses import may_name_generators, refuse_other_answers
 from spec_metrics.counting.rows.blanks import with_blanks
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import AWAITED
 from spec_metrics.counting.rows.reading import unknown_driver
 from spec_metrics.counting.rows.standard import is_reference_set
 from spec_metrics.counting.scans.drawing import Pool
@@ -35,6 +34,7 @@ from spec_metrics.tables.audit_queue import AUDIT_QUEUE
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.items import with_ids
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tally.scale import AWAITED
 from spec_metrics.workflows.results.sample import Sample
 from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.count import Counted, count
@@ -130,7 +130,7 @@ def _opened(
 
 def _has_earlier_labels(inputs: Inputs) -> bool:
     """Labels that the new ones will join. Given weights hold for one draw, so it starts afresh."""
-    if inputs.settings.audit_design.has_given_weights:
+    if inputs.settings.weight_column:
         return False
     if inputs.audit_reader:
         return not is_reference_set(inputs.audit_reader)
@@ -156,7 +156,7 @@ def _still_out(
 ) -> pd.DataFrame | None:
     """The rows of earlier draws. Given weights hold for one draw, which may take any row."""
     settings = inputs.settings
-    if draw.reissue or not settings.output or settings.audit_design.has_given_weights:
+    if draw.reissue or not settings.output or settings.weight_column:
         return None
     earlier = with_queue(inputs, output_of(spark, settings)).queue
     if earlier is None:
@@ -180,7 +180,7 @@ def _available(cells: pd.DataFrame, draw: DrawGoal, settings: Settings) -> pd.Da
         raise InputError(
             f"Every row with a verdict is labelled already{out}, so none can be drawn."
         )
-    if cells["crosses_cells"].any() and not settings.audit_design.has_given_weights:
+    if cells["crosses_cells"].any() and not settings.weight_column:
         raise InputError(
             f"`stratified_by` is {listed(settings.stratified_by)}, but some clusters of "
             f"{listed(settings.cluster)} lie in several such strata, and so fit no one quota. "
@@ -193,10 +193,11 @@ def _quotas(
     spark: SparkSession, cells: pd.DataFrame, traffic: Counted, draw: DrawGoal, settings: Settings
 ) -> np.ndarray:
     if draw.budget:
-        return allocate(cells, draw, bool(settings.cluster))
-    daily, whole = traffic.finest, traffic.rows.settings.as_one_period()
-    parts = [daily[queue.in_stratum(daily, draw, settings)], *([daily] if draw.stratum else [])]
-    known = [build_metrics(part, whole, traffic.window, "", levels=[()])[0] for part in parts]
+        return allocate(cells, draw, settings.draws_clusters)
+    tally, span = traffic.tally, traffic.window.span
+    own = tally.where(queue.in_stratum(tally.frame, draw, settings).to_numpy())
+    parts = [own, tally] if draw.stratum else [own]
+    known = [pooled(part, traffic.rows.settings.method, span, [()])[0] for part in parts]
     if settings.output:
         known.append(output_of(spark, settings).read(METRICS, f"stratum_by = '{TOTAL}'"))
     quotas = quotas_for_margin(cells, known, draw, settings)

@@ -69,8 +69,8 @@ def test_the_next_run_finishes_what_killed_runs_began(spark, tmp_path, engine):
     first = sm.run(settings, spark=spark)
     save(as_of(ROWS, 20), settings["source"])
 
-    def labelled_days(rows, column):
-        return set(rows[column][(rows["n_labelled"] > 0) & (rows[column] <= day(4))])
+    def labelled_days(rows, column, labels="n_labelled"):
+        return set(rows[column][(rows[labels] > 0) & (rows[column] <= day(4))])
 
     for first_day, step, days_in_metrics in (
         (1, "Writing metrics", set()),
@@ -79,7 +79,7 @@ def test_the_next_run_finishes_what_killed_runs_began(spark, tmp_path, engine):
         window = {"start": day(first_day), "end": day(first_day + 1)}
         with driver(engine, settings, window, step, is_fatal=True) as process:
             assert process.wait(600) == -signal.SIGKILL
-        assert labelled_days(stored(settings, "counts"), "day") == {
+        assert labelled_days(stored(settings, "tally"), "day", "n_labels") == {
             day(n) for n in range(1, first_day + 2)
         }
         assert labelled_days(stored(settings, "metrics"), "period_end") == days_in_metrics
@@ -103,7 +103,7 @@ def test_two_processes_racing_on_a_new_output_lose_and_duplicate_nothing(spark, 
     windows = [{"start": day(1), "end": day(7)}, {"start": day(7), "end": day(11)}]
     with ExitStack() as stack:
         rivals = [
-            stack.enter_context(driver(engine, settings, window, "Writing counts"))
+            stack.enter_context(driver(engine, settings, window, "Writing tally"))
             for engine, window in zip(engines.split(), windows, strict=True)
         ]
         assert [rival.stdout.readline() for rival in rivals] == ["waiting\n"] * 2

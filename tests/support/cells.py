@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.cells import Cells
+from benchmarks.coverage.cells import tally_of_counts
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.rates import RATES
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.sums import CONFUSION, STORED
+from spec_metrics.tables.counts import CONFUSION, COUNTS
 
-CELL_COUNTS = [sum_.name for sum_ in STORED if sum_.type == "bigint"]
+CELL_COUNTS = [column.name for column in COUNTS.values if column.type == "bigint"]
 # Over half come from a prototype of our own formulas. The file names the source of each.
 _REFERENCE_FILE = Path(__file__).with_name("reference_values.json")
 REFERENCE_VALUES = json.loads(_REFERENCE_FILE.read_text())["cases"]
@@ -29,8 +29,8 @@ def metrics_of(counts, **keywords):
         .eval(f"n_rows = n_flagged + n_passed + n_no_verdict\nn_labelled = {' + '.join(CONFUSION)}")
     )
     keys = {"day": None, "model": "judge", "failure_type": "error"}
-    daily = Cells(pd.DataFrame(keys | dict(given) | dict(sums)), job).merged().frame
-    days = daily["day"].dropna()
+    daily = tally_of_counts(pd.DataFrame(keys | dict(given) | dict(sums)), job)
+    days = daily.days
     window = Window.of(job).closed(min(days, default=None), max(days, default=None))
     return build_metrics(daily, job, window, "synthetic")
 

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.cells import Cells
-from spec_metrics.analysis.cells.tallies import daily_tallies
+from benchmarks.coverage.cells import judges_pairs, tally_of_counts
 from spec_metrics.analysis.curves.curves import Curves
+from spec_metrics.analysis.curves.scores import daily_tallies
+from spec_metrics.analysis.derived import Daily
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.settings.loading import load_settings
@@ -13,6 +14,7 @@ from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
+from spec_metrics.tally.counts import counts_of
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import InMemory
 from tests.support.cells import CELL_COUNTS
@@ -58,7 +60,7 @@ def evaluated(rows, **given):
     if settings.design == "weighted":
         sums = {"weight": rows["weight"].fillna(0), "weight_squared": rows["weight"].fillna(0) ** 2}
         counts |= {f"{c}_{n}": w * mask for c, mask in confusion.items() for n, w in sums.items()}
-    daily = Cells(keyed.assign(**counts), settings).merged().frame
+    daily = tally_of_counts(keyed.assign(**counts), settings)
     found = keyed.assign(score=rows["score"], is_failure=failure, is_flagged=flag, **sums)
     found = found.assign(drawn_flagged=False, n_labelled=1, is_binned=False)[failure | other]
     window = Window.of(settings)
@@ -66,7 +68,13 @@ def evaluated(rows, **given):
         window = window.closed(rows["day"].min(), rows["day"].max())
     curves = Curves(daily, daily_tallies(found, settings), settings)
     metrics, roc = curves.add_to(build_metrics(daily, settings, window, "run")[0])
-    tables = InMemory("run", settings, {METRICS: metrics, COUNTS: daily, ROC: roc}, {}, curves)
+    tables = InMemory(
+        "run",
+        settings,
+        {METRICS: metrics, COUNTS: counts_of(daily), ROC: roc},
+        Daily(daily),
+        curves,
+    )
     return Evaluation(settings, window, (), {"run_id": "run"}, tables)
 
 
@@ -77,7 +85,7 @@ def compared(items, **given):
     defaults = {"day": None, "failure_type": "t", "n_items": 1, "drawn_flagged": items["first"]}
     pairs = pairs.assign(**{name: value for name, value in defaults.items() if name not in pairs})
     no_misfits = pd.DataFrame(columns=[column.name for column in METRICS.columns(settings.strata)])
-    return build_differences(pairs.assign(pair=0), no_misfits, ["a", "b"], settings)
+    return build_differences(judges_pairs(pairs.assign(pair=0)), no_misfits, ["a", "b"], settings)
 
 
 def assert_curve_is(curve, labels, scores, weights=None):

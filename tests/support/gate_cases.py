@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from benchmarks.coverage.cells import tally_of_counts
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.gates.alerts import build_alerts
 from spec_metrics.analysis.gates.outcomes import Figures, judged
@@ -22,7 +23,9 @@ def figures_of(daily, settings):
     period = settings.reported_periods[0]
 
     def derive(under):
-        metrics = build_metrics(daily, under, Window(last, last, last), "r")[0]
+        metrics = build_metrics(
+            tally_of_counts(daily, under), under, Window(last, last, last), "r"
+        )[0]
         return metrics[metrics["period_end"] == metrics["period_end"].max()]
 
     return {period: Figures(derive(settings), settings, derive)}

@@ -48,7 +48,7 @@ def test_each_continues_what_the_other_wrote(spark, tmp_path):
     assert_same_metrics(stored(settings, "metrics"), stored(at_once, "metrics"))
     runs = stored(settings, "runs").sort_values("finished_at")
     assert list(runs["engine"]) == ["local", "spark", "local"]
-    for name in ("counts", "cluster_counts", "metrics", "runs"):
+    for name in ("counts", "tally", "metrics", "runs"):
         ours, sparks = (DeltaTable(f"{s['output']}/{name}") for s in (settings, at_once))
         assert json.loads(ours.schema().to_json()) == json.loads(sparks.schema().to_json())
         assert ours.metadata().configuration == sparks.metadata().configuration

@@ -9,10 +9,9 @@ from spec_metrics.errors import counted
 from spec_metrics.formatting import Row, or_missing, percent
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.metrics import METRICS, OF_CLUSTERING
 from spec_metrics.tables.strata import stratum_parts
-from spec_metrics.tables.sums import CONFUSION
 
 Severity = Literal["ok", "warning", "error"]
 
@@ -34,7 +33,7 @@ class Observation(NamedTuple):
 
 
 def verdict_findings(daily: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
-    counts = _once_each(daily, settings).groupby("model", dropna=False)
+    counts = settings.once_each(daily).groupby("model", dropna=False)
     for model, row in counts[["n_rows", "n_no_verdict", "n_invalid"]].sum().iterrows():
         n_rows, n_lost, n_invalid = (int(count) for count in row)
         if not n_rows:
@@ -48,7 +47,7 @@ def verdict_findings(daily: pd.DataFrame, settings: Settings) -> Iterator[Observ
 
 def make_up_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
     """`whole` is the metrics of the whole window."""
-    whole = _once_each(whole, settings)
+    whole = settings.once_each(whole)
     for row in whole[whole["stratum_by"] == TOTAL].to_dict("records"):
         n_labels = sum(row[cell] for cell in CONFUSION)
         share = (row["tp"] + row["fp"]) / n_labels if n_labels else None
@@ -104,7 +103,7 @@ def cluster_findings(
         [name] = settings.cluster
         found = f"read as `cluster: [{name}]`, since its labelled rows fail together"
         yield Observation("clusters", name, found)
-    totals = _once_each(whole[whole["stratum_by"] == TOTAL], settings)
+    totals = settings.once_each(whole[whole["stratum_by"] == TOTAL])
     clusters, effect = (METRICS.name_of(c.name, settings.breakdown) for c in OF_CLUSTERING[:2])
     for row in totals.to_dict("records"):
         found = f"{counted(row['n_labelled'], 'label')} in {counted(row[clusters], 'cluster')}"
@@ -123,10 +122,6 @@ def _advice(row: Row) -> str:
     if row["others"] < LEAST_LABELS:
         return "Label more rows, above all unflagged ones."
     return f"Label the {percent(row['unaudited_share'])} of its traffic that no label speaks for."
-
-
-def _once_each(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    return frame[frame["failure_type"] == ANY_TYPE] if settings.failure_tags else frame
 
 
 def _group(row: Row) -> str:

@@ -14,9 +14,8 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.stats.interval import Floats
 from spec_metrics.stats.sample_size import Forecast, Plan
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.sums import CONFUSION
 
 _FIRST_DRAW = 200
 _SERIES = ["model", "failure_type"]
@@ -33,13 +32,13 @@ def next_draw(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     totals = _labelled_apart(metrics[metrics["stratum_by"] == TOTAL], settings)
     cells = _cells(metrics.merge(totals[_SERIES]), settings)
     each = max(totals[list(CONFUSION)].sum(axis=1).mean(), _FIRST_DRAW)
-    if settings.audit_design.has_given_weights:
+    if settings.weight_column:
         each, cells = 2 * each, cells.assign(n_available=cells["n_rows"])
     cells["least"] = cells["n_available"].clip(upper=_LEAST_IN_A_CELL)
     budget = max(int(float(f"{each * len(totals):.1g}")), cells["least"].sum())
     cells["n_drawn"] = 0
     if budget <= MOST_DRAWN and (cells["n_rows"] > cells["n_labelled"]).any():
-        cells["n_drawn"] = allocate(cells, DrawGoal(budget=budget), bool(settings.cluster))
+        cells["n_drawn"] = allocate(cells, DrawGoal(budget=budget), settings.draws_clusters)
     own = dict(list(cells.groupby(_SERIES)))
     return pd.DataFrame(
         _of_series(total, own.get((total["model"], total["failure_type"]), cells[:0]), settings)
@@ -49,8 +48,7 @@ def next_draw(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 def _labelled_apart(totals: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Of the series that share their labels, the one whose flags lead, or else the best."""
-    if settings.failure_tags:
-        totals = totals[totals["failure_type"] == ANY_TYPE]
+    totals = settings.once_each(totals)
     if (is_driver := totals["model"] == settings.flagged_by).any():
         totals = totals[is_driver]
     best_first = totals.sort_values(["youden_j_low", *_SERIES], ascending=[False, True, True])
@@ -102,7 +100,7 @@ def _of_series(total: Row, cells: pd.DataFrame, settings: Settings) -> Row:
         row |= plan.spending(n_first, n)
     if judge is None or not n:
         then = np.nan
-    elif design.has_given_weights:
+    elif settings.weight_column:
         then = now * math.sqrt(cells["n_labelled"].sum() / n)
     else:
         then = _margin(plan, judge, after)

@@ -27,7 +27,7 @@ def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
             f"`design` is {settings.design!r}, but a row's true class is unknown until it is "
             "labelled. Set `design: by_flag`, which also finds many failures."
         )
-    if draw.stratum and settings.audit_design.has_given_weights:
+    if draw.stratum and settings.weight_column:
         raise SettingsError(
             f"`stratum` names {listed(draw.stratum)}, but under `design: weighted` each draw must "
             "cover all the traffic. Leave it out, or set `design: by_flag` and `stratified_by`."
@@ -38,17 +38,10 @@ def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
             f"`stratum` names {listed(others)}, which is not in `stratified_by`, so its further "
             "labels would tilt the totals. Add it there, in the job that reads the labels too."
         )
-    if settings.cluster and settings.audit_design.has_quota_by_verdict:
-        raise SettingsError(
-            f"`design` is {settings.design!r}, which picks single rows, but with `cluster` whole "
-            "clusters are drawn. Set `design: weighted`, which favours those with flags and puts "
-            "each label's weight in the file, or `design: random`."
-        )
-    if settings.audit_design.ignores_verdict and draw.flagged_share:
+    if draw.flagged_share and not settings.audit_design.favours_a_verdict:
         raise SettingsError(
             f"`flagged_share` is {draw.flagged_share:g}, but `design` is {settings.design!r}, "
-            f"which ignores flags. Set `design: {'weighted' if settings.cluster else 'by_flag'}`, "
-            "or remove it."
+            "which ignores flags. Set `design: by_flag`, or remove it."
         )
     if (
         settings.audit_design.has_quota_by_verdict
@@ -138,11 +131,7 @@ def sheet_frame(
     own = {name.casefold() for name in (*keys, *empty) if name}
     sheet = keys.join(context[[name for name in context if name.casefold() not in own]])
     sheet = sheet.assign(**{name: None for name in empty if name})
-    return (
-        sheet.assign(**{settings.weight: weight})
-        if settings.audit_design.has_given_weights
-        else sheet
-    )
+    return sheet.assign(**{settings.weight: weight}) if settings.weight_column else sheet
 
 
 def draw_cautions(
@@ -169,7 +158,7 @@ def draw_cautions(
             f"Each of {counted(cells['model'].nunique(), 'model')} has its own part of the budget. "
             "With `flagged_by`, every label serves them all, and `compare` can use them."
         )
-    if settings.audit_design.has_given_weights:
+    if settings.weight_column:
         return [
             *warnings,
             f"The labellers' file has {shown(settings.weight)}, which hints at the verdict: hide "
@@ -191,4 +180,4 @@ def draw_cautions(
 
 
 def _with_flag(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    return frame.assign(is_flagged=None) if settings.audit_design.ignores_verdict else frame
+    return frame if settings.audit_design.favours_a_verdict else frame.assign(is_flagged=None)

@@ -1,4 +1,4 @@
-"""AUC and ROC curves for the rows of `metrics`, from daily cells and daily tallies of scores."""
+"""AUC and ROC curves for the rows of `metrics`, from the tally and the daily scores."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,24 +7,25 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.cells import Cells
-from spec_metrics.analysis.curves.points import Ranked
-from spec_metrics.analysis.curves.ranks import ranked
+from spec_metrics.analysis.curves.points import Ranked, ranked
+from spec_metrics.analysis.curves.scores import split_by_score
 from spec_metrics.analysis.curves.thresholds import best_thresholds
-from spec_metrics.analysis.weights.day_weights import weighted_by_day
-from spec_metrics.analysis.weights.label_weights import label_weights, weighted_audit
-from spec_metrics.analysis.weights.quotas import Factors
-from spec_metrics.analysis.weights.sampled_cells import SampledCells
+from spec_metrics.analysis.estimation.rollup import keys_of
+from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.settings.goals import ThresholdGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.stats.grouping import Codes, Grouping, positions_in
 from spec_metrics.stats.interval import Floats
-from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import MOST_POINTS, ROC
-from spec_metrics.tables.sums import CONFUSION, by_day
+from spec_metrics.tables.strata import Level
+from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tally.clusters import labelled_clusters
+from spec_metrics.tally.counts import OF_OTHER_TYPE
+from spec_metrics.tally.scale import MISSING
+from spec_metrics.tally.tally import Tally
 
 # Overlapping periods each hold their own copy of a day's tallies, so they are taken in batches.
 _TALLIES_A_BATCH = 2_000_000
@@ -33,15 +34,15 @@ _AUC = ["auc", "auc_low", "auc_high"]
 
 @dataclass(frozen=True)
 class Curves:
-    """`daily` and `tallies` must hold every day of the periods that are asked about."""
+    """`tally` and `scores` must hold every day of the periods that are asked about."""
 
-    daily: pd.DataFrame
-    tallies: pd.DataFrame
+    tally: Tally
+    scores: pd.DataFrame | None
     settings: Settings
 
     def add_to(self, metrics: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """`metrics` with its AUCs, and the `roc` table."""
-        if self.tallies.empty:
+        if self.scores is None or self.scores.empty:
             return metrics, self._as_table(metrics[:0], [])
         rows = metrics.reset_index(drop=True)
         areas, points = np.full((len(rows), len(_AUC)), np.nan), []
@@ -66,34 +67,28 @@ class Curves:
         return pd.concat([self._keys_of(rows, best.columns), best], axis=1)
 
     def _ranked(self, metrics: pd.DataFrame) -> Iterator[Ranked]:
-        strata = self.settings.breakdown
-        stored = strata.names_in(METRICS)
-        series = ["period_start", "model", "failure_type"]
+        strata, weigh = self.tally.strata, self.settings.audit_design.weigh
         with_rates = metrics.dropna(subset=["sensitivity", "false_positive_rate"])
         for batch, spans in self._batches(with_rates):
-            periods, tallies = self._weighted(spans)
-            cells = periods.frame
+            scored, *clustered = (weigh(days.in_periods(spans)) for days in self._days)
+            scored = scored.where(scored["are_ranked"])
             for level in strata.levels:
-                names = [stored[name] for name in level]
                 rows = batch[batch["stratum_by"] == strata.stratum_by(level)]
-                row_of_cell = positions_in(
-                    rows[[*series, *names]],
-                    cells[[*series, *(strata.key_of[name] for name in level)]],
-                )
-                group = row_of_cell[tallies["cell"].to_numpy()]
-                own, group = tallies[group >= 0], group[group >= 0]
-                if self.settings.cluster:
-                    effects = _bunching(periods, row_of_cell)[own["outcome"], group]
-                    own = own.assign(weight_squared=own["weight_squared"] * effects)
+                group = _row_of(scored, rows, level)
+                own, group = scored.where(group >= 0), group[group >= 0]
+                for tally in clustered:
+                    effect = _bunching(tally, _row_of(tally, rows, level), len(rows))
+                    squares = own["weight_squared"] * effect[own["label"], group]
+                    own = own.assign(weight_squared=squares)
                 if part := ranked(rows, own, group, self.settings):
                     yield part
 
     def _batches(self, metrics: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, list[Span | None]]]:
         """Rows of some periods of one kind, which their first days tell apart."""
-        if self.tallies.empty:
+        if self.scores is None or self.scores.empty:
             return
-        n_days = max(self.tallies["day"].nunique(), 1)
-        n_undated = self.tallies["day"].isna().sum()
+        days = self.scores["day"]
+        n_days, n_undated = max(days.nunique(), 1), days.isna().sum()
         for _, rows in metrics.groupby("period", sort=False):
             if rows["period_start"].isna().all():
                 yield rows, [None]
@@ -101,44 +96,18 @@ class Curves:
             ends = rows[["period_start", "period_end"]].drop_duplicates()
             spans = sorted(Span(*pair) for pair in ends.itertuples(index=False))
             length = (spans[0].end - spans[0].start).days + 1
-            each = n_undated + len(self.tallies) * min(length / n_days, 1)
+            each = n_undated + len(days) * min(length / n_days, 1)
             size = max(int(_TALLIES_A_BATCH / each), 1)
             for first in range(0, len(spans), size):
                 some = spans[first : first + size]
                 yield rows[rows["period_start"].isin([span.start for span in some])], [*some]
 
     @cached_property
-    def _by_day(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """`daily` and `tallies`, each with the sums of its labels' day weights."""
-        daily, factors = weighted_by_day(self.daily, self.settings)
-        keys, n = self.settings.breakdown.cell_keys, self.tallies["n_labelled"]
-        weight = np.zeros(len(n))
-        if factors:
-            weight = _factor(factors, self.tallies, positions_in(daily[keys], self.tallies[keys]))
-        sums = zip(
-            by_day("n_labelled"), (n * weight, n * weight**2, n * (weight == 0)), strict=True
-        )
-        return daily, self.tallies.assign(**dict(sums))
-
-    def _weighted(self, spans: list[Span | None]) -> tuple[SampledCells, pd.DataFrame]:
-        """The periods' cells, and their tallies with the design's weights and their `cell`."""
-        settings = self.settings
-        keys = settings.breakdown.series_keys
-        daily, tallies = self._by_day
-        periods = SampledCells(daily, settings).in_periods(spans).with_every_type()
-        cells, tallies = periods.frame, Cells(tallies, settings).in_periods(spans).frame
-        if settings.failure_tags:
-            tallies = _with_shared_negatives(tallies, set(cells["failure_type"]))
-        cell = positions_in(cells[["period_start", *keys]], tallies[["period_start", *keys]])
-        tallies, cell = tallies[cell >= 0], cell[cell >= 0]
-        tallies = tallies.assign(cell=cell, outcome=_outcome(tallies))
-        if settings.audit_design.has_given_weights:
-            return periods, tallies
-        mean, of_day = (_factor(f, tallies, cell) for f in label_weights(periods.as_drawn()))
-        weights, squares, n = (tallies[name] for name in by_day("n_labelled"))
-        return periods, tallies.assign(
-            weight=n * mean + weights * of_day, weight_squared=n * mean**2 + squares * of_day**2
-        )
+    def _days(self) -> list[Sampled]:
+        """The tally split by score and, if its rows come in clusters, as it is."""
+        tallies = [split_by_score(self.tally, self.scores)]
+        tallies += [self.tally] if CLUSTER_KEY in self.tally else []
+        return [self.settings.method.by_day(tally) for tally in tallies]
 
     def _keys_of(self, rows: pd.DataFrame, beside: Iterable[str] = ()) -> pd.DataFrame:
         """A stratum gives way to the columns of `roc`, and to those `beside` it."""
@@ -161,27 +130,25 @@ class Curves:
         return table[[column.name for column in ROC.columns(self.settings.breakdown)]]
 
 
-def _bunching(cells: SampledCells, row_of_cell: Codes) -> Floats:
-    """For each of `CONFUSION` and each row, the design effect if a cluster's scores all agreed.
+def _row_of(tally: Sampled, rows: pd.DataFrame, level: Level) -> Codes:
+    """For each entry, its place among these rows of one level of `metrics`, or -1."""
+    groups = tally.split(tally.totals, level)
+    keys = pd.DataFrame(keys_of(tally, groups, level))
+    return positions_in(rows[keys.columns], keys)[groups.ids]
 
-    The tallies do not say which scores share a cluster, so the limits allow for the worst.
+
+def _bunching(tally: Sampled, row: Codes, n_rows: int) -> Floats:
+    """For each label and row, the design effect if a cluster's scores all agreed.
+
+    The scores do not say which of them share a cluster, so the limits allow for the worst.
     """
-    n_rows = row_of_cell.max(initial=-1) + 1
-    rows = Grouping(np.where(row_of_cell < 0, n_rows, row_of_cell), np.arange(n_rows + 1))
-    audit, clusters = weighted_audit(cells, cells.as_drawn()), cells.labelled_clusters(rows)
-    kinds = (audit.tp, audit.fn, audit.positives, audit.fp, audit.tn, audit.negatives)
-    effects = np.array([clusters.bunching(kind.total, kind.squares) for kind in kinds])
-    return effects.reshape(2, 3, -1).max(axis=1).repeat(2, axis=0)
-
-
-def _outcome(tallies: pd.DataFrame) -> np.ndarray:
-    """Each tally's position in `CONFUSION`."""
-    return 2 * ~tallies["is_failure"].to_numpy(bool) + ~tallies["is_flagged"].to_numpy(bool)
-
-
-def _factor(factors: Factors, tallies: pd.DataFrame, cell: np.ndarray) -> Floats:
-    table = np.array([[factors[name, drawn] for drawn in (False, True)] for name in CONFUSION])
-    return table[_outcome(tallies), tallies["drawn_flagged"].to_numpy(dtype=int), cell]
+    if OF_OTHER_TYPE in tally:
+        tally = tally.relabelled(tally[OF_OTHER_TYPE], MISSING)
+    rows = Grouping(np.where(row < 0, n_rows, row), np.arange(n_rows + 1))
+    labels = tally.weights_in(rows, labelled_clusters(tally, rows))
+    verdicts = [*np.eye(len(tally.scale)), np.ones(len(tally.scale))]
+    classes = np.eye(len(tally.label_scale))
+    return np.max([[labels.of(np.outer(v, c)).bunching for c in classes] for v in verdicts], axis=0)
 
 
 def _of_level(metrics: pd.DataFrame, stratum_by: str | None) -> pd.DataFrame:
@@ -193,9 +160,3 @@ def _of_level(metrics: pd.DataFrame, stratum_by: str | None) -> pd.DataFrame:
         )
     rows = metrics if stratum_by is None else metrics[metrics["stratum_by"] == stratum_by]
     return rows.reset_index(drop=True)
-
-
-def _with_shared_negatives(tallies: pd.DataFrame, types: set[str]) -> pd.DataFrame:
-    negatives = tallies[~tallies["is_failure"].astype(bool)]
-    copies = (negatives.assign(failure_type=kind) for kind in sorted(types - {ANY_TYPE}))
-    return pd.concat([tallies, *copies], ignore_index=True)

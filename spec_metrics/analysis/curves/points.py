@@ -11,12 +11,13 @@ from spec_metrics.settings.scoring import Scoring, scoring_of
 from spec_metrics.stats.auc import auc_interval, auc_interval_by_verdict
 from spec_metrics.stats.grouping import Codes
 from spec_metrics.stats.interval import Floats, Interval, Mask
-from spec_metrics.stats.ranking import Ranking
-from spec_metrics.stats.roc import rate_by_verdict, split, thinned
+from spec_metrics.stats.roc import Ranking, rate_by_verdict, split, thinned
 from spec_metrics.stats.weighting import Weights
+from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import CURVE_RATES
-from spec_metrics.tables.sums import CONFUSION
+from spec_metrics.tally.scale import POSITIVE
+from spec_metrics.tally.tally import Tally
 
 _LIMITS = ("", "_low", "_high")
 _CERTAIN = {rate: Interval(*np.full(3, rate)) for rate in (0.0, 1.0)}
@@ -174,3 +175,65 @@ def _points(
     for name, rate in zip(CURVE_RATES, (s, f.complement(), f), strict=True):
         columns |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
     return pd.DataFrame(columns)
+
+
+def ranked(rows: pd.DataFrame, tallies: Tally, group: Codes, settings: Settings) -> Ranked | None:
+    """For those of `rows` that have a curve, if any. `group` gives each entry's row."""
+    if not len(tallies):
+        return None
+    scorings = {model: scoring_of(settings, model) for model in set(rows["model"])}
+    sign = np.array([scorings[model].sign for model in rows["model"]])[group]
+    has_rule = np.array([scorings[model].rule is not None for model in rows["model"]])[group]
+    suspicion = sign * tallies["score"]
+    # `no_verdict` flags, or passes, a row without a score at every threshold.
+    always = np.where(tallies.is_flagged, np.inf, -np.inf)
+    suspicion = np.where(np.isnan(suspicion) & has_rule, always, suspicion)
+
+    has_curve = _has_curve(rows, tallies, group, ~np.isnan(suspicion))
+    if not has_curve.any():
+        return None
+    used = np.flatnonzero(has_curve[group] & ~np.isnan(suspicion))
+    used = used[np.lexsort((-suspicion[used], group[used]))]
+    group, suspicion = (np.cumsum(has_curve) - 1)[group[used]], suspicion[used]
+    starts = np.append(True, (group[1:] != group[:-1]) | (suspicion[1:] != suspicion[:-1]))
+    step, outcome = np.cumsum(starts) - 1, _outcome(tallies)[used]
+
+    def by_step(column: str) -> Floats:
+        return _by_outcome(tallies[column][used], step, outcome, step[-1] + 1)
+
+    def ranking(totals: Floats, squares: Floats) -> Ranking:
+        tp, fn, fp, tn = map(Weights, totals, squares)
+        return Ranking(tp, fn, fp, tn, group[starts], int(has_curve.sum()))
+
+    counts = by_step("n_labels")
+    return Ranked(
+        rows=rows[has_curve],
+        weights=ranking(by_step("weight"), by_step("weight_squared")),
+        counts=ranking(counts, counts),
+        scores=(sign[used] * suspicion)[starts],
+        is_binned=np.bincount(group, tallies["is_binned"][used]) > 0,
+        settings=settings,
+    )
+
+
+def _outcome(tallies: Tally) -> Codes:
+    """Each entry's position in `CONFUSION`."""
+    return 2 * (tallies["label"] != POSITIVE) + ~tallies.is_flagged
+
+
+def _by_outcome(values: Floats, position: Codes, outcome: Codes, size: int) -> Floats:
+    """Sums with a row for each of `CONFUSION` and a column for each position."""
+    sums = np.bincount(outcome * size + position, values, minlength=len(CONFUSION) * size)
+    return sums.astype(float).reshape(len(CONFUSION), size)
+
+
+def _has_curve(rows: pd.DataFrame, tallies: Tally, group: Codes, is_scored: Mask) -> Mask:
+    """The tallies must be the row's very labels, with a score for each outcome that it has."""
+
+    def sums(values: Floats) -> Floats:
+        return _by_outcome(values, group, _outcome(tallies), len(rows))
+
+    is_whole = sums(tallies["n_labels"]) == rows[list(CONFUSION)].to_numpy(dtype=float).T
+    s, f = (rows[rate].to_numpy(dtype=float) for rate in ("sensitivity", "false_positive_rate"))
+    is_needed = np.array([s, 1 - s, f, 1 - f]) > 1e-12
+    return (is_whole & (~is_needed | (sums(tallies["weight"] * is_scored) > 0))).all(axis=0)

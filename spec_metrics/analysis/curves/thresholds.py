@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.settings.goals import ThresholdGoal
-from spec_metrics.tables.sums import CONFUSION
+from spec_metrics.tables.counts import CONFUSION
 
 _RATES = ("sensitivity", "specificity")
 _FROM_CURVE = (

@@ -6,19 +6,20 @@ from functools import cached_property
 
 import pandas as pd
 
-from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.analysis.differences.findings import Question, findings
-from spec_metrics.analysis.differences.sides import Gaps, Side, Sides, aligned, as_parts
+from spec_metrics.analysis.differences.sides import Gaps, Side, Sides, aligned
 from spec_metrics.analysis.estimation.calibration import corrected_by
-from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.analysis.ranks import Contest, ranked
+from spec_metrics.designs.design import Method
 from spec_metrics.errors import shown
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.window import Window
+from spec_metrics.settings.spans import Span
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE, REFERENCE_SET
+from spec_metrics.tables.counts import REFERENCE_SET
 from spec_metrics.tables.differences import ARM_DIFFERENCES, DIFFERING_RATES
-from spec_metrics.tables.strata import Level
+from spec_metrics.tally.counts import counts_of
+from spec_metrics.tally.tally import Tally
 
 # The columns that name the two arms. No stratum's name has a space.
 PAIR = ("first arm", "second arm")
@@ -37,7 +38,7 @@ class Compared:
         found = findings(sides, self.gaps, Question(families, margin, is_shared=self.is_shared))
         keys = sides.keys_in(ARM_DIFFERENCES)
         keys |= {"first": keys.pop(PAIR[0]), "second": keys.pop(PAIR[1])}
-        names = [column.name for column in ARM_DIFFERENCES.columns(sides.settings.breakdown)]
+        names = [column.name for column in ARM_DIFFERENCES.columns(sides.method.strata)]
         return pd.DataFrame(keys | found)[names]
 
     def ranking(self, differences: pd.DataFrame) -> pd.DataFrame:
@@ -69,78 +70,78 @@ class Compared:
 
 @dataclass(frozen=True)
 class Arms:
-    """Daily cells, counted under settings whose last stratum is the arm."""
+    """A tally that was counted under settings whose last stratum is the arm."""
 
-    daily: pd.DataFrame
+    tally: Tally
     counted_under: Settings
-    window: Window
+    span: Span | None
 
     @cached_property
     def settings(self) -> Settings:
         """Those of one arm alone."""
-        return self.counted_under.model_copy(update={"strata": self.counted_under.breakdown[:-1]})
+        return self.counted_under.model_copy(update={"strata": self.tally.strata[:-1]})
+
+    @property
+    def method(self) -> Method:
+        return self.settings.method.as_parts()
 
     @property
     def key(self) -> str:
-        return self.counted_under.breakdown.stratum_keys[-1]
+        return self.tally.strata.stratum_keys[-1]
 
     @property
     def names(self) -> list[str]:
-        return sorted(self.daily[self.key][self.daily["n_rows"] > 0].dropna().unique())
+        return sorted({*self.tally[self.key][self.tally["n_rows"] > 0]} - {None})
 
     @property
     def n_without_arm(self) -> int:
-        cells = self.daily[self.daily[self.key].isna()]
-        if self.settings.failure_tags:
-            # Each row is counted again under every type.
-            cells = cells[cells["failure_type"] == ANY_TYPE]
-        return int(cells["n_rows"].sum())
+        cells = counts_of(self.tally.where(self.tally.has(self.key, None)))
+        return int(self.settings.once_each(cells)["n_rows"].sum())
 
-    def cells_of(self, *names: str) -> pd.DataFrame:
-        own = self.daily[self.daily[self.key].isin(names)].drop(columns=self.key)
-        return Cells(own, self.settings).merged().frame
+    def tally_of(self, *names: str) -> Tally:
+        own = self.tally.where(self.tally.has(self.key, *names)).without(self.key)
+        return replace(own, strata=self.settings.breakdown)
+
+    def estimates(self, tally: Tally, name: str) -> tuple[pd.DataFrame, list[str]]:
+        """The rows of `metrics` for one arm, and their warnings."""
+        rows, notes = pooled(tally, self.method, self.span)
+        return rows, [f"In {shown(name)}: {note}" for note in notes]
 
     def compared(self, pairs: Iterable[tuple[str, str]]) -> tuple[Compared, list[str]]:
         """As independent samples, with the warnings of their designs."""
         rows, warnings, pairs = {}, [], list(pairs)
         for name in dict.fromkeys(name for pair in pairs for name in pair):
-            rows[name], notes = estimates(self.cells_of(name), self.settings, self.window)
-            warnings += [f"In {shown(name)}: {note}" for note in notes]
-        sides = side_by_side({pair: map(rows.__getitem__, pair) for pair in pairs}, self.settings)
+            rows[name], notes = self.estimates(self.tally_of(name), name)
+            warnings += notes
+        sides = side_by_side({pair: map(rows.__getitem__, pair) for pair in pairs}, self.method)
         return Compared(sides, sides.independent_gaps()), warnings
 
     def together(self, names: Sequence[str]) -> pd.DataFrame:
         """The estimates from all their labels, of which each arm may have had its own quota."""
-        if not self.settings.audit_design.samples_traffic:
-            return estimates(self.cells_of(*names, REFERENCE_SET), self.settings, self.window)[0]
-        under = self.counted_under
-        under = under.model_copy(
-            update={"stratified_by": (*under.stratified_by, under.breakdown[-1])}
-        )
-        daily = self.daily[self.daily[self.key].isin(names)]
-        rows, _ = estimates(daily, under, self.window, self.settings.breakdown.levels)
-        # An arm without labels is what the others' are to speak for.
-        return rows.assign(unaudited_share=0.0)
+        method, strata = self.method, self.tally.strata
+        if not method.design.samples_traffic:
+            rows, _ = pooled(self.tally_of(*names, REFERENCE_SET), method, self.span)
+        else:
+            by_arm = replace(
+                method, strata=strata, stratified_by=(*method.stratified_by, strata[-1])
+            )
+            own = self.tally.where(self.tally.has(self.key, *names))
+            # An arm without labels is what the others' are to speak for.
+            rows = pooled(own, by_arm, self.span, method.strata.levels)[0].assign(
+                unaudited_share=0.0
+            )
+        # With tags one verdict serves all types, so the flags cannot say which type differs.
+        return self.settings.once_each(rows)
 
 
-def estimates(
-    daily: pd.DataFrame, settings: Settings, window: Window, levels: list[Level] | None = None
-) -> tuple[pd.DataFrame, list[str]]:
-    """The rows of `metrics` for the whole window, and their warnings."""
-    whole = as_parts(settings).as_one_period()
-    return build_metrics(daily, whole, window, run_id="", levels=levels)
-
-
-def side_by_side(
-    pairs: Mapping[tuple[str, str], Iterable[pd.DataFrame]], settings: Settings
-) -> Sides:
+def side_by_side(pairs: Mapping[tuple[str, str], Iterable[pd.DataFrame]], method: Method) -> Sides:
     """For each pair of names, the two arms' estimates."""
     named = [
         [rows.assign(**dict(zip(PAIR, pair, strict=True))) for rows in both]
         for pair, both in pairs.items()
     ]
     first, second = (pd.concat(frames, ignore_index=True) for frames in zip(*named, strict=True))
-    return Sides.of(first, second, settings, *PAIR)
+    return Sides.of(first, second, method, *PAIR)
 
 
 def with_shared_correction(own: Compared, judge: pd.DataFrame) -> Compared:
@@ -149,13 +150,10 @@ def with_shared_correction(own: Compared, judge: pd.DataFrame) -> Compared:
     The differences in the judge's own rates stay, for they can show that this is wrong.
     """
     sides = own.sides
-    if sides.settings.failure_tags:
-        # One verdict serves all types, so the flags cannot say which type differs.
-        judge = judge[judge["failure_type"] == ANY_TYPE]
     common = aligned(judge, sides.keys.drop(columns=list(PAIR)))
 
     def corrected(side: Side) -> Side:
-        figures = pd.DataFrame(corrected_by(side.rows, common.rows, sides.settings, "ok"))
+        figures = pd.DataFrame(corrected_by(side.rows, common.rows, sides.method, "ok"))
         figures.loc[figures["corrected_prevalence_unclipped"].isna(), "prevalence_status"] = (
             figures["prevalence_status"].replace("ok", "not_estimable")
         )
@@ -163,5 +161,5 @@ def with_shared_correction(own: Compared, judge: pd.DataFrame) -> Compared:
         return Side(side.rows.assign(**figures, youden_j=common["youden_j"]))
 
     sides = replace(sides, first=corrected(sides.first), second=corrected(sides.second))
-    prevalence = own.gaps["flag_rate"].divided(common.rate("youden_j"))
+    prevalence = own.gaps["flag_rate"].divided(common.rate("youden_j", -1))
     return Compared(sides, own.gaps | {"corrected_prevalence": prevalence}, is_shared=True)

@@ -3,26 +3,27 @@
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.periods import Spans, days_in
 from spec_metrics.analysis.differences.findings import Question, findings
-from spec_metrics.analysis.differences.sides import Sides, as_parts
-from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.differences.sides import Sides
+from spec_metrics.analysis.estimation.metrics import estimated
+from spec_metrics.analysis.estimation.periods import Periods
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.settings.window import Window
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.interval import Interval
 from spec_metrics.tables.differences import CHANGES
+from spec_metrics.tally.tally import Tally
 
 _PERIOD = ["period", "period_start", "period_end"]
 
 
 def build_changes(
-    daily: pd.DataFrame, settings: Settings, window: Window, run_id: str, spans: Spans
+    tally: Tally, settings: Settings, window: Window, run_id: str, spans: Periods
 ) -> pd.DataFrame:
     """A row for each group of `spans` that has traffic both there and in its baseline."""
     names = [column.name for column in CHANGES.columns(settings.breakdown)]
-    days = days_in(daily) if settings.baseline_days else set()
+    days = tally.days if settings.baseline_days else set()
     starts = {span.start for of_period in spans.values() for span in of_period if span}
     baselines = {
         day: Span(shifted(day, -settings.baseline_days), shifted(day, -1)) for day in starts
@@ -31,22 +32,19 @@ def build_changes(
     if not baselines:
         return pd.DataFrame(columns=names)
 
-    parts = as_parts(settings)
+    parts, final_through = settings.method.as_parts(), window.final_through(settings)
     # A provisional figure takes every move in the flags for one in the failures.
-    periods, _ = build_metrics(daily, parts, window, run_id, spans, prefers_labels=True)
+    periods, _ = estimated(tally, parts, spans, final_through, prefers_labels=True)
     periods = periods[periods["period_start"].isin(baselines)]
-    pooled = parts.as_one_period()
-    before, _ = build_metrics(
-        daily, pooled, window, run_id, {"baseline_days": sorted(baselines.values())}
-    )
+    before, _ = estimated(tally, parts, {"baseline_days": sorted(baselines.values())})
     start_after = {span.end: day for day, span in baselines.items()}
     before = before.drop(columns=_PERIOD).assign(period_start=before["period_end"].map(start_after))
     before = periods[_PERIOD].drop_duplicates().merge(before, on="period_start")
 
-    sides = Sides.of(periods, before, settings, *_PERIOD)
+    sides = Sides.of(periods, before, parts, *_PERIOD)
     gaps = sides.independent_gaps()
     # A reference set without dates corrects every period alike, and cannot show a drift.
-    is_shared = bool(daily["day"].isna().any())
+    is_shared = bool(tally.has("day", None).any())
     if is_shared:
         n = len(sides.keys)
         unknown = Interval(np.full(n, np.nan), -np.ones(n), np.ones(n))

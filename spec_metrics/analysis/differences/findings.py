@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spec_metrics.analysis.differences.mix import mix_effects
-from spec_metrics.analysis.differences.sides import Gaps, Sides
-from spec_metrics.stats.discoveries import discoveries
-from spec_metrics.stats.gaps import standard_error
+from spec_metrics.analysis.differences.sides import Gaps, Side, Sides
+from spec_metrics.analysis.estimation.estimates import first_of
+from spec_metrics.stats.gaps import discoveries, standard_error
 from spec_metrics.stats.grouping import Grouping
-from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
+from spec_metrics.stats.interval import Floats, Interval, Mask, Texts, ratio, z_score
+from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.differences import (
     DIFFERENCE_STATUSES,
     DIFFERING_RATES,
@@ -23,6 +23,11 @@ _UNPROMPTED = 0.1
 _EACH_OF_TWO = 0.5
 # The z of a power of 80%.
 _PROBABLY = 0.8416
+
+# Several levels are looked at, and night after night.
+_CERTAINTY = 0.99
+# The mix matters from this share of the difference, and of its interval's width.
+_TELLING_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -61,16 +66,14 @@ def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarr
         "shared_correction": np.full(len(moved), question.is_shared),
         "mix_differs": ~np.isnan(mix_effect),
     }
-    status = _first_of(
-        {s: own[s] if s in own else sides.either_has(s) for s in DIFFERENCE_STATUSES}
-    )
+    status = first_of({s: own[s] if s in own else sides.either_has(s) for s in DIFFERENCE_STATUSES})
     is_sound = ~np.isin(status, UNTRUSTED_DIFFERENCES)
     failures &= is_sound
     judge &= ~sides.either_has("design_mismatch")
     # A correction that was borrowed takes every move in the flags for one in the failures.
     shown = failures & ~sides.either_has("provisional") & (not question.is_shared)
     causes = {"both": shown & judge, "failures": shown, "judge": judge, "unknown": moved}
-    cause = _first_of(causes, "none")
+    cause = first_of(causes, "none")
     verdicts = {
         "equivalent": is_sound & prevalence.plain.is_within(question.margin),
         "better": failures & (prevalence.plain.high < 0),
@@ -80,7 +83,7 @@ def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarr
     share = np.maximum(families.sum_beside(moved), 1) / families.sum_beside(np.ones(len(moved)))
     labels = _labels_to_tell(sides, gaps["flag_rate"].plain.value, share)
     return {
-        "verdict": _first_of(verdicts, "cannot_tell"),
+        "verdict": first_of(verdicts, "cannot_tell"),
         "cause": cause,
         **_figures(sides, gaps),
         "labels_to_tell": np.where(can_tell, labels, np.nan),
@@ -89,10 +92,6 @@ def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarr
         "status": status,
         "confidence": np.full(len(moved), prevalence.confidence),
     }
-
-
-def _first_of(cases: dict[str, Mask], otherwise: str = "ok") -> np.ndarray:
-    return np.select(list(cases.values()), list(cases), otherwise).astype(object)
 
 
 def _figures(sides: Sides, gaps: Gaps) -> dict[str, np.ndarray]:
@@ -112,7 +111,7 @@ def _labels_to_tell(sides: Sides, more_flags: Floats, share: Floats) -> Floats:
 
     They go to the side with fewer, until both have as many. NaN if the rows are too few.
     """
-    confidence, first, second = sides.settings.confidence, sides.first, sides.second
+    confidence, first, second = sides.method.limits.confidence, sides.first, sides.second
     counts = np.array([first.count("n_labelled"), second.count("n_labelled")])
     fewer, more = counts.min(axis=0), counts.max(axis=0)
     is_first = counts[0] > counts[1]
@@ -131,8 +130,58 @@ def _labels_to_tell(sides: Sides, more_flags: Floats, share: Floats) -> Floats:
     thin = np.where(more >= each, ratio(1, allowed - ratio(1, more)), each)
     # Where the labels should have sufficed and did not, a few more will not do either.
     needed = np.maximum(thin - fewer + np.maximum(each - more, 0), np.maximum(fewer / 2, 1))
-    if sides.settings.audit_design.samples_traffic:
+    if sides.method.design.samples_traffic:
         thin_rows = np.where(is_first, second.count("n_rows"), first.count("n_rows"))
         needed = np.where(thin <= thin_rows, needed, np.nan)
     step = 10 ** np.maximum(np.floor(np.log10(needed)) - 1, 0)
     return np.ceil(needed / step) * step
+
+
+def mix_effects(sides: Sides, gap: Interval) -> tuple[Floats, Texts]:
+    """For each total, the largest effect that is real and matters, and its level. Else NULL.
+
+    An effect is the part of the difference that comes from the mix of strata (Kitagawa, 1955).
+    """
+    levels, wholes = sides.levels, sides.wholes
+    stratum_by = sides.keys["stratum_by"].to_numpy()
+    is_total = stratum_by == TOTAL
+    total = np.zeros(len(wholes.members), dtype=np.intp)
+    total[wholes.ids[is_total]] = np.flatnonzero(is_total)
+    total = total[wholes.ids]
+
+    effect, error = _effect_of_level(sides, total)
+    size = np.maximum(np.abs(gap.value), gap.high - gap.low)[total]
+    matters = np.abs(effect) > np.maximum(z_score(_CERTAINTY) * error, _TELLING_SHARE * size)
+    found = levels.members[(matters & ~is_total)[levels.members]]
+    found = found[np.argsort(-np.abs(effect[found]), kind="stable")]
+    totals, largest = np.unique(total[found], return_index=True)
+    effects, names = np.full(len(total), np.nan), np.full(len(total), None, dtype=object)
+    effects[totals], names[totals] = effect[found[largest]], stratum_by[found[largest]]
+    return effects, names
+
+
+def _effect_of_level(sides: Sides, total: np.ndarray) -> tuple[Floats, Floats]:
+    """Beside each stratum, its level's effect and the standard error of that."""
+    both, over_level = (sides.first, sides.second), sides.levels.sum_beside
+    sizes = [over_level(side.count("n_rows")) for side in both]
+    shares = [ratio(side.count("n_rows"), size) for side, size in zip(both, sizes, strict=True)]
+    rates, errors = np.array([_prevalence(side, total, sides) for side in both]).swapaxes(0, 1)
+    n_known = (~np.isnan(rates)).sum(axis=0)
+    rate = ratio(np.nansum(rates, axis=0), n_known)
+    # Measured from the total, a stratum of which nothing is known adds nothing.
+    excess = np.nan_to_num(rate - rate[total])
+    variance = np.nan_to_num(ratio(np.nansum(errors**2, axis=0), n_known**2))
+    shift = shares[0] - shares[1]
+    of_shares = sum(ratio(w, n) for w, n in zip(shares, sizes, strict=True)) * excess**2
+    return over_level(shift * excess), np.sqrt(over_level(shift**2 * variance + of_shares))
+
+
+def _prevalence(side: Side, total: np.ndarray, sides: Sides) -> tuple[Floats, Floats]:
+    """With its standard error. Where labels give none, the flags do, under the total's judge."""
+    own, flags = side.rate("corrected_prevalence"), side.rate("flag_rate")
+    slope = side.failures_a_flag[total]
+    by_flags = np.clip(own.value[total] + slope * (flags.value - flags.value[total]), 0, 1)
+    own_error, of_flags = (standard_error(r, sides.method.limits.confidence) for r in (own, flags))
+    value = np.where(own.undefined, by_flags, own.value)
+    error = np.where(own.undefined, slope * of_flags, own_error)
+    return value, np.where(np.isnan(value), np.nan, error)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from spec_metrics.settings.job import Settings
+from spec_metrics.designs.design import Method
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
 from spec_metrics.stats.interval import Floats, Interval, Mask
@@ -19,12 +19,6 @@ from spec_metrics.tables.metrics import METRICS
 Gaps = dict[str, Gap]
 
 
-def as_parts(settings: Settings) -> Settings:
-    """The settings under which every limit is fit to go into a difference."""
-    methods = {"interval": settings.part_interval, "prevalence_interval": "mover"}
-    return settings.model_copy(update=methods)
-
-
 @dataclass(frozen=True)
 class Side:
     """Rows of `metrics`. A group that only the other side has is NaN throughout."""
@@ -34,9 +28,9 @@ class Side:
     def __getitem__(self, name: str) -> Floats:
         return self.rows[name].to_numpy(dtype=float)
 
-    def rate(self, name: str) -> Interval:
+    def rate(self, name: str, floor: float = 0) -> Interval:
         limits = (self[f"{name}_low"], self[f"{name}_high"])
-        return Interval.around(self[name], *limits, floor=-1 if name == "youden_j" else 0)
+        return Interval.around(self[name], *limits, floor=floor)
 
     def count(self, name: str) -> Floats:
         return np.nan_to_num(self[name])
@@ -62,15 +56,15 @@ class Sides:
     keys: pd.DataFrame
     first: Side
     second: Side
-    settings: Settings
+    method: Method
 
     @classmethod
-    def of(cls, first: pd.DataFrame, second: pd.DataFrame, settings: Settings, *scope: str) -> Self:
+    def of(cls, first: pd.DataFrame, second: pd.DataFrame, method: Method, *scope: str) -> Self:
         """Every group that either has. `scope` names the columns that tell pairs of sides apart."""
-        strata = METRICS.stratum_names(settings.breakdown)
+        strata = METRICS.stratum_names(method.strata)
         names = [*scope, "model", "failure_type", "stratum_by", *strata]
         keys = pd.concat([first[names], second[names]]).drop_duplicates(ignore_index=True)
-        return cls(keys, aligned(first, keys), aligned(second, keys), settings)
+        return cls(keys, aligned(first, keys), aligned(second, keys), method)
 
     def grouped_by(self, *names: str) -> Grouping:
         return Grouping.by(*(codes_of(self.keys[name]) for name in names))
@@ -89,7 +83,7 @@ class Sides:
         return self.first.has_status(status) | self.second.has_status(status)
 
     def independent_gaps(self) -> Gaps:
-        confidence, first, second = self.settings.confidence, self.first, self.second
+        confidence, first, second = self.method.limits.confidence, self.first, self.second
         gaps = {
             name: Gap.between(first.rate(name), second.rate(name), confidence)
             for name in DIFFERING_RATES
@@ -104,7 +98,7 @@ class Sides:
 
     def keys_in(self, table: Table) -> dict[str, np.ndarray]:
         """The keys, with the strata under the names that they have in `table`."""
-        strata = self.settings.breakdown
+        strata = self.method.strata
         names = dict(zip(METRICS.stratum_names(strata), table.stratum_names(strata), strict=True))
         return {names.get(name, name): self.keys[name].to_numpy() for name in self.keys}
 

@@ -3,26 +3,26 @@
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.limits import refuse_too_many_rows
-from spec_metrics.analysis.cells.periods import rows_of_each
 from spec_metrics.analysis.estimation.drift import (
     calibration_spans,
     has_drifted,
     labelled_together,
     rates_beside,
 )
-from spec_metrics.analysis.weights.sampled_cells import SampledCells
-from spec_metrics.settings.job import Settings
-from spec_metrics.stats.binomial import Proportion, binomial_interval
-from spec_metrics.stats.grouping import codes_of
-from spec_metrics.stats.interval import Floats, Interval, Mask, difference
+from spec_metrics.analysis.estimation.periods import refuse_too_many_rows
+from spec_metrics.designs.design import Method
+from spec_metrics.designs.sampled import Sampled
+from spec_metrics.stats.binomial import Proportion
+from spec_metrics.stats.interval import Interval, Mask, difference
 from spec_metrics.stats.rogan_gladen import rogan_gladen
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS, UNTRUSTED
+from spec_metrics.tally.counts import OF_OTHER_TYPE
+from spec_metrics.tally.scale import MISSING
 
 
 def with_provisional(
-    rates: pd.DataFrame, daily: pd.DataFrame, is_early: Mask, settings: Settings
+    rates: pd.DataFrame, days: Sampled, is_early: Mask, method: Method
 ) -> pd.DataFrame:
     """`rates`, as `roll_up` gives them for one kind of period, with prevalences filled in.
 
@@ -31,30 +31,27 @@ def with_provisional(
     Sensitivity and specificity are carried forward. Precision and NPV never are: they move with
     the prevalence, and would hide most of a rise.
     """
-    if not settings.calibration_days:
-        return rates
     has_labels = rates["rates_status"] != "no_labels"
     is_sound = ~rates["prevalence_status"].isin(UNTRUSTED)
     waiting = (~has_labels | (is_early & is_sound)) & rates["flag_rate"].notna()
-    if settings.failure_tags:
+    if OF_OTHER_TYPE in days:
         # One verdict serves all types, so the flags cannot say which type has grown.
         waiting &= rates["failure_type"] == ANY_TYPE
     if not waiting.any():
         return rates
     # A drift may show in a total or a stratum that needs no figure itself.
     own = rates[rates["period_start"].isin(rates["period_start"][waiting].unique())]
-    spans = calibration_spans(own, settings)
-    audited, labelled = _days_with_labels(daily, settings)
-    refuse_too_many_rows(audited.frame, {"calibration_days": list(spans.values())}, settings)
-    rows = list(rows_of_each(audited.frame["day"], list(spans.values())))
-    recent = rates_beside(own, audited, list(spans), rows)
+    spans, parts = calibration_spans(own, method.calibration_days), method.as_parts()
+    audited, labelled = _days_with_labels(days, method)
+    refuse_too_many_rows(audited, {"calibration_days": list(spans.values())})
+    recent = rates_beside(own, audited, parts, list(audited.within(list(spans.values()))))
     is_known = recent[["sensitivity", "false_positive_rate"]].notna().all(axis=1)
     is_served = (is_known & waiting[own.index]).to_numpy()
     if not is_served.any():
         return rates
-    is_stale = has_drifted(own, recent, audited, labelled)[is_served]
+    is_stale = has_drifted(own, recent, audited, labelled, parts)[is_served]
     own, recent = own[is_served], recent[is_served]
-    figures = pd.DataFrame(corrected_by(own, recent, settings, "provisional"), index=own.index)
+    figures = pd.DataFrame(corrected_by(own, recent, method, "provisional"), index=own.index)
     # Labels that do not fit their design show nothing about the judge.
     is_stale &= (figures["prevalence_status"] != "design_mismatch").to_numpy()
     is_bare = ~has_labels[own.index].to_numpy()
@@ -75,38 +72,29 @@ def _still_serves(provisional: pd.DataFrame, own: pd.DataFrame) -> Mask:
     return is_sound & is_narrower & (gap.low <= 0) & (gap.high >= 0)
 
 
-def _days_with_labels(daily: pd.DataFrame, settings: Settings) -> tuple[SampledCells, SampledCells]:
-    """The cells of the days on which their judge has the labels that it needs, and has any.
+def _days_with_labels(days: Sampled, method: Method) -> tuple[Sampled, Sampled]:
+    """The days on which their judge has the labels that it needs, and those on which it has any.
 
     Labels are weighted up to the traffic beside them. A surge of failures on days that still
     await theirs would pass for a surge of false flags.
     """
-    as_parts = settings.model_copy(update={"interval": settings.part_interval})
-    days = labelled_together(SampledCells(daily, settings)).split(codes_of(daily["day"]))
-    drove_sampling = daily["model"] == settings.flagged_by if settings.flagged_by else True
-
-    def of_day(counts: pd.Series) -> Floats:
-        return days.sum_beside(counts * drove_sampling)
-
-    flagged, passed = of_day(daily["tp"] + daily["fp"]), of_day(daily["fn"] + daily["tn"])
-    audited = labelled = flagged + passed > 0
-    if settings.audit_design.has_quota_by_verdict:
-        audited = labelled & ((flagged > 0) | (of_day(daily["n_flagged"]) == 0))
-        audited &= (passed > 0) | (of_day(daily["n_passed"]) == 0)
-    return SampledCells(daily[audited], as_parts), SampledCells(daily[labelled], as_parts)
+    draws, drove = labelled_together(days).split(days.keys["day"]), ~days.follows
+    quotas = method.design.sampling_cells(days, draws)
+    quotas = quotas._replace(rows=quotas.rows * drove, labels=quotas.labels * drove)
+    is_labelled = draws.sum_beside(quotas.labels) > 0
+    is_audited = is_labelled & (draws.sum_beside(quotas.are_unlabelled) == 0)
+    return days.where(is_audited), days.where(is_labelled)
 
 
 def corrected_by(
-    own: pd.DataFrame, recent: pd.DataFrame, settings: Settings, status: str
+    own: pd.DataFrame, recent: pd.DataFrame, method: Method, status: str
 ) -> dict[str, object]:
     """The prevalence from the flags of `own` and the judge's rates in `recent`, row by row."""
-    left_out = own["n_no_verdict"] if settings.no_verdict == "exclude" else 0
+    left_out = own["n_no_verdict"] if method.scale.if_missing == MISSING else 0
     counts = (own["n_flagged"], own["n_rows"] - left_out)
     flags = Proportion(*(count.fillna(0).to_numpy(float) for count in counts))
-    if settings.cluster:
-        effect = own[METRICS.name_of("flag_design_effect", settings.breakdown)]
-        flags = flags.deflated(effect.fillna(1).to_numpy(float))
-    q = binomial_interval(flags, settings.part_interval, settings.confidence)
+    effect = own[METRICS.name_of("flag_design_effect", method.strata)]
+    q = method.limits.part(flags.deflated(effect.fillna(1).to_numpy(float)))
     correction = rogan_gladen(
         q, Interval.of(recent, "sensitivity"), Interval.of(recent, "false_positive_rate")
     )

@@ -5,17 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.periods import rows_of_each
-from spec_metrics.analysis.estimation.mismatch import Suspects
 from spec_metrics.analysis.estimation.rollup import roll_up
-from spec_metrics.analysis.weights.sampled_cells import SampledCells
-from spec_metrics.settings.job import Settings
+from spec_metrics.designs.design import Method
+from spec_metrics.designs.sampled import Sampled
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.grouping import Codes, Grouping, codes_of
 from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tally.counts import OF_OTHER_TYPE
 
 # How often the tests of one group, all together, may see a drift in a steady judge.
 _FALSE_ALARMS = 5e-4
@@ -24,59 +23,54 @@ _RATES = ("sensitivity", "false_positive_rate")
 _LATEST_DAYS = (1, 3, 9, 27, 81)
 
 
-def labelled_together(cells: SampledCells) -> Grouping:
+def labelled_together(tally: Sampled) -> Grouping:
     """The series whose labels come from one draw."""
-    keys = [] if cells.settings.flagged_by else ["model"]
-    keys += [] if cells.settings.failure_tags else ["failure_type"]
-    return Grouping.by(
-        np.zeros(len(cells.frame), np.intp), *(codes_of(cells.frame[k]) for k in keys)
-    )
+    are_apart = {"model": not tally.driver, "failure_type": OF_OTHER_TYPE not in tally}
+    return Grouping.by(*(tally.keys[key] * is_apart for key, is_apart in are_apart.items()))
 
 
-def calibration_spans(groups: pd.DataFrame, settings: Settings) -> dict[Span, Span]:
+def calibration_spans(groups: pd.DataFrame, n_days: int) -> dict[Span, Span]:
     """For each period of `groups`, in order, the days that it is calibrated on."""
     periods = groups[["period_start", "period_end"]].drop_duplicates().itertuples(index=False)
     return {
-        Span(start, end): Span(shifted(start, -settings.calibration_days), shifted(start, -1))
+        Span(start, end): Span(shifted(start, -n_days), shifted(start, -1))
         for start, end in sorted(periods)
     }
 
 
 def rates_beside(
-    groups: pd.DataFrame, cells: SampledCells, periods: Sequence[Span], rows: Sequence[Codes]
+    groups: pd.DataFrame, days: Sampled, method: Method, entries: Sequence[Codes]
 ) -> pd.DataFrame:
-    """Under the index of `groups`, their rates over the `rows` that are named for their period."""
+    """Under the index of `groups`, their rates over the `entries` named for each one's period."""
     keys = ["period_start", "model", "failure_type", "stratum_by"]
-    keys += METRICS.stratum_names(cells.strata)
-    if not any(map(len, rows)):
+    keys += METRICS.stratum_names(days.strata)
+    if not any(map(len, entries)):
         return pd.DataFrame(np.nan, groups.index, groups.columns)
-    rates = roll_up(cells.in_periods(periods, rows), Suspects(), False)
+    periods = list(calibration_spans(groups, method.calibration_days))
+    rates = roll_up(days.in_periods(periods, entries), method)
     return groups[keys].merge(rates, on=keys, how="left").set_axis(groups.index)
 
 
 def has_drifted(
-    groups: pd.DataFrame, recent: pd.DataFrame, audited: SampledCells, labelled: SampledCells
+    groups: pd.DataFrame, recent: pd.DataFrame, audited: Sampled, labelled: Sampled, method: Method
 ) -> Mask:
     """Whether `recent`, the groups' rates over their calibration days, are seen to be stale.
 
     Those days are among the `audited` ones. A period's own first labels are among the `labelled`.
     """
-    settings = audited.settings
-    spans = calibration_spans(groups, settings)
-    periods = list(spans)
-    own = rates_beside(groups, labelled, periods, list(_dated(labelled, periods)))
-    pairs = [(own, recent)]
-    for parts in _splits(audited, list(spans.values())):
-        late, early = (rates_beside(groups, audited, periods, rows) for rows in parts)
+    spans, confidence = calibration_spans(groups, method.calibration_days), method.limits.confidence
+    pairs = [(rates_beside(groups, labelled, method, _dated(labelled, list(spans))), recent)]
+    for parts in _splits(audited, list(spans.values()), method.calibration_days):
+        late, early = (rates_beside(groups, audited, method, entries) for entries in parts)
         pairs.append((late, early))
 
     def gap(rate: str, *sides: pd.DataFrame) -> Gap:
         found = (Interval.of(side, rate) for side in sides)
         late, early = (Interval.around(own.value, own.low, own.high) for own in found)
-        return Gap.between(late, early, settings.confidence)
+        return Gap.between(late, early, confidence)
 
     gaps = [gap(rate, *pair) for pair in pairs for rate in _RATES]
-    return _shown(gaps, _FALSE_ALARMS / len(gaps) / (1 - settings.confidence), groups)
+    return _shown(gaps, _FALSE_ALARMS / len(gaps) / (1 - confidence), groups)
 
 
 def _shown(gaps: list[Gap], share: float, groups: pd.DataFrame) -> Mask:
@@ -97,25 +91,25 @@ def _shown(gaps: list[Gap], share: float, groups: pd.DataFrame) -> Mask:
     return shown | (inherits & ~is_spared)
 
 
-def _dated(cells: SampledCells, spans: Sequence[Span]) -> Iterator[Codes]:
-    """A reference set without dates cannot show a drift."""
-    is_dated = cells.frame["day"].notna().to_numpy()
-    return (rows[is_dated[rows]] for rows in rows_of_each(cells.frame["day"], spans))
+def _dated(days: Sampled, spans: Sequence[Span]) -> list[Codes]:
+    """Each span's entries. A reference set without dates cannot show a drift."""
+    is_dated = ~days.has("day", None)
+    return [entries[is_dated[entries]] for entries in days.within(spans)]
 
 
 def _splits(
-    cells: SampledCells, spans: Sequence[Span]
+    days: Sampled, spans: Sequence[Span], most: int
 ) -> Iterator[tuple[list[Codes], list[Codes]]]:
-    """Each span's later and earlier rows, for each place at which a judge's days are cut in two."""
-    judges, of_each = labelled_together(cells), list(_dated(cells, spans))
+    """Each span's later and earlier entries, for each place at which a judge's days are cut."""
+    judges, of_each = labelled_together(days), _dated(days, spans)
     # A judge's labelled days have numbers in a row.
-    number = judges.split(codes_of(cells.frame["day"])).ids
+    number = judges.split(days.keys["day"]).ids
 
     def days_from(end: str, rows: Codes) -> Codes:
         own = pd.Series(number[rows])
         return (own - own.groupby(judges.ids[rows]).transform(end)).abs().to_numpy()
 
-    ages, most = [days_from("max", rows) for rows in of_each], cells.settings.calibration_days
+    ages = [days_from("max", rows) for rows in of_each]
     cuts = [[age < n for age in ages] for n in _LATEST_DAYS if n < most]
     # Long after a drift, only the first day still differs.
     cuts.append([days_from("min", rows) > 0 for rows in of_each])

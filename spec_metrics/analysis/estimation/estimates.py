@@ -1,16 +1,22 @@
 """Every rate and status of a group, by the method that its audit's design calls for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spec_metrics.designs.estimator import Estimator
-from spec_metrics.designs.evidence import Evidence
+from spec_metrics.designs.design import Design
 from spec_metrics.rates import RATES
-from spec_metrics.settings.job import IntervalSettings
 from spec_metrics.stats.formulas import within_classes
-from spec_metrics.stats.interval import Floats, Interval, Mask, Texts
+from spec_metrics.stats.interval import (
+    Floats,
+    Interval,
+    Mask,
+    Texts,
+    difference,
+    extreme_difference,
+)
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
+from spec_metrics.tally.joint import Joint
 
 
 @dataclass(frozen=True)
@@ -35,45 +41,70 @@ class Estimates:
         return columns
 
 
-def estimate(evidence: Evidence, mismatch: Mask, settings: IntervalSettings) -> Estimates:
-    design, audit = settings.audit_design, evidence.audit
-    methods = (settings.interval, settings.part_interval, settings.prevalence_interval)
-    estimator = Estimator(evidence, settings.confidence, *methods)
-    fit = design.fit(estimator)
+def estimate(joint: Joint, design: Design, mismatch: Mask) -> Estimates:
+    fit, labels, traffic = design.fit(joint), joint.labels, joint.traffic.judged
     conditions = {
-        "no_labels": audit.total == 0,
-        "no_positives": audit.positives.total == 0,
-        "no_negatives": audit.negatives.total == 0,
-        "no_traffic": evidence.traffic.total == 0,
+        "no_labels": labels.of(1).total == 0,
+        "no_positives": labels.of(joint.failure).total == 0,
+        "no_negatives": labels.of(1 - joint.failure).total == 0,
+        "no_traffic": traffic.sum(axis=0) == 0,
         "design_mismatch": mismatch,
         "partly_audited": fit.unaudited_share > 0,
         **fit.conditions,
     }
-    if evidence.clustering:
-        conditions["few_clusters"] = evidence.clustering.are_few
+    of_rates = conditions | {"no_traffic": conditions["no_traffic"] & ~fit.is_as_audit}
+    if joint.clustering:
+        conditions["few_clusters"] = joint.clustering.are_few
+        of_rates["few_clusters"] = joint.clustering.are_few_for_rates(labels)
     no_estimate = conditions["no_traffic"] | conditions["not_estimable"]
-    # Only quotas by verdict need the traffic to give a sensitivity and a specificity.
-    of_rates = conditions | {"no_traffic": conditions["no_traffic"] & design.has_quota_by_verdict}
-    if evidence.clustering:
-        of_rates["few_clusters"] = evidence.clustering.are_few_for_rates
     left = (rate for rate in RATES.values() if rate.basis == "mix" and rate.name not in fit.rates)
     return Estimates(
         rates={
             **fit.rates,
             **{rate.name: fit.by_formula(rate) for rate in left},
-            "flag_rate": estimator.direct(evidence.flag_rate(evidence.traffic)),
+            "flag_rate": joint.limits.direct(joint.flag_rate(traffic)),
             "specificity": fit.rates["false_positive_rate"].complement(),
             "auc": Interval(*np.full((3, len(mismatch)), np.nan)),
         },
         corrected_prevalence_unclipped=fit.unclipped,
         prevalence_method=np.where(no_estimate, np.array(None), fit.method),
         unaudited_share=fit.unaudited_share,
-        rates_status=_first_status(list(RATES_STATUSES), of_rates),
-        prevalence_status=_first_status(list(PREVALENCE_STATUSES), conditions),
+        rates_status=first_of({s: of_rates[s] for s in RATES_STATUSES if s in of_rates}),
+        prevalence_status=first_of(
+            {s: conditions[s] for s in PREVALENCE_STATUSES if s in conditions}
+        ),
     )
 
 
-def _first_status(statuses: list[str], conditions: dict[str, Mask]) -> Texts:
-    possible = [status for status in statuses if status in conditions]
-    first = np.select([conditions[s] for s in possible], range(len(possible)), len(possible))
-    return np.array([*possible, "ok"], dtype=object)[first]
+def first_of(cases: dict[str, Mask], otherwise: str = "ok") -> Texts:
+    """For each group, the first case that holds."""
+    first = np.select(list(cases.values()), range(len(cases)), len(cases))
+    return np.array([*cases, otherwise], dtype=object)[first]
+
+
+def of_one_type(own: Estimates, whole: Estimates, is_type: Mask, design: Design) -> Estimates:
+    """`own` takes other types' failures for non-failures, so their rates come from `whole`."""
+    shared = ("specificity", "false_positive_rate", "accuracy")
+    rates = own.rates | {name: whole.rates[name] for name in shared}
+    subtract = extreme_difference if design.favours_a_verdict else difference
+    youden_j = subtract(rates["sensitivity"], rates["false_positive_rate"])
+    rates["youden_j"] = rates["youden_j"].unless(is_type, youden_j)
+    no_negatives = (whole.rates_status == "no_negatives") & (own.rates_status != "no_positives")
+    status = np.where(no_negatives, whole.rates_status, own.rates_status)
+    own = replace(own, rates=rates, rates_status=status)
+    if design.samples_traffic:
+        return own
+    # Rogan-Gladen would need the flag rate without the other types' failures, which is unknown.
+    unknown = [
+        r for r in RATES.values() if r.basis in ("prevalence", "mix") and r.name not in shared
+    ]
+    has_traffic = own.prevalence_status != "no_traffic"
+    return replace(
+        own,
+        rates=rates | {r.name: rates[r.name].unknown_where(is_type, r.lowest) for r in unknown},
+        corrected_prevalence_unclipped=np.where(
+            is_type, np.nan, own.corrected_prevalence_unclipped
+        ),
+        prevalence_method=np.where(is_type, np.array(None), own.prevalence_method),
+        prevalence_status=np.where(is_type & has_traffic, "not_estimable", own.prevalence_status),
+    )

@@ -3,13 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.cells import Cells
 from spec_metrics.errors import counted, listed
 from spec_metrics.formatting import or_missing
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.interval import Floats, Mask, ratio
+from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.sums import CONFUSION
+from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tally.scale import NEGATIVE
+from spec_metrics.tally.tally import Tally
 
 # With fewer labels, every interval is too wide for anybody to lean on its ends.
 _FEWEST_LABELS = 30
@@ -45,8 +47,8 @@ def _is_relied_on(metrics: pd.DataFrame) -> Mask:
     return (has_enough & (metrics["rates_status"] == "ok")).to_numpy()
 
 
-def borrowed_chance_cautions(daily: pd.DataFrame, settings: Settings) -> list[str]:
-    series = with_borrowed_chances(daily, settings)
+def borrowed_chance_cautions(tally: Tally) -> list[str]:
+    series = with_borrowed_chances(tally)
     names = [" / ".join(map(or_missing, row)) for row in series.itertuples(index=False)]
     if not names:
         return []
@@ -57,25 +59,24 @@ def borrowed_chance_cautions(daily: pd.DataFrame, settings: Settings) -> list[st
     ]
 
 
-def with_borrowed_chances(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """The series that have light and heavy passed labels, but only light flagged ones."""
+def with_borrowed_chances(tally: Tally) -> pd.DataFrame:
+    """The series whose given weights are light and heavy on passed labels, but light on flags."""
     keys = ["model", "failure_type"]
-    if not settings.audit_design.has_given_weights or settings.cluster:
-        return daily[keys][:0]
-    cells = Cells(daily, settings).as_drawn()
-    series = cells.grouped_by(*keys)
+    if "weight" not in tally or CLUSTER_KEY in tally:
+        return pd.DataFrame(columns=keys)
+    series, cells = tally.grouped_by(*keys), tally.grouped_by(*tally.strata.cell_keys)
 
-    def weights_of(*names: str) -> tuple[Floats, Mask]:
+    def weights_of(entries: Mask) -> tuple[Floats, Mask]:
         """Their typical size, and whether they vary within a cell."""
-        n, total, squares = (
-            sum(cells[name + end] for name in names) for end in ("", "_weight", "_weight_squared")
-        )
-        is_uneven = ratio(n * squares, total**2) > 1 + 1e-6
-        return ratio(series.sum(squares), series.sum(total)), series.any(is_uneven)
+        names, own = ("n_labels", "weight", "weight_squared"), entries & tally.is_audit
+        n, total, squares = (cells.sum(tally[name] * own) for name in names)
+        is_uneven, of_cells = ratio(n * squares, total**2) > 1 + 1e-6, series.of(cells)
+        return ratio(of_cells.sum(squares), of_cells.sum(total)), of_cells.any(is_uneven)
 
     # A lone model's weights may well follow its own score, which leaves its false flags alike.
-    telling = ("fp",) if daily["model"].nunique() > 1 else ("tp", "fp")
-    (flagged, flagged_vary), (passed, passed_vary) = weights_of(*telling), weights_of("fn", "tn")
+    is_lone = len(tally.grouped_by("model").members) == 1
+    flagged, flagged_vary = weights_of(tally.is_flagged & ((tally["label"] == NEGATIVE) | is_lone))
+    passed, passed_vary = weights_of(~tally.is_flagged)
     are_light = ~flagged_vary & (passed > _MUCH_HEAVIER * np.nan_to_num(flagged))
-    is_suspect = are_light & passed_vary & (series.sum(cells["tp"] + cells["fp"]) > 0)
-    return daily[keys].iloc[series.members[is_suspect]]
+    is_suspect = are_light & passed_vary & series.any(tally.labels * tally.is_flagged > 0)
+    return tally.where(series.members[is_suspect]).frame[keys]

@@ -7,17 +7,13 @@ is not, a flag and a pass no longer mean the same there.
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from spec_metrics.analysis.estimation.estimates import Estimates
-from spec_metrics.analysis.weights.quotas import quotas_of
-from spec_metrics.analysis.weights.sampled_cells import SampledCells
-from spec_metrics.designs.evidence import Traffic
-from spec_metrics.settings.job import Settings
+from spec_metrics.designs.sampled import Sampled
+from spec_metrics.stats.binomial import Proportion
 from spec_metrics.stats.gaps import standard_error
 from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
 from spec_metrics.stats.rogan_gladen import LEAST_J
-from spec_metrics.tables.sums import ON_UNLABELLED_DAYS
 
 # Two flag rates are told apart at this level.
 _CERTAINTY = 0.999
@@ -25,66 +21,30 @@ _CERTAINTY = 0.999
 _TOLERATED_BIAS = 0.5
 
 
-def with_unlabelled_days(daily: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """`daily`, with additive columns for the traffic of days that lack their labels."""
-    design, pools_days = settings.audit_design, set(settings.reported_periods) != {"day"}
-    if not (design.samples_traffic and settings.date and pools_days):
-        return daily
-    cells = SampledCells(daily, settings).as_drawn()
-    is_bare = cells.totals.sum_beside(cells["n_labelled"]) == 0
-    if design.quotas:
-        is_bare |= _awaits_a_quota(cells)
-    return daily.assign(
-        **{bare: daily[name] * is_bare for name, bare in ON_UNLABELLED_DAYS.items()}
-    )
-
-
-def _awaits_a_quota(cells: SampledCells) -> Mask:
-    """A stratum or verdict with no label, though its share of the day's labels would be many."""
-    in_day, in_stratum = cells.totals.sum_beside, cells.sampling_strata.sum_beside
-    labelled_share = ratio(in_day(cells.audit.total), in_day(cells.traffic.total))
-    quotas = (quotas_of(cells)[name] for name in set(cells.design.quotas.values()))
-    lacking = [
-        (in_stratum(labels) == 0) & (in_stratum(rows) * labelled_share > -np.log1p(-_CERTAINTY))
-        for rows, labels in quotas
-    ]
-    return np.any(lacking, axis=0)
-
-
-def of_labelled_days(cells: SampledCells) -> SampledCells | None:
-    """The cells less the traffic of unlabelled days. None if no period has days of both kinds."""
-    frame = cells.frame
-    if ON_UNLABELLED_DAYS["n_rows"] not in frame:
+def of_labelled_days(periods: Sampled) -> Sampled | None:
+    """Less the traffic that `lacks_labels`. None if no period has days of both kinds."""
+    if "lacks_labels" not in periods:
         return None
-    is_mixed = (
-        cells.sampling_strata.sum_beside(cells["n_rows"] - cells[ON_UNLABELLED_DAYS["n_rows"]]) > 0
-    )
-    if not (cells[ON_UNLABELLED_DAYS["n_rows"]] * is_mixed).any():
-        return None
-    return cells.assign(
-        **{n: frame[n] - frame[bare] * is_mixed for n, bare in ON_UNLABELLED_DAYS.items()}
-    )
+    rows, lacks_labels = periods["n_rows"], periods["lacks_labels"]
+    is_left_out = lacks_labels & (periods.sampling_strata.sum_beside(rows * ~lacks_labels) > 0)
+    return periods.assign(n_rows=rows * ~is_left_out) if (rows * is_left_out).any() else None
 
 
-def flag_rate_differs(whole: Traffic, labelled: Traffic, design_effect: Floats) -> Mask:
-    q, bare = whole.flag_rate.value, whole.total - labelled.total
-    variance = design_effect * q * (1 - q) * ratio(bare, whole.total * labelled.total)
-    return np.abs(q - labelled.flag_rate.value) > z_score(_CERTAINTY) * np.sqrt(variance)
+def flag_rate_differs(whole: Proportion, labelled: Proportion, design_effect: Floats) -> Mask:
+    q, bare = whole.value, whole.n - labelled.n
+    variance = design_effect * q * (1 - q) * ratio(bare, whole.n * labelled.n)
+    return np.abs(q - labelled.value) > z_score(_CERTAINTY) * np.sqrt(variance)
 
 
 def allowing_for_change(
-    whole: Estimates,
-    labelled: Estimates,
-    traffic: tuple[Traffic, Traffic],
-    differs: Mask,
-    confidence: float,
+    whole: Estimates, labelled: Estimates, share: Floats, differs: Mask, confidence: float
 ) -> Estimates:
     """`whole`, but where the change could bias its prevalence, the unlabelled days are unaudited.
 
-    `traffic` is that of all days, and that of the labelled days. `differs` is of their flag rates.
+    The labelled days have that `share` of the traffic. `differs` is of their flag rate.
     """
     matters = differs & _could_be_biased(whole, labelled, confidence)
-    known = np.where(matters, ratio(traffic[1].total, traffic[0].total), 1)
+    known = np.where(matters, share, 1)
     rates = {
         name: rate.unless(differs, rate.covering(labelled.rates[name])).unless(
             matters, labelled.rates[name]

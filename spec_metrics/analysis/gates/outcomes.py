@@ -11,14 +11,14 @@ from spec_metrics.rates import RATES
 from spec_metrics.settings.fields import IntervalMethod, name_key
 from spec_metrics.settings.gates import GATED_COUNTS, Gate
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.discoveries import discoveries
+from spec_metrics.stats.gaps import discoveries
 from spec_metrics.stats.grouping import Grouping, positions_in
 from spec_metrics.stats.interval import Floats, Interval, Mask
 from spec_metrics.tables.alerts import FAIL, INCONCLUSIVE, PASS
 from spec_metrics.tables.columns import TOTAL, Table
+from spec_metrics.tables.counts import CONFUSION
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS, UNTRUSTED
-from spec_metrics.tables.sums import CONFUSION
 
 # No stratum's name has a space.
 CHANGE = "change "

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.cells.cells import Cells
-from spec_metrics.analysis.cells.periods import Spans
+from spec_metrics.analysis.estimation.estimates import first_of
+from spec_metrics.analysis.estimation.periods import Periods
+from spec_metrics.designs.random import Random
 from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
@@ -14,17 +15,18 @@ from spec_metrics.stats.grouping import Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Interval
 from spec_metrics.stats.weighting import Weights, share
 from spec_metrics.tables.agreement import AGREEMENT, ANNOTATOR, EVERYONE, JUDGE
+from spec_metrics.tally.tally import Tally
 
 
 def build_agreement(
-    daily: pd.DataFrame | None, settings: Settings, window: Window, run_id: str, spans: Spans
+    daily: pd.DataFrame | None, settings: Settings, window: Window, run_id: str, spans: Periods
 ) -> pd.DataFrame:
     """For each period and failure type: all annotators, each of them, and each judge."""
     names = [column.name for column in AGREEMENT.columns()]
     if daily is None or daily.empty:
         return pd.DataFrame(columns=names)
-    cells = Cells(daily, settings)
-    frames = [cells.in_periods(own).frame.assign(period=period) for period, own in spans.items()]
+    tally = Tally.of(daily, settings.breakdown, sums=["n_items"])
+    frames = [tally.in_periods(own).frame.assign(period=period) for period, own in spans.items()]
     votes = pd.concat(frames, ignore_index=True)
     is_judge = votes["role"] == JUDGE
     votes = votes.assign(is_judge=is_judge, name=votes["annotator"].mask(is_judge, votes["model"]))
@@ -91,9 +93,7 @@ def _figures(votes: pd.DataFrame, groups: Grouping, settings: Settings) -> dict[
         "clustered": np.full(len(of_all), bool(settings.cluster)),
         "one_class": np.any([rate.undefined & applies for rate, applies in rates.values()], axis=0),
         "audit_only": np.full(
-            len(of_all), not settings.audit_design.ignores_verdict or bool(settings.stratified_by)
+            len(of_all), settings.design != Random.name or bool(settings.stratified_by)
         ),
     }
-    return columns | {
-        "status": np.select(list(statuses.values()), list(statuses), "ok").astype(object)
-    }
+    return columns | {"status": first_of(statuses)}

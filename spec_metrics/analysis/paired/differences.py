@@ -2,29 +2,35 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.estimation.estimates import first_of
+from spec_metrics.analysis.estimation.rollup import keys_of
+from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.analysis.paired.contrasts import PairedGroups
 from spec_metrics.analysis.paired.verdicts import verdicts
-from spec_metrics.analysis.weights.day_weights import weighted_by_day
-from spec_metrics.analysis.weights.label_weights import label_weights
-from spec_metrics.analysis.weights.quotas import Factors
-from spec_metrics.analysis.weights.sampled_cells import SampledCells
+from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import counted
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
-from spec_metrics.stats.interval import Floats
+from spec_metrics.stats.grouping import positions_in
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.strata import Level
-from spec_metrics.tables.sums import CONFUSION
+from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tally.counts import OF_OTHER_TYPE
+from spec_metrics.tally.scale import MISSING, NEGATIVE, NO_DOUBT, POSITIVE
 
 
 def judged_by_both(pairs: pd.DataFrame) -> pd.Series:
-    return (pairs["first"] >= 0) & (pairs["second"] >= 0)
+    return (pairs["flag_first"] >= 0) & (pairs["flag_second"] >= 0)
+
+
+def has_conflict(pairs: pd.DataFrame) -> pd.Series:
+    """Whether the models' rows of the items have different labels."""
+    return (pairs["label"] < 0) & ((pairs["label_first"] >= 0) | (pairs["label_second"] >= 0))
 
 
 def pair_cautions(pairs: pd.DataFrame) -> list[str]:
@@ -34,14 +40,14 @@ def pair_cautions(pairs: pd.DataFrame) -> list[str]:
     def most(counts: pd.Series) -> int:
         return counts.groupby(pairs["pair"]).sum().max()
 
-    if n_without_id := most(pairs["n_without_id"]):
+    if n_without_id := most(pairs["n_rows"] * ~pairs["has_key"]):
         warnings.append(f"Left out: {counted(n_without_id, 'row')} with no id to pair it by.")
-    if n_lone := most(pairs["n_items"] * ~both):
+    if n_lone := most(pairs["n_items"] * (pairs["has_key"] & ~both)):
         warnings.append(
             f"Left out: {counted(n_lone, 'item')} on which one of the two models has no verdict, "
             "or several that conflict."
         )
-    if n_conflicts := most(pairs["n_items"] * (both & (pairs["has_conflict"] == 1))):
+    if n_conflicts := most(pairs["n_items"] * (both & has_conflict(pairs))):
         warnings.append(
             f"Counted as unlabelled: {counted(n_conflicts, 'item')} labelled differently on the "
             "two models' rows. If `id` names different items for each model, they cannot be paired."
@@ -59,91 +65,65 @@ def build_differences(
     """`pairs` is as `collect_pairs` gives it. `metrics` tells where the design does not fit."""
     strata, named = settings.breakdown, list(combinations(names, 2))
     misfits = metrics[metrics["rates_status"] == "design_mismatch"]
+    in_metrics = strata.names_in(METRICS)
+    renamed = {in_metrics[name]: own for name, own in strata.names_in(DIFFERENCES).items()}
     frames = []
     for number, own in pairs[judged_by_both(pairs)].groupby("pair"):
-        own = _weighted(own.sort_values(list(own.columns), ignore_index=True), settings)
-        own = _with_each_tag(own) if settings.failure_tags else own
-        first, second = named[number]
+        items, (first, second) = _weighed(own, settings), named[number]
         theirs = misfits[misfits["model"].isin([first, second])]
-        frames += [
-            _level(own, level, theirs, settings).assign(first=first, second=second)
-            for level in strata.levels
-        ]
+        for level in strata.levels:
+            groups = items.split(items.totals, level)
+            keys = pd.DataFrame(keys_of(items, groups, level)).loc[:, "failure_type":]
+            is_misfit = positions_in(theirs[keys.columns], keys) >= 0
+            figures = _figures(PairedGroups(items, groups, settings.method), is_misfit)
+            frames.append(
+                keys.rename(columns=renamed).assign(first=first, second=second, **figures)
+            )
     frame = pd.concat(frames, ignore_index=True).assign(confidence=settings.confidence)
     frame["verdict"] = verdicts(frame, settings.confidence, margin)
     return frame[[column.name for column in DIFFERENCES.columns(strata)]]
 
 
-def _weighted(pairs: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """The paired items are weighted as the traffic of one model, whose flag is the drawn one."""
-    strata = settings.breakdown
-    keys = ["failure_type", *strata.stratum_keys]
-    positive, negative = pairs["is_failure"] == 1, pairs["is_failure"] == 0
-    drawn, n = pairs["drawn_flagged"] == 1, pairs["n_items"]
-    kinds = (positive & drawn, positive & ~drawn, negative & drawn, negative & ~drawn)
-    masks = dict(zip(CONFUSION, kinds, strict=True))
-    counted_as = masks | {"n_flagged": drawn, "n_passed": ~drawn, "n_rows": True}
-    counted_as["n_labelled"] = positive | negative
-    days = Grouping.by(*(codes_of(pairs[key]) for key in ("day", *keys)))
-    counts = {name: days.sum(n * mask) for name, mask in counted_as.items()}
-    daily = pairs[["day", *keys]].iloc[days.members].assign(model="", **counts)
-    as_one_model = settings.model_copy(update={"flagged_by": None, "failure_tags": None})
-    daily, of_day = weighted_by_day(daily, as_one_model)
-    places = Grouping.by(*(codes_of(pairs[key]) for key in keys))
-    cells = SampledCells(daily.assign(day=None), as_one_model).in_periods([None])
-
-    def of_pairs(factors: Factors, cell: np.ndarray) -> Floats:
-        return np.sum([factors[name, False][cell] * mask for name, mask in masks.items()], axis=0)
-
-    if not settings.audit_design.has_given_weights:
-        mean, by_day = (of_pairs(f, places.ids) for f in label_weights(cells))
-        factor = of_pairs(of_day, days.ids) * by_day if of_day else mean
-        pairs = pairs.assign(weight=n * factor, squares=n * factor**2)
-    sampled = Grouping.by(
-        cells.sampling_strata.ids[places.ids],
-        (drawn & cells.design.has_quota_by_verdict).to_numpy(int),
+def _weighed(pairs: pd.DataFrame, settings: Settings) -> Sampled:
+    """The paired items, weighed as the traffic of one model whose flag is the driver's."""
+    is_labelled, n = pairs["label"] >= 0, pairs["n_items"]
+    kept = [
+        key
+        for key in ("failure_type", *settings.breakdown.stratum_keys, CLUSTER_KEY)
+        if key in pairs
+    ]
+    entries = pairs[kept].assign(
+        day=pairs["day_driver"],
+        model="",
+        verdict=pairs["flag_driver"].clip(lower=NEGATIVE),
+        label=pairs["label"].where(is_labelled, MISSING),
+        doubt=NO_DOUBT,
+        first=pairs["flag_first"] == POSITIVE,
+        second=pairs["flag_second"] == POSITIVE,
+        n_rows=n,
+        n_labels=n * is_labelled,
     )
-    has_positives, has_negatives = (sampled.sum_beside(mask) > 0 for mask in (positive, negative))
-    return pairs.assign(
-        is_positive=positive,
-        is_negative=negative,
-        is_labelled=positive | negative,
-        is_audited=cells.design.has_enough(has_positives, has_negatives),
-    )
-
-
-def _with_each_tag(pairs: pd.DataFrame) -> pd.DataFrame:
-    """For one type, a failure of another type is in neither class."""
-    tags = [set(json.loads(text)) for text in pairs["tags"]]
-    copies = (
-        pairs.assign(
-            failure_type=kind,
-            is_positive=pairs["is_positive"] & np.array([kind in t for t in tags]),
-        )
-        for kind in sorted(set().union(*tags))
-    )
-    return pd.concat([pairs, *copies], ignore_index=True)
-
-
-def _level(
-    pairs: pd.DataFrame, level: Level, misfits: pd.DataFrame, settings: Settings
-) -> pd.DataFrame:
-    strata = settings.breakdown
-    keys = ["failure_type", *(strata.key_of[name] for name in level)]
-    groups = Grouping.by(*(codes_of(pairs[key]) for key in keys))
-    own = pairs[keys].iloc[groups.members]
-    stratum_by, in_metrics = strata.stratum_by(level), strata.names_in(METRICS)
-    misfits = misfits[misfits["stratum_by"] == stratum_by]
-    is_misfit = positions_in(misfits[["failure_type", *map(in_metrics.get, level)]], own) >= 0
-    columns = {"failure_type": own["failure_type"].to_numpy(), "stratum_by": stratum_by}
-    for key, name in strata.keys_to(DIFFERENCES).items():
-        columns[name] = own[key].to_numpy() if key in keys else None
-    return pd.DataFrame(columns | _figures(PairedGroups(pairs, groups, settings), is_misfit))
+    if "products" in pairs:
+        # The mean of two rows' weights is right whether they share one draw or had one each.
+        squares = pairs["squares_first"] + pairs["squares_second"] + 2 * pairs["products"]
+        entries["weight"] = (pairs["weight_first"] + pairs["weight_second"]) / 2 * is_labelled
+        entries["weight_squared"] = squares / 4 * is_labelled
+    if "tags_first" in pairs:
+        lists = pairs.filter(like="tags_").fillna("[]").to_numpy()
+        entries["tags"] = [json.dumps([t for own in row for t in json.loads(own)]) for row in lists]
+    days = replace(settings.method, driver=None).by_day(tally_of(entries, settings))
+    items = settings.audit_design.weigh(days.as_one_period())
+    spoken_for = settings.audit_design.spoken_for(items, items.sampling_strata)
+    return items.assign(is_audited=spoken_for[items.verdict, items.sampling_strata.ids])
 
 
 def _figures(paired: PairedGroups, is_misfit: np.ndarray) -> dict[str, np.ndarray]:
-    s = paired.contrast(paired["is_positive"])
-    specificity = paired.contrast(paired["is_negative"]).complement()
+    items = paired.items
+    positive, negative = items["label"] == POSITIVE, items["label"] == NEGATIVE
+    if OF_OTHER_TYPE in items:
+        # For one type, a failure of another type is in neither class.
+        positive &= ~items[OF_OTHER_TYPE]
+    s, specificity = paired.contrast(positive), paired.contrast(negative).complement()
     columns: dict[str, np.ndarray] = {}
     for rate, contrast in zip(COMPARED_RATES, (s, specificity), strict=True):
         columns |= {
@@ -155,22 +135,18 @@ def _figures(paired: PairedGroups, is_misfit: np.ndarray) -> dict[str, np.ndarra
             f"{rate}_p_value": contrast.p_value,
         }
     counted_items = {
-        "n_items": np.ones(len(paired.pairs), dtype=bool),
-        "n_disagreements": paired["first"] != paired["second"],
-        "n_positives": paired["is_positive"],
-        "n_negatives": paired["is_negative"],
+        "n_items": np.ones(len(items), dtype=bool),
+        "n_disagreements": items["first"] != items["second"],
+        "n_positives": positive,
+        "n_negatives": negative,
     }
     counts = {name: paired.count(mask).astype("int64") for name, mask in counted_items.items()}
     statuses = {
-        "no_labels": paired.count(paired["is_labelled"]) == 0,
+        "no_labels": paired.count(items.is_audit) == 0,
         "design_mismatch": is_misfit,
         "no_positives": counts["n_positives"] == 0,
         "no_negatives": counts["n_negatives"] == 0,
         "partly_audited": paired.is_partly_audited,
-        "few_clusters": paired.has_few_clusters,
+        "few_clusters": paired.has_few_clusters(positive, negative),
     }
-    return {
-        **columns,
-        **counts,
-        "status": np.select(list(statuses.values()), list(statuses), "ok").astype(object),
-    }
+    return {**columns, **counts, "status": first_of(statuses)}

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.estimation.estimates import first_of
 from spec_metrics.analysis.ranks import Contest, ranked
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.discoveries import discoveries
-from spec_metrics.stats.gaps import Gap
+from spec_metrics.stats.gaps import Gap, discoveries
 from spec_metrics.stats.grouping import Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Interval, Mask, norm
 from spec_metrics.tables.columns import TOTAL
@@ -41,7 +41,7 @@ def verdicts(differences: pd.DataFrame, confidence: float, margin: float | None)
         "better": up & (net > 0),
         "worse": down & (net < 0),
     }
-    return np.select(list(cases.values()), list(cases), "cannot_tell").astype(object)
+    return first_of(cases, "cannot_tell")
 
 
 def ranking(

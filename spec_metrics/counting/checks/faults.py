@@ -6,7 +6,7 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.checks.profile import commonest
 from spec_metrics.counting.rows.nested import reach_into_json, sql_name
-from spec_metrics.counting.rows.outcomes import INVALID, trimmed
+from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import GREATEST_WEIGHT, LEAST_WEIGHT
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown
@@ -14,7 +14,8 @@ from spec_metrics.formatting import percent
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.sums import CONFUSION
+from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tally.scale import INVALID
 
 # Standard errors.
 _MOST_ERRORS = 4

@@ -16,7 +16,7 @@ from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.sums import CONFUSION
+from spec_metrics.tables.counts import CONFUSION
 
 _ANSWER = re.compile(
     r"(?!.*(judg|grad|eval|raw|reason|verdict|error|gold|ref|expected|correct|truth|target))"

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 from spec_metrics.counting.checks.profile import some_items
 from spec_metrics.counting.checks.unset_id import shares_its_labels
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import MISSING, is_flagged
+from spec_metrics.counting.rows.outcomes import is_flagged
 from spec_metrics.counting.rows.reading import unknown_driver
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.counting.rows.standard import Rows
@@ -16,6 +16,7 @@ from spec_metrics.formatting import percent
 from spec_metrics.settings.duplicates import CHOICES
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
+from spec_metrics.tally.scale import MISSING
 
 _NOTABLE_SHARE = 0.02
 

@@ -9,12 +9,12 @@ from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import MISSING
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.counting.rows.standard import verdict_rows
 from spec_metrics.errors import shown
 from spec_metrics.settings.window import Window
+from spec_metrics.tally.scale import MISSING
 
 _MOST_VALUES = 5
 _MOST_QUOTED = 10

@@ -5,12 +5,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_of
-from spec_metrics.counting.rows.outcomes import MISSING, NEGATIVE, POSITIVE
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.sums import CONFUSION
+from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE
 
 _ITEM = ["column", "item", "day", "failure_type"]
 # So many repeats, or this share of the labels, move no figure.

@@ -6,11 +6,12 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys, id_like
-from spec_metrics.counting.rows.outcomes import MISSING, trimmed
+from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.errors import counted, listed
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
+from spec_metrics.tally.scale import MISSING
 
 WHICH_KIND = (
     "Set `audit_kind: labels` to join its labels to the source's verdicts on `id`, or "

@@ -8,11 +8,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import AWAITED, MISSING, SKIPPED, trimmed
+from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
+from spec_metrics.tally.scale import AWAITED, MISSING, SKIPPED
 
 
 def left_blank(queue: pd.DataFrame, rows: Rows, source: Reader) -> pd.DataFrame:

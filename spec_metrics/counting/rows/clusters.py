@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.outcomes import MISSING
-from spec_metrics.tables.cluster_counts import CLUSTER_KEY, NO_CLUSTER
+from spec_metrics.tables.tally import CLUSTER_KEY, NO_CLUSTER
+from spec_metrics.tally.scale import MISSING
 
 
 def cluster_number(values: Sequence[Column]) -> Column:

@@ -8,18 +8,12 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys, id_like
-from spec_metrics.counting.rows.outcomes import (
-    INVALID,
-    MISSING,
-    NEGATIVE,
-    grade_ends,
-    trimmed,
-    with_grade_ends,
-)
+from spec_metrics.counting.rows.outcomes import grade_ends, trimmed, with_grade_ends
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id, settled
 from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.fields import folded
+from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE
 
 # A larger audit could exhaust the driver as a broadcast, so Spark is left to choose.
 _MOST_BROADCAST = 2_000_000

@@ -18,10 +18,7 @@ from spec_metrics.settings.outcome import (
     Threshold,
     Vocabulary,
 )
-
-NEGATIVE, POSITIVE, MISSING, INVALID = 0, 1, 2, 3
-# Why a row that was meant to have a label has none that is sure. Other rows' `doubt` is NULL.
-TIED, SKIPPED, AWAITED = 0, 1, 2
+from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE, POSITIVE
 
 _COMPARISONS: dict[str, Callable[[Column, Column], Column]] = {
     ">=": operator.ge,

@@ -14,7 +14,6 @@ from spec_metrics.counting.rows.clusters import cluster_number
 from spec_metrics.counting.rows.days import day_of, in_window, order_in_time
 from spec_metrics.counting.rows.ids import id_keys, id_of
 from spec_metrics.counting.rows.outcomes import (
-    POSITIVE,
     as_double,
     is_flagged,
     outcome_state,
@@ -29,8 +28,9 @@ from spec_metrics.settings.duplicates import ANNOTATION_ID, Latest
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tally.scale import POSITIVE
 
 Part = dict[str, Column]
 
@@ -186,7 +186,7 @@ class Reader:
         return parts
 
     def weight(self) -> Part:
-        if not self.settings.audit_design.has_given_weights:
+        if not self.settings.weight_column:
             return {}
         return {"weight": as_double(self.schema.find("weight", self.settings.weight))}
 

@@ -9,7 +9,7 @@ from spec_metrics.errors import InputError, listed, shown
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import REFERENCE_SET
-from spec_metrics.tables.sums import SUMS
+from spec_metrics.tables.tally import OF_TRAFFIC
 
 # A judge is not thought too good to be true on fewer labels.
 _TELLING_LABELS = 10
@@ -79,8 +79,8 @@ def doubts_of_reference(
 
 
 def as_reference(labels: pd.DataFrame, traffic: pd.DataFrame) -> pd.DataFrame:
-    """The audit's cells with no traffic."""
-    labels = labels.assign(**{n: 0 for n in labels if n in SUMS and SUMS[n].of == "traffic"})
+    """The audit's entries with no traffic."""
+    labels = labels.assign(**{name: 0 for name in OF_TRAFFIC if name in labels})
     for key in ("model", "failure_type"):
         in_audit, in_source = (sorted(set(cells[key]), key=str) for cells in (labels, traffic))
         if in_audit and not set(in_audit) & set(in_source):

@@ -9,18 +9,11 @@ from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import (
-    MISSING,
-    NEGATIVE,
-    POSITIVE,
-    TIED,
-    grade_ends,
-    is_flagged,
-    trimmed,
-)
+from spec_metrics.counting.rows.outcomes import grade_ends, is_flagged, trimmed
 from spec_metrics.counting.rows.votes import differs, has_say, vote_on, with_agreement
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.cluster_counts import CLUSTER_KEY
+from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE, TIED
 
 # What is known of a row only matters once it is in the audit.
 _DETAILS = ("score", "weight", "tags", "latest", "drawn_flagged", "voter", "voted_at")

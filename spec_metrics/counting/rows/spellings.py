@@ -42,7 +42,7 @@ class Spellings:
         found = {key: _in_order(cells, key) for key in self._keys if key in cells}
         if "tags" in cells:
             tagged = cells[cells["tags"].notna()]
-            tags = tagged.assign(tags=tagged["tags"].map(json.loads), n_rows=tagged["n_labelled"])
+            tags = tagged.assign(tags=tagged["tags"].map(json.loads), n_rows=tagged["n_labels"])
             found["failure_type"] = _in_order(tags.explode("tags"), "tags")
         n_known = sum(map(len, self.changes.values()))
         for key, names in found.items():

@@ -17,7 +17,7 @@ from spec_metrics.counting.rows.audit_kind import has_ids, named_as_labels
 from spec_metrics.counting.rows.clusters import with_own_clusters
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.labels import LabelTable
-from spec_metrics.counting.rows.outcomes import MISSING, is_flagged, trimmed, with_grade_ends
+from spec_metrics.counting.rows.outcomes import is_flagged, trimmed, with_grade_ends
 from spec_metrics.counting.rows.reading import Part, Reader
 from spec_metrics.counting.rows.repeats import (
     collapsed,
@@ -30,8 +30,9 @@ from spec_metrics.counting.rows.votes import differs
 from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import ANY_TYPE, REFERENCE_SET
+from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tally.scale import MISSING
 
 _MOST_NAMES = 100_000
 

@@ -7,10 +7,10 @@ from functools import reduce
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.outcomes import MISSING, NEGATIVE, POSITIVE
 from spec_metrics.engine.sail.expressions import concatenated
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
+from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE
 
 
 def vote_on(

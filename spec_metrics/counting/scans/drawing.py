@@ -10,15 +10,16 @@ from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import AWAITED, MISSING, POSITIVE, is_flagged, trimmed
+from spec_metrics.counting.rows.outcomes import is_flagged, trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
-from spec_metrics.engine.sail.expressions import sortable
+from spec_metrics.engine.sail.expressions import least, sortable
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.cluster_counts import CLUSTER_KEY
 from spec_metrics.tables.counts import MOST_CELLS
+from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tally.scale import AWAITED, MISSING, POSITIVE
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Pool:
     def cell_keys(self) -> list[str]:
         """With given weights every stratum can have a quota, whatever `stratified_by` says."""
         settings, strata = self.settings, self.settings.breakdown
-        own = strata if settings.audit_design.has_given_weights else settings.stratified_by
+        own = strata if settings.weight_column else settings.stratified_by
         keys = (key for name, key in strata.key_of.items() if name in own)
         return [*self.settings.unit_keys, *keys, "is_flagged"]
 
@@ -139,9 +140,9 @@ class Pool:
             F.bool_or(is_judged).alias("is_judged"),
             F.max(F.when(label < MISSING, label)).alias("label"),
             F.bool_or(is_out).alias("is_out"),
-            _least(F.when(has_id(settings), sortable("day", *strata))).alias("first"),
+            least(F.when(has_id(settings), sortable("day", *strata))).alias("first"),
             F.count(F.lit(1)).alias("n_delivered"),
-            *([F.min(CLUSTER_KEY).alias(CLUSTER_KEY)] if settings.cluster else []),
+            *([F.min(CLUSTER_KEY).alias(CLUSTER_KEY)] if settings.draws_clusters else []),
         )
         units = units.filter(F.col("is_judged") & F.col("is_flagged").isNotNull())
         units = units.select("*", *(f"first.{key}" for key in ("day", *strata)))
@@ -155,7 +156,7 @@ class Pool:
         """A cluster counts as flagged if any of its rows is, and lies in the first of its cells."""
         own = sortable(*self.cell_keys)
         units = units.withColumn("lot", self._key())
-        if not self.settings.cluster:
+        if not self.settings.draws_clusters:
             single = {"of_cell": own, "lot_size": F.lit(1), "crosses_cells": F.lit(False)}
             return units.withColumns(single)
         number = F.col(CLUSTER_KEY).cast("string")
@@ -174,13 +175,8 @@ class Pool:
         return F.to_json(F.array(*id_keys(self.settings.id), *more))
 
     def _hash(self, purpose: str, *more: str) -> Column:
-        key = F.to_json(F.array("lot", *more)) if self.settings.cluster else self._key(*more)
+        key = F.to_json(F.array("lot", *more)) if self.settings.draws_clusters else self._key(*more)
         return F.xxhash64(F.lit(f"{purpose} {self.seed}"), key)
-
-
-def _least(struct: Column) -> Column:
-    """The same as `min`, which takes Sail thirty times as long on structs."""
-    return F.get(F.sort_array(F.collect_list(struct)), 0)
 
 
 def _tidy(text: Column) -> Column:

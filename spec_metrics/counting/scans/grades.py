@@ -3,8 +3,8 @@
 import pandas as pd
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.outcomes import MISSING
 from spec_metrics.counting.rows.standard import Rows
+from spec_metrics.tally.scale import MISSING
 
 _GREATEST_GRADE = 9999
 

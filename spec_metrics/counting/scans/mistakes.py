@@ -8,12 +8,13 @@ from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import MISSING, POSITIVE, is_flagged, trimmed
+from spec_metrics.counting.rows.outcomes import is_flagged, trimmed
 from spec_metrics.counting.rows.repeats import SHOWN
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import scoring_of
 from spec_metrics.tables.misjudged import FALSE_ALARM, MISS
+from spec_metrics.tally.scale import MISSING, POSITIVE
 
 
 def mistakes(rows: Rows, models: Iterable[str], is_dated: bool, most: int) -> pd.DataFrame:

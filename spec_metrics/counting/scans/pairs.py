@@ -1,7 +1,8 @@
-"""Two models' verdicts side by side, with one row for each item and failure type."""
+"""Two judges, or two arms, side by side on the items that they share."""
 
-import json
+import operator
 from collections.abc import Sequence
+from functools import reduce
 from itertools import combinations
 
 import pandas as pd
@@ -9,136 +10,154 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import MISSING, POSITIVE, is_flagged, trimmed
-from spec_metrics.counting.rows.repeats import has_id
+from spec_metrics.counting.rows.outcomes import is_flagged, trimmed
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
-from spec_metrics.engine.sail.expressions import sortable, stacked
+from spec_metrics.engine.sail.expressions import least, sortable, stacked
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.cluster_counts import CLUSTER_KEY, NO_CLUSTER
+from spec_metrics.tables.differences import SIDES
+from spec_metrics.tables.tally import CLUSTER_KEY, NO_CLUSTER
+from spec_metrics.tally.scale import MISSING, POSITIVE
 
 _MOST_PAIRS = 4_000_000
 
 
-def paired_items(rows: Rows, names: Sequence[str], dated_only: bool) -> DataFrame:
+def paired_items(
+    rows: Rows, side: str, names: Sequence[str], keys: Sequence[str], dated_only: bool
+) -> DataFrame:
     """A row for each item and each `pair` of `names`, numbered as `combinations` lists them.
 
-    `first` and `second` say if that model flags the item; NULL if it has no single verdict.
-    `is_failure` is NULL without a label, and where the two rows' labels conflict.
+    `side` is the cell key that has those names, and the columns `keys` name an item. The `first`,
+    the `second` and the `driver` each have a day, a flag and a label, which is NULL if there is
+    no single one. The driver is the `flagged_by` model, or else the first.
     """
     settings = rows.settings
-    ids, strata = id_keys(settings.id), settings.breakdown.stratum_keys
-    both = with_labels_apart(rows, dated_only)
-    both = both.withColumn("flag", F.when(has_id(settings), F.col("flag")))
-    model, label, flag = F.col("model"), F.col("label"), F.col("flag")
-    pairs = [
-        {"pair": number, "one": one, "other": other, "driver": settings.flagged_by or one}
-        for number, (one, other) in enumerate(combinations(names, 2))
-    ]
-    shape = "array<struct<pair:int,one:string,other:string,driver:string>>"
-    own = F.filter(
-        F.from_json(F.lit(json.dumps(pairs)), shape),
-        lambda pair: model.isin(pair["one"], pair["other"], pair["driver"]),
-    )
-    both = both.select("*", F.inline(own))
+    driver = settings.flagged_by if side == "model" else None
+    everyone = list(dict.fromkeys([*names, driver or names[0]]))
+    has_key = reduce(operator.and_, (F.col(key).isNotNull() for key in keys))
+    both = _with_labels_apart(rows, dated_only, keys).filter(F.col(side).isin(everyone))
+    both = both.withColumn("flag", F.when(has_key, F.col("flag").cast("int")))
 
-    def verdict_of(role: str) -> Column:
-        name = F.col(role)
-        if settings.on_duplicate == "error":
-            return if_agreed(F.when(model == name, flag))
-        # Each day's rows have one verdict already, and the last day's stands.
-        return F.max(F.when((model == name) & flag.isNotNull(), sortable("day", "flag")))["flag"]
+    answers = [_answer(both, F.col(side) == name, settings) for name in everyone]
+    strata = [key for key in settings.breakdown.stratum_keys if key != side]
+    totals = {field: F.array(*(own[field] for own in answers)) for field in answers[0]}
+    totals["strata"] = least(sortable(*strata))
+    totals["has_other_strata"] = _differ(strata, F.lit(True))
+    totals["is_complete"] = reduce(operator.and_, (own["flag"].isNotNull() for own in answers))
+    if CLUSTER_KEY in both.columns:
+        totals[CLUSTER_KEY] = F.coalesce(F.min(CLUSTER_KEY), F.lit(NO_CLUSTER))
+    scope = [key for key in ("model", "failure_type") if key != side]
+    items = both.groupBy(*keys, *scope).agg(*(c.alias(name) for name, c in totals.items()))
 
-    columns = {
-        "day": F.max(F.when(model == F.col("driver"), F.col("day"))),
-        "first": verdict_of("one"),
-        "second": verdict_of("other"),
-        "drawn_flagged": F.coalesce(verdict_of("driver"), F.lit(False)),
-        "is_failure": if_agreed(label == POSITIVE),
-        "has_conflict": F.coalesce(F.min(label) != F.max(label), F.lit(False)),
-        "has_two_labels": F.min(F.when(label.isNotNull(), model))
-        != F.max(F.when(label.isNotNull(), model)),
-        "n_delivered": F.count(F.when(label.isNull(), 1)),
-        "strata": F.min(sortable(*strata)),
+    pairs = list(combinations(range(len(names)), 2))
+    items = items.withColumn("pair", F.explode(F.array(*map(F.lit, range(len(pairs))))))
+    places = {
+        role: F.get(F.array(*map(F.lit, own)), F.col("pair"))
+        for role, own in zip(SIDES, zip(*pairs, strict=True), strict=True)
     }
-    if "weight" in both.columns:
-        # The mean of two rows' weights is right whether they share one draw or had one each.
-        columns["weight"] = F.sum("weight") / 2
-    if settings.cluster:
-        columns[CLUSTER_KEY] = F.min(CLUSTER_KEY)
-    if "tags" in both.columns:
-        columns["tags"] = F.array_sort(F.array_distinct(F.flatten(F.collect_list("tags"))))
-    items = both.groupBy(*ids, "failure_type", "pair").agg(
-        *(c.alias(n) for n, c in columns.items())
+    places["driver"] = F.lit(everyone.index(driver)) if driver else places["first"]
+    own = {f"{n}_{role}": F.get(n, place) for n in answers[0] for role, place in places.items()}
+    own |= {key: F.col("strata")[key] for key in strata}
+    items = items.withColumns(own | {"has_key": has_key}).drop("strata", *answers[0])
+
+    labels = [F.col(f"label_{role}") for role in places]
+    agreed = F.when(F.least(*labels) == F.greatest(*labels), F.least(*labels))
+    return items.withColumn("label", agreed)
+
+
+def collect_pairs(items: DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """The items that are alike, counted. A flag or a label is 1, 0, or -1 if missing."""
+    n_rows = F.col("n_rows_first") + F.col("n_rows_second")
+    sums = {"n_items": F.count(F.lit(1)), "n_rows": F.sum(n_rows)}
+    if "weight_first" in items.columns:
+        first, second = (F.coalesce(f"weight_{side}", F.lit(0.0)) for side in SIDES)
+        terms = {"weight_first": first, "weight_second": second, "products": first * second}
+        terms |= {"squares_first": first * first, "squares_second": second * second}
+        sums |= {name: exact_sum(term) for name, term in terms.items()}
+    alike = (
+        F.coalesce(n, F.lit(-1)).alias(n) if n.startswith(("flag", "label")) else n
+        for n in items.columns
+        if n not in keys and not n.startswith(("n_rows", "weight"))
     )
-    return items.select("*", *(f"strata.{key}" for key in strata)).drop("strata")
-
-
-def collect_pairs(items: DataFrame, settings: Settings) -> pd.DataFrame:
-    """The items counted by cell, verdicts and label. A flag or label is 1, 0, or -1 if missing."""
-    states = ("first", "second", "drawn_flagged", "is_failure", "has_conflict", "has_two_labels")
-    keys = [F.col(key) for key in ("pair", "day", "failure_type", *settings.breakdown.stratum_keys)]
-    keys += [F.coalesce(F.col(name).cast("int"), F.lit(-1)).alias(name) for name in states]
-    keys += [F.to_json("tags").alias("tags")] if "tags" in items.columns else []
-    if settings.cluster:
-        keys.append(F.coalesce(F.col(CLUSTER_KEY), F.lit(NO_CLUSTER)).alias(CLUSTER_KEY))
-    sums = [
-        F.count(F.when(has_id(settings), 1)).alias("n_items"),
-        F.sum(F.when(~has_id(settings), F.col("n_delivered")).otherwise(0)).alias("n_without_id"),
-    ]
-    if "weight" in items.columns:
-        weight = F.col("weight")
-        sums += [exact_sum(weight).alias("weight"), exact_sum(weight * weight).alias("squares")]
-    return collected(items.groupBy(*keys).agg(*sums))
-
-
-def collected(counts: DataFrame) -> pd.DataFrame:
+    counts = items.filter(n_rows > 0).groupBy(*alike).agg(*(c.alias(n) for n, c in sums.items()))
     pairs: pd.DataFrame = counts.limit(_MOST_PAIRS + 1).toPandas()
     if len(pairs) > _MOST_PAIRS:
         raise InputError(
             f"The paired verdicts make more than {_MOST_PAIRS:,} counts (day x failure type x "
             "strata x verdicts), which is the limit. Name fewer `strata`, or compare fewer days."
         )
-    return pairs
+    # Weights then add up in the same order on any partitioning.
+    return pairs.sort_values(list(pairs.columns), ignore_index=True)
 
 
 def disagreeing(items: DataFrame, settings: Settings, names: list[str]) -> DataFrame:
     """Labelled items first. `names` are for the id columns, and then for the strata."""
     ids, strata = id_keys(settings.id), settings.breakdown.stratum_keys
-    first, is_failure = F.col("first"), F.col("is_failure")
-    differing = items.filter(first != F.col("second"))
+    first, second, is_failure = (
+        F.col(n) == POSITIVE for n in ("flag_first", "flag_second", "label")
+    )
     own = [F.col(key).alias(name) for key, name in zip([*ids, *strata], names, strict=True)]
-    return differing.orderBy(is_failure.isNull(), "failure_type", *ids).select(
-        *own[: len(ids)],
-        "failure_type",
-        *own[len(ids) :],
-        first.alias("first_flagged"),
-        F.col("second").alias("second_flagged"),
-        is_failure,
-        F.when(first == is_failure, "first").when(first != is_failure, "second").alias("correct"),
+    return (
+        items.filter(first != second)
+        .orderBy(is_failure.isNull(), "failure_type", *ids)
+        .select(
+            *own[: len(ids)],
+            "failure_type",
+            *own[len(ids) :],
+            first.alias("first_flagged"),
+            second.alias("second_flagged"),
+            is_failure.alias("is_failure"),
+            F.when(first == is_failure, "first")
+            .when(first != is_failure, "second")
+            .alias("correct"),
+        )
     )
 
 
-def with_labels_apart(rows: Rows, dated_only: bool, *carried: str) -> DataFrame:
+def _answer(rows: DataFrame, is_own: Column, settings: Settings) -> dict[str, Column]:
+    """What one judge or arm has on an item, as aggregates."""
+
+    def own(value: Column | str) -> Column:
+        return F.when(is_own, F.col(value) if isinstance(value, str) else value)
+
+    flag = F.when(F.min(own("flag")) == F.max(own("flag")), F.min(own("flag")))
+    if settings.on_duplicate != "error":
+        # Each day's rows have one verdict already, and the last day's stands.
+        flag = F.max(own(F.when(F.col("flag").isNotNull(), sortable("day", "flag"))))["flag"]
+    n_rows = F.count(own(F.when(F.col("label").isNull(), 1)))
+    answer = {"flag": flag, "n_rows": n_rows, "is_repeated": n_rows > 1}
+    if ids := [key for key in id_keys(settings.id) if key in rows.columns]:
+        answer["is_repeated"] = _differ(ids, is_own)
+    return answer | {
+        n: F.max(own(n)) for n in ("day", "label", "weight", "tags") if n in rows.columns
+    }
+
+
+def _differ(columns: Sequence[str], rows: Column) -> Column:
+    """An aggregate: whether these rows differ in the columns. Hashes compare far more quickly."""
+    texts = (F.coalesce(F.col(name).cast("string"), F.lit("")) for name in columns)
+    number = F.when(rows, F.xxhash64(F.lit(""), *texts))
+    return F.min(number) != F.max(number)
+
+
+def _with_labels_apart(rows: Rows, dated_only: bool, keys: Sequence[str]) -> DataFrame:
     """Every row without its label, and then the labels that count. Names are trimmed."""
-    settings, verdict = rows.settings, F.col("verdict")
+    settings, verdict, ids = rows.settings, F.col("verdict"), id_keys(rows.settings.id)
     flag = is_flagged(verdict, settings.no_verdict)
     if settings.no_verdict == "exclude":
         flag = F.when(verdict < MISSING, flag)
-    texts = (*settings.breakdown.series_keys, *carried)
+    texts = [key for key in (*settings.breakdown.series_keys, *keys) if key not in ids]
 
     def tidy(frame: DataFrame, *optional: str) -> DataFrame:
         return frame.filter(F.col("day").isNotNull() | F.lit(not dated_only)).select(
             "day",
             *(F.when(trimmed(F.col(key)) != "", trimmed(F.col(key))).alias(key) for key in texts),
             flag.alias("flag"),
-            *(name for name in (*id_keys(settings.id), *optional) if name in frame.columns),
+            *(name for name in (*ids, *optional) if name in frame.columns),
         )
 
     labelled = tidy(rows.labelled, "label", "weight", "tags", CLUSTER_KEY)
+    if "tags" in labelled.columns:
+        labelled = labelled.withColumn("tags", F.to_json("tags"))
     return stacked(tidy(rows.each), labelled)
-
-
-def if_agreed(value: Column) -> Column:
-    return F.when(F.min(value) == F.max(value), F.min(value))

@@ -7,9 +7,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.outcomes import MISSING, POSITIVE, is_flagged
+from spec_metrics.counting.rows.outcomes import is_flagged
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
+from spec_metrics.tally.scale import MISSING, POSITIVE
 
 
 def collect_scores(rows: Rows, n_bins: int | None, most: int) -> pd.DataFrame:

@@ -5,11 +5,12 @@ from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import MISSING, is_flagged
+from spec_metrics.counting.rows.outcomes import is_flagged
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.rows.votes import differs
 from spec_metrics.errors import InputError, shown
 from spec_metrics.tables.agreement import ANNOTATOR, EVERYONE, JUDGE, MOST_VOTE_CELLS, VOTE_KEYS
+from spec_metrics.tally.scale import MISSING
 
 
 def collect_votes(rows: Rows) -> pd.DataFrame:

@@ -73,3 +73,8 @@ def float_text(number: str) -> str:
         f"THEN concat({sign}, {mantissa}, 'E', CAST({exponent} AS string)) "
         f"ELSE replace({text}, 'inf', 'Infinity') END"
     )
+
+
+def least(struct: Column) -> Column:
+    """The aggregate `min`, which takes Sail thirty times as long on structs."""
+    return F.get(F.sort_array(F.collect_list(struct)), 0)

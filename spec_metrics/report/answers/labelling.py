@@ -76,8 +76,7 @@ def _to_narrow(view: View, draw: pd.DataFrame) -> Advice:
     if not budget:
         return Advice("No row with a verdict is left to label, so only new rows could say more.")
     kinds = [f"{draw[kind].sum():,.0f} {noun}" for kind, noun in _KINDS.items() if kind in draw]
-    design = view.settings.audit_design
-    if design.has_given_weights:
+    if view.settings.weight_column:
         rows = f"a fresh draw of {counted(budget, 'row')}, in place of the present labels"
     else:
         rows = counted(budget, "more row")

@@ -74,7 +74,7 @@ def date_columns(role: str, settings: Settings) -> list[str]:
 def number_columns(role: str, settings: Settings) -> list[str]:
     outcomes = [o for o in (settings.prediction, settings.label) if o.positive is None]
     names = [name for outcome in outcomes for name in outcome.names]
-    names += [settings.weight] if settings.audit_design.has_given_weights else []
+    names += [settings.weight] if settings.weight_column else []
     names += [settings.score.column] if settings.score else []
     return before_renaming(settings.query_on(role), names)
 

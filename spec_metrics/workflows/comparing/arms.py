@@ -1,25 +1,35 @@
-"""Arms of the traffic, such as two versions, by their failures."""
+"""Arms of the traffic, such as two versions, by their failures.
+
+The arm is counted as one more stratum, and is part of an item's name.
+"""
 
 import logging
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import pandas as pd
 from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
 
 from spec_metrics.analysis.differences.arms import Arms, with_shared_correction
 from spec_metrics.analysis.differences.paired_arms import paired_arms
-from spec_metrics.counting.scans.arm_pairs import collect_arm_pairs
+from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.outcomes import trimmed
+from spec_metrics.counting.rows.repeats import SHOWN, has_id
+from spec_metrics.counting.scans.pairs import collect_pairs, paired_items
 from spec_metrics.errors import InputError, counted, listed, shown
+from spec_metrics.settings.fields import folded
 from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.workflows.comparing.arm_counts import count_arms, open_arms
+from spec_metrics.tables.counts import REFERENCE_SET
 from spec_metrics.workflows.comparing.refusals import chosen
 from spec_metrics.workflows.results.comparison import Comparison
-from spec_metrics.workflows.steps.count import Counted
-from spec_metrics.workflows.steps.inputs import Inputs
+from spec_metrics.workflows.steps.clusters import with_clusters
+from spec_metrics.workflows.steps.count import Counted, count
+from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +40,7 @@ def compare_arms(
     assert goal.by
     inputs = open_arms(spark, job, frames, goal.by, goal)
     rows = count_arms(inputs, window)
-    arms = Arms(rows.finest, inputs.settings, rows.window)
+    arms = Arms(rows.tally, inputs.settings, rows.window.span)
     what = f"arms in {shown(goal.by)}"
     names = chosen(goal, arms.names, lambda name: rows.spellings.of(arms.key, name), what)
     warnings = [*rows.warnings]
@@ -44,7 +54,7 @@ def compare_arms(
         )
     if goal.paired_on and not inputs.settings.cluster:
         pairs, left_out = _paired(inputs, rows, names, goal)
-        compared, notes = paired_arms(pairs, arms)
+        compared, notes = paired_arms(pairs, names, arms)
         notes += left_out
     else:
         compared, notes = arms.compared(combinations(names, 2))
@@ -71,9 +81,13 @@ def _paired(
 ) -> tuple[pd.DataFrame, list[str]]:
     log.info("Pairing the rows of %s", listed(names))
     with spark_errors(f"pair the rows of {inputs.source.location}"):
-        pairs = collect_arm_pairs(rows.traffic, names, list(inputs.show["source"]))
+        keys, settings = list(inputs.show["source"]), inputs.settings
+        arm = settings.breakdown.stratum_keys[-1]
+        pairs = collect_pairs(
+            paired_items(rows.traffic, arm, names, keys, bool(settings.date)), keys
+        )
     setting = f"`paired_on` is {listed(goal.paired_on)}"
-    if pairs["is_repeated"].any():
+    if pairs.filter(like="is_repeated")[pairs["has_key"]].eq(True).any(axis=None):
         raise InputError(
             f"{setting}, but an arm has several rows for one such item. Add the columns that tell "
             "them apart, or set `id` to these and choose a rule in `on_duplicate`."
@@ -90,6 +104,84 @@ def _paired(
             f"`strata`, now {listed(inputs.settings.breakdown[:-1])}, only what describes the "
             "item, or leave out `paired_on`."
         )
-    n_lone = pairs["n_rows"][~pairs["is_complete"]].sum()
+    # Each row lies in a pair with every other arm.
+    n_lone = pairs["n_rows"][~pairs["is_complete"]].sum() // (len(names) - 1)
     note = f"Left out: {counted(n_lone, 'verdict')} on items that not every arm has a verdict on."
     return complete, [note] if n_lone else []
+
+
+def open_arms(
+    spark: SparkSession, job: Settings, frames: dict[str, Any], by: str, goal: CompareGoal
+) -> Inputs:
+    """The inputs, with `by` as their last stratum and the columns of `paired_on` carried along."""
+
+    def others(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for name in names if folded(name) != folded(by))
+
+    update: dict[str, Any] = {
+        "strata": (*others(job.breakdown), by),
+        "stratified_by": others(job.stratified_by),
+        "model": None if folded(job.model or "") == folded(by) else job.model,
+    }
+    inputs = open_inputs(spark, job.model_copy(update=update), **frames)
+    source, audit, settings = inputs.source_reader, inputs.audit_reader, inputs.settings
+    for setting, name in (("by", by), *(("paired_on", name) for name in goal.paired_on)):
+        source.schema.find(setting, name)
+
+    update = {}
+    if job.strata is None and source.schema.has("stratum"):
+        update["strata"] = (*others(("stratum",)), by)
+    is_named = audit is None or audit.schema.has(by)
+    if inputs.audit and not is_named and settings.audit_kind == "reference":
+        _refuse_one_reference(settings, by, goal)
+        frame = inputs.audit.frame.withColumn(by, F.lit(REFERENCE_SET))
+        inputs, is_named = replace(inputs, audit=replace(inputs.audit, frame=frame)), True
+    if is_named and settings.id:
+        update["id"] = (*others(settings.id), by)
+    carried = {f"{SHOWN}{place}": name for place, name in enumerate(goal.paired_on)}
+    inputs = replace(inputs, settings=settings.model_copy(update=update), show={"source": carried})
+    return with_clusters(inputs, arm=by)
+
+
+def count_arms(inputs: Inputs, window: Window) -> Counted:
+    try:
+        counted = count(inputs, window)
+    except InputError:
+        _refuse_ids_across_arms(inputs, window)
+        raise
+    if counted.n_duplicated:
+        _refuse_ids_across_arms(inputs, window)
+    return counted
+
+
+def _refuse_one_reference(settings: Settings, by: str, goal: CompareGoal) -> None:
+    if not goal.shared_correction:
+        raise InputError(
+            f"`by` is {shown(by)}, but the audit, which has verdicts of its own, has no such "
+            "column. Add it, so that each arm is corrected with its own labels. If you know that "
+            "the judge treats the arms alike, ask for `shared_correction`."
+        )
+    if settings.audit_design.samples_traffic:
+        raise InputError(
+            f"`design` is {settings.design!r}, but the audit has no column {shown(by)}, so its "
+            "labels are a sample of no arm. Add the column, or set `design: by_class` if they "
+            "were not picked by their verdict."
+        )
+
+
+def _refuse_ids_across_arms(inputs: Inputs, window: Window) -> None:
+    """Joined on the id alone, one arm's label would be taken for the other's too."""
+    settings, source = inputs.settings, inputs.source_reader
+    by, arm = settings.breakdown[-1], settings.breakdown.stratum_keys[-1]
+    if not settings.id or by in settings.id:
+        return
+    with spark_errors(f"count the rows of {inputs.source.location}"):
+        rows = source.select(window, [source.ids() | source.strata()]).filter(has_id(settings))
+        name = F.lower(trimmed(F.col(arm)))
+        ids = rows.groupBy(*id_keys(settings.id)).agg((F.min(name) != F.max(name)).alias("spans"))
+        is_ambiguous = not ids.filter("spans").isEmpty()
+    if is_ambiguous:
+        raise InputError(
+            f"`id` is {listed(settings.id)}, and several arms have the same ids, but the audit has "
+            f"no column {shown(by)}. Add it, to say which arm's answer each label is for."
+        ) from None

@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 from pyspark.sql import SparkSession
 
-from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.analysis.paired.differences import (
     build_differences,
+    has_conflict,
     judged_by_both,
     pair_cautions,
 )
@@ -40,14 +41,14 @@ def compare_judges(
     models = sorted(rows.daily["model"].dropna().unique())
     names = chosen(goal, models, lambda name: rows.spellings.of("model", name), "models")
     _refuse_unpairable(rows, settings)
-    whole_window = settings.as_one_period()
-    metrics, mismatches = build_metrics(rows.finest, whole_window, rows.window, run_id="")
+    metrics, mismatches = pooled(rows.tally, settings.method, rows.window.span)
 
     log.info("Pairing the verdicts of %s", listed(names))
     listing, differing = pd.DataFrame(), None
     with spark_errors(f"pair the rows of {inputs.source.location}"):
-        items = paired_items(rows.rows, names, bool(settings.date) and not rows.is_timeless)
-        pairs = collect_pairs(items, settings)
+        ids, is_dated = id_keys(settings.id), bool(settings.date) and not rows.is_timeless
+        items = paired_items(rows.rows, "model", names, ids, is_dated)
+        pairs = collect_pairs(items, ids)
         _refuse_other_answers(pairs, names, settings)
         if goal.names:
             columns = item_names(DISAGREEMENTS, settings.id, settings.breakdown)
@@ -88,9 +89,8 @@ def _refuse_other_answers(pairs: pd.DataFrame, names: list[str], settings: Setti
             f"Name columns that are equal for both. {pointer}"
         )
     for _, own in both.groupby("pair"):
-        n_twice, n_unlike = (
-            own["n_items"][own[name] == 1].sum() for name in ("has_two_labels", "has_conflict")
-        )
+        is_twice = has_conflict(own) | (own["label_first"] >= 0) & (own["label_second"] >= 0)
+        n_twice, n_unlike = own["n_items"][is_twice].sum(), own["n_items"][has_conflict(own)].sum()
         if exceeds_slips(n_unlike, n_twice):
             raise InputError(
                 f"{listed(names)} have different labels on {n_unlike:,} of "

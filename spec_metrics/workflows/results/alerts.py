@@ -1,10 +1,14 @@
 """Holding results to the gates. Nothing is written."""
 
 import datetime as dt
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 
 import pandas as pd
 
+from spec_metrics.analysis.derived import Daily, rates_from
+from spec_metrics.analysis.differences.changes import build_changes
+from spec_metrics.analysis.estimation.periods import Periods
 from spec_metrics.analysis.gates.alerts import DAYS_MISSED, build_alerts
 from spec_metrics.analysis.gates.outcomes import Figures, with_changes
 from spec_metrics.settings.job import Settings
@@ -12,10 +16,9 @@ from spec_metrics.settings.periods import ALL, span_of
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.conditions import any_of, overlapping
-from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
-from spec_metrics.workflows.results.tables import DailyTables, Tables, derived_again
+from spec_metrics.workflows.results.tables import Tables
 
 
 def alerts_of(tables: Tables, settings: Settings, date: dt.date | None) -> pd.DataFrame:
@@ -31,8 +34,7 @@ def alerts_of(tables: Tables, settings: Settings, date: dt.date | None) -> pd.Da
     is_on_change = any(gate.is_on_change for gate in settings.gates)
     changes = read(CHANGES, where, strata) if is_on_change else pd.DataFrame()
     writers = {run: own for run in metrics["run_id"].unique() if (own := tables.settings_of(run))}
-    cells = tables.cells(_days_behind(metrics, writers.values(), day), writers.values())
-    fingerprints = tables.runs.set_index("run_id")["fingerprint"]
+    days = _days_behind(metrics, writers.values(), day)
     results: dict[str, Figures | str] = {}
     for period in periods:
         rows = _holding(metrics, period, day)
@@ -44,9 +46,9 @@ def alerts_of(tables: Tables, settings: Settings, date: dt.date | None) -> pd.Da
         elif writers[run_id].strata != tables.settings.strata:
             results[period] = f"The {result} has other `strata` than the last run. Run it again."
         else:
-            fitting = {t: c[c["fingerprint"] == fingerprints[run_id]] for t, c in cells.items()}
-            results[period] = _figures(rows, changes, writers[run_id], fitting)
-    daily = cells[COUNTS]
+            daily_of = cache(partial(tables.daily, days, run_id, {*rows["failure_type"].dropna()}))
+            results[period] = _figures(rows, changes, writers[run_id], daily_of)
+    daily = tables.counts(days)
     # A model that new settings leave out has not vanished.
     on_day = daily["fingerprint"][daily["day"] == day]
     daily = daily[daily["fingerprint"].isin(on_day)]
@@ -91,7 +93,7 @@ def _days_behind(
 
 
 def _figures(
-    rows: pd.DataFrame, changes: pd.DataFrame, settings: Settings, cells: DailyTables
+    rows: pd.DataFrame, changes: pd.DataFrame, settings: Settings, daily_of: Callable[[], Daily]
 ) -> Figures:
     period, start, end = rows[["period", "period_start", "period_end"]].iloc[0]
     span = Span(start, end) if pd.notna(start) else None
@@ -104,6 +106,10 @@ def _figures(
     )
 
     def derive(other: Settings) -> pd.DataFrame:
-        return with_changes(*derived_again(cells, other, window, {period: [span]}), other)
+        spans: Periods = {period: [span]}
+        metrics = rates_from(daily_of(), other, window, "", spans).metrics
+        return with_changes(
+            metrics, build_changes(daily_of().tally, other, window, "", spans), other
+        )
 
     return Figures(with_changes(rows, changes, settings), settings, derive)

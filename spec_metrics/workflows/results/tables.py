@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import datetime as dt
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
 import pandas as pd
 
-from spec_metrics.analysis.cells.cluster_cells import finest_table
-from spec_metrics.analysis.cells.periods import Spans, days_in
 from spec_metrics.analysis.curves.curves import Curves
-from spec_metrics.analysis.derived import rates_from
-from spec_metrics.analysis.differences.changes import build_changes
-from spec_metrics.analysis.nights.history import History
+from spec_metrics.analysis.derived import Daily
+from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
@@ -25,19 +22,21 @@ from spec_metrics.storage.delta.conditions import holding, within
 from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.agreement import AGREEMENT, VOTE_COUNTS
 from spec_metrics.tables.columns import Table
-from spec_metrics.tables.counts import ANY_TYPE, COUNTS
+from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
 from spec_metrics.tables.score_counts import SCORE_COUNTS
+from spec_metrics.tables.tally import TALLY
+from spec_metrics.tally.counts import counts_of
 from spec_metrics.version import __version__
-from spec_metrics.workflows.steps.daily_tables import daily_tables, stored_cells
+from spec_metrics.workflows.nights.days import History, days_in
+from spec_metrics.workflows.nights.stored_days import daily_tables, stored_tables
 from spec_metrics.workflows.steps.stored import settings_of, succeeded_runs
 
 log = logging.getLogger(__name__)
 
-DailyTables = Mapping[Table, pd.DataFrame]
 Tables: TypeAlias = "InMemory | InOutput"
 
 # The columns that tell a table's rows apart end before this one.
@@ -129,43 +128,46 @@ class InOutput:
         why = "it had no traffic" if day in history.reported else "no finished run covers it"
         return day, f"There is no stored result for {day}: {why}."
 
-    def cells(self, days: Span | None, writers: Iterable[Settings]) -> DailyTables:
+    def counts(self, days: Span | None) -> pd.DataFrame:
         """Undated cells and those of `days`, with their `fingerprint`, which may differ."""
-        tables = {table for own in (self.settings, *writers) for table in daily_tables(own)}
-        where = _on(days) if days else "day IS NULL"
-        return {
-            table: stored_cells(self.output, table, self.settings, where)
-            for table in tables - {VOTE_COUNTS}
-        }
+        return self.output.read(COUNTS, _on(days), self.settings.breakdown)
+
+    def daily(self, days: Span | None, run_id: str, types: Collection[str]) -> Daily:
+        """Undated entries and those of `days`, as far as they were counted as that run did."""
+        run = self.runs[self.runs["run_id"] == run_id].iloc[-1]
+        settings, where = (
+            settings_of(run),
+            f"fingerprint = '{run['fingerprint']}' AND ({_on(days)})",
+        )
+        tables = stored_tables(
+            self.output, {*daily_tables(settings)} - {VOTE_COUNTS}, settings, where
+        )
+        return Daily(tally_of(tables[TALLY], settings, types), tables.get(SCORE_COUNTS))
 
     def curves(self, totals: pd.DataFrame) -> Curves:
         """Of the periods in `totals`, under the last run's settings."""
         starts, ends = (totals[end].dropna() for end in ("period_start", "period_end"))
-        days = _on(Span(min(starts), max(ends))) if len(starts) else "true"
-        where = f"fingerprint = '{self.runs['fingerprint'].iloc[-1]}' AND ({days})"
-        daily, tallies = (
-            stored_cells(self.output, table, self.settings, where)
-            for table in (finest_table(self.settings), SCORE_COUNTS)
-        )
-        return Curves(daily, tallies, self.settings)
+        days = Span(min(starts), max(ends)) if len(starts) else None
+        daily = self.daily(days, self.runs["run_id"].iloc[-1], {*totals["failure_type"].dropna()})
+        return Curves(daily.tally, daily.scores, self.settings)
 
 
 @dataclass(frozen=True, eq=False)
 class InMemory:
     """What one run made. It answers as `InOutput` does, but gives all rows whatever is asked for.
 
-    `daily` has the cells behind `metrics`, whose periods may reach beyond the days of `counts`.
+    `days` has the tally behind `metrics`, whose periods may reach beyond the days of `counts`.
     """
 
     run_id: str
     settings: Settings
     frames: Mapping[Table, pd.DataFrame]
-    daily: DailyTables
+    days: Daily
     scored: Curves | None = None
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        counts = each_row_once(self.frames[COUNTS], self.settings)
+        counts = self.settings.once_each(self.frames[COUNTS])
         run = {
             "run_id": self.run_id,
             "fingerprint": "",
@@ -194,25 +196,15 @@ class InMemory:
         """Always the last day with traffic: of an earlier one, a night holds only some periods."""
         return latest_day(days_in(self.frames[COUNTS]), settings), ""
 
-    def cells(self, days: Span | None, writers: Iterable[Settings]) -> DailyTables:
-        return {table: cells.assign(fingerprint="") for table, cells in self.daily.items()}
+    def counts(self, days: Span | None) -> pd.DataFrame:
+        return counts_of(self.days.tally).assign(fingerprint="")
+
+    def daily(self, days: Span | None, run_id: str, types: Collection[str]) -> Daily:
+        return self.days
 
     def curves(self, totals: pd.DataFrame) -> Curves | None:
         return self.scored
 
 
-def derived_again(
-    cells: DailyTables, settings: Settings, window: Window, spans: Spans
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows of `metrics` and `changes` that these settings give for `spans`."""
-    metrics = rates_from(cells, settings, window, "", spans).metrics
-    return metrics, build_changes(cells[finest_table(settings)], settings, window, "", spans)
-
-
-def each_row_once(counts: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """With tags, `counts` has each row of traffic again under every type."""
-    return counts[counts["failure_type"] == ANY_TYPE] if settings.failure_tags else counts
-
-
-def _on(days: Span) -> str:
-    return f"day IS NULL OR {within('day', [days])}"
+def _on(days: Span | None) -> str:
+    return f"day IS NULL OR {within('day', [days] if days else [])}"

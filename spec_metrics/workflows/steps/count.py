@@ -1,4 +1,4 @@
-"""From the inputs to daily cells, with what was refused or left out on the way."""
+"""From the inputs to a tally, with what was refused or left out on the way."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -6,15 +6,14 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from spec_metrics.analysis.cells.cautions import cautions
-from spec_metrics.analysis.cells.cells import Cells
-from spec_metrics.analysis.cells.cluster_cells import lacking_clusters, with_traffic_apart
-from spec_metrics.analysis.cells.tags import cells_by_tag, tag_cautions
+from spec_metrics.analysis.cautions import cautions
 from spec_metrics.analysis.estimation.thin_spots import borrowed_chance_cautions
-from spec_metrics.analysis.labels.doubts import Doubts
+from spec_metrics.analysis.failure_types import tag_cautions, tag_types, tally_of
+from spec_metrics.analysis.labels.doubts import doubt_cautions
 from spec_metrics.counting.checks import faults, guesses, joins
 from spec_metrics.counting.checks.unset_id import check_unset_id
 from spec_metrics.counting.rows.blanks import left_blank, with_blanks
+from spec_metrics.counting.rows.outcomes import GRADE_ENDS
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.reference import (
     as_reference,
@@ -25,14 +24,15 @@ from spec_metrics.counting.rows.reference import (
 from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.counting.rows.standard import Rows, is_reference_set, names_in, source_rows
 from spec_metrics.counting.scans.aggregates import FOR_CHECKS
-from spec_metrics.counting.scans.cells import collect_cells, tidy_keys
+from spec_metrics.counting.scans.cells import collect_entries, tidy_keys
+from spec_metrics.counting.scans.clusters import lacking_clusters
 from spec_metrics.errors import InputError, SettingsError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.tables.cluster_counts import CLUSTER_KEY
-from spec_metrics.tables.counts import ANY_TYPE, MOST_FAILURE_TYPES
-from spec_metrics.tables.sums import AS_FAILURES, OF_PIECES
+from spec_metrics.tables.counts import MOST_FAILURE_TYPES
+from spec_metrics.tally.counts import counts_of
+from spec_metrics.tally.tally import Tally
 from spec_metrics.workflows.steps.error_codes import check_codes, check_zeros_beside_reference
 from spec_metrics.workflows.steps.inputs import Inputs
 
@@ -41,15 +41,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Counted:
-    """`daily` has one row for each of `cell_keys`. `window` has no open end if there are dates.
+    """`entries` are what is stored, and `daily` is their `tally` as the cells of `counts`.
 
-    A cell with no day, though there is a `date`, is of a reference set that serves every period.
+    An entry with no day, though there is a `date`, is of a reference set that serves every period.
     `rows` are those that hold the labels: the source's, which are `traffic`, or a reference set's.
-    `finest` is what estimates are made from: `daily`, split further if there is a `cluster`.
+    `window` has no open end if there are dates.
     """
 
+    entries: pd.DataFrame = field(repr=False)
+    tally: Tally = field(repr=False)
     daily: pd.DataFrame
-    finest: pd.DataFrame = field(repr=False)
     window: Window
     warnings: tuple[str, ...]
     rows: Rows = field(repr=False)
@@ -121,12 +122,12 @@ def count(
                 return rows
             return with_blanks(rows, left_blank(inputs.queue, rows, source), window)
 
-        rows, found = _collected(read, spellings, audits_names)
-        cells = _checked(found, rows, source, window, inputs.unset, remarks)
+        rows, entries, found = _collected(read, spellings, audits_names)
+        entries, cells = _checked(entries, found, rows, source, window, inputs.unset, remarks)
         if cells.empty and not may_be_empty:
             raise InputError(refusals[0]) if refusals else faults.no_rows(settings, window)
         remarks.of(joins.check_join, found, rows, window, "failure_type" in inputs.unset)
-        remarks.warnings += lacking_clusters(cells, "source", settings)
+        remarks.warnings += lacking_clusters(entries, "source", settings)
         n_undated = int(found["n_rows"].sum() - cells["n_rows"].sum())
         n_unlabelled_repeats = int(found["n_unlabelled_repeats"].sum())
         if settings.date and len(cells):
@@ -136,27 +137,32 @@ def count(
         if audit and is_reference_set(audit) and len(cells):
             is_timeless, traffic = audit.optional("date") is None, cells
             remarks.warnings += lacking_columns(audit)
-            rows, found = _collected(lambda: read_reference(audit, window, traffic), spellings)
-            labels = _checked(found, rows, audit, window, inputs.unset, remarks)
+            rows, own, found = _collected(lambda: read_reference(audit, window, traffic), spellings)
+            own, labels = _checked(own, found, rows, audit, window, inputs.unset, remarks)
             if not inputs.doubt:
                 remarks.of(
                     doubts_of_reference, labels, traffic, settings, "audit_kind" in inputs.unset
                 )
-            remarks.warnings += lacking_clusters(labels, "audit", settings)
+            remarks.warnings += lacking_clusters(own, "audit", settings)
             remarks.of(check_zeros_beside_reference, traffic, of_source, labels)
-            cells = pd.concat([traffic, as_reference(labels, traffic)], ignore_index=True)
+            entries = pd.concat([entries, as_reference(own, traffic)], ignore_index=True)
+            cells = _cells(entries, settings)
         remarks.of(faults.check_weights, cells, rows)
 
-    daily, finest, notes = daily_cells(cells, settings)
-    if len(daily):
-        notes += Doubts(cells, finest, settings, window).cautions()
-    if inputs.queue is None:  # `sample` gives every model's flags the larger chance.
-        notes += borrowed_chance_cautions(daily, settings)
     if settings.failure_tags:
-        types = sorted({*daily["failure_type"], ANY_TYPE})
+        types = tag_types(entries, settings)
+    entries = entries.drop(columns=list(FOR_CHECKS), errors="ignore")
+    entries["is_shared"] = types is not None
+    tally = tally_of(entries, settings)
+    daily = counts_of(tally)
+    notes = tag_cautions(entries, settings) + cautions(daily, settings)
+    notes += doubt_cautions(tally, settings.method, window.span)
+    if inputs.queue is None:  # `sample` gives every model's flags the larger chance.
+        notes += borrowed_chance_cautions(tally)
     return Counted(
+        entries,
+        tally,
         daily,
-        finest,
         window,
         warnings=tuple(dict.fromkeys(remarks.warnings + notes + spellings.warnings())),
         rows=rows,
@@ -172,15 +178,27 @@ def count(
 
 def _collected(
     read: Callable[[], Rows], spellings: Spellings, *other_names: pd.DataFrame
-) -> tuple[Rows, pd.DataFrame]:
-    """Only the cells show that a name has several spellings, and then the rows are read again."""
+) -> tuple[Rows, pd.DataFrame, pd.DataFrame]:
+    """The rows, their entries and their cells.
+
+    Only the entries show that a name has several spellings, and then the rows are read again.
+    """
     rows = read()
-    cells = collect_cells(rows)
-    if sum(spellings.learn(names) for names in (cells, *other_names)):
+    entries = collect_entries(rows)
+    if sum(spellings.learn(names) for names in (entries, *other_names)):
         log.info("Counting again, with one spelling for each name")
         rows = read()
-        cells = collect_cells(rows)
-    return rows, cells
+        entries = collect_entries(rows)
+    return rows, entries, _cells(entries, rows.settings)
+
+
+def _cells(entries: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """What the checks read: the columns of `counts`, and the sums `FOR_CHECKS`."""
+    totals = {name: "sum" for name in FOR_CHECKS if name in entries}
+    totals |= {name: "min" if "low" in name else "max" for name in totals if name in GRADE_ENDS}
+    tally = Tally.of(entries.drop(columns=list(totals)), settings.breakdown, settings.method.scale)
+    cells = entries[list(totals)].groupby(tally.grouped_by(*tally.strata.cell_keys).ids)
+    return counts_of(tally).join(cells.agg(totals))
 
 
 def _types_of_audit(names: pd.DataFrame, source: Reader, spellings: Spellings) -> list[str] | None:
@@ -198,17 +216,18 @@ def _types_of_audit(names: pd.DataFrame, source: Reader, spellings: Spellings) -
 
 
 def _checked(
+    entries: pd.DataFrame,
     cells: pd.DataFrame,
     rows: Rows,
     reader: Reader,
     window: Window,
     unset: frozenset[str],
     remarks: _Remarks,
-) -> pd.DataFrame:
-    """The cells that belong to a day, if there are days. `reader` gave the verdicts of `rows`."""
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Those that belong to a day, if there are days. `reader` gave the verdicts of `rows`."""
     if reader.optional("date"):
         remarks.of(faults.check_dates, cells, rows)
-        cells = cells[cells["day"].notna()]
+        entries, cells = (own[own["day"].notna()] for own in (entries, cells))
     for check in (faults.check_verdicts, faults.check_labels, check_codes):
         remarks.of(check, cells, rows)
     remarks.of(guesses.check_failure_type, cells, rows, "failure_type" in unset)
@@ -217,22 +236,4 @@ def _checked(
     remarks.of(check_unset_id, cells, reader, window)
     for check in (joins.check_repeats, joins.check_driver):
         remarks.of(check, cells, rows)
-    return cells
-
-
-def daily_cells(
-    cells: pd.DataFrame, settings: Settings
-) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
-    """The cells of `counts`, the finest that there are, and warnings."""
-
-    def merged(frame: pd.DataFrame) -> pd.DataFrame:
-        if settings.failure_tags:
-            return cells_by_tag(frame, settings)
-        return Cells(frame, settings).merged().frame
-
-    cells = cells.drop(columns=[*FOR_CHECKS, *AS_FAILURES], errors="ignore")
-    of_clusters = [CLUSTER_KEY, *(sum_.name for sum_ in OF_PIECES)]
-    daily = merged(cells.drop(columns=of_clusters, errors="ignore"))
-    finest = merged(with_traffic_apart(cells, settings)) if settings.cluster else daily
-    notes = tag_cautions(cells, settings) if settings.failure_tags else []
-    return daily, finest, notes + cautions(daily, settings)
+    return entries, cells

@@ -10,10 +10,9 @@ from scipy.stats import binom, norm
 from statsmodels.stats.multitest import multipletests
 
 import spec_metrics as sm
-from benchmarks.coverage.cells import daily_of
-from spec_metrics.analysis.differences.arms import Arms, with_shared_correction
-from spec_metrics.stats.discoveries import discoveries
-from spec_metrics.stats.gaps import Gap
+from benchmarks.coverage.cells import arms_of
+from spec_metrics.analysis.differences.arms import with_shared_correction
+from spec_metrics.stats.gaps import Gap, discoveries
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Interval
 from spec_metrics.stats.paired import Labelled, paired_means
@@ -35,7 +34,7 @@ def expected(arm, prevalence, s=0.8, f=0.06, labels=4000, rows=100_000, **keys):
 
 
 def compare(cells, design="random", margin=None, shared=False, strata=(), **settings):
-    arms = Arms(*daily_of(cells, design=design, strata=[*strata, "arm"], **settings))
+    arms = arms_of(cells, design=design, strata=[*strata, "arm"], **settings)
     compared, _ = arms.compared(combinations(arms.names, 2))
     if shared:
         compared = with_shared_correction(compared, arms.together(arms.names))

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
+from benchmarks.coverage.cells import tally_of_counts
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.gates.alerts import build_alerts
@@ -28,7 +29,7 @@ def week_and(last):
 def derived(cells, settings, days):
     spans = {p: sorted({span_of(p, d) for d in days}) for p in settings.reported_periods}
     window = Window(min(days), max(days), day(30))
-    arguments = (pd.DataFrame(cells), settings, window, "run", spans)
+    arguments = (tally_of_counts(pd.DataFrame(cells), settings), settings, window, "run", spans)
     return build_metrics(*arguments)[0], build_changes(*arguments)
 
 

@@ -9,12 +9,12 @@ from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
-from spec_metrics.analysis.cells import tallies
 from spec_metrics.analysis.curves import curves as curves_module
+from spec_metrics.analysis.curves import scores as tallies
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.auc import auc_interval, delong
-from spec_metrics.stats.ranking import Ranking
+from spec_metrics.stats.roc import Ranking
 from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.roc import MOST_POINTS, ROC
 from tests.support.cells import REFERENCE_VALUES as CASES
@@ -26,7 +26,7 @@ RATES = [f"{r}{end}" for r in ("sensitivity", "specificity") for end in ("", "_l
 @pytest.mark.parametrize("case", [case for case in CASES if case["method"].startswith("auc_")])
 def test_reference_values(case):
     positives, negatives = (
-        Weights.of_plain(np.array(case["inputs"][name][::-1], dtype=float))
+        Weights(*[np.array(case["inputs"][name][::-1], dtype=float)] * 2)
         for name in ("positives", "negatives")
     )
     none = positives.scaled(0.0)
@@ -182,8 +182,8 @@ def test_periods_add_up_from_daily_tallies(over_days, batch, monkeypatch):
 
 def test_a_period_with_a_day_of_tallies_missing_has_no_auc(over_days):
     result = evaluated(over_days, date="day", periods=["week"])
-    kept = result.curves.tallies[result.curves.tallies["day"] != dt.date(2026, 3, 4)]
-    metrics, _ = Curves(result.counts, kept, result.settings).add_to(result.metrics)
+    kept = result.curves.scores[result.curves.scores["day"] != dt.date(2026, 3, 4)]
+    metrics, _ = Curves(result.curves.tally, kept, result.settings).add_to(result.metrics)
     assert list(metrics["auc"].isna()) == [False, True, False]
 
 
@@ -221,3 +221,13 @@ def test_auc_pooled_over_strata_sampled_by_class_allows_for_their_unknown_mix():
     metrics = evaluated(audit, design="by_class", strata=["lang"], stratified_by=["lang"]).metrics
     assert metrics["auc_low"][0] < roc_auc_score(truth, score) < metrics["auc_high"][0]
     assert (metrics["auc_high"] - metrics["auc_low"])[1:].max() < 0.15
+
+
+def test_scores_that_were_stored_under_another_spelling_of_their_type_still_count():
+    rows = scored_traffic(500)
+    result = evaluated(rows)
+    respelled = result.curves.scores.assign(failure_type="T")
+    metrics, _ = Curves(result.curves.tally, respelled, result.settings).add_to(
+        result.metrics.assign(auc=np.nan)
+    )
+    assert metrics["auc"][0] == pytest.approx(roc_auc_score(rows["label"], rows["score"]))

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.analysis.cells import limits
+from benchmarks.coverage.cells import tally_of_counts
+from spec_metrics.analysis.estimation import periods
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
@@ -20,7 +21,9 @@ def week(days, design, **more):
     )
     daily = pd.DataFrame(cell(MONDAY + number, **counts) for number, counts in enumerate(days))
     daily = daily.assign(stratum_0=daily["day"].astype(str)) if settings.strata else daily
-    return build_metrics(daily, settings, Window.of(settings), "")[0].iloc[0]
+    return build_metrics(tally_of_counts(daily, settings), settings, Window.of(settings), "")[
+        0
+    ].iloc[0]
 
 
 def test_a_daily_quota_over_a_quiet_weekend():
@@ -56,8 +59,8 @@ def test_extra_labels_on_a_bad_day_of_a_random_audit():
 def test_too_many_rows_are_refused_before_they_are_built(monkeypatch):
     """A week of one stratum a day has 7 + 7 rows by day, and 1 + 7 for the week."""
     settings = {"strata": ["own"], "periods": ["day", "week"]}
-    monkeypatch.setattr(limits, "MOST_RESULT_ROWS", 22)
+    monkeypatch.setattr(periods, "MOST_RESULT_ROWS", 22)
     assert week([{}] * 7, "random", **settings)["n_rows"] == 10_000
-    monkeypatch.setattr(limits, "MOST_RESULT_ROWS", 21)
+    monkeypatch.setattr(periods, "MOST_RESULT_ROWS", 21)
     with pytest.raises(sm.InputError, match="'own' in `strata` has 7 values"):
         week([{}] * 7, "random", **settings)

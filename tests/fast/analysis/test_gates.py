@@ -6,7 +6,7 @@ from statsmodels.stats.multitest import multipletests
 
 import spec_metrics as sm
 from spec_metrics.settings.gates import GATED_COUNTS
-from spec_metrics.stats.discoveries import discoveries
+from spec_metrics.stats.gaps import discoveries
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.tables.metrics import METRICS
 from tests.support.cells import REFERENCE_VALUES

@@ -7,14 +7,14 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 import spec_metrics as sm
-from spec_metrics.analysis.cells.cells import Cells
+from benchmarks.coverage.cells import tally_of_counts
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.analysis.nights.history import History
-from spec_metrics.analysis.nights.restatement import Restatement
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.periods import span_of
 from spec_metrics.settings.spans import Span, days_as_text, days_from_text
 from spec_metrics.settings.window import Window
+from spec_metrics.tally.tally import Tally
+from spec_metrics.workflows.nights.days import History, Restatement
 from tests.support.nightly_cases import cell, day
 
 
@@ -82,7 +82,7 @@ def test_overlapping_periods_sum_their_days_and_the_undated_cells_once(rows, len
         for number, key, x in rows:
             if number is None or span.start <= day(number) <= span.end:
                 expected[*span, key] = expected.get((*span, key), 0) + x
-    cells = Cells(daily.assign(failure_type="t"), job(strata=[]))
+    cells = Tally.of(daily.assign(failure_type="t"), job(strata=[]).breakdown, sums=["tp"])
     found = cells.in_periods(spans).frame.drop(columns="failure_type")
     assert {tuple(row[:3]): row[3] for row in found.itertuples(index=False)} == expected
 
@@ -90,7 +90,9 @@ def test_overlapping_periods_sum_their_days_and_the_undated_cells_once(rows, len
 def test_a_period_is_final_once_its_last_day_has_had_all_its_late_days():
     settings = job(periods=["day", "week"], strata=[])
     daily = pd.DataFrame([cell(number) for number in range(1, 9)])
-    metrics, _ = build_metrics(daily, settings, Window.of(settings, day(7)), "r")
+    metrics, _ = build_metrics(
+        tally_of_counts(daily, settings), settings, Window.of(settings, day(7)), "r"
+    )
     final = metrics[metrics["is_final"]]
     assert list(final["period_end"]) == [day(1), day(2), day(3), day(4), day(4)]
 

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.coverage.audits import Plan
+from benchmarks.coverage.cells import tally_of_counts
 from benchmarks.coverage.drift import EVENTS, USUAL, dropped
 from benchmarks.coverage.worlds import plain
 from spec_metrics.analysis.estimation.metrics import build_metrics
@@ -18,7 +19,8 @@ TRIPLED = {"n_flagged": 1710}
 def metrics_of(cells, **more):
     given = {"design": "random", "date": "d", "strata": [], "calibration_days": 7} | more
     window = Window(day(1), day(20), day(21))
-    return build_metrics(pd.DataFrame(cells), load_settings(given), window, "r")[0]
+    settings = load_settings(given)
+    return build_metrics(tally_of_counts(pd.DataFrame(cells), settings), settings, window, "r")[0]
 
 
 def last_row(cells, **more):

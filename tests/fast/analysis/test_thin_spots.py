@@ -3,6 +3,7 @@ import datetime as dt
 import pandas as pd
 import pytest
 
+from benchmarks.coverage.cells import tally_of_counts
 from spec_metrics.analysis.estimation.thin_spots import borrowed_chance_cautions, thin_spot_cautions
 from spec_metrics.settings.loading import load_settings
 from tests.support.cells import metrics_of
@@ -46,5 +47,7 @@ def test_weights_that_another_models_flags_set(flagged, passed, is_warned):
     for name, weights in {"tp": flagged, "fp": flagged, "fn": passed, "tn": passed}.items():
         cell |= {name: len(weights), f"{name}_weight": sum(weights)}
         cell[f"{name}_weight_squared"] = sum(weight**2 for weight in weights)
-    found = borrowed_chance_cautions(pd.DataFrame([cell]), load_settings({"design": "weighted"}))
+    found = borrowed_chance_cautions(
+        tally_of_counts(pd.DataFrame([cell]), load_settings({"design": "weighted"}))
+    )
     assert ["`flagged_by`" in text for text in found] == [True] * is_warned

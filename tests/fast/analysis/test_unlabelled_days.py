@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from spec_metrics.analysis.cells.cautions import cautions
+from spec_metrics.analysis.cautions import cautions
 from spec_metrics.settings.loading import load_settings
 from tests.support.cells import metrics_of
 

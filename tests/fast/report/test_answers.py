@@ -88,7 +88,7 @@ def test_the_strata_with_the_most_failures_and_the_highest_rate_are_named():
 
 
 def test_a_lone_type_is_not_called_after_its_column_and_unused_labels_are_counted():
-    row = cell(failure_type="label", n_labelled=1190, n_rows=10_190, n_no_verdict=190)
+    row = cell(failure_type="label", n_no_verdict_negatives=190, n_rows=10_190, n_no_verdict=190)
     page = card([row])
     assert page.texts("h3") == ["Failures"]
     assert "1,000 of 1,190 labels used" in page.section("judges")

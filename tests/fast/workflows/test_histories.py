@@ -1,4 +1,4 @@
-"""Night by night equals one run, on cells. The Spark tests play some histories on Delta."""
+"""Night by night equals one run, on entries. The Spark tests play some histories on Delta."""
 
 import sqlite3
 from contextlib import closing
@@ -8,17 +8,22 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
+from spec_metrics.analysis.failure_types import tag_types, tally_of
 from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.window import Window
 from spec_metrics.storage.delta.commits import Head
-from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.counts import ANY_TYPE, COUNTS
+from spec_metrics.tables.tally import TALLY
+from spec_metrics.tally.counts import counts_of
+from spec_metrics.tally.scale import MISSING, NO_DOUBT
 from spec_metrics.workflows import job
+from spec_metrics.workflows.nights.earlier_releases import as_entries
+from spec_metrics.workflows.nights.stored_days import as_stored, stored_tables
 from spec_metrics.workflows.steps import scan
-from spec_metrics.workflows.steps.count import Counted, daily_cells
-from tests.support.cells import CELL_COUNTS
+from spec_metrics.workflows.steps.count import Counted
 from tests.support.histories import SHAPES, assert_same_series, random_history
-from tests.support.nightly_cases import day
+from tests.support.nightly_cases import cell, day
 
 
 class Tables:
@@ -98,17 +103,21 @@ def count_by_pandas(inputs, window, may_be_empty, known_names):
         rows = rows.assign(failure_type=ANY_TYPE, tags=tags)
     else:
         rows = rows.assign(failure_type="label")
-    flag, label = rows["prediction"], rows["label"]
-    counts = {"n_rows": 1, "n_flagged": flag, "n_passed": ~flag, "n_labelled": label.notna()}
-    counts |= {"tp": label & flag, "fn": label & ~flag, "fp": ~label & flag, "tn": ~label & ~flag}
-    rows = rows.assign(**dict.fromkeys(CELL_COUNTS, 0) | counts)
-    rows = rows.assign(**{name: rows[name].fillna(False).astype(int) for name in counts})
-    daily, finest, _ = daily_cells(rows.drop(columns=["item", "label", "prediction"]), settings)
+    entries = rows.filter([*settings.breakdown.cell_keys, "tags"]).assign(
+        verdict=rows["prediction"].astype(int),
+        label=rows["label"].astype("Int64").fillna(MISSING).astype(int),
+        drawn_on=MISSING,
+        doubt=NO_DOUBT,
+        n_rows=1,
+        n_labels=rows["label"].notna().astype(int),
+        is_shared=bool(types or settings.failure_tags),
+    )
     if settings.failure_tags:
-        types = sorted({*daily["failure_type"], ANY_TYPE})
-    if len(daily):
-        window = window.closed(daily["day"].min(), daily["day"].max())
-    return Counted(daily, finest, window, (), None, None, spellings, types)
+        types = tag_types(entries, settings)
+    tally = tally_of(entries, settings)
+    if len(tally):
+        window = window.closed(min(tally.days), max(tally.days))
+    return Counted(entries, tally, counts_of(tally), window, (), None, None, spellings, types)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -124,7 +133,14 @@ def test_a_random_history_ends_in_the_metrics_of_one_run(monkeypatch, shape, see
         table_id=lambda: None,
         frame=SimpleNamespace(sparkSession=None),
     )
-    monkeypatch.setattr(scan, "count", count_by_pandas)
+    scanned = set()
+
+    def count(*arguments, **keywords):
+        counted = count_by_pandas(*arguments, **keywords)
+        scanned.update(counted.tally.days)
+        return counted
+
+    monkeypatch.setattr(scan, "count", count)
 
     def run(tables, night, **window):
         inputs = SimpleNamespace(
@@ -132,7 +148,11 @@ def test_a_random_history_ends_in_the_metrics_of_one_run(monkeypatch, shape, see
         )
         monkeypatch.setattr(job, "output_of", lambda *_: tables)
         monkeypatch.setattr(job, "open_inputs", lambda *_, **__: inputs)
-        job.run_job(None, settings, replace(Window.of(settings, **window), today=day(night + 1)))
+        scanned.clear()
+        asked = replace(Window.of(settings, **window), today=day(night + 1))
+        run_id, tally = job.run_job(None, settings, asked).run_id, tables.frames["tally"]
+        # A type that comes or goes rewrites no stored day.
+        assert set(tally["day"][tally["run_id"] == run_id]) <= scanned
 
     by_night, at_once = Tables(), Tables()
     for night in history.nights:
@@ -140,3 +160,17 @@ def test_a_random_history_ends_in_the_metrics_of_one_run(monkeypatch, shape, see
     run(at_once, history.nights[-1])
     for table in ("metrics", "changes"):
         assert_same_series(by_night.frames[table], at_once.frames[table])
+    counts = (tables.frames["counts"].drop(columns="run_id") for tables in (by_night, at_once))
+    first, second = (own.sort_values(list(own.columns[:4]), ignore_index=True) for own in counts)
+    pd.testing.assert_frame_equal(first, second, check_dtype=False)
+
+
+def test_counts_says_which_days_are_stored_and_an_earlier_releases_replace_the_tallys():
+    settings, tables = load_settings({"design": "random", "strata": [], "date": "day"}), Tables()
+    cells = pd.DataFrame([cell(number, tp=10) for number in (1, 2, 3)])
+    tables.commit(TALLY, as_stored(TALLY, as_entries(cells, settings), settings, "ours"))
+    # The third day was deleted, and an earlier release has counted the second again.
+    counts = cells[:2].assign(tp=[10, 30])
+    tables.commit(COUNTS, as_stored(COUNTS, counts, settings, pd.Series(["ours", "earlier"])))
+    found = counts_of(tally_of(stored_tables(tables, [TALLY], settings, "true")[TALLY], settings))
+    assert dict(zip(found["day"], found["tp"], strict=True)) == {day(1): 10, day(2): 30}

@@ -23,7 +23,6 @@ from spec_metrics.settings.loading import load_settings
 from spec_metrics.tables.agreement import AGREEMENT, VOTE_COUNTS
 from spec_metrics.tables.alerts import ALERTS
 from spec_metrics.tables.audit_queue import AUDIT_QUEUE
-from spec_metrics.tables.cluster_counts import CLUSTER_COUNTS
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.items import with_ids
@@ -31,6 +30,7 @@ from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
 from spec_metrics.tables.score_counts import SCORE_COUNTS
+from spec_metrics.workflows.nights.earlier_releases import CLUSTER_COUNTS
 from spec_metrics.workflows.steps.stored import output_of
 from tests.support.nightly_cases import stored
 from tests.support.report_pages import Page
@@ -172,6 +172,9 @@ def test_one_more_night_is_loaded_gated_and_reported(old, source_from):
     assert mcc == pytest.approx(scored(matthews_corrcoef, rows))
     if old == "format_2":
         assert_later_tables_carry_on(loaded, rows)
+    at_once = sm.run("job.yaml", **inputs_of(old), output="./at_once", end=MARCH_5)
+    figures = week_of(at_once.metrics).filter(regex="_low$|_high$|_effect$").astype(float)
+    assert dict(week[figures.index]) == pytest.approx(dict(figures), nan_ok=True)
 
     scope = {"stratum_by": "total", "period": "week"}
     limits = [("mcc", -0.2), ("lr_positive", 1.5), ("lr_positive", 500)]
@@ -198,7 +201,6 @@ def assert_history_is_kept(old):
 
 def assert_later_tables_carry_on(loaded, rows):
     week, audit = week_of(loaded.metrics), labelled(rows)
-    assert_counted(stored(OUTPUT, "cluster_counts"), rows, "language")
     assert week["n_labelled_clusters"] == audit["answer"].nunique()
 
     queue = as_written("format_2", "audit_queue")

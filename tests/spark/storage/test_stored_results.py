@@ -45,7 +45,7 @@ def test_delta_rs_reads_the_metrics_that_were_returned(first):
     )
 
 
-@pytest.mark.parametrize("name", ["metrics", "counts", "runs"])
+@pytest.mark.parametrize("name", ["metrics", "counts", "tally", "runs"])
 def test_tables_are_plain_described_and_free_of_nan(first, name):
     table = DeltaTable(first.output / name)
     assert table.protocol().min_reader_version == 1

@@ -13,7 +13,7 @@ from sklearn.metrics import (
 )
 
 import spec_metrics as sm
-from spec_metrics.tables.sums import STORED
+from spec_metrics.tables.counts import CELL_SUMS
 from tests.support.traffic import rows_of_counts
 
 pytestmark = pytest.mark.usefixtures("generated_code")
@@ -141,4 +141,4 @@ def test_one_thin_stratum_gets_a_status_and_widens_the_total(metrics_of):
 
 def test_spark_has_an_aggregate_for_every_stored_sum(spark):
     counts = sm.evaluate(TEXTBOOK.assign(weight=10), design="weighted", spark=spark).counts
-    assert [sum_.name for sum_ in STORED if counts[sum_.name].isna().any()] == []
+    assert [name for name in CELL_SUMS if counts[name].isna().any()] == []

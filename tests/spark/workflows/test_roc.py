@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import spec_metrics as sm
-from spec_metrics.analysis.cells import tallies
+from spec_metrics.analysis.curves import scores as tallies
 from tests.support.decision_cases import SCORED, assert_curve_is, audited, scored_traffic
 from tests.support.executed import COSTLY, executed
 from tests.support.processes import stored
@@ -123,7 +123,7 @@ def test_a_large_table_is_binned_says_so_and_stays_close(spark, tmp_path, monkey
         sm.evaluate(frame.repartition(n), design="random", strata="lang", prediction=rule)
         for n in (1, 5)
     )
-    assert len(one.curves.tallies) < 2000
+    assert len(one.curves.scores) < 2000
     assert one.roc["is_binned"].all()
     assert any("were binned" in warning for warning in one.warnings)
     assert list(one.metrics["auc"]) == list(other.metrics["auc"])

@@ -51,9 +51,18 @@ def test_a_budget_below_one_cluster_gets_one_and_a_warning(spark, rows):
     assert "one whole cluster" in result.warnings[0]
 
 
-@pytest.mark.parametrize(
-    "settings", [{"design": "by_flag"}, {"design": "random", "stratified_by": ["language"]}]
-)
-def test_quotas_that_would_cut_clusters_are_refused(draw, settings):
+def test_by_flag_draws_single_rows_and_their_limits_allow_for_the_clusters(draw, evaluate, rows):
+    sheet = draw(design="by_flag").sheet[["answer", "claim"]].astype({"claim": int}).merge(rows)
+    assert len(sheet) == 1000
+    assert sheet.groupby("answer").size().median() == 1
+    audit = sheet[["answer", "claim"]].assign(label=sheet["truth"])
+    total = evaluate(rows, audit, design="by_flag", **JOB).totals.iloc[0]
+    assert total["corrected_prevalence_low"] < rows["truth"].mean()
+    assert total["corrected_prevalence_high"] > rows["truth"].mean()
+    assert total["prevalence_status"] == "ok"
+    assert total["n_labelled_clusters"] == sheet["answer"].nunique()
+
+
+def test_quotas_that_would_cut_clusters_are_refused(draw):
     with pytest.raises(sm.SpecMetricsError, match="`design: weighted`"):
-        draw(**settings)
+        draw(design="random", stratified_by=["language"])

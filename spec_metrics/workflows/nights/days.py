@@ -1,15 +1,18 @@
-"""What earlier runs did, day by day, as their records in `runs` tell it."""
+"""Which days a run counts, and which periods it restates. Nothing here reads or writes."""
 
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from spec_metrics.analysis.estimation.periods import Periods
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.spans import Days, Span, days_from_text, shifted
+from spec_metrics.settings.periods import ALL, span_of, trailing_days
+from spec_metrics.settings.spans import Days, Span, days_from_text, joined, shifted
 from spec_metrics.settings.window import Window
 
 MOST_DAYS_CAUGHT_UP = 31
@@ -17,6 +20,8 @@ MOST_DAYS_CAUGHT_UP = 31
 
 @dataclass
 class History:
+    """What earlier runs did, day by day, as their records in `runs` tell it."""
+
     # The days that have been restated, those of them with traffic, and those left awaiting labels.
     reported: Days = field(default_factory=set)
     with_traffic: Days = field(default_factory=set)
@@ -88,3 +93,70 @@ class History:
         while last in self.left_open:
             last = shifted(last, -1)
         return Span(shifted(last, 1), shifted(start, -1))
+
+
+@dataclass(frozen=True)
+class Restatement:
+    """What a run must compute when `days` are counted anew.
+
+    `periods` has, by kind, those that hold one of the days or look back on one.
+    `needed` has every day whose cells those periods add up.
+    """
+
+    days: Days
+    periods: dict[str, list[Span]]
+    needed: Days
+
+    @classmethod
+    def of(
+        cls,
+        days: Days,
+        window: Span,
+        reported: Days,
+        settings: Settings,
+        altered: Collection[dt.date] = (),
+    ) -> Restatement:
+        """`altered` days keep their counts, but the failure types have changed.
+
+        A trailing window that ends after the run's days changes too. It is restated only if its
+        last day is among the `reported` ones, which an earlier run has stored.
+        """
+        in_order = sorted(days | reported.intersection(altered))
+        candidates = set(in_order) | {day for day in reported if day > in_order[0]}
+
+        def reach(span: Span) -> Span:
+            return Span(shifted(span.start, -settings.days_looked_back), span.end)
+
+        def touched(period: str) -> list[Span]:
+            spans = {window} if period == ALL else {span_of(period, day) for day in candidates}
+            return sorted(span for span in spans if _holds_any(reach(span), in_order))
+
+        periods = {period: touched(period) for period in settings.reported_periods}
+        needed = joined(reach(span) for spans in periods.values() for span in spans)
+        return cls(days, periods, days.union(altered, *(span.days() for span in needed)))
+
+    def to_count(self, stored: pd.DataFrame, history: History, today: dt.date) -> Days:
+        """`days`, and the needed ones for which the `stored` entries will not do."""
+        unknown, known = self.needed - history.reusable(stored), days_in(stored)
+        return self.days | {day for day in unknown if day < today or day in known}
+
+    def with_traffic(self, days: Days) -> Periods:
+        """The periods that get rows. A trailing window needs traffic on its last day."""
+        in_order = sorted(days)
+        return {
+            period: [
+                span
+                for span in spans
+                if (span.end in days if trailing_days(period) else _holds_any(span, in_order))
+            ]
+            for period, spans in self.periods.items()
+        }
+
+
+def days_in(rows: pd.DataFrame) -> Days:
+    return set(rows["day"].dropna().unique())
+
+
+def _holds_any(span: Span, in_order: list[dt.date]) -> bool:
+    position = bisect_left(in_order, span.start)
+    return position < len(in_order) and in_order[position] <= span.end

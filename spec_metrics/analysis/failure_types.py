@@ -1,0 +1,135 @@
+"""From stored or counted entries to a tally, with the failure types that share one verdict.
+
+Such types come from the labels: from `failure_tags`, or from a column that only the audit has.
+Each of them is measured on all the traffic, also on days that were counted before it was known.
+"""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.errors import InputError, counted, listed, shown
+from spec_metrics.settings.fields import name_key
+from spec_metrics.settings.job import Settings
+from spec_metrics.stats.grouping import positions_in
+from spec_metrics.tables.counts import ANY_TYPE, MOST_CELLS, MOST_FAILURE_TYPES
+from spec_metrics.tables.tally import CLUSTER_KEY, MOST_ENTRIES, NO_CLUSTER, OF_TRAFFIC, SUMS
+from spec_metrics.tally.counts import OF_OTHER_TYPE
+from spec_metrics.tally.scale import MISSING, NO_DOUBT, POSITIVE
+from spec_metrics.tally.tally import Tally
+
+
+def tally_of(entries: pd.DataFrame, settings: Settings, types: Collection[str] = ()) -> Tally:
+    """With just these `types`, if they are shared. Without any, those that the entries have."""
+    if (
+        not settings.failure_tags
+        and types
+        and "is_shared" in entries
+        and entries["is_shared"].any()
+    ):
+        entries = _with_types(entries, types, settings)
+    entries = entries.drop(columns=["is_shared", "fingerprint", "run_id"], errors="ignore")
+    tally = Tally.of(entries, settings.breakdown, settings.method.scale).merged()
+    if not settings.failure_tags:
+        return tally
+    types = types or tag_types(entries, settings)
+    _refuse_too_many(tally.without("tags").merged(), len(types))
+    return Tally.stacked([own.merged() for own in by_tag(tally, types)])
+
+
+def by_tag(tally: Tally, types: Collection[str]) -> Iterator[Tally]:
+    """All the entries for each type in turn, with the failures that lack its tag marked."""
+    tags = [{name_key(tag) for tag in json.loads(own or "[]")} for own in tally.names["tags"]]
+    names = {**tally.names, "failure_type": np.array(sorted(types), dtype=object)}
+    untagged = replace(tally.without("tags"), names=names)
+    for place, kind in enumerate(sorted(types)):
+        lacks_tag = np.array([name_key(kind) not in own for own in tags], bool)[tally.keys["tags"]]
+        is_other = (tally["label"] == POSITIVE) & lacks_tag & (kind != ANY_TYPE)
+        yield untagged.assign(failure_type=np.full(len(tally), place), **{OF_OTHER_TYPE: is_other})
+
+
+def tag_types(entries: pd.DataFrame, settings: Settings) -> list[str]:
+    """`any`, and every tag that the entries have."""
+    types = sorted(_tags_in(entries))
+    name = f"`failure_tags` is {shown(settings.failure_tags)}"
+    if len(types) > MOST_FAILURE_TYPES:
+        raise InputError(
+            f"{name}, which has {len(types):,} values, such as {listed(types, 3)}. "
+            f"The limit is {MOST_FAILURE_TYPES}: name a column of types."
+        )
+    if ANY_TYPE in types:
+        raise InputError(f"{name}, which holds 'any', the name for all types together. Rename it.")
+    return sorted([ANY_TYPE, *types])
+
+
+def types_labelled(entries: pd.DataFrame, settings: Settings) -> set[str]:
+    if settings.failure_tags:
+        return _tags_in(entries)
+    is_labelled = (entries["label"] < MISSING) & (entries["n_labels"] > 0)
+    return set(entries["failure_type"][is_labelled].dropna())
+
+
+def tag_cautions(entries: pd.DataFrame, settings: Settings) -> list[str]:
+    if not settings.failure_tags:
+        return []
+    warnings = []
+    if n_untagged := int(entries["n_labels"][entries["tags"] == "[]"].sum()):
+        warnings.append(
+            f"Counted under 'any' alone: {counted(n_untagged, 'labelled failure')} with no type "
+            f"in {shown(settings.failure_tags)}."
+        )
+    if lists := sorted(tag for tag in _tags_in(entries) if set(tag) & set(",;|[")):
+        warnings.append(
+            f"Each of {listed(lists, 3)} in {shown(settings.failure_tags)} is taken as one type. "
+            'Write several types as a JSON list: ["a", "b"].'
+        )
+    return warnings
+
+
+def _tags_in(entries: pd.DataFrame) -> set[str]:
+    return {tag for tags in entries["tags"].dropna().unique() for tag in json.loads(tags)}
+
+
+def _with_types(entries: pd.DataFrame, types: Collection[str], settings: Settings) -> pd.DataFrame:
+    """A day that lacks a type takes another's traffic for it, and no labels."""
+    spellings = {name_key(kind): kind for kind in types}
+    kinds = entries["failure_type"].map(lambda n: spellings.get(name_key(n)), na_action="ignore")
+    place = ["day", "failure_type"]
+    # For each day and type, the one spelling under which its traffic is held.
+    held = entries[place].assign(kind=kinds)[entries["n_rows"] > 0].drop_duplicates()
+    held = held.sort_values("failure_type").drop_duplicates(["day", "kind"])
+
+    # In the first release, each spelling of a type had all the traffic.
+    is_held = positions_in(held[place], entries[place]) >= 0
+    traffic = {name: entries[name] * is_held for name in OF_TRAFFIC if name in entries}
+    frames = [entries.assign(failure_type=kinds, **traffic)[kinds.notna()]]
+
+    unlabelled = {name: 0 for name in SUMS if name not in OF_TRAFFIC} | {CLUSTER_KEY: NO_CLUSTER}
+    unlabelled |= {"label": MISSING, "drawn_on": MISSING, "doubt": NO_DOUBT}
+    # Each day's first type lends its traffic.
+    lent = entries[positions_in(held.drop_duplicates("day")[place], entries[place]) >= 0]
+    lent = lent.assign(**{name: x for name, x in unlabelled.items() if name in lent})
+    _refuse_too_many(Tally.of(lent[settings.breakdown.cell_keys], settings.breakdown), len(types))
+    for kind in types:
+        lacks_it = ~lent["day"].isin(held["day"][held["kind"] == kind])
+        frames.append(lent[lacks_it].assign(failure_type=kind))
+    return pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
+
+
+def _refuse_too_many(of_one_type: Tally, n_types: int) -> None:
+    sizes = {
+        "cells (day x model x strata)": (
+            len(of_one_type.grouped_by(*of_one_type.strata.cell_keys).members),
+            MOST_CELLS,
+        ),
+        "entries (cell x verdict x label)": (len(of_one_type), MOST_ENTRIES),
+    }
+    for what, (n_each, most) in sizes.items():
+        if n_each * n_types > most:
+            raise InputError(
+                f"{n_types:,} failure types with {n_each:,} {what} each are more than {most:,}, "
+                "which is the limit. Name fewer `strata`, or run over fewer days at a time."
+            )

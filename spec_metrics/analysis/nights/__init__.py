@@ -1,1 +1,0 @@
-"""What earlier runs left, and what a new one must restate."""

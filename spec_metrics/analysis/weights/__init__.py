@@ -1,1 +1,0 @@
-"""How many rows of traffic each label stands for."""

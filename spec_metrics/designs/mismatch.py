@@ -1,0 +1,197 @@
+"""Tests of whether the labels could have been drawn as the declared design says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from spec_metrics.designs.sampled import Sampled
+from spec_metrics.errors import listed
+from spec_metrics.stats.binomial import ALARM_LEVEL, two_sided_tail
+from spec_metrics.stats.grouping import Codes, Grouping
+from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
+from spec_metrics.tally.clusters import labelled_clusters
+
+# Labelled rows added to a smaller share of a model's traffic move its flag rate less than this.
+_TILTING_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """The entries, if any, whose labels are skewed. With `strata`, it is across those."""
+
+    entries: Mask
+    advice: str
+    strata: tuple[str, ...] = ()
+
+    def spoils(self, tally: Sampled, groups: Grouping, level: tuple[str, ...]) -> Mask:
+        if not self.strata:
+            return groups.any(self.entries)
+        # Uneven labelling of strata harms only the groups that pool them.
+        pools = not set(self.strata) <= set(level)
+        strata = tally.split(groups, tally.strata)
+        return (groups.of(strata).sum(strata.any(self.entries)) > 1) & pools
+
+
+class _LabelShare(NamedTuple):
+    """A test of whether one part of the traffic, such as the flagged rows, has its due of labels.
+
+    Of all the `rows` and `labels`, some are in that part. A fair draw would put `expected` there.
+    """
+
+    labels_in_part: Floats
+    rows_in_part: Floats
+    labels: Floats
+    rows: Floats
+    expected: Floats
+
+    def p_value(self, pool: Grouping | None = None) -> Floats:
+        # Labels without traffic, as a stand-alone audit may have, say nothing about the draw.
+        sums = [*self.only(self.rows > 0)]
+        sums = sums if pool is None else [pool.sum(x) for x in sums]
+        labels_in_part, rows_in_part, labels, rows, expected = sums
+        # The rows left unlabelled are as much a random draw, and the sharper test when fewer.
+        left = rows - labels
+        left_in_part = rows_in_part - labels_in_part
+        use_left = (left < labels) & (left_in_part >= 0) & (left_in_part <= left)
+        return two_sided_tail(
+            np.where(use_left, left_in_part, labels_in_part),
+            np.where(use_left, left, labels),
+            np.where(use_left, rows_in_part - expected, expected),
+        )
+
+    def only(self, mask: Mask) -> "_LabelShare":
+        return _LabelShare(*(np.where(mask, counts, 0) for counts in self))
+
+
+def as_if_unclustered(tally: Sampled, pools: Grouping) -> Sampled:
+    """Every sum divided by the labels that come together, as if each cluster were one draw."""
+    if (clusters := labelled_clusters(tally, pools)) is None:
+        return tally
+    kinds = (tally.labels, tally.labels * tally.is_flagged, tally.labels * ~tally.is_flagged)
+    size = np.max([clusters.typical_size(labels) for labels in kinds], axis=0)[pools.ids]
+    return tally.assign(**{name: values / size for name, values in tally.sums.items()})
+
+
+def by_verdict(tally: Sampled, pools: Grouping) -> Mismatch:
+    strata = tally.sampling_strata
+    share = _share_of(tally, strata, tally.is_flagged, np.ones(len(tally), dtype=bool))
+    alone = share.p_value() < ALARM_LEVEL
+    pool = pools.of(strata)
+    together = share.only(~alone).p_value(pool) < ALARM_LEVEL
+    return Mismatch(
+        (alone | together[pool.ids])[strata.ids],
+        "the share of flagged rows among the labelled ones is not the traffic's, so they were not "
+        "drawn at random. The likely design is `by_flag`, or `by_class` if rows were picked by "
+        "their true class.",
+    )
+
+
+def by_cluster(tally: Sampled, pools: Grouping) -> list[Mismatch]:
+    """Passed rows beside a flag fail more often than others, so they must not be favoured."""
+    if "is_beside_flags" not in tally:
+        return []
+    strata = tally.sampling_strata
+    share = _share_of(tally, strata, tally["is_beside_flags"], ~tally.is_flagged & ~tally.follows)
+    skewed = (share.p_value(pools.of(strata)) < ALARM_LEVEL)[pools.ids]
+    advice = (
+        "the passed rows with a label lie beside flagged rows of their cluster more, or less, "
+        "often than the traffic's do. If whole clusters were picked for their flags, set "
+        "`design: weighted`, with 1 / the cluster's chance as each row's weight."
+    )
+    return [Mismatch(_with_followers(tally, skewed, ()), advice)]
+
+
+def by_subset(tally: Sampled, pools: Grouping) -> Mismatch:
+    """Weighted, a follower's labelled rows should add up to no more than its traffic."""
+    weights, rows = tally.weights_in(pools).of(1), pools.sum(tally.rows)
+    too_heavy = weights.total - rows > z_score(1 - ALARM_LEVEL) * np.sqrt(weights.squares)
+    matters = pools.sum(tally.labels) > _TILTING_SHARE * rows
+    return Mismatch(
+        (too_heavy & matters)[pools.ids] & tally.follows,
+        "the rows judged are largely the labelled ones, whose flag rate is not the traffic's. "
+        "Have the model judge all the traffic, or a random share of it.",
+    )
+
+
+def by_strata(tally: Sampled, pools: Grouping, quotas: Sequence[Mask]) -> list[Mismatch]:
+    """For each stratum that had no quotas of its own, and then for all of them crossed."""
+    free = tuple(name for name in tally.strata if name not in tally.stratified_by)
+    found, explained = [], np.zeros(len(tally), dtype=bool)
+    for names in dict.fromkeys([*((name,) for name in free), free] if free else []):
+        skewed = _skewed_by_strata(tally, pools, quotas, names)
+        advice = (
+            f"labels are not spread over {listed(names)} as the traffic is. If those strata had "
+            "their own label quotas, add them to `stratified_by`."
+        )
+        found.append(Mismatch(skewed & ~explained if names[1:] else skewed, advice, names))
+        explained = explained | skewed
+    return found
+
+
+def _share_of(tally: Sampled, strata: Grouping, part: Mask, whole: Mask) -> _LabelShare:
+    """In each stratum, of the entries `part` among the entries `whole`."""
+    labels, rows, due = (x * whole for x in (tally.n_drawn, tally.rows, _due(tally)))
+    n_labels = strata.sum(labels)
+    expected = n_labels * np.nan_to_num(ratio(strata.sum(due * part), strata.sum(due)))
+    in_part = strata.sum(labels * part), strata.sum(rows * part)
+    return _LabelShare(*in_part, n_labels, strata.sum(rows), expected)
+
+
+def _due(tally: Sampled) -> Floats:
+    """In proportion to the labels that each entry should have, given its days' rates."""
+    # A reference set's labels may all lie on days without traffic.
+    return np.where(tally.sampling_strata.sum_beside(tally["due"]) > 0, tally["due"], tally.rows)
+
+
+def _with_followers(tally: Sampled, skewed: Mask, strata: tuple[str, ...]) -> Mask:
+    """The other models' labels are the `flagged_by` model's, and as skewed."""
+    if not tally.follows.any():
+        return skewed
+    return tally.across_models(strata).sum_beside(skewed & ~tally.follows) > 0
+
+
+def _skewed_by_strata(
+    tally: Sampled, pools: Grouping, quotas: Sequence[Mask], names: tuple[str, ...]
+) -> Mask:
+    parts = tally.split(tally.sampling_strata, names)
+    strata, pool = tally.sampling_strata.of(parts), pools.of(parts)
+    values = tally.grouped_by(*(tally.strata.key_of[name] for name in names)).ids[parts.members]
+
+    skewed = np.zeros(len(parts.members), dtype=bool)
+    for quota in quotas:
+        counts = (tally.n_drawn * ~tally.follows, tally.rows, _due(tally))
+        labels, rows, due = (parts.sum(x * quota) for x in counts)
+        n_labels = strata.sum_beside(labels)
+        expected = n_labels * np.nan_to_num(ratio(due, strata.sum_beside(due)))
+        share = _LabelShare(labels, rows, n_labels, strata.sum_beside(rows), expected)
+        alone = _uneven(share, strata, strata, values)
+        skewed |= alone
+        if len(strata.members) > len(pool.members):
+            skewed |= _uneven(share.only(~alone), strata, pool, values)
+    return _with_followers(tally, skewed[parts.ids], tally.strata)
+
+
+def _uneven(share: _LabelShare, strata: Grouping, scope: Grouping, values: Codes) -> Mask:
+    """For each part, whether any stratum value in its scope has an unlikely share of the labels.
+
+    Exact tails are used because chi-square raises false alarms on the many strata that expect
+    less than one label.
+    """
+    by_value = scope.split(values)
+    scope_of_value = scope.of(by_value)
+    n_tests = scope_of_value.sum(np.ones(len(by_value.members))) + 1
+    level = ALARM_LEVEL / n_tests
+    one_value = scope_of_value.any(share.p_value(by_value) < level[scope_of_value.ids])
+
+    # Equal quotas for many strata show in no single one, but the small ones together get too many.
+    small = share.rows_in_part * strata.sum_beside(share.rows_in_part > 0) < share.rows
+    small_strata = _LabelShare(
+        strata.sum(share.labels_in_part * small),
+        strata.sum(share.rows_in_part * small),
+        share.labels[strata.members],
+        share.rows[strata.members],
+        strata.sum(share.expected * small),
+    )
+    return (one_value | (small_strata.p_value(scope.of(strata)) < level))[scope.ids]

@@ -1,0 +1,63 @@
+"""`tally`: the additive daily state, from which every figure is derived.
+
+A row, or entry, counts the rows of one cell that are alike in every way that matters.
+"""
+
+from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table, of_type
+from spec_metrics.tables.counts import COUNTS
+
+MOST_ENTRIES = 5_000_000
+
+# A cluster's traffic is told apart only in a cell where it has labels. All traffic is also split
+# into buckets, by the remainder of its cluster's number.
+BUCKETS = 32
+CLUSTER_KEY = "cluster_number"
+# The bucket of the rows without a cluster. Those with a label each have a number below it.
+NO_CLUSTER = -1
+
+STATES = of_type(
+    "string",
+    {
+        "verdict": "A class, `(invalid)` or NULL, before `no_verdict` is applied.",
+        "label": "A class, `(invalid)` or NULL.",
+        "drawn_on": "With `flagged_by`, that model's verdict on these labelled items.",
+        "doubt": "tied, skipped or awaited, if the label is not sure.",
+    },
+)
+COUNTED = (
+    Column("n_rows", "bigint", "Rows of traffic."),
+    Column("n_labels", "bigint", "Items with this label or doubt."),
+)
+WEIGHTS = (
+    Column("weight", "double", "Sum of their weights. NULL unless weights are given."),
+    Column("weight_squared", "double", "Sum of their squared weights."),
+)
+OF_TYPES = (
+    Column("tags", "string", "With `failure_tags`, the types of these failures, as a JSON list."),
+    Column("is_shared", "boolean", "Whether the verdict also serves types that the day lacks."),
+)
+CLUSTER_KEYS = (
+    Column(CLUSTER_KEY, "bigint", "A hash of `cluster` if it has labels in the cell, and else -1."),
+    Column("bucket", "bigint", "The lowest such hash in the cell's bucket."),
+    Column("is_beside_flags", "boolean", "Whether the cluster has a flagged row in the cell."),
+)
+# A piece is the rows that one cluster has in one cell.
+OF_PIECES = (
+    Column("flagged_squared", "double", "Sum over the pieces of flagged rows, squared."),
+    Column("passed_squared", "double", "The same of passed rows."),
+    Column("flagged_by_passed", "double", "The same of flagged times passed rows."),
+    Column("n_pieces_flagged", "bigint", "Pieces with a flagged row."),
+    Column("n_pieces_passed", "bigint", "Pieces with a passed row."),
+    Column("n_buckets", "bigint", "1 on one entry of each of the cell's buckets."),
+)
+
+SUMS = tuple(column.name for column in (*COUNTED, *WEIGHTS, *OF_PIECES))
+OF_TRAFFIC = ("n_rows", *(column.name for column in OF_PIECES))
+OF_CLUSTERS = tuple(column.name for column in (*CLUSTER_KEYS, *OF_PIECES))
+
+TALLY = Table(
+    "tally",
+    COUNTS.keys,
+    (*STATES, *COUNTED, *WEIGHTS, *OF_TYPES, *CLUSTER_KEYS, *OF_PIECES, FINGERPRINT, RUN_ID),
+    2 * MOST_ENTRIES,
+)

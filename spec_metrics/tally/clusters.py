@@ -1,0 +1,172 @@
+"""What the clusters of each group do to the worth of its rows and labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from spec_metrics.stats.clustering import (
+    FEWEST_CLUSTERS,
+    FEWEST_OF_A_KIND,
+    ByCluster,
+    Clusters,
+    Scatter,
+    at_least_one,
+    correlation,
+)
+from spec_metrics.stats.grouping import Grouping
+from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
+from spec_metrics.stats.verification import Correlations
+from spec_metrics.stats.weighting import Weights
+from spec_metrics.tables.tally import BUCKETS, CLUSTER_KEY, NO_CLUSTER
+from spec_metrics.tally.tally import Tally
+
+# In a group of this many rows, chance alone makes the buckets this uneven once in ten million.
+_MANY_ROWS, _TOO_UNEVEN = 1_000, 3
+# The rows of one kind in a typical cluster, from which they count as lying in heaps.
+_HEAPED = 2
+# Weights add up with rounding errors, which must not decide a status.
+_DIGITS = 9
+
+
+def labelled_clusters(tally: Tally, groups: Grouping) -> Clusters | None:
+    """None if the rows are independent."""
+    if CLUSTER_KEY not in tally:
+        return None
+    return Clusters.among(tally[CLUSTER_KEY] != NO_CLUSTER, tally.keys[CLUSTER_KEY], groups)
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """Every array that it gives has a value for each group."""
+
+    tally: Tally
+    groups: Grouping
+    labelled: Clusters
+    confidence: float
+
+    @classmethod
+    def of(cls, tally: Tally, groups: Grouping, confidence: float) -> "Clustering | None":
+        labelled = labelled_clusters(tally, groups)
+        return cls(tally, groups, labelled, confidence) if labelled else None
+
+    @cached_property
+    def n_labelled(self) -> Floats:
+        return self._labels.count
+
+    @property
+    def are_few(self) -> Mask:
+        """Whether too few clusters stand behind the prevalence."""
+        return self._are_bunched & (self.n_labelled < FEWEST_CLUSTERS)
+
+    def are_few_for_rates(self, labels: Weights) -> Mask:
+        """The same of the judge's rates. `labels` is a table by verdict and label."""
+        verdicts, classes = (np.eye(size) for size in labels.total.shape[:2])
+        kinds = [*verdicts[:, :, None], *classes]
+        counts = np.array([labels.of(kind).clusters.count for kind in kinds])
+        # A kind that has no label at all is spoken of by another status.
+        lacks_a_kind = ((counts > 0) & (counts < FEWEST_OF_A_KIND)).any(axis=0)
+        for own in (labels.of(np.outer(v, label)) for v in verdicts for label in classes):
+            # A few large clusters may hold most of a kind, however many others have one.
+            n_holding = np.round(ratio(own.total**2, own.clusters.dot(own.clusters)), _DIGITS)
+            lacks_a_kind |= (np.round(own.bunching, _DIGITS) > _HEAPED) & (
+                n_holding < FEWEST_OF_A_KIND
+            )
+        return self.are_few | (self._are_bunched & lacks_a_kind)
+
+    @cached_property
+    def flag_effect(self) -> Floats:
+        """The flag rate's design effect."""
+        flagged, passed = (self.groups.sum(rows) for rows in self._rows)
+        return self._flags[0].design_effect(flagged, passed, flagged + passed)
+
+    @cached_property
+    def flagged_bunching(self) -> Floats:
+        """How many flagged labels a cluster should typically have, though these may not show it.
+
+        That is the traffic's figure, as far as a label on one row brings labels on the others.
+        """
+        labels, rows = self._labels, self._own[0] + self._own[1]
+        pairs = labels.dot(labels) - labels.total
+        together = np.nan_to_num(ratio(pairs, np.maximum(labels.dot(rows) - labels.total, pairs)))
+        in_traffic = at_least_one(ratio(self._flags[1], self.groups.sum(self._rows[0])))
+        return 1 + together * (in_traffic - 1)
+
+    def correlations(self, a: ByCluster, b: ByCluster) -> Correlations:
+        """Between the flag rate's error and those of two rates, given each cluster's part."""
+        flagged, passed = self._own
+        q = self._flag_rate[flagged.groups.ids]
+        errors = ByCluster((1 - q) * flagged.values - q * passed.values, flagged.groups)
+        qa, qb = (correlation(errors, other, self._flags[0].errors) for other in (a, b))
+        return Correlations(qa, qb, correlation(a, b))
+
+    @cached_property
+    def _labels(self) -> ByCluster:
+        return self.labelled.totals(self.tally.labels)
+
+    @property
+    def _are_bunched(self) -> Mask:
+        return self.labelled.typical_size(self.tally.labels) > 1
+
+    @cached_property
+    def _rows(self) -> tuple[Floats, Floats]:
+        """Each entry's flagged and passed traffic."""
+        return self.tally.rows * self.tally.is_flagged, self.tally.rows * ~self.tally.is_flagged
+
+    @cached_property
+    def _own(self) -> tuple[ByCluster, ByCluster]:
+        """The same of each labelled cluster."""
+        return self.labelled.totals(self._rows[0]), self.labelled.totals(self._rows[1])
+
+    @cached_property
+    def _flag_rate(self) -> Floats:
+        return np.nan_to_num(ratio(*map(self.groups.sum, (self._rows[0], self.tally.rows))))
+
+    @cached_property
+    def _flags(self) -> tuple[Scatter, Floats]:
+        """The flag rate's scatter, and the sum of the squares of the clusters' flagged rows."""
+        add_up, tally = self.groups.sum, self.tally
+        n_rows, within = add_up(tally.rows), self._squares_of_pieces(np.array(True))
+        n_telling = np.minimum(add_up(tally["n_pieces_flagged"]), add_up(tally["n_pieces_passed"]))
+        across = np.maximum(within, self._squares_of_buckets())
+        is_uneven = (n_rows > _MANY_ROWS) & (across[1] > _TOO_UNEVEN * within[1])
+        squares = np.where(self._cross_cells | is_uneven, across, within)
+        n_telling = n_telling / at_least_one(ratio(squares[1], within[1]))
+
+        flagged, passed = self._own
+        is_all_known = (flagged + passed).total == n_rows
+        known = (*Scatter.of(flagged, passed), flagged.dot(flagged))
+        errors, sizes, n_telling, of_flags = np.where(
+            is_all_known, known, (squares[0], squares[1], n_telling, squares[2])
+        )
+        return Scatter(errors, sizes, n_telling), of_flags
+
+    def _squares_of_pieces(self, entries: Mask) -> Floats:
+        """The sums of squared errors, sizes and flags, if no cluster lies in two cells."""
+        names = ("flagged_squared", "flagged_by_passed", "passed_squared")
+        return self._squares(*(self.groups.sum(self.tally[name] * entries) for name in names))
+
+    def _squares_of_buckets(self) -> Floats:
+        """The same in any case, but only estimated: the buckets are random groups of clusters."""
+        numbers = self.tally["bucket"].astype(np.int64)
+        buckets = Clusters.among(numbers >= 0, numbers % BUCKETS, self.groups)
+        flagged, passed = map(buckets.totals, self._rows)
+        pairs = ((flagged, flagged), (flagged, passed), (passed, passed))
+        spread = (BUCKETS * x.dot(y) - x.total * y.total for x, y in pairs)
+        student = (stdtrit(BUCKETS - 1, 0.5 + self.confidence / 2) / z_score(self.confidence)) ** 2
+        loose = self._squares_of_pieces(numbers < 0)
+        return self._squares(*spread) * student / (BUCKETS - 1) + loose
+
+    def _squares(self, flagged: Floats, both: Floats, passed: Floats) -> Floats:
+        q = self._flag_rate
+        errors = (1 - q) ** 2 * flagged - 2 * q * (1 - q) * both + q**2 * passed
+        return np.array([np.maximum(errors, 0), flagged + 2 * both + passed, flagged])
+
+    @property
+    def _cross_cells(self) -> Mask:
+        """The cluster that is lowest in a group's bucket is so in every cell that it lies in."""
+        tally = self.tally
+        is_bucket = (tally["n_buckets"] > 0) & (tally["bucket"] >= 0)
+        lowest = Clusters.among(is_bucket, tally.keys["bucket"], self.groups)
+        return lowest.groups.any(lowest.totals(tally["n_buckets"]).values > 1)

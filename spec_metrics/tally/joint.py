@@ -1,0 +1,213 @@
+"""The traffic's shares by verdict and label in each group, and the limits of figures made of them.
+
+A *trait* gives each verdict and label a value from 0 to 1, such as 1 to the failures.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from spec_metrics.stats.binomial import Proportion, binomial_interval
+from spec_metrics.stats.clustering import errors_of
+from spec_metrics.stats.grouping import Grouping
+from spec_metrics.stats.interval import Floats, Interval, Mask, ratio
+from spec_metrics.stats.mixing import with_errors
+from spec_metrics.stats.verification import begg_greenes, post_stratified
+from spec_metrics.stats.weighting import Weights, share
+from spec_metrics.tally.clusters import Clustering
+from spec_metrics.tally.tally import Tally
+
+# Some classes, by their places in the scale.
+Verdicts = tuple[int, ...]
+# Anything that broadcasts to a table by verdict and label.
+Trait = Floats | float
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How limits are taken. The fields are the settings of the same names."""
+
+    confidence: float
+    interval: str
+    part_interval: str
+    prevalence_interval: str
+
+    def direct(self, proportion: Proportion) -> Interval:
+        return binomial_interval(proportion, self.interval, self.confidence)
+
+    def part(self, proportion: Proportion) -> Interval:
+        """A rate that goes into a compound interval."""
+        return binomial_interval(proportion, self.part_interval, self.confidence)
+
+    def as_parts(self) -> Self:
+        """Those under which every figure is fit to go into another."""
+        return replace(self, interval=self.part_interval, prevalence_interval="mover")
+
+
+class _Traffic(NamedTuple):
+    """By verdict and group: all rows, those of strata with any label, and those spoken for."""
+
+    judged: Floats
+    sampled: Floats
+    audited: Floats
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Of a weighed tally. Each of `parts` is a group's entries in one sampling stratum.
+
+    `spoken_for` says, by verdict and part, if the labels speak for the traffic there. `unseen`
+    has, by verdict, label and group, the most rows that may be of a kind that the labels missed.
+    """
+
+    tally: Tally
+    groups: Grouping
+    parts: Grouping
+    spoken_for: Mask
+    limits: Limits
+    clustering: Clustering | None = None
+    unseen: Floats | None = None
+
+    @cached_property
+    def labels(self) -> Weights:
+        """By verdict, label and group."""
+        return self.tally.weights_in(
+            self.groups, self.clustering.labelled if self.clustering else None
+        )
+
+    @cached_property
+    def traffic(self) -> _Traffic:
+        rows, add_up = self.tally.rows_in(self.parts), self.groups.of(self.parts).sum
+        has_labels = self.parts.any(self.tally["weight"] * self.tally.is_audit > 0)
+        kinds = (rows, rows * has_labels, rows * self.spoken_for)
+        return _Traffic(*(np.array([add_up(own) for own in kind]) for kind in kinds))
+
+    @cached_property
+    def has_labels(self) -> Mask:
+        """By verdict and group."""
+        return self.labels.total.sum(axis=1) > 0
+
+    @cached_property
+    def covered(self) -> Floats:
+        """The traffic behind `mean`. A verdict with no label stays in, and leaves it undefined."""
+        return np.where(self.has_labels, self.traffic.audited, self.traffic.sampled)
+
+    @property
+    def flagged(self) -> Verdicts:
+        return self.tally.scale.places_of(1)
+
+    @property
+    def passed(self) -> Verdicts:
+        return tuple(own for own in self.verdicts if own not in self.flagged)
+
+    @property
+    def verdicts(self) -> Verdicts:
+        return tuple(range(len(self.tally.scale)))
+
+    @property
+    def failure(self) -> Floats:
+        """The trait of being a failure."""
+        return np.array(self.tally.label_scale.values, dtype=float)
+
+    def having(self, verdicts: Verdicts) -> Floats:
+        """The trait of having one of these verdicts."""
+        return np.isin(self.verdicts, verdicts)[:, None].astype(float)
+
+    def mean(self, trait: Trait, among: Verdicts | None = None) -> Interval:
+        """The trait's mean in the traffic, or in that of some verdicts.
+
+        Each verdict's rate counts by its share of the traffic. They are mixed in one at a time.
+        """
+        verdicts = among or self.verdicts
+        mean = self._rate(trait, verdicts[0])
+        for place, verdict in enumerate(verdicts[1:], 1):
+            shared = None
+            if self.clustering:
+                sides = (self._split(trait, own) for own in ((verdict,), verdicts[:place]))
+                errors = (errors_of(part.clusters, rest.clusters) for part, rest in sides)
+                shared = self.clustering.correlations(*errors)
+            q = self.share((verdict,), verdicts[: place + 1])
+            mean = post_stratified(q, self._rate(trait, verdict), mean, shared)
+        return mean
+
+    def ratio(self, trait: Trait) -> Interval:
+        """The flagged share of the traffic that has the trait: for failures, the sensitivity."""
+        a, b = self.mean(trait, self.flagged), self.mean(trait, self.passed)
+        rate = begg_greenes(self.share(self.flagged), a, b)
+        _, sampled, audited = self.traffic
+        lopsided = audited.sum(axis=0) < sampled.sum(axis=0)
+        if not lopsided.any():
+            return rate
+        # A stratum labelled on one verdict only tilts the estimate, so the limits must also
+        # allow for any rate among its other rows.
+        wider = (
+            own.widened(1 - ratio(_of(audited, verdicts), _of(sampled, verdicts)))
+            for own, verdicts in ((a, self.flagged), (b, self.passed))
+        )
+        allowing = begg_greenes(self.limits.part(self.flag_rate(sampled)), *wider)
+        return rate.unless(lopsided, rate.covering(allowing))
+
+    def share(self, verdicts: Verdicts, among: Verdicts | None = None) -> Interval:
+        """Some verdicts' share of the `covered` traffic, or of that of other verdicts."""
+        key = (verdicts, among or self.verdicts)
+        if key not in self._known:
+            self._known[key] = self.limits.part(self._counts(self.covered, *key))
+        return self._known[key]
+
+    def flag_rate(self, rows: Floats) -> Proportion:
+        """Of some traffic by verdict and group, out of as many rows as it is worth."""
+        return self._counts(rows, self.flagged, self.verdicts)
+
+    def outside(self, rows: Floats) -> Floats:
+        """The share of the traffic that is not among these rows."""
+        everything = self.traffic.judged.sum(axis=0)
+        return ratio(everything - rows.sum(axis=0), everything)
+
+    def flagged_labels(self, trait: Trait) -> Proportion:
+        """The flagged share of the weighted labels that have the trait."""
+        flagged, passed = (self.having(own) * trait for own in (self.flagged, self.passed))
+        return share(self.labels.of(flagged), self.labels.of(passed))
+
+    def in_labels(self, trait: Trait, among: Verdicts, is_part: bool = False) -> Interval:
+        """The trait's rate among the weighted labels of some verdicts."""
+        are_flagged = set(among) <= set(self.flagged)
+        bunching = self.clustering.flagged_bunching if self.clustering and are_flagged else 1
+        counts = share(*self._split(trait, among), bunching)
+        rate = self.limits.part(counts) if is_part else self.limits.direct(counts)
+        if self.unseen is None:
+            return rate
+        with_it, without = self._split(trait, among, Weights(self.unseen, self.unseen))
+        rows = _of(self.traffic.audited, among)
+        down, up = ratio(without.total, rows), ratio(with_it.total, rows)
+        return with_errors(rate, (rate.value * down, (1 - rate.value) * up))
+
+    @cached_property
+    def _known(self) -> dict[object, Interval]:
+        """Limits take long, and several figures share them."""
+        return {}
+
+    def _rate(self, trait: Trait, verdict: int) -> Interval:
+        values = np.broadcast_to(trait, self.labels.total.shape[:2])[verdict]
+        key, opposite = (verdict, *values), (verdict, *(1 - values))
+        if opposite in self._known:
+            return self._known[opposite].complement()
+        if key not in self._known:
+            self._known[key] = self.in_labels(trait, (verdict,), is_part=True)
+        return self._known[key]
+
+    def _split(
+        self, trait: Trait, among: Verdicts, table: Weights | None = None
+    ) -> tuple[Weights, Weights]:
+        """The weights of some verdicts with the trait, and without it."""
+        table, own = table or self.labels, self.having(among)
+        return table.of(own * trait), table.of(own * (1 - trait))
+
+    def _counts(self, rows: Floats, verdicts: Verdicts, among: Verdicts) -> Proportion:
+        counts = Proportion(_of(rows, verdicts), _of(rows, among))
+        return counts.deflated(self.clustering.flag_effect) if self.clustering else counts
+
+
+def _of(rows: Floats, verdicts: Verdicts) -> Floats:
+    return rows[list(verdicts)].sum(axis=0)

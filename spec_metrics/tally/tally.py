@@ -1,0 +1,211 @@
+"""A tally: entries with keys and sums, and every way in which they are added up."""
+
+import datetime as dt
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.stats.clustering import ByCluster, Clusters
+from spec_metrics.stats.grouping import Codes, Grouping
+from spec_metrics.stats.interval import Floats, Mask
+from spec_metrics.stats.weighting import Weights
+from spec_metrics.tables.strata import Strata
+from spec_metrics.tables.tally import STATES, SUMS
+from spec_metrics.tally.scale import BINARY, MISSING, Scale
+
+# First and last days. None stands for all rows, where there are no dates.
+Spans = Sequence[tuple[dt.date, dt.date] | None]
+
+_STATES = {column.name for column in STATES}
+_ENDS = ("period_start", "period_end")
+_NO_DAY = 0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Each key and each sum has an array, with a value for each entry.
+
+    A key that has `names` holds places in them, in order and with the missing name last. Other
+    keys hold states or booleans. `in_periods` replaces the `day` by the period's two ends.
+    """
+
+    keys: Mapping[str, np.ndarray]
+    names: Mapping[str, np.ndarray]
+    sums: Mapping[str, Floats]
+    strata: Strata
+    scale: Scale = BINARY
+    label_scale: Scale = BINARY
+
+    @classmethod
+    def of(
+        cls,
+        frame: pd.DataFrame,
+        strata: Strata,
+        scale: Scale = BINARY,
+        sums: Collection[str] = SUMS,
+    ) -> Self:
+        """Every column that is not among `sums` is a key. Entries may share their keys."""
+        keys, names = {}, {}
+        for key in dict.fromkeys([*strata.cell_keys, *(n for n in frame if n not in sums)]):
+            if key in _STATES or frame[key].dtype == bool:
+                keys[key] = frame[key].to_numpy(np.int8 if key in _STATES else bool)
+            else:
+                keys[key], names[key] = _coded(frame[key])
+        totals = {name: frame[name].to_numpy(float) for name in frame if name in sums}
+        return cls(keys, names, totals, strata, scale)
+
+    @classmethod
+    def stacked(cls, tallies: Sequence[Self]) -> Self:
+        """The entries of tallies that have the same keys, names and sums."""
+        first = tallies[0]
+        keys = {key: np.concatenate([own.keys[key] for own in tallies]) for key in first.keys}
+        sums = {name: np.concatenate([own.sums[name] for own in tallies]) for name in first.sums}
+        return replace(first, keys=keys, sums=sums)
+
+    def __len__(self) -> int:
+        return len(self.keys["model"])
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.keys or name in self.sums
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name in self.names:
+            return self.names[name][self.keys[name]]
+        return self.keys[name] if name in self.keys else self.sums[name]
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame({name: self[name] for name in (*self.keys, *self.sums)}, copy=False)
+
+    def has(self, key: str, *names: object) -> Mask:
+        """The entries that have one of these names."""
+        return pd.Series(self.names[key]).isin(names).to_numpy()[self.keys[key]]
+
+    def where(self, entries: Mask | Codes) -> Self:
+        keys, sums = ({n: x[entries] for n, x in own.items()} for own in (self.keys, self.sums))
+        return replace(self, keys=keys, sums=sums)
+
+    def assign(self, **columns: np.ndarray) -> Self:
+        """Floats become sums, and states or booleans keys."""
+        sums = {name: x for name, x in columns.items() if x.dtype == float}
+        keys = {name: x for name, x in columns.items() if name not in sums}
+        return replace(self, keys={**self.keys, **keys}, sums={**self.sums, **sums})
+
+    def without(self, *names: str) -> Self:
+        keys, sums = (
+            {name: x for name, x in own.items() if name not in names}
+            for own in (self.keys, self.sums)
+        )
+        return replace(self, keys=keys, sums=sums)
+
+    def relabelled(self, entries: Mask, label: int) -> Self:
+        return self.assign(label=np.where(entries, label, self["label"]))
+
+    def grouped_by(self, *keys: str) -> Grouping:
+        return Grouping.by(*(self.keys[key] for key in keys))
+
+    def split(self, groups: Grouping, strata: Sequence[str]) -> Grouping:
+        return groups.split(*(self.keys[self.strata.key_of[name]] for name in strata))
+
+    def merged(self) -> Self:
+        """One entry for each value of the keys, in their order."""
+        groups = self.grouped_by(*self.keys)
+        sums = {name: groups.sum(values) for name, values in self.sums.items()}
+        return self.where(groups.members).assign(**sums)
+
+    def in_periods(self, spans: Spans, only: Sequence[Codes] | None = None) -> Self:
+        """The days added up for each span. Spans may overlap.
+
+        `only` names the entries of each span, if they are not all those `within` it.
+        """
+        pooled = self.without("day")
+        alike = pooled.grouped_by(*pooled.keys).ids
+        parts = [(own, Grouping.by(alike[own])) for own in only or self.within(spans)]
+        members = np.concatenate([alike[:0], *(own[groups.members] for own, groups in parts)])
+        sizes = np.array([len(groups.members) for _, groups in parts], dtype=np.intp)
+        keys = dict.fromkeys(_ENDS, np.arange(len(spans)).repeat(sizes))
+        keys |= {key: codes[members] for key, codes in pooled.keys.items()}
+        sums = {
+            name: np.concatenate([values[:0], *(groups.sum(values[own]) for own, groups in parts)])
+            for name, values in self.sums.items()
+        }
+        ends = np.array([span or (None, None) for span in spans], dtype=object).reshape(-1, 2)
+        names = {**self.names, **dict(zip(_ENDS, ends.T, strict=True))}
+        return replace(self, keys=keys, names=names, sums=sums)
+
+    def within(self, spans: Spans) -> Iterator[Codes]:
+        """The entries of each span. Those without a day, as a reference set's, are in all."""
+        numbers = [day.toordinal() if day else _NO_DAY for day in self.names["day"]]
+        days = np.array(numbers, dtype=np.intp)[self.keys["day"]]
+        order = np.argsort(days, kind="stable")
+        days = days[order]
+        undated = order[days == _NO_DAY]
+        for span in spans:
+            ends = [span[0].toordinal(), span[1].toordinal() + 1] if span else [0, 0]
+            first, after = np.searchsorted(days, ends)
+            yield np.concatenate([undated, order[first:after]])
+
+    @property
+    def days(self) -> set[dt.date]:
+        return set(self.names["day"][np.unique(self.keys["day"])]) - {None}
+
+    @cached_property
+    def verdict(self) -> Codes:
+        """The class that each entry's verdict counts as, or `MISSING`."""
+        return self.scale.read(self["verdict"]).astype(np.intp)
+
+    @cached_property
+    def is_flagged(self) -> Mask:
+        return np.isin(self.verdict, self.scale.places_of(1))
+
+    @cached_property
+    def rows(self) -> Floats:
+        """The traffic that has a verdict."""
+        return np.where(self.verdict < MISSING, self["n_rows"], 0)
+
+    @cached_property
+    def is_audit(self) -> Mask:
+        """The entries that have a verdict and a label."""
+        return (self.verdict < MISSING) & (self["label"] < MISSING)
+
+    @cached_property
+    def labels(self) -> Floats:
+        """The labels of rows that have a verdict."""
+        return np.where(self.is_audit, self["n_labels"], 0)
+
+    @cached_property
+    def all_labels(self) -> Floats:
+        return np.where(self["label"] < MISSING, self["n_labels"], 0)
+
+    def rows_in(self, groups: Grouping) -> Floats:
+        """The traffic, by verdict and group."""
+        return groups.table(self.rows, self.verdict * (self.verdict < MISSING), len(self.scale))
+
+    def table(self, values: Floats, groups: Grouping) -> Floats:
+        """Some value of the audit's entries, summed by verdict, label and group."""
+        shape = (len(self.scale), len(self.label_scale))
+        outcome = (self.verdict * shape[1] + self["label"]) * self.is_audit
+        sums = groups.table(np.where(self.is_audit, values, 0), outcome, shape[0] * shape[1])
+        return sums.reshape(*shape, len(groups.members))
+
+    def weights_in(self, groups: Grouping, clusters: Clusters | None = None) -> Weights:
+        """Of a tally that is weighed: the labels' weights, by verdict, label and group."""
+        total, squares = (self.table(self[name], groups) for name in ("weight", "weight_squared"))
+        if clusters is None:
+            return Weights(total, squares)
+        own = self.where(clusters.rows)
+        by_cluster = own.table(own["weight"], clusters.of_rows)
+        return Weights(total, squares, ByCluster(by_cluster, clusters.groups))
+
+
+def _coded(values: pd.Series) -> tuple[Codes, np.ndarray]:
+    codes, distinct = pd.factorize(values, sort=True)
+    codes = codes.astype(np.int32)
+    if (codes >= 0).all():
+        return codes, distinct.to_numpy()
+    missing = np.nan if values.dtype == float and len(distinct) else None
+    return np.where(codes < 0, len(distinct), codes), np.append(distinct.to_numpy(), [missing])

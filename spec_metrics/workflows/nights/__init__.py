@@ -1,0 +1,1 @@
+"""What earlier runs left, which days a new one counts, and which periods it restates."""

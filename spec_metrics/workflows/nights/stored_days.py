@@ -1,0 +1,148 @@
+"""The daily tables in their stored form, and which series they hold."""
+
+import datetime as dt
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from spec_metrics.settings.job import Settings
+from spec_metrics.settings.scoring import has_scores
+from spec_metrics.settings.spans import Days
+from spec_metrics.settings.window import Window
+from spec_metrics.stats.grouping import positions_in
+from spec_metrics.stats.interval import Mask
+from spec_metrics.storage.delta.conditions import on_days, within
+from spec_metrics.storage.delta.output import Output
+from spec_metrics.tables.agreement import VOTE_COUNTS
+from spec_metrics.tables.columns import Column, Table
+from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.score_counts import SCORE_COUNTS
+from spec_metrics.tables.tally import (
+    OF_CLUSTERS,
+    TALLY,
+    WEIGHTS,
+)
+from spec_metrics.tally.scale import BINARY, DOUBTS, INVALID, MISSING, NO_DOUBT
+from spec_metrics.workflows.nights.days import History
+from spec_metrics.workflows.nights.earlier_releases import CLUSTER_COUNTS, as_entries
+
+_CLASSES = dict(enumerate(BINARY.classes)) | {MISSING: None, INVALID: "(invalid)"}
+_WORDS = dict.fromkeys(("verdict", "label", "drawn_on"), _CLASSES) | {
+    "doubt": dict(enumerate(DOUBTS)) | {NO_DOUBT: None}
+}
+
+
+def daily_tables(settings: Settings) -> list[Table]:
+    """Those that a job's figures are derived from."""
+    is_wanted = {TALLY: True, SCORE_COUNTS: has_scores(settings), VOTE_COUNTS: settings.annotator}
+    return [table for table in is_wanted if is_wanted[table]]
+
+
+def as_stored(
+    table: Table, rows: pd.DataFrame, settings: Settings, run_id: str | pd.Series
+) -> pd.DataFrame:
+    if table is TALLY:
+        rows = rows.assign(**{state: rows[state].map(words) for state, words in _WORDS.items()})
+    named = rows.rename(columns=settings.breakdown.cells_to(table))
+    marked = named.assign(fingerprint=settings.fingerprint(), run_id=run_id)
+    return marked.reindex(columns=[column.name for column in table.columns(settings.breakdown)])
+
+
+def stored_tables(
+    output: Output, tables: Iterable[Table], settings: Settings, where: str
+) -> dict[Table, pd.DataFrame]:
+    """Those tables and `counts`, under any fingerprint: the caller must keep them apart."""
+    found = {table: _rows(output, table, settings, where) for table in (COUNTS, *tables)}
+    found[TALLY] = _entries(found[TALLY], found[COUNTS], output, settings, where)
+    return found
+
+
+def _rows(output: Output, table: Table, settings: Settings, where: str) -> pd.DataFrame:
+    keys = {name: key for key, name in settings.breakdown.cells_to(table).items()}
+    return output.read(table, where, settings.breakdown).rename(columns=keys)
+
+
+def _entries(
+    tally: pd.DataFrame, counts: pd.DataFrame, output: Output, settings: Settings, where: str
+) -> pd.DataFrame:
+    """`counts` says which days are stored, and by which run. An earlier release's have no tally."""
+    for state, words in _WORDS.items():
+        tally[state] = tally[state].fillna("").map({word or "": n for n, word in words.items()})
+
+    def of_same_run(rows: pd.DataFrame, others: pd.DataFrame) -> Mask:
+        return (
+            positions_in(others[["day", "run_id"]].drop_duplicates(), rows[["day", "run_id"]]) >= 0
+        )
+
+    earlier = [counts[~of_same_run(counts, tally)]]
+    if settings.cluster and len(cells := earlier[0]):
+        is_alike = cells["fingerprint"] == settings.fingerprint()
+        split = _rows(output, CLUSTER_COUNTS, settings, where)
+        earlier = [split[of_same_run(split, cells[is_alike])], cells[~is_alike]]
+    frames = [as_entries(cells, settings) for cells in earlier if len(cells)]
+    days = set(counts["day"]).difference(*(own["day"] for own in frames))
+    own = tally[tally["day"].isin(days)]
+    entries = pd.concat([own, *frames] if len(own) else frames or [own], ignore_index=True)
+
+    unused = [] if settings.cluster else [*OF_CLUSTERS]
+    unused += [] if settings.weight_column else [column.name for column in WEIGHTS]
+    unused += [] if settings.failure_tags else ["tags"]
+    return entries.reindex(columns=tally.columns.drop(unused))
+
+
+@dataclass(frozen=True)
+class StoredSeries:
+    """`rows` has one for each model, failure type and stratum.
+
+    `days_alike` lie outside the run's window, and were restated by runs with the same origin.
+    """
+
+    rows: pd.DataFrame
+    days_alike: Days
+    settings: Settings
+
+    @classmethod
+    def read(cls, output: Output, history: History, window: Window, settings: Settings) -> Self:
+        first, last = window.start or dt.date.min, window.end or dt.date.max
+        alike = {day for day in history.restated_alike if not first <= day <= last}
+        # A tag's cells have all the labels, and only their failures show that it is in use.
+        evidence = "tp + fn + n_no_verdict_positives" if settings.failure_tags else "n_labelled"
+        is_labelled = f"{evidence} > 0"
+        summaries = {
+            Column("first_day", "date", ""): "min(day)",
+            Column("last_day", "date", ""): "max(day)",
+            Column("first_labelled", "date", ""): f"min(CASE WHEN {is_labelled} THEN day END)",
+            Column("last_labelled", "date", ""): f"max(CASE WHEN {is_labelled} THEN day END)",
+            Column("n_rows", "bigint", ""): "sum(n_rows)",
+            Column("n_cells_alike", "bigint", ""): (
+                f"count(CASE WHEN n_rows > 0 AND ({on_days(alike)}) THEN 1 END)"
+            ),
+        }
+        where = f"day IS NOT NULL AND fingerprint = '{settings.fingerprint()}'"
+        if window.span:
+            where += f" AND NOT ({within('day', [window.span])})"
+        return cls(output.summary(COUNTS, where, settings.breakdown, summaries), alike, settings)
+
+    def names(self, window: Window) -> dict[str, list[str]]:
+        """By cell key, the earliest first. Days that are counted anew have no say."""
+        rows = self.rows[_reach_beyond(self.rows["first_day"], self.rows["last_day"], window)]
+        rows = rows.sort_values(["first_day", "n_rows"], ascending=[True, False])
+        keys = self.settings.breakdown.series_keys
+        return {key: list(rows[key].dropna().unique()) for key in keys}
+
+    def types_labelled(self, window: Window) -> set[str]:
+        rows = self.rows.dropna(subset=["first_labelled", "failure_type"])
+        beyond = _reach_beyond(rows["first_labelled"], rows["last_labelled"], window)
+        return set(rows["failure_type"][beyond])
+
+    def n_cells_to_alter(self, types: set[str]) -> int:
+        """0 if `days_alike` all have just these types."""
+        sizes = self.rows.groupby("failure_type")["n_cells_alike"].sum()
+        sizes = sizes[sizes > 0]
+        return 0 if set(sizes.index) == types and sizes.nunique() == 1 else int(sizes.sum())
+
+
+def _reach_beyond(first: pd.Series, last: pd.Series, window: Window) -> pd.Series:
+    return (first < (window.start or dt.date.min)) | (last > (window.end or dt.date.max))
