@@ -86,7 +86,8 @@ def split_by_score(tally: Tally, scores: pd.DataFrame) -> Tally:
         are_ranked=True,
     )
     both = pd.concat([rest, ranked[rest.columns]], ignore_index=True)
-    return Tally.of(both, tally.strata, tally.scale, (*SUMS, "is_binned"))
+    # Stored rows come in any order, which must not reach the last digit of a sum.
+    return Tally.of(both, tally.strata, tally.scale, (*SUMS, "is_binned")).merged()
 
 
 def tally_cautions(tallies: pd.DataFrame, n_bins: int | None, settings: Settings) -> list[str]:
