@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import spec_metrics as sm
 from tests.support.clustered import claims, width
@@ -27,9 +28,9 @@ def test_night_by_night_equals_one_run_and_stored_results_serve(spark, tmp_path)
     by_night, at_once = sm.load(stored, spark=spark), sm.evaluate(rows, spark=spark, **job)
     assert_same_metrics(by_night.metrics, at_once.metrics)
     assert_same_metrics(by_night.changes, at_once.changes)
-    assert sorted(by_night.full_roc()["sensitivity_low"]) == sorted(
-        at_once.full_roc()["sensitivity_low"]
-    )
+    limits, expected = (sorted(own.full_roc()["sensitivity_low"]) for own in (by_night, at_once))
+    # Weights are sums of doubles, whose last digit may differ by the route.
+    assert limits == pytest.approx(expected, rel=1e-12, abs=0)
 
     def last_day(result):
         totals = result.totals.query("period == 'day' and failure_type == 'any'")
