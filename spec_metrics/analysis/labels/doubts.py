@@ -5,7 +5,7 @@ import pandas as pd
 from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.designs.design import Method
 from spec_metrics.errors import counted
-from spec_metrics.formatting import Row, or_missing, percent
+from spec_metrics.formatting import Row, percent, series_name
 from spec_metrics.settings.spans import Span
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS
@@ -23,7 +23,7 @@ def doubt_cautions(tally: Tally, method: Method, span: Span | None) -> list[str]
         # Nobody knows which tags such a row would have.
         tally = tally.where(tally.has("failure_type", ANY_TYPE)).without(OF_OTHER_TYPE)
     ties = [
-        f"{_name(row)} has {counted(row['n open'], 'tie')}, and its prevalence is "
+        f"{series_name(row)} has {counted(row['n open'], 'tie')}, and its prevalence is "
         f"{percent(row['negative'])} with `on_tie: negative` and {percent(row['positive'])} "
         "with `positive`"
         for row in _totals(tally, method, span, TIED, "n_tied")
@@ -31,7 +31,7 @@ def doubt_cautions(tally: Tally, method: Method, span: Span | None) -> list[str]
         > (row[f"{_PREVALENCE}_high"] - row[f"{_PREVALENCE}_low"]) / 4
     ]
     skipped = [
-        f"{_name(row)} has {row['n open']:,} beside {counted(row['n_labelled'], 'label')}, "
+        f"{series_name(row)} has {row['n open']:,} beside {counted(row['n_labelled'], 'label')}, "
         f"which allows a prevalence from {percent(row['low'])} to {percent(row['high'])}"
         for row in _totals(tally, method, span, SKIPPED, "n_skipped")
     ]
@@ -81,10 +81,6 @@ def _totals(tally: Tally, method: Method, span: Span | None, doubt: int, count: 
         .sort_values("n open", ascending=False, kind="stable")
         .to_dict("records")
     )
-
-
-def _name(row: Row) -> str:
-    return f"{or_missing(row['model'])} / {or_missing(row['failure_type'])}"
 
 
 def _some(cases: list[str]) -> str:

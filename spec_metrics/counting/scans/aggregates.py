@@ -1,10 +1,11 @@
 """What the tally's scan groups by and adds up, as native Spark expressions over tallied rows."""
 
 import pandas as pd
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.outcomes import GRADE_ENDS, grade_ends
+from spec_metrics.counting.rows.repeats import is_audited
 from spec_metrics.tally.scale import MISSING, NO_DOUBT
 
 LEAST_WEIGHT, GREATEST_WEIGHT = 1e-9, 1e12
@@ -41,8 +42,9 @@ def with_states(found: pd.DataFrame) -> pd.DataFrame:
     return found.assign(n_labels=found["n_labels"] * is_asked, drawn_on=drawn_on)
 
 
-def entry_sums(columns: list[str]) -> dict[str, Column]:
+def entry_sums(tallied: DataFrame) -> dict[str, Column]:
     """The tally's sums and those `FOR_CHECKS`. Without `n_labels`, each row stands for itself."""
+    columns = tallied.columns
     sums = {name: F.sum(name) for name in TALLIES if name in columns} | grade_ends(columns)
     if "n_duplicated" in columns:
         sums |= {name: F.sum(name) for name in ("n_rows", "n_labels")}
@@ -51,7 +53,7 @@ def entry_sums(columns: list[str]) -> dict[str, Column]:
     if "weight" in columns:
         weight, size, is_labelled = F.col("weight"), F.col("n_labels"), F.col("label") < MISSING
         # Most rows have no label, and exact sums are slow.
-        is_asked = is_labelled | F.col("doubt").isNotNull() if "doubt" in columns else is_labelled
+        is_asked = is_audited(tallied)
         usable = is_asked & F.coalesce(weight.between(LEAST_WEIGHT, GREATEST_WEIGHT), F.lit(False))
         sums["n_bad_weights"] = F.sum(F.when(is_labelled & ~usable, size).otherwise(0))
         sums["weight"] = exact_sum(F.when(usable, weight * size))

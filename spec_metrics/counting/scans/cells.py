@@ -43,14 +43,14 @@ def _by_cell(tallied: DataFrame, settings: Settings) -> DataFrame:
     # A key that is always NULL still slows the scan by a fifth.
     keys = settings.breakdown.cell_keys if settings.date else settings.breakdown.series_keys
     keys += [key for key in ("tags", "states") if key in tallied.columns]
-    sums = entry_sums(tallied.columns)
+    sums = entry_sums(tallied)
     found = tallied.groupBy(*keys).agg(*(sum_.alias(name) for name, sum_ in sums.items()))
     return found if settings.date else found.select(F.lit(None).cast("date").alias("day"), "*")
 
 
 def _collected(grouped: DataFrame, settings: Settings) -> pd.DataFrame:
     found: pd.DataFrame = grouped.limit(MOST_ENTRIES + 1).toPandas()
-    if len(found) > min(MOST_CELLS, MOST_ENTRIES):
+    if len(found) > MOST_CELLS:
         if len(found[settings.breakdown.cell_keys].drop_duplicates()) > MOST_CELLS:
             raise _too_many(found, f"{MOST_CELLS:,} cells ({_CELL})", settings)
         if len(found) > MOST_ENTRIES:

@@ -33,7 +33,7 @@ def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame
         F.coalesce(trimmed(F.col(key)), F.lit("")).alias(key) if trims else F.col(key)
         for key in strata.series_keys
     ]
-    sums, size = entry_sums(tallied.columns), F.col("n_rows")
+    sums, size = entry_sums(tallied), F.col("n_rows")
     for state in _verdict_states(settings):
         sums[f"n_{state}"] = F.sum(F.when(F.col("verdict") == state, size).otherwise(0))
     sums["n_bad_dates"] = F.sum(F.when(F.col("has_bad_date"), size).otherwise(0))
