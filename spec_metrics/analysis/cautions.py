@@ -18,8 +18,9 @@ _NOTABLE_BARE_SHARE = 0.5
 _LONGEST_GAP = 90
 
 
-def cautions(daily: pd.DataFrame, settings: Settings) -> list[str]:
-    checks = (_no_verdicts, _stray_days, _unlabelled_days, _shared_labels)
+def cautions(daily: pd.DataFrame, settings: Settings, has_draws: bool = False) -> list[str]:
+    checks = [_no_verdicts, _skipped_rows, _stray_days, _unlabelled_days]
+    checks += [] if has_draws else [_shared_labels]
     return [warning for check in checks if (warning := check(daily, settings))]
 
 
@@ -42,17 +43,41 @@ def _stray_days(daily: pd.DataFrame, settings: Settings) -> str | None:
 
 
 def _no_verdicts(daily: pd.DataFrame, settings: Settings) -> str | None:
-    if settings.no_verdict != "exclude" or not daily["n_no_verdict"].any():
+    if not daily["n_no_verdict"].any():
         return None
-    counts = daily[["n_rows", "n_no_verdict"]].groupby(daily["model"].fillna("")).sum()
+    labels = ["n_no_verdict_positives", "n_no_verdict_negatives"]
+    counts = daily[["n_rows", "n_no_verdict", *labels]].groupby(daily["model"].fillna("")).sum()
+    fix = "Have some of them labelled: `sample` draws from them too."
+    if settings.audit_design.samples_traffic:
+        counts = counts[~counts[labels].any(axis=1)]
+    else:
+        fix = "Labels that were picked by class cannot tell: have those rows judged."
     shares = (counts["n_no_verdict"] / counts["n_rows"]).sort_values(ascending=False)
     shares = shares[shares > _NOTABLE_SHARE]
     if shares.empty:
         return None
     worst = listed((f"{model}: {share:.1%}" for model, share in shares.items()), 3)
     return (
-        f"Rows without a verdict are left out of the rates and the prevalence ({worst}). "
-        "If they fail more often than the rest, set `no_verdict` to how they are treated."
+        f"No label speaks for the rows without a verdict ({worst}), so the limits of the "
+        f"prevalence allow for any share of failures there. {fix}"
+    )
+
+
+def _skipped_rows(daily: pd.DataFrame, settings: Settings) -> str | None:
+    """Every model and type has a copy of a row that was drawn for them all."""
+    by_series = daily.groupby(["model", "failure_type"], dropna=False)["n_skipped"].sum()
+    if not by_series.any():
+        return None
+    if settings.unit_keys:
+        by_series = pd.Series(by_series.groupby(level=settings.unit_keys, dropna=False).max().sum())
+    n_rows = counted(int(by_series.max()), "row")
+    if settings.label.skipped is not None:
+        return f"The labellers skipped {n_rows}, and the limits allow for any label there."
+    return (
+        f"The labellers left {n_rows} without a label above their last one. Whether they skipped "
+        "those as hard, or only work in another order, does not show, so the limits allow for any "
+        "label there. Have them labelled. Or have labellers write a word on each row that they "
+        "skip, and name it: `label: {skipped: [skip]}`."
     )
 
 

@@ -16,9 +16,18 @@ from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import positions_in
 from spec_metrics.tables.counts import ANY_TYPE, MOST_CELLS, MOST_FAILURE_TYPES
-from spec_metrics.tables.tally import CLUSTER_KEY, MOST_ENTRIES, NO_CLUSTER, OF_TRAFFIC, SUMS
+from spec_metrics.tables.tally import (
+    CLUSTER_KEY,
+    HEAVIEST,
+    MOST_ENTRIES,
+    NO_CLUSTER,
+    OF_TRAFFIC,
+    PLAIN,
+    QUEUE_WEIGHT,
+    SUMS,
+)
 from spec_metrics.tally.counts import OF_OTHER_TYPE
-from spec_metrics.tally.scale import MISSING, NO_DOUBT, POSITIVE
+from spec_metrics.tally.scale import MISSING, NO_DOUBT, POSITIVE, TIED
 from spec_metrics.tally.tally import Tally
 
 
@@ -32,7 +41,7 @@ def tally_of(entries: pd.DataFrame, settings: Settings, types: Collection[str] =
     ):
         entries = _with_types(entries, types, settings)
     entries = entries.drop(columns=["is_shared", "fingerprint", "run_id"], errors="ignore")
-    tally = Tally.of(entries, settings.breakdown, settings.method.scale).merged()
+    tally = Tally.of(_with_what_tells(entries), settings.breakdown, settings.method.scale).merged()
     if not settings.failure_tags:
         return tally
     types = types or tag_types(entries, settings)
@@ -40,14 +49,26 @@ def tally_of(entries: pd.DataFrame, settings: Settings, types: Collection[str] =
     return Tally.stacked([own.merged() for own in by_tag(tally, types)])
 
 
+def _with_what_tells(entries: pd.DataFrame) -> pd.DataFrame:
+    """Days that were counted without one of the `PLAIN` columns have its plain value."""
+    own = {n: entries[n].astype(float).fillna(float(x)) for n, x in PLAIN.items() if n in entries}
+    telling = {n: x for n, x in own.items() if (x.notna() & (x != PLAIN[n])).any()}
+    if HEAVIEST not in telling:
+        telling.pop(QUEUE_WEIGHT, None)
+    typed = {name: values.astype(type(PLAIN[name])) for name, values in telling.items()}
+    return entries.drop(columns=list(own)).assign(**typed)
+
+
 def by_tag(tally: Tally, types: Collection[str]) -> Iterator[Tally]:
     """All the entries for each type in turn, with the failures that lack its tag marked."""
     tags = [{name_key(tag) for tag in json.loads(own or "[]")} for own in tally.names["tags"]]
     names = {**tally.names, "failure_type": np.array(sorted(types), dtype=object)}
+    is_tie = (tally["label"] == MISSING) & (tally["doubt"] == TIED)
+    may_fail = (tally["label"] == POSITIVE) | is_tie
     untagged = replace(tally.without("tags"), names=names)
     for place, kind in enumerate(sorted(types)):
         lacks_tag = np.array([name_key(kind) not in own for own in tags], bool)[tally.keys["tags"]]
-        is_other = (tally["label"] == POSITIVE) & lacks_tag & (kind != ANY_TYPE)
+        is_other = may_fail & lacks_tag & (kind != ANY_TYPE)
         yield untagged.assign(failure_type=np.full(len(tally), place), **{OF_OTHER_TYPE: is_other})
 
 
@@ -76,7 +97,8 @@ def tag_cautions(entries: pd.DataFrame, settings: Settings) -> list[str]:
     if not settings.failure_tags:
         return []
     warnings = []
-    if n_untagged := int(entries["n_labels"][entries["tags"] == "[]"].sum()):
+    is_untagged = (entries["tags"] == "[]") & (entries["label"] == POSITIVE)
+    if n_untagged := int(entries["n_labels"][is_untagged].sum()):
         warnings.append(
             f"Counted under 'any' alone: {counted(n_untagged, 'labelled failure')} with no type "
             f"in {shown(settings.failure_tags)}."
@@ -108,7 +130,7 @@ def _with_types(entries: pd.DataFrame, types: Collection[str], settings: Setting
     frames = [entries.assign(failure_type=kinds, **traffic)[kinds.notna()]]
 
     unlabelled = {name: 0 for name in SUMS if name not in OF_TRAFFIC} | {CLUSTER_KEY: NO_CLUSTER}
-    unlabelled |= {"label": MISSING, "drawn_on": MISSING, "doubt": NO_DOUBT}
+    unlabelled |= {"label": MISSING, "doubt": NO_DOUBT}
     # Each day's first type lends its traffic.
     lent = entries[positions_in(held.drop_duplicates("day")[place], entries[place]) >= 0]
     lent = lent.assign(**{name: x for name, x in unlabelled.items() if name in lent})

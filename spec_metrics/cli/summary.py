@@ -106,7 +106,7 @@ def print_job(out: Console, result: Evaluation) -> None:
     counts = settings.once_each(result.counts)
     design = str(settings.audit_design)
     if settings.flagged_by:
-        design += f" (the flags of {settings.flagged_by})"
+        design += f" (the flags of {settings.flags_drawn_on})"
     if settings.stratified_by:
         design += f", within each {' and '.join(settings.stratified_by)}"
     rows = f"{counts['n_rows'].sum():,}, of which {counts['n_labelled'].sum():,} labelled"

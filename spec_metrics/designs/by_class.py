@@ -51,19 +51,21 @@ class ByClass(Design):
     def weigh(self, periods: Sampled) -> Sampled:
         """The labels of each class stand for the rows that their stratum seems to have of it."""
         strata, is_failure = periods.sampling_strata, _is_failure(periods)
-        prevalence = _rough_prevalence(periods)[strata.ids]
-        rows = strata.sum_beside(periods.rows) * np.where(is_failure, prevalence, 1 - prevalence)
-        labels = strata.split(is_failure).sum_beside(periods.labels)
-        weight = np.nan_to_num(ratio(np.maximum(rows, NO_ROWS), labels))
-        n = periods.labels
+        judged = periods.of_verdicts_alone()
+        prevalence = _rough_prevalence(judged)[strata.ids]
+        rows = strata.sum_beside(judged.rows) * np.where(is_failure, prevalence, 1 - prevalence)
+        labels = np.maximum(strata.split(is_failure).sum_beside(judged.labels), 1)
+        weight, n = np.maximum(rows, NO_ROWS) / labels, periods.all_labels
         return periods.assign(weight=n * weight, weight_squared=n * weight**2)
 
     def spoken_for(self, tally: Sampled, parts: Grouping) -> Mask:
         """A stratum needs labels of every class."""
-        has_all = tally.table(tally["weight"], parts).any(axis=0).all(axis=0)
-        return np.tile(has_all, (len(tally.scale), 1))
+        has_labels = tally.table(tally["weight"], parts) > 0
+        return super().spoken_for(tally, parts) & has_labels[:-1].any(axis=0).all(axis=0)
 
     def fit(self, joint: Joint) -> Fit:
+        """Labels that were picked by class cannot say how often the rows without a verdict fail."""
+        whole, joint = joint, replace(joint, tally=joint.tally.of_verdicts_alone())
         limits, audited, is_enough = joint.limits, joint.traffic.audited, joint.spoken_for[0]
         enough = replace(joint, tally=joint.tally.relabelled(~is_enough[joint.parts.ids], MISSING))
         spans_strata = joint.groups.of(joint.parts).sum(is_enough) > 1
@@ -84,21 +86,27 @@ class ByClass(Design):
             prevalence = published.unless(published.low == published.high, prevalence)
         prevalence = prevalence.unknown_where(prevalence.undefined)
 
-        unaudited = joint.outside(audited)
+        is_undefined, is_weak = q.undefined | s.undefined | f.undefined, difference(s, f).low <= 0
+        of_judged = prevalence
+        if whole.verdicts != joint.verdicts:
+            of_judged = prevalence.widened(1 - ratio(joint.judged, whole.judged))
+            s, f = map(with_errors, map(limits.part, _class_rates(whole)), (of_s, of_f))
+        unaudited = joint.outside(audited * joint.having(joint.classes))
         return Fit(
             rates={
-                **direct_rates(joint, of_s, of_f),
+                **direct_rates(whole, of_s, of_f),
                 "corrected_prevalence": prevalence.widened(unaudited),
             },
-            by_formula=lambda rate: of_classes(rate, prevalence, s, f),
+            by_formula=lambda rate: of_classes(rate, of_judged, s, f),
             unclipped=correction.unclipped,
             method=np.array("rogan_gladen", dtype=object),
             unaudited_share=unaudited,
+            unaudited_by_rates=whole.outside(audited, whole.verdicts),
             conditions={
-                "not_estimable": q.undefined | s.undefined | f.undefined,
+                "not_estimable": is_undefined,
                 "uninformative_judge": correction.uninformative,
                 "inconsistent": correction.inconsistent,
-                "weak_judge": difference(s, f).low <= 0,
+                "weak_judge": is_weak,
                 "clipped": np.abs(correction.unclipped - prevalence.value) > 1e-12,
                 "approximate": spans_strata,
             },
@@ -152,7 +160,13 @@ def _errors_of_weights(joint: Joint, prevalence: Interval) -> tuple[Errors, Erro
     of_stratum = rogan_gladen(*(binomial_interval(x, "wilson", confidence) for x in counts))[0]
 
     def errors(in_class: Floats, own: Interval, whole: Interval) -> Errors:
-        mix = Mix(rows.sum(axis=0), strata.labels.of(in_class).total, own, groups.sum_beside)
+        judged = strata.having(strata.verdicts)
+        mix = Mix(
+            (rows * judged).sum(axis=0),
+            strata.labels.of(judged * in_class).total,
+            own,
+            groups.sum_beside,
+        )
         rate = strata.flagged_labels(in_class)
         down, up = errors_of_mix(rate, mix, whole.low[groups.ids], z_score(confidence))
         return down[groups.members], up[groups.members]

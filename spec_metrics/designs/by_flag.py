@@ -1,19 +1,16 @@
 """`by_flag`: flagged and passed rows each had a quota of labels."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from spec_metrics.designs.followers import by_drivers_day, unseen_rows, weighed_as_driver
-from spec_metrics.designs.mismatch import Mismatch, by_cluster, by_strata, by_subset
-from spec_metrics.designs.sampled import Sampled
+from spec_metrics.designs.followers import by_drivers_day, unseen_by_quota, weighed_as_driver
+from spec_metrics.designs.mismatch import Mismatch, by_cluster, by_score, by_strata, by_subset
+from spec_metrics.designs.sampled import Quotas, Sampled
 from spec_metrics.designs.traffic_sample import QuotaSample
+from spec_metrics.designs.unseen import Unseen
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.sample_size import Forecast, Intervals, Plan, flagged_share
 from spec_metrics.stats.verification import begg_greenes, post_stratified
-from spec_metrics.tally.clusters import Clustering
-from spec_metrics.tally.joint import Joint, Limits
 
 
 class _Plan(Plan):
@@ -46,7 +43,11 @@ class ByFlag(QuotaSample):
     plan = _Plan()
 
     def quotas(self, tally: Sampled) -> list[Mask]:
-        return [tally.verdict == verdict for verdict in range(len(tally.scale))]
+        return [tally.verdict == verdict for verdict in tally.scale.judged]
+
+    def sampling_cells(self, tally: Sampled, groups: Grouping) -> Quotas:
+        own = np.where(tally.drives, tally.quota, tally.verdict)
+        return Quotas(groups.split(own), tally["n_rows"], tally.all_labels)
 
     def by_day(self, days: Sampled) -> Sampled:
         days = super().by_day(days)
@@ -57,18 +58,21 @@ class ByFlag(QuotaSample):
         return weighed_as_driver(periods) if periods.driver else periods
 
     def mismatches(self, periods: Sampled, pools: Grouping) -> list[Mismatch]:
-        found = [*by_cluster(periods, pools), *by_strata(periods, pools, self.quotas(periods))]
-        return [*found, by_subset(periods, pools)] if periods.follows.any() else found
+        still = periods.only(~periods.has_moved)
+        quotas = [periods.quota == verdict for verdict in periods.scale.judged]
+        found = [
+            *by_cluster(still, pools),
+            *by_score(still, pools),
+            *by_strata(still, pools, quotas),
+        ]
+        is_borrowed = periods.follows | periods.has_moved
+        return [*found, by_subset(periods, pools)] if is_borrowed.any() else found
 
     def spoken_for(self, tally: Sampled, parts: Grouping) -> Mask:
         """Each verdict needs labels of its own, unless the quotas were another model's."""
         has_labels = tally.table(tally["weight"], parts).any(axis=1)
-        return has_labels | (has_labels.any(axis=0) & tally.follows[parts.members])
+        return has_labels | (super().spoken_for(tally, parts) & tally.follows[parts.members])
 
-    def joint(
-        self, tally: Sampled, groups: Grouping, limits: Limits, clustering: Clustering | None = None
-    ) -> Joint:
-        joint = super().joint(tally, groups, limits, clustering)
-        if not tally.follows.any():
-            return joint
-        return replace(joint, unseen=unseen_rows(tally, groups, joint.parts, limits.confidence))
+    def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
+        by_quota = unseen_by_quota(tally, parts) if tally.follows.any() else []
+        return [*super().unseen(tally, parts), *by_quota]

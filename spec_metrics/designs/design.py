@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from spec_metrics.designs.mismatch import Mismatch
-from spec_metrics.designs.sampled import Quotas, Sampled
+from spec_metrics.designs.sampled import IF_LABELLED, Quotas, Sampled
+from spec_metrics.designs.unseen import Unseen, unseen_rows
 from spec_metrics.rates import Rate
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, Texts, difference
@@ -17,7 +18,7 @@ from spec_metrics.stats.sample_size import Plan
 from spec_metrics.tables.strata import Strata
 from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.joint import Joint, Limits
-from spec_metrics.tally.scale import Scale
+from spec_metrics.tally.scale import NEGATIVE, Scale
 from spec_metrics.tally.tally import Tally
 
 
@@ -29,7 +30,9 @@ class Fit:
     by_formula: Callable[[Rate], Interval]
     unclipped: Floats
     method: Texts
+    # Of all the rows, and of those that count in the judge's rates.
     unaudited_share: Floats
+    unaudited_by_rates: Floats
     # The groups to which each status applies.
     conditions: dict[str, Mask]
     # The groups whose judge is described by their weighted labels, without the traffic.
@@ -74,22 +77,35 @@ class Design(ABC):
         return np.zeros(len(days), dtype=bool)
 
     def quotas(self, tally: Sampled) -> list[Mask]:
-        """The kinds of entry that had one chance of a label, within a day and sampling stratum."""
+        """Judged entries that had one chance of a label, within a day and sampling stratum."""
         return [np.ones(len(tally), dtype=bool)]
 
     def sampling_cells(self, tally: Sampled, groups: Grouping) -> Quotas:
-        return Quotas(groups.split(*self.quotas(tally)[1:]), tally.rows, tally.labels)
+        """Rows without a verdict stand apart where they have no label, and may have had no chance."""
+        has_labels = groups.sum_beside(tally.all_labels * ~tally.has_verdict) > 0
+        cells = groups.split(~tally.has_verdict & ~has_labels)
+        return Quotas(cells, tally["n_rows"], tally.all_labels)
 
     def spoken_for(self, tally: Sampled, parts: Grouping) -> Mask:
-        """By verdict and part, whether the part's weighed labels speak for its traffic."""
-        has_labels = tally.table(tally["weight"], parts).any(axis=(0, 1))
-        return np.tile(has_labels, (len(tally.scale), 1))
+        """By verdict and part, whether the part's weighed labels speak for its traffic.
+
+        Rows without a verdict need labels of their own.
+        """
+        has_labels = tally.table(tally["weight"], parts).any(axis=1)
+        has_labels[:-1] = has_labels[:-1].any(axis=0)
+        return has_labels
+
+    def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
+        """The ways in which heavy labels of some kind may be missing by chance."""
+        return []
 
     def joint(
         self, tally: Sampled, groups: Grouping, limits: Limits, clustering: Clustering | None = None
     ) -> Joint:
         parts = tally.split(groups, tally.stratified_by)
-        return Joint(tally, groups, parts, self.spoken_for(tally, parts), limits, clustering)
+        unseen = unseen_rows(self.unseen(tally, parts), tally, groups, parts, limits.confidence)
+        spoken_for = self.spoken_for(tally, parts)
+        return Joint(tally, groups, parts, spoken_for, limits, clustering, unseen)
 
 
 @dataclass(frozen=True)
@@ -103,10 +119,19 @@ class Method:
     stratified_by: tuple[str, ...] = ()
     driver: str | None = None
     calibration_days: int = 0
+    halves_ties: bool = False
+    # The stratum that holds the judge's versions.
+    version: str | None = None
 
     def by_day(self, days: Tally) -> Sampled:
         """Ready to be added up to periods, and weighed."""
-        return self.design.by_day(Sampled.drawn(days, self.stratified_by, self.driver))
+        days = days.with_ties_halved() if self.halves_ties else days
+        drawn = Sampled.drawn(days, self.stratified_by, self.driver)
+        own = self.design.by_day(drawn)
+        if not drawn.is_open.any():
+            return own
+        filled = self.design.by_day(drawn.relabelled(drawn.is_open, NEGATIVE))
+        return own.assign(**{IF_LABELLED + n: filled[n] for n in filled.sums if n not in drawn})
 
     def as_parts(self) -> Self:
         return replace(self, limits=self.limits.as_parts())

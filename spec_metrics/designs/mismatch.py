@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from spec_metrics.errors import listed
 from spec_metrics.stats.binomial import ALARM_LEVEL, two_sided_tail
 from spec_metrics.stats.grouping import Codes, Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
+from spec_metrics.tables.tally import BAND_EDGES, IS_RERUN, SCORE_BAND
 from spec_metrics.tally.clusters import labelled_clusters
 
 # Labelled rows added to a smaller share of a model's traffic move its flag rate less than this.
@@ -88,6 +90,26 @@ def by_verdict(tally: Sampled, pools: Grouping) -> Mismatch:
     )
 
 
+def by_score(tally: Sampled, pools: Grouping) -> list[Mismatch]:
+    """Labels that were drawn on another threshold are too many, or too few, beside this one."""
+    if SCORE_BAND not in tally:
+        return []
+    strata, level = tally.sampling_strata, ALARM_LEVEL / (2 * len(BAND_EDGES))
+    pool, skewed = pools.of(strata), np.zeros(len(strata.members), dtype=bool)
+    for verdict, band in product(range(len(tally.scale)), range(len(BAND_EDGES))):
+        whole = (tally.verdict == verdict) & ~tally.follows
+        share = _share_of(tally, strata, tally.numbers(SCORE_BAND) <= band, whole)
+        alone = share.p_value() < level
+        skewed |= alone | (share.only(~alone).p_value(pool) < level)[pool.ids]
+    advice = (
+        "the labelled rows of one verdict do not have the scores that its other rows have. If they "
+        "were drawn on another threshold, set `design: by_flag` and name that one, as in "
+        '`flagged_by: {column: score, positive_when: ">= 0.5"}`. If their scores set their '
+        "chances, set `design: weighted`."
+    )
+    return [Mismatch(_with_followers(tally, skewed[strata.ids], ()), advice)]
+
+
 def by_cluster(tally: Sampled, pools: Grouping) -> list[Mismatch]:
     """Passed rows beside a flag fail more often than others, so they must not be favoured."""
     if "is_beside_flags" not in tally:
@@ -104,12 +126,20 @@ def by_cluster(tally: Sampled, pools: Grouping) -> list[Mismatch]:
 
 
 def by_subset(tally: Sampled, pools: Grouping) -> Mismatch:
-    """Weighted, a follower's labelled rows should add up to no more than its traffic."""
-    weights, rows = tally.weights_in(pools).of(1), pools.sum(tally.rows)
-    too_heavy = weights.total - rows > z_score(1 - ALARM_LEVEL) * np.sqrt(weights.squares)
-    matters = pools.sum(tally.labels) > _TILTING_SHARE * rows
+    """Weighted by other flags than their own, labels should add up to no more than their rows."""
+    versions = pools.split(tally[IS_RERUN]) if IS_RERUN in tally else pools
+    is_borrowed = (tally.follows & ~tally.drives) | tally.has_moved
+    # A day's weights, unlike a period's, are not stretched to fit a model's own rows.
+    names = ("weight", "weight_squared")
+    total, squares = (
+        versions.sum(np.where(tally.follows, tally[n], tally[f"day_{n}"]) * tally.is_audit)
+        for n in names
+    )
+    rows = versions.sum(tally.rows)
+    too_heavy = total - rows > z_score(1 - ALARM_LEVEL) * np.sqrt(squares)
+    matters = versions.sum(tally.labels) > _TILTING_SHARE * rows
     return Mismatch(
-        (too_heavy & matters)[pools.ids] & tally.follows,
+        (too_heavy & matters)[versions.ids] & is_borrowed,
         "the rows judged are largely the labelled ones, whose flag rate is not the traffic's. "
         "Have the model judge all the traffic, or a random share of it.",
     )
@@ -147,7 +177,7 @@ def _due(tally: Sampled) -> Floats:
 
 def _with_followers(tally: Sampled, skewed: Mask, strata: tuple[str, ...]) -> Mask:
     """The other models' labels are the `flagged_by` model's, and as skewed."""
-    if not tally.follows.any():
+    if tally.drives.all():
         return skewed
     return tally.across_models(strata).sum_beside(skewed & ~tally.follows) > 0
 
@@ -161,7 +191,7 @@ def _skewed_by_strata(
 
     skewed = np.zeros(len(parts.members), dtype=bool)
     for quota in quotas:
-        counts = (tally.n_drawn * ~tally.follows, tally.rows, _due(tally))
+        counts = (tally.n_drawn * tally.drives, tally.rows, _due(tally))
         labels, rows, due = (parts.sum(x * quota) for x in counts)
         n_labels = strata.sum_beside(labels)
         expected = n_labels * np.nan_to_num(ratio(due, strata.sum_beside(due)))

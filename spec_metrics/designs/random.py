@@ -1,6 +1,6 @@
 """`random`: every row of a sampling stratum had the same chance of a label."""
 
-from spec_metrics.designs.mismatch import Mismatch, by_strata, by_verdict
+from spec_metrics.designs.mismatch import Mismatch, by_score, by_strata, by_verdict
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.designs.traffic_sample import QuotaSample
 from spec_metrics.stats.grouping import Grouping
@@ -25,4 +25,6 @@ class Random(QuotaSample):
     plan = _Plan()
 
     def mismatches(self, periods: Sampled, pools: Grouping) -> list[Mismatch]:
-        return [by_verdict(periods, pools), *by_strata(periods, pools, self.quotas(periods))]
+        still = periods.only(~periods.has_moved)
+        found = [by_verdict(still, pools), *by_score(still, pools)]
+        return [*found, *by_strata(still, pools, self.quotas(still))]

@@ -1,18 +1,25 @@
 """A tally with the groups in which its labels were drawn, and what a label stands for there."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from spec_metrics.stats.grouping import Grouping
+from spec_metrics.stats.grouping import Codes, Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio
-from spec_metrics.tally.scale import MISSING, TIED
+from spec_metrics.tables.tally import HEAVIEST, QUEUE_WEIGHT
+from spec_metrics.tally.scale import AWAITED, MISSING, NEGATIVE, POSITIVE, SKIPPED, TIED
 from spec_metrics.tally.tally import Tally
 
 # Labels of a stratum without traffic still give its own rates, and count for nothing beside others.
 NO_ROWS = 1e-12
+# Before the name of a day's sum, as it would be if the open rows had labels.
+IF_LABELLED = "if labelled: "
+# The driver of labels that were drawn on a column of each row. No model has this name.
+OWN_COLUMN = " "
 
 
 @dataclass(frozen=True)
@@ -49,18 +56,54 @@ class Sampled(Tally):
         return self.assign(**dict.fromkeys(("period_start", "period_end"), self.keys["day"] * 0))
 
     def across_models(self, strata: tuple[str, ...]) -> Grouping:
+        """The entries that have one driver."""
+        if self.driver == OWN_COLUMN:
+            return self.split(self.totals, strata)
         return self.split(self.grouped_by(self.period, "failure_type"), strata)
 
     @cached_property
     def follows(self) -> Mask:
-        """The entries whose labels were drawn on another model's flags."""
+        """The entries whose labels were drawn on other flags than their verdicts."""
         return ~self.has("model", self.driver) & bool(self.driver)
 
     @cached_property
+    def drives(self) -> Mask:
+        """The entries whose traffic shows the sizes of the driver's quotas."""
+        return ~self.follows | (self.driver == OWN_COLUMN)
+
+    @cached_property
+    def quota(self) -> Codes:
+        """The verdict that each entry's labels were drawn on."""
+        return np.where(self.follows, self.scale.read(self["drawn_on"]), self.verdict)
+
+    @cached_property
+    def has_moved(self) -> Mask:
+        """The entries of days on which the traffic has changed since `sample` drew from it."""
+        return ~np.isnan(self.numbers(HEAVIEST))
+
+    @cached_property
+    def is_open(self) -> Mask:
+        """Rows that were to have a label, and may lack it for what they are."""
+        is_open = np.isin(self["doubt"], (TIED, SKIPPED))
+        if HEAVIEST in self:
+            # A later draw passed these by, as they were out, and so has none of their kind.
+            is_needed = self.has_moved & ~np.isnan(self.numbers(QUEUE_WEIGHT))
+            is_open |= is_needed & (self["doubt"] == AWAITED)
+        return is_open & (self["label"] >= MISSING) & (self["n_labels"] > 0)
+
+    def at_extremes(self, is_flagged: Mask) -> Iterator[Self]:
+        """With a label on each open row, in the ways that move some rate of these flags most."""
+        if not self.is_open.any():
+            return
+        sums = {n.removeprefix(IF_LABELLED): x for n, x in self.sums.items() if IF_LABELLED in n}
+        for if_flagged, if_passed in product((NEGATIVE, POSITIVE), repeat=2):
+            label = np.where(is_flagged, if_flagged, if_passed)
+            yield self.assign(label=np.where(self.is_open, label, self["label"]), **sums)
+
+    @cached_property
     def n_drawn(self) -> Floats:
-        """The `labels`, and the ties. Left out, those would seem to have been passed over."""
-        is_tied = (self["doubt"] == TIED) & (self.verdict < MISSING)
-        return np.where(is_tied, np.nan_to_num(self["n_labels"]), self.labels)
+        """The `labels`, and the open rows. Left out, those would seem to have had no chance."""
+        return np.where(self.is_open & self.is_judged, self["n_labels"], self.labels)
 
 
 class Quotas(NamedTuple):

@@ -6,8 +6,11 @@ q is the flag rate, a the failure rate among flagged rows, and b that among pass
 import numpy as np
 
 from spec_metrics.designs.design import Design, Fit, direct_rates
+from spec_metrics.designs.moved import as_drawn, unseen_since_draw
 from spec_metrics.designs.sampled import NO_ROWS, Sampled
+from spec_metrics.designs.unseen import Unseen
 from spec_metrics.stats.formulas import of_verdicts
+from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, extreme_difference, ratio
 from spec_metrics.tally.joint import Joint
 
@@ -24,7 +27,8 @@ class TrafficSample(Design):
         q, a, b = joint.share(flagged), joint.mean(failure, flagged), joint.mean(failure, passed)
         prevalence, n_labels = joint.mean(failure), joint.labels.of(1).total
 
-        audit_only = prevalence.undefined & ~q.undefined & (not self.favours_a_verdict)
+        has_rows = joint.covered.sum(axis=0) > 0
+        audit_only = prevalence.undefined & has_rows & (not self.favours_a_verdict)
         in_audit = ratio(joint.labels.of(failure).total, n_labels)
         value = np.where(audit_only, in_audit, prevalence.value)
         prevalence = Interval.around(value, prevalence.low, prevalence.high)
@@ -34,11 +38,14 @@ class TrafficSample(Design):
         if self.favours_a_verdict:
             # With one verdict only, there was nothing to oversample.
             unbiased = as_audit | ((q.value == 0) & a.undefined) | ((q.value == 1) & b.undefined)
-            rates = _rates_in_traffic(joint, unbiased) | {"accuracy": joint.mean(agrees)}
+            rates = _rates_in_traffic(joint, unbiased) | {
+                "accuracy": joint.mean(agrees, joint.verdicts)
+            }
         else:
             rates = direct_rates(joint) | {"accuracy": joint.in_labels(agrees, joint.verdicts)}
         if as_audit.any():
             q = q.unless(as_audit, joint.limits.part(joint.flagged_labels(1)))
+        audited = joint.traffic.audited * joint.has_labels
         return Fit(
             rates={
                 **rates,
@@ -49,7 +56,8 @@ class TrafficSample(Design):
             by_formula=lambda rate: of_verdicts(rate, q, a, b),
             unclipped=prevalence.value,
             method=np.where(audit_only, "audit_only", "post_stratified").astype(object),
-            unaudited_share=joint.outside(joint.traffic.audited * joint.has_labels),
+            unaudited_share=joint.outside(audited),
+            unaudited_by_rates=joint.outside(audited, joint.verdicts),
             conditions={"not_estimable": n_labels == 0},
             is_as_audit=as_audit,
         )
@@ -66,9 +74,14 @@ class QuotaSample(TrafficSample):
 
     def by_day(self, days: Sampled) -> Sampled:
         quotas = self.sampling_cells(days, days.sampling_strata)
+        weight = as_drawn(days, quotas.rows_for(quotas.labels))
         # `due` has the labels that each entry would have if its day's were spread evenly.
-        due = days.rows * np.nan_to_num(ratio(1, quotas.rows_for(days.n_drawn)))
-        return with_day_weights(days, quotas.rows_for(quotas.labels)).assign(due=due)
+        rows = (days["n_rows"] - days.sums.get("n_late", 0)) * days.is_judged
+        rate = ratio(quotas.cells.sum_beside(days.n_drawn), quotas.cells.sum_beside(rows))
+        return with_day_weights(days, weight).assign(due=rows * np.nan_to_num(rate))
+
+    def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
+        return unseen_since_draw(tally, parts)
 
     def weigh(self, periods: Sampled) -> Sampled:
         quotas = self.sampling_cells(periods, periods.sampling_strata)
@@ -81,13 +94,13 @@ class QuotaSample(TrafficSample):
         expected = quotas.cells.sum_beside(days.rows) * ratio(
             in_day(days.labels), in_day(days.rows)
         )
-        awaits = quotas.are_unlabelled & (expected > -np.log(_UNLIKELY))
+        awaits = quotas.are_unlabelled & days.has_verdict & (expected > -np.log(_UNLIKELY))
         return super().lacks_labels(days) | (days.sampling_strata.sum_beside(awaits) > 0)
 
 
 def with_day_weights(days: Sampled, weight: Floats) -> Sampled:
     """A label is stray if its day cannot say what it weighs, as when that has no traffic."""
-    n = days.labels
+    n = days.all_labels
     return days.assign(
         day_weight=n * weight, day_weight_squared=n * weight**2, n_stray=n * (weight == 0)
     )

@@ -14,6 +14,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from spec_metrics.designs import DESIGNS
 from spec_metrics.designs.design import Design, Method
+from spec_metrics.designs.sampled import OWN_COLUMN
 from spec_metrics.designs.weighted import Weighted
 from spec_metrics.errors import listed, shown, suggestion
 from spec_metrics.settings.duplicates import Annotator, OnDuplicate
@@ -28,6 +29,7 @@ from spec_metrics.settings.fields import (
     folded,
 )
 from spec_metrics.settings.gates import Gates
+from spec_metrics.settings.judges import FlaggedBy, Model, Rule, Version, Versioned
 from spec_metrics.settings.outcome import Outcome, Score
 from spec_metrics.settings.periods import Periods
 from spec_metrics.settings.query import Query, names_in, words_of
@@ -79,16 +81,16 @@ class Settings(Strict):
     audit_kind: Literal["labels", "reference"] | None = None
     output: Name | None = None
     stratified_by: Names = ()
-    flagged_by: Name | None = None
+    flagged_by: FlaggedBy | None = None
     weight: Name = "weight"
-    model: Name | None = None
+    model: Model | None = None
     failure_type: Name | None = None
     failure_tags: Name | None = None
     strata: Names | None = None
     id: Names = ()
     cluster: Names = ()
     on_duplicate: OnDuplicate = "error"
-    on_tie: Literal["unlabelled", "positive", "negative"] = "unlabelled"
+    on_tie: Literal["half", "unlabelled", "positive", "negative"] = "half"
     annotator: Annotator | None = None
     query: Query | None = None
     audit_query: Query | None = None
@@ -221,13 +223,21 @@ class Settings(Strict):
     def _shape_agrees(self) -> Self:
         if self.flagged_by and not self.audit_design.has_quota_by_verdict:
             raise ValueError(
-                f"`flagged_by` is {shown(self.flagged_by)}, but `design` is {self.design!r}. "
+                f"`flagged_by` is {shown(self.flags_drawn_on)}, but `design` is {self.design!r}. "
                 "Set `design: by_flag`, or remove `flagged_by`."
             )
-        if self.prediction.columns and self.model:
+        if self.leading_version and not self.version:
             raise ValueError(
-                f"`model` is {shown(self.model)}, but with `prediction.columns` each column is a "
-                "model. Remove `model`; to break results down by that column, put it in `strata`."
+                f"`flagged_by` names the version {shown(self.leading_version)}, but `model` has "
+                "no `version`. Set `model: {version: COLUMN}`."
+            )
+        if self.prediction.skipped is not None:
+            raise ValueError("`prediction` has `skipped`, which is for `label`. Use `missing`.")
+        if self.prediction.columns and self.model_column:
+            raise ValueError(
+                f"`model` is {shown(self.model_column)}, but with `prediction.columns` each column "
+                "is a model. Remove `model`; to break results down by that column, put it in "
+                "`strata`."
             )
         if self.prediction.columns and self.score:
             raise ValueError(
@@ -240,7 +250,7 @@ class Settings(Strict):
         is_set = {"on_duplicate": self.on_duplicate != "error", "annotator": self.annotator}
         for key in (key for key in is_set if is_set[key] and not self.id):
             raise ValueError(f"`{key}` needs `id`. Set it to the columns that name an item.")
-        if self.on_tie != "unlabelled" and not self.can_tie:
+        if self.on_tie in ("positive", "negative") and not self.can_tie:
             raise ValueError(
                 f"`on_tie` is {self.on_tie!r}, but under `on_duplicate: {self.on_duplicate}` "
                 "nothing ties. Set `on_duplicate: majority`, or remove `on_tie`."
@@ -250,6 +260,46 @@ class Settings(Strict):
     @property
     def audit_design(self) -> Design:
         return DESIGNS[self.design]
+
+    @property
+    def model_column(self) -> str | None:
+        return self.model.column if isinstance(self.model, Versioned) else self.model
+
+    @property
+    def version(self) -> str | None:
+        """The column of the judge's versions. Opening the inputs makes it a sampling stratum."""
+        return self.model.version if isinstance(self.model, Versioned) else None
+
+    @property
+    def version_key(self) -> str | None:
+        return self.breakdown.key_of.get(self.version or "")
+
+    def with_model(self, column: str | None, version: str | None) -> Self:
+        model = Versioned(column=column, version=version) if version else column
+        return self.model_copy(update={"model": model})
+
+    def column_for(self, setting: str) -> str | None:
+        column: str | None = self.model_column if setting == "model" else getattr(self, setting)
+        return column
+
+    @property
+    def driver(self) -> str | None:
+        """The model that `flagged_by` names."""
+        return self.flagged_by if isinstance(self.flagged_by, str) else None
+
+    @property
+    def drawing_rule(self) -> Rule | None:
+        return self.flagged_by if isinstance(self.flagged_by, Rule) else None
+
+    @property
+    def leading_version(self) -> str | None:
+        return self.flagged_by.version if isinstance(self.flagged_by, Version) else None
+
+    @property
+    def flags_drawn_on(self) -> str | None:
+        """`flagged_by` in words."""
+        rule = self.drawing_rule
+        return rule.describe_positive() if rule else self.driver or self.leading_version
 
     @property
     def weight_column(self) -> str | None:
@@ -284,7 +334,7 @@ class Settings(Strict):
     @property
     def unit_keys(self) -> list[str]:
         """What a label is asked for, besides the id. Only flags of its own tie it to one model."""
-        per_model = self.audit_design.has_quota_by_verdict and self.model and not self.flagged_by
+        per_model = self.audit_design.has_quota_by_verdict and self.model_column and not self.driver
         is_key = {"model": per_model, "failure_type": self.failure_type}
         return [key for key in is_key if is_key[key]]
 
@@ -296,11 +346,13 @@ class Settings(Strict):
     @property
     def name_columns(self) -> list[str]:
         """The columns whose values name a model, a failure type or a stratum."""
-        return [self.model or "model", self.failure_type or "failure_type", *self._possible_strata]
+        series = [self.model_column or "model", self.failure_type or "failure_type"]
+        return [*series, *self._possible_strata]
 
     @property
     def _possible_strata(self) -> tuple[str, ...]:
-        return ("stratum",) if self.strata is None else self.strata
+        named = ("stratum",) if self.strata is None else self.strata
+        return (*named, self.version) if self.version else named
 
     @property
     def named_columns(self) -> set[str]:
@@ -308,7 +360,9 @@ class Settings(Strict):
         names = [*self.id, *self.cluster, *self.name_columns, *self.time_columns]
         names += [*self.prediction.names, *self.label.names]
         optional = [self.weight, self.failure_tags]
-        optional += [given.column for given in (self.score, self.annotator) if given]
+        optional += [
+            given.column for given in (self.score, self.annotator, self.drawing_rule) if given
+        ]
         queried = names_in(self.query) | names_in(self.audit_query)
         return {folded(name) for name in (*names, *optional) if name} | queried
 
@@ -321,8 +375,10 @@ class Settings(Strict):
             self.breakdown,
             replace(BINARY, if_missing=if_missing[self.no_verdict]),
             self.stratified_by,
-            self.flagged_by,
+            OWN_COLUMN if self.drawing_rule else self.driver,
             self.calibration_days,
+            halves_ties=self.on_tie == "half",
+            version=self.version if self.version_key else None,
         )
 
     def once_each(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -352,5 +408,7 @@ class Settings(Strict):
         )
         for key in {"query", "audit_query"} & definition.keys():
             definition[key] = words_of(definition[key])
+        if self.on_tie == "unlabelled":  # Ties are stored alike, and halved when they are read.
+            del definition["on_tie"]
         definition["weighted"] = bool(self.weight_column)
         return hashlib.sha256(json.dumps(definition, sort_keys=True).encode()).hexdigest()[:16]

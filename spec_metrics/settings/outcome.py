@@ -70,6 +70,8 @@ class Outcome(Strict):
     positive_when: str | dict[str, str] | None = None
     # Unlike None, an empty list says that no number is an error code.
     missing: Values = None
+    # What labellers write on a row that they skip. If it is given, an empty row is not skipped.
+    skipped: Values = None
 
     @field_validator("positive_when", mode="before")
     @classmethod
@@ -105,10 +107,13 @@ class Outcome(Strict):
                 f"{listed(sorted(both))} is under both `positive` and `negative`. Keep one."
             )
         words = self.vocabulary
+        if "" in self.skip_words:
+            raise ValueError("`skipped` has an empty value. List only what labellers write.")
         if not self.positive_when and (both := words.missing & (words.positive | words.negative)):
+            key = "skipped" if both & self.skip_words else "missing"
             raise ValueError(
-                f"{listed(sorted(both))} is under `missing`, but also means positive or negative. "
-                "List each value under just one of `positive`, `negative` and `missing`."
+                f"{listed(sorted(both))} is under `{key}`, but also means positive or negative. "
+                f"List each value under just one of `positive`, `negative` and `{key}`."
             )
         return self
 
@@ -131,7 +136,11 @@ class Outcome(Strict):
         positive = _spellings(self.positive or _DEFAULT_POSITIVE)
         negative = _spellings(self.negative or _DEFAULT_NEGATIVE)
         missing = (MISSING_WORDS - positive - negative) | _spellings(self.missing or ())
-        return Vocabulary(positive, negative, missing)
+        return Vocabulary(positive, negative, missing | self.skip_words)
+
+    @property
+    def skip_words(self) -> frozenset[str]:
+        return _spellings(self.skipped or ())
 
     def describe_positive(self) -> str:
         name = self.column or "its column"

@@ -7,7 +7,7 @@ from spec_metrics.tables.columns import Column, Table
 
 def with_ids(table: Table, ids: Sequence[str]) -> Table:
     columns = (Column(name, "string", "Identifies the item.") for name in id_names(table, ids))
-    return Table(table.name, (*columns, *table.keys), table.values)
+    return Table(table.name, (*columns, *table.keys), table.values, added=table.added)
 
 
 def id_names(table: Table, ids: Sequence[str]) -> list[str]:

@@ -3,6 +3,8 @@
 A row, or entry, counts the rows of one cell that are alike in every way that matters.
 """
 
+import math
+
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table, of_type
 from spec_metrics.tables.counts import COUNTS
 
@@ -20,7 +22,7 @@ STATES = of_type(
     {
         "verdict": "A class, `(invalid)` or NULL, before `no_verdict` is applied.",
         "label": "A class, `(invalid)` or NULL.",
-        "drawn_on": "With `flagged_by`, that model's verdict on these labelled items.",
+        "drawn_on": "With `flagged_by`, that model's or rule's verdict on these items.",
         "doubt": "tied, skipped or awaited, if the label is not sure.",
     },
 )
@@ -35,6 +37,25 @@ WEIGHTS = (
 OF_TYPES = (
     Column("tags", "string", "With `failure_tags`, the types of these failures, as a JSON list."),
     Column("is_shared", "boolean", "Whether the verdict also serves types that the day lacks."),
+)
+QUEUE_WEIGHT, HEAVIEST = "queue_weight", "heaviest_weight"
+OF_DRAWS = (
+    Column(QUEUE_WEIGHT, "double", "The rows that `sample` drew each of these labels for."),
+    Column(
+        HEAVIEST,
+        "double",
+        "NULL while the day is as `sample` saw it. Else the most that a row whose verdict has "
+        "changed would weigh, or 0 if rows were only added.",
+    ),
+    Column("n_late", "double", "Those of `n_rows` that came after the day's last draw."),
+)
+IS_RERUN, SCORE_BAND = "is_rerun", "score_band"
+# A score's band is the number of these that its distance from the threshold exceeds, as a
+# multiple of the threshold. A row without a score lies in the last band.
+BAND_EDGES = (1 / 32, 1 / 8, 2 / 5, 2)
+OF_JUDGES = (
+    Column(IS_RERUN, "boolean", "Whether another version's verdict stands for these items."),
+    Column(SCORE_BAND, "bigint", "How far the scores lie from the threshold, from 0 to 4."),
 )
 CLUSTER_KEYS = (
     Column(CLUSTER_KEY, "bigint", "A hash of `cluster` if it has labels in the cell, and else -1."),
@@ -51,13 +72,33 @@ OF_PIECES = (
     Column("n_buckets", "bigint", "1 on one entry of each of the cell's buckets."),
 )
 
-SUMS = tuple(column.name for column in (*COUNTED, *WEIGHTS, *OF_PIECES))
-OF_TRAFFIC = ("n_rows", *(column.name for column in OF_PIECES))
+SUMS = (*(column.name for column in (*COUNTED, *WEIGHTS, *OF_PIECES)), "n_late")
+OF_TRAFFIC = ("n_rows", "n_late", *(column.name for column in OF_PIECES))
 OF_CLUSTERS = tuple(column.name for column in (*CLUSTER_KEYS, *OF_PIECES))
+
+# The value of each of these where there is nothing to tell. A tally lacks those that tell nothing.
+PLAIN = {
+    QUEUE_WEIGHT: math.nan,
+    HEAVIEST: math.nan,
+    "n_late": 0.0,
+    IS_RERUN: False,
+    SCORE_BAND: len(BAND_EDGES),
+}
 
 TALLY = Table(
     "tally",
     COUNTS.keys,
-    (*STATES, *COUNTED, *WEIGHTS, *OF_TYPES, *CLUSTER_KEYS, *OF_PIECES, FINGERPRINT, RUN_ID),
+    (
+        *STATES,
+        *COUNTED,
+        *WEIGHTS,
+        *OF_DRAWS,
+        *OF_JUDGES,
+        *OF_TYPES,
+        *CLUSTER_KEYS,
+        *OF_PIECES,
+        FINGERPRINT,
+        RUN_ID,
+    ),
     2 * MOST_ENTRIES,
 )

@@ -62,8 +62,9 @@ class Clustering:
 
     def are_few_for_rates(self, labels: Weights) -> Mask:
         """The same of the judge's rates. `labels` is a table by verdict and label."""
-        verdicts, classes = (np.eye(size) for size in labels.total.shape[:2])
-        kinds = [*verdicts[:, :, None], *classes]
+        scale, classes = self.tally.scale, np.eye(len(self.tally.label_scale))
+        verdicts = np.array([np.isin(range(scale.none + 1), scale.places_of(v)) for v in (0, 1)])
+        kinds = [*verdicts[:, :, None], *(np.outer(verdicts.sum(axis=0), c) for c in classes)]
         counts = np.array([labels.of(kind).clusters.count for kind in kinds])
         # A kind that has no label at all is spoken of by another status.
         lacks_a_kind = ((counts > 0) & (counts < FEWEST_OF_A_KIND)).any(axis=0)

@@ -13,6 +13,7 @@ from spec_metrics.tables.tally import WEIGHTS
 from spec_metrics.tally.scale import (
     AWAITED,
     BINARY,
+    HALVED,
     INVALID,
     MISSING,
     NEGATIVE,
@@ -61,8 +62,12 @@ def counted(tally: Tally, groups: Grouping, columns: Iterable[Column]) -> dict[s
 
 def _meanings(tally: Tally) -> dict[str, tuple[str, Mask]]:
     """For each column, the sum that it adds up, and over which entries."""
-    label, lacks_verdict = tally["label"], tally["verdict"] >= MISSING
-    flagged, passed = tally.is_flagged, (tally.verdict < MISSING) & ~tally.is_flagged
+    is_half, lacks_verdict = tally["doubt"] == HALVED, ~tally.has_verdict
+    label, doubts = (
+        np.where(is_half, MISSING, tally["label"]),
+        np.where(is_half, TIED, tally["doubt"]),
+    )
+    flagged, passed = tally.is_flagged, tally.is_judged & ~tally.is_flagged
     failure, other = label == POSITIVE, label == NEGATIVE
     if OF_OTHER_TYPE in tally:
         failure &= ~tally[OF_OTHER_TYPE]
@@ -82,7 +87,7 @@ def _meanings(tally: Tally) -> dict[str, tuple[str, Mask]]:
         "n_no_verdict_positives": failure & lacks_verdict,
         "n_no_verdict_negatives": other & lacks_verdict,
         "n_invalid_labels": label == INVALID,
-        **{name: tally["doubt"] == doubt for name, doubt in _DOUBTS.items()},
+        **{name: doubts == doubt for name, doubt in _DOUBTS.items()},
     }
     is_drawn = tally["drawn_on"] == POSITIVE
     of_labels |= {f"{cell}_drawn_flagged": of_labels[cell] & is_drawn for cell in CONFUSION}
@@ -128,7 +133,7 @@ def entries_of(
     add(MISSING, INVALID, n_labels=n("n_invalid_labels"))
     for cell, (verdict, label) in _OUTCOMES.items():
         drawn, given = n(f"{cell}_drawn_flagged"), {w: n(f"{cell}_{w}") for w in weights}
-        add(verdict, label, MISSING, NO_DOUBT, n_labels=n(cell) - drawn, **given)
+        add(verdict, label, NEGATIVE, NO_DOUBT, n_labels=n(cell) - drawn, **given)
         add(verdict, label, POSITIVE, n_labels=drawn)
 
     # `n_no_verdict` includes the invalid verdicts.
@@ -140,8 +145,8 @@ def entries_of(
         signs[scale.if_missing] = -1
     for verdict, sign in signs.items():
         add(verdict, n_rows=sign * n("n_no_verdict"))
-        add(verdict, POSITIVE, n_labels=sign * n("n_no_verdict_positives"))
-        add(verdict, NEGATIVE, n_labels=sign * n("n_no_verdict_negatives"))
+        add(verdict, POSITIVE, NEGATIVE, n_labels=sign * n("n_no_verdict_positives"))
+        add(verdict, NEGATIVE, NEGATIVE, n_labels=sign * n("n_no_verdict_negatives"))
 
     # Counts do not say which ties were flagged, so they are spread as the unlabelled rows are.
     left = np.maximum([n("n_flagged") - n("tp") - n("fp"), n("n_passed") - n("fn") - n("tn")], 0)

@@ -10,11 +10,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spec_metrics.stats.binomial import Proportion, binomial_interval
-from spec_metrics.stats.clustering import errors_of
+from spec_metrics.stats.clustering import correlation, errors_of
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, ratio
 from spec_metrics.stats.mixing import with_errors
-from spec_metrics.stats.verification import begg_greenes, post_stratified
+from spec_metrics.stats.verification import Correlations, begg_greenes, post_stratified
 from spec_metrics.stats.weighting import Weights, share
 from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.tally import Tally
@@ -49,7 +49,7 @@ class Limits:
 class _Traffic(NamedTuple):
     """By verdict and group: all rows, those of strata with any label, and those spoken for."""
 
-    judged: Floats
+    whole: Floats
     sampled: Floats
     audited: Floats
 
@@ -60,6 +60,7 @@ class Joint:
 
     `spoken_for` says, by verdict and part, if the labels speak for the traffic there. `unseen`
     has, by verdict, label and group, the most rows that may be of a kind that the labels missed.
+    A tally's `n_unreached` are rows that had no chance of a label, whatever their verdict.
     """
 
     tally: Tally
@@ -80,8 +81,10 @@ class Joint:
     @cached_property
     def traffic(self) -> _Traffic:
         rows, add_up = self.tally.rows_in(self.parts), self.groups.of(self.parts).sum
-        has_labels = self.parts.any(self.tally["weight"] * self.tally.is_audit > 0)
-        kinds = (rows, rows * has_labels, rows * self.spoken_for)
+        has_labels = self.parts.any(
+            self.tally.is_audit & self.tally.has_verdict & (self.tally["weight"] > 0)
+        )
+        kinds = (rows, rows * (has_labels | self.spoken_for), rows * self.spoken_for)
         return _Traffic(*(np.array([add_up(own) for own in kind]) for kind in kinds))
 
     @cached_property
@@ -91,8 +94,9 @@ class Joint:
 
     @cached_property
     def covered(self) -> Floats:
-        """The traffic behind `mean`. A verdict with no label stays in, and leaves it undefined."""
-        return np.where(self.has_labels, self.traffic.audited, self.traffic.sampled)
+        """The traffic behind `mean`. A class with no label stays in, and leaves it undefined."""
+        is_class = self.having(self.classes) > 0
+        return np.where(is_class & ~self.has_labels, self.traffic.sampled, self.traffic.audited)
 
     @property
     def flagged(self) -> Verdicts:
@@ -104,7 +108,16 @@ class Joint:
 
     @property
     def verdicts(self) -> Verdicts:
+        """Those that count in the judge's rates."""
+        return self.tally.scale.judged
+
+    @property
+    def classes(self) -> Verdicts:
         return tuple(range(len(self.tally.scale)))
+
+    @property
+    def judged(self) -> Floats:
+        return _of(self.traffic.whole, self.verdicts)
 
     @property
     def failure(self) -> Floats:
@@ -113,23 +126,24 @@ class Joint:
 
     def having(self, verdicts: Verdicts) -> Floats:
         """The trait of having one of these verdicts."""
-        return np.isin(self.verdicts, verdicts)[:, None].astype(float)
+        return np.isin(range(self.tally.scale.none + 1), verdicts)[:, None].astype(float)
 
     def mean(self, trait: Trait, among: Verdicts | None = None) -> Interval:
-        """The trait's mean in the traffic, or in that of some verdicts.
+        """The trait's mean in all the traffic, or in that of some verdicts.
 
         Each verdict's rate counts by its share of the traffic. They are mixed in one at a time.
         """
-        verdicts = among or self.verdicts
+        none = self.tally.scale.none
+        verdicts = among or (*self.classes, none)
         mean = self._rate(trait, verdicts[0])
         for place, verdict in enumerate(verdicts[1:], 1):
-            shared = None
-            if self.clustering:
-                sides = (self._split(trait, own) for own in ((verdict,), verdicts[:place]))
-                errors = (errors_of(part.clusters, rest.clusters) for part, rest in sides)
-                shared = self.clustering.correlations(*errors)
+            is_absent = (self.covered[verdict] == 0) & (verdict == none)
+            if is_absent.all():
+                continue
+            shared = self._shared(trait, verdict, verdicts[:place])
             q = self.share((verdict,), verdicts[: place + 1])
-            mean = post_stratified(q, self._rate(trait, verdict), mean, shared)
+            mixed = post_stratified(q, self._rate(trait, verdict), mean, shared)
+            mean = mixed.unless(is_absent, mean)
         return mean
 
     def ratio(self, trait: Trait) -> Interval:
@@ -137,7 +151,7 @@ class Joint:
         a, b = self.mean(trait, self.flagged), self.mean(trait, self.passed)
         rate = begg_greenes(self.share(self.flagged), a, b)
         _, sampled, audited = self.traffic
-        lopsided = audited.sum(axis=0) < sampled.sum(axis=0)
+        lopsided = _of(audited, self.verdicts) < _of(sampled, self.verdicts)
         if not lopsided.any():
             return rate
         # A stratum labelled on one verdict only tilts the estimate, so the limits must also
@@ -160,10 +174,13 @@ class Joint:
         """Of some traffic by verdict and group, out of as many rows as it is worth."""
         return self._counts(rows, self.flagged, self.verdicts)
 
-    def outside(self, rows: Floats) -> Floats:
-        """The share of the traffic that is not among these rows."""
-        everything = self.traffic.judged.sum(axis=0)
-        return ratio(everything - rows.sum(axis=0), everything)
+    def outside(self, rows: Floats, among: Verdicts | None = None) -> Floats:
+        """The share of all the traffic, or of some verdicts', that is not among these rows."""
+        verdicts = among or (*self.classes, self.tally.scale.none)
+        everything, inside = _of(self.traffic.whole, verdicts), _of(rows, verdicts)
+        if "n_unreached" in self.tally:
+            inside = np.maximum(inside - self.groups.sum(self.tally["n_unreached"]), 0)
+        return ratio(everything - inside, everything)
 
     def flagged_labels(self, trait: Trait) -> Proportion:
         """The flagged share of the weighted labels that have the trait."""
@@ -187,6 +204,17 @@ class Joint:
     def _known(self) -> dict[object, Interval]:
         """Limits take long, and several figures share them."""
         return {}
+
+    def _shared(self, trait: Trait, verdict: int, others: Verdicts) -> Correlations | None:
+        """How the errors of one verdict's rate, the others' and its share go together."""
+        if self.clustering is None:
+            return None
+        sides = (self._split(trait, own) for own in ((verdict,), others))
+        a, b = (errors_of(part.clusters, rest.clusters) for part, rest in sides)
+        if verdict in self.classes:
+            return self.clustering.correlations(a, b)
+        # Only the flags' spread over the clusters is counted.
+        return Correlations(np.array(0.0), np.array(0.0), correlation(a, b))
 
     def _rate(self, trait: Trait, verdict: int) -> Interval:
         values = np.broadcast_to(trait, self.labels.total.shape[:2])[verdict]

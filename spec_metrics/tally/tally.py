@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.stats.clustering import ByCluster, Clusters
-from spec_metrics.stats.grouping import Codes, Grouping
+from spec_metrics.stats.grouping import Codes, Grouping, positions_in
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.strata import Strata
 from spec_metrics.tables.tally import STATES, SUMS
-from spec_metrics.tally.scale import BINARY, MISSING, Scale
+from spec_metrics.tally.scale import BINARY, HALVED, MISSING, NEGATIVE, POSITIVE, TIED, Scale
 
 # First and last days. None stands for all rows, where there are no dates.
 Spans = Sequence[tuple[dt.date, dt.date] | None]
@@ -85,6 +85,20 @@ class Tally:
         """The entries that have one of these names."""
         return pd.Series(self.names[key]).isin(names).to_numpy()[self.keys[key]]
 
+    def numbers(self, key: str) -> Floats:
+        """The values of a key that holds numbers. They are NaN if the tally lacks it."""
+        if key not in self:
+            return np.full(len(self), np.nan)
+        return self.names[key].astype(float)[self.keys[key]]
+
+    def of_cells(self, key: str, rows: pd.DataFrame) -> Floats:
+        """For rows that have `cell_keys`, the number that all the entries of their cell have."""
+        if key not in self:
+            return np.full(len(rows), np.nan)
+        names = self.strata.cell_keys
+        own = self.where(self.grouped_by(*names).members)
+        return np.append(own.numbers(key), np.nan)[positions_in(own.frame[names], rows[names])]
+
     def where(self, entries: Mask | Codes) -> Self:
         keys, sums = ({n: x[entries] for n, x in own.items()} for own in (self.keys, self.sums))
         return replace(self, keys=keys, sums=sums)
@@ -95,6 +109,10 @@ class Tally:
         keys = {name: x for name, x in columns.items() if name not in sums}
         return replace(self, keys={**self.keys, **keys}, sums={**self.sums, **sums})
 
+    def only(self, entries: Mask) -> Self:
+        """The same entries, of which the others count nothing."""
+        return self.assign(**{name: values * entries for name, values in self.sums.items()})
+
     def without(self, *names: str) -> Self:
         keys, sums = (
             {name: x for name, x in own.items() if name not in names}
@@ -104,6 +122,20 @@ class Tally:
 
     def relabelled(self, entries: Mask, label: int) -> Self:
         return self.assign(label=np.where(entries, label, self["label"]))
+
+    def with_ties_halved(self) -> Self:
+        """Each tie as half a failure and half a non-failure, which together are worth one label."""
+        is_tie = (self["doubt"] == TIED) & (self["label"] == MISSING) & (self["n_labels"] > 0)
+        if not is_tie.any():
+            return self
+        ties, n = self.where(is_tie), is_tie.sum()
+        halves = ties.assign(doubt=np.full(n, HALVED), **{k: x / 2 for k, x in ties.sums.items()})
+        sides = (halves.assign(label=np.full(n, side)) for side in (NEGATIVE, POSITIVE))
+        return self.stacked([self.where(~is_tie), *sides])
+
+    def of_verdicts_alone(self) -> Self:
+        """Rows without a verdict then count in none of the judge's rates."""
+        return replace(self, scale=replace(self.scale, if_missing=MISSING))
 
     def grouped_by(self, *keys: str) -> Grouping:
         return Grouping.by(*(self.keys[key] for key in keys))
@@ -155,41 +187,49 @@ class Tally:
 
     @cached_property
     def verdict(self) -> Codes:
-        """The class that each entry's verdict counts as, or `MISSING`."""
+        """Each entry's place in the scale."""
         return self.scale.read(self["verdict"]).astype(np.intp)
+
+    @cached_property
+    def has_verdict(self) -> Mask:
+        return self.verdict < self.scale.none
 
     @cached_property
     def is_flagged(self) -> Mask:
         return np.isin(self.verdict, self.scale.places_of(1))
 
     @cached_property
+    def is_judged(self) -> Mask:
+        """The entries that count in the judge's rates."""
+        return self.verdict < len(self.scale.judged)
+
+    @cached_property
     def rows(self) -> Floats:
-        """The traffic that has a verdict."""
-        return np.where(self.verdict < MISSING, self["n_rows"], 0)
+        """The traffic that `is_judged`."""
+        return self["n_rows"] * self.is_judged
 
     @cached_property
     def is_audit(self) -> Mask:
-        """The entries that have a verdict and a label."""
-        return (self.verdict < MISSING) & (self["label"] < MISSING)
+        """The entries that are judged and have a label."""
+        return self.is_judged & (self["label"] < MISSING)
 
     @cached_property
     def labels(self) -> Floats:
-        """The labels of rows that have a verdict."""
-        return np.where(self.is_audit, self["n_labels"], 0)
+        return self.all_labels * self.is_judged
 
     @cached_property
     def all_labels(self) -> Floats:
         return np.where(self["label"] < MISSING, self["n_labels"], 0)
 
     def rows_in(self, groups: Grouping) -> Floats:
-        """The traffic, by verdict and group."""
-        return groups.table(self.rows, self.verdict * (self.verdict < MISSING), len(self.scale))
+        """All the traffic, by verdict and group."""
+        return groups.table(self["n_rows"], self.verdict, self.scale.none + 1)
 
     def table(self, values: Floats, groups: Grouping) -> Floats:
-        """Some value of the audit's entries, summed by verdict, label and group."""
-        shape = (len(self.scale), len(self.label_scale))
-        outcome = (self.verdict * shape[1] + self["label"]) * self.is_audit
-        sums = groups.table(np.where(self.is_audit, values, 0), outcome, shape[0] * shape[1])
+        """Some value of the labelled entries, summed by verdict, label and group."""
+        shape, is_labelled = (self.scale.none + 1, len(self.label_scale)), self["label"] < MISSING
+        outcome = (self.verdict * shape[1] + self["label"]) * is_labelled
+        sums = groups.table(np.where(is_labelled, values, 0), outcome, shape[0] * shape[1])
         return sums.reshape(*shape, len(groups.members))
 
     def weights_in(self, groups: Grouping, clusters: Clusters | None = None) -> Weights:

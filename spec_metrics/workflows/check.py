@@ -23,9 +23,10 @@ from spec_metrics.formatting import percent
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
-from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE, POSITIVE
+from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE, POSITIVE, SKIP_MARK
 from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.count import Counted, count
+from spec_metrics.workflows.steps.drawn import with_its_queue
 from spec_metrics.workflows.steps.inputs import Inputs
 
 log = logging.getLogger(__name__)
@@ -37,13 +38,14 @@ _READ_AS = {
         NEGATIVE: "no failure",
         MISSING: "unlabelled",
         INVALID: "invalid",
+        SKIP_MARK: "skipped",
     },
 }
 
 
 def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
     """One row for each `Observation`. A run would refuse those of level `error`."""
-    inputs = with_clusters(inputs)
+    inputs = with_its_queue(with_clusters(inputs))
     settings, source, audit = inputs.settings, inputs.source_reader, inputs.audit_reader
     refusals: list[str] = []
     found = count(inputs, window, refusals=refusals)
@@ -81,7 +83,12 @@ def _columns(reader: Reader, outcomes: list[tuple[Reader, str]]) -> Iterator[Obs
         roles["failure_tags"] = [settings.failure_tags]
         if annotator := settings.annotator:
             roles["annotator"] = [annotator.column, annotator.latest]
-    roles |= {"id": settings.id, "model": [settings.model], "failure_type": [settings.failure_type]}
+    roles |= {
+        "id": settings.id,
+        "model": [settings.model_column],
+        "failure_type": [settings.failure_type],
+    }
+    roles["flagged_by"] = [rule.column] if (rule := settings.drawing_rule) else []
     roles["cluster"] = settings.cluster if has_verdicts else []
     roles["score"] = [settings.score.column] if settings.score else []
     used = set()

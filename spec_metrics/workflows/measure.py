@@ -19,18 +19,15 @@ from spec_metrics.workflows.nights.stored_days import as_stored
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import InMemory
 from spec_metrics.workflows.steps.clusters import with_clusters
-from spec_metrics.workflows.steps.drawn import with_queue
+from spec_metrics.workflows.steps.drawn import with_its_queue
 from spec_metrics.workflows.steps.inputs import Inputs
-from spec_metrics.workflows.steps.stored import output_of
 
 log = logging.getLogger(__name__)
 
 
 def measure(inputs: Inputs, window: Window) -> Evaluation:
     """What a first run over the window would store."""
-    inputs = with_clusters(inputs)
-    if inputs.settings.output:
-        inputs = with_queue(inputs, output_of(inputs.source.frame.sparkSession, inputs.settings))
+    inputs = with_its_queue(with_clusters(inputs))
     gathered = gather(inputs, window, None, History())
     return with_its_changes(analyse(inputs, gathered, str(uuid.uuid4())), gathered)
 

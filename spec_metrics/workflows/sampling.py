@@ -13,13 +13,15 @@ from pyspark.sql import functions as F
 
 from spec_metrics.analysis.audits import queue
 from spec_metrics.analysis.audits.allocation import allocate
+from spec_metrics.analysis.audits.earlier_draws import AT_RANDOM, with_raised_weights
+from spec_metrics.analysis.audits.since_draw import with_traffic_seen
 from spec_metrics.analysis.audits.top_up import quotas_for_margin
 from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.counting.checks.guesses import may_name_generators, refuse_other_answers
-from spec_metrics.counting.rows.blanks import with_blanks
+from spec_metrics.counting.rows.draws import queue_keys, with_draws
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.reading import unknown_driver
-from spec_metrics.counting.rows.standard import is_reference_set
+from spec_metrics.counting.rows.standard import Rows, is_reference_set
 from spec_metrics.counting.scans.drawing import Pool
 from spec_metrics.errors import InputError, counted, listed
 from spec_metrics.settings.duplicates import Latest
@@ -34,11 +36,12 @@ from spec_metrics.tables.audit_queue import AUDIT_QUEUE
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.items import with_ids
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.tally import QUEUE_WEIGHT
 from spec_metrics.tally.scale import AWAITED
 from spec_metrics.workflows.results.sample import Sample
 from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.count import Counted, count
-from spec_metrics.workflows.steps.drawn import with_queue
+from spec_metrics.workflows.steps.drawn import with_its_queue
 from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
 from spec_metrics.workflows.steps.stored import output_of
 
@@ -63,11 +66,15 @@ def draw_sample(
     for name in draw.show:
         inputs.source_reader.schema.find("cluster" if name in settings.cluster else "show", name)
     # Clusters that were only found widen the margin so far. The draw is still of single rows.
-    labelled = with_clusters(inputs) if _has_earlier_labels(inputs) else _unlabelled(inputs)
+    earlier = _earlier_draws(inputs, file)
+    if _has_earlier_labels(inputs):
+        labelled = replace(with_clusters(inputs), queue=earlier)
+    else:
+        labelled = _unlabelled(inputs)
     traffic = count(labelled, window)
     models = sorted(traffic.daily["model"].unique(), key=str)
-    if settings.flagged_by and settings.flagged_by not in models:
-        raise unknown_driver(settings.flagged_by, [model for model in models if model])
+    if settings.driver and settings.driver not in models:
+        raise unknown_driver(settings.driver, [model for model in models if model])
 
     log.info("Drawing the rows to label")
     with spark_errors(f"draw from {inputs.source.location}"):
@@ -79,23 +86,32 @@ def draw_sample(
             and may_name_generators(traffic.daily, settings)
         ):
             refuse_other_answers(traffic.daily, source, window, draw.show)
-        rows = replace(traffic.rows, settings=settings)
-        if (out := _still_out(spark, inputs, draw, file)) is not None:
-            rows = with_blanks(rows, out, window)
-        pool = Pool(rows.each, settings, draw.seed)
+        rows, seeds = replace(traffic.traffic, settings=settings), {}
+        if earlier is not None:
+            seeds = _other_seeds(earlier, window, draw.seed)
+            if not draw.reissue:
+                rows = _with_rows_out(rows, earlier)
+        if draw.reissue:
+            rows = replace(rows, each=rows.each.drop("doubt"))
+        pool = Pool(rows.each, settings, draw.seed, seeds)
         cells, n_without_id = pool.cells()
         cells = _available(queue.with_series(cells, models, settings), draw, settings)
         cells = cells.assign(n_drawn=_quotas(spark, cells, traffic, draw, settings))
-        drawn = pool.drawn(cells)
+        reached = pool.drawn(cells)
+        drawn = reached[reached["is_free"]].reset_index(drop=True)
         context = pd.DataFrame(index=drawn.index)
         if draw.show and len(drawn):
             context = pool.shown(source, window, drawn, draw.show)
-    cells = queue.with_weights(cells, drawn)
-    drawn = queue.with_series(drawn, models, settings)
-    drawn["weight"] = drawn["cell"].map(cells.set_index("cell")["weight"])
+    passed = _in_earlier_draws(reached, earlier, settings)
+    cells = queue.with_weights(cells, reached, is_top_up=len(passed) > 0)
+    weights, tally = cells.set_index("cell")["weight"], traffic.tally
+    drawn = queue.with_series(drawn, models, settings).assign(weight=drawn["cell"].map(weights))
+    drawn = with_raised_weights(drawn, passed.assign(weight=passed["cell"].map(weights)))
+    is_drawn_from = queue.in_stratum(tally.frame, draw, settings).to_numpy()
+    drawn = with_traffic_seen(drawn, tally, is_drawn_from, traffic.traffic.settings)
 
     keys = _join_keys(drawn, inputs, models)
-    warnings += [*labelled.notes, *_left_out(traffic, n_without_id, settings)]
+    warnings += [*labelled.notes, *_left_out(traffic, n_without_id)]
     warnings += queue.draw_cautions(cells, drawn, traffic.daily, draw, settings)
     if drawn.empty:
         file = None
@@ -140,7 +156,8 @@ def _has_earlier_labels(inputs: Inputs) -> bool:
 def _unlabelled(inputs: Inputs) -> Inputs:
     """The source with an empty label, so that its verdicts are checked as in a run."""
     frame = inputs.source.frame.withColumn(_NO_LABEL, F.lit(None).cast("boolean"))
-    unread = dict.fromkeys(("audit", "failure_tags", "flagged_by", "annotator"))
+    unread = dict.fromkeys(("audit", "failure_tags", "annotator"))
+    unread |= {} if inputs.settings.drawing_rule else {"flagged_by": None}
     plain = {"label": Outcome(column=_NO_LABEL), "design": "random"}
     rule = inputs.settings.on_duplicate
     if isinstance(rule, Latest) and not inputs.source_reader.schema.has(rule.latest):
@@ -151,25 +168,44 @@ def _unlabelled(inputs: Inputs) -> Inputs:
     )
 
 
-def _still_out(
-    spark: SparkSession, inputs: Inputs, draw: DrawGoal, file: Path | None
-) -> pd.DataFrame | None:
-    """The rows of earlier draws. Given weights hold for one draw, which may take any row."""
-    settings = inputs.settings
-    if draw.reissue or not settings.output or settings.weight_column:
-        return None
-    earlier = with_queue(inputs, output_of(spark, settings)).queue
+def _earlier_draws(inputs: Inputs, file: Path | None) -> pd.DataFrame | None:
+    """Given weights hold for one draw, which may take any row."""
+    earlier = None if inputs.settings.weight_column else with_its_queue(inputs).queue
+    if earlier is not None and file and file.exists():
+        # A task that is tried again should get the same draw.
+        earlier = earlier[earlier["labelling_file"] != str(file.resolve())].reset_index(drop=True)
+    return None if earlier is None or earlier.empty else earlier
+
+
+def _other_seeds(earlier: pd.DataFrame, window: Window, seed: int) -> dict[str, int]:
+    """A day keeps the seed of its first draw: only so is a row's chance in them all known."""
+    if window.span:
+        earlier = earlier[earlier["day"].isin(window.span.days())]
+    seeds = earlier.groupby(earlier["day"].astype(str))["seed"].min()
+    return {str(day): int(own) for day, own in seeds.items() if own != seed}
+
+
+def _with_rows_out(rows: Rows, earlier: pd.DataFrame) -> Rows:
+    keys = queue_keys(earlier, rows.settings)
+    out = earlier.drop_duplicates(keys).assign(doubt=AWAITED, drawn_as=AT_RANDOM)
+    each = rows.each.drop("doubt", "drawn_as", QUEUE_WEIGHT)
+    return with_draws(replace(rows, each=each), out.assign(**{QUEUE_WEIGHT: 0.0}), keys)
+
+
+def _in_earlier_draws(
+    reached: pd.DataFrame, earlier: pd.DataFrame | None, settings: Settings
+) -> pd.DataFrame:
+    """Those rows of the queue, each with the `cell` and the `day` that it has now."""
     if earlier is None:
-        return None
-    if file and file.exists():  # A task that is tried again should get the same draw.
-        earlier = earlier[earlier["labelling_file"] != str(file.resolve())]
-    keys = [*id_keys(settings.id), *settings.unit_keys]
-    return earlier.drop_duplicates(keys).assign(doubt=AWAITED)
+        return reached[:0].assign(draw_id=None, position=0)
+    keys = queue_keys(earlier, settings)
+    places = earlier[[*keys, "draw_id", "position"]]
+    return reached[[*keys, "cell", "day"]].merge(places, on=keys)
 
 
 def _available(cells: pd.DataFrame, draw: DrawGoal, settings: Settings) -> pd.DataFrame:
     cells = cells.assign(n_available=cells["n_rows"] - cells["n_labelled"] - cells["n_out"])
-    if cells.empty:
+    if cells["is_flagged"].isna().all():
         raise InputError(
             f"No row has both a verdict in {listed(settings.prediction.names, 3)} and an id in "
             f"{listed(settings.id)}, so none can be drawn. Check `prediction` and `id`."
@@ -177,9 +213,7 @@ def _available(cells: pd.DataFrame, draw: DrawGoal, settings: Settings) -> pd.Da
     cells = cells[queue.in_stratum(cells, draw, settings)].reset_index(drop=True)
     if draw.budget and not cells["n_available"].any():
         out = " or out with the labellers (see `reissue`)" if cells["n_out"].any() else ""
-        raise InputError(
-            f"Every row with a verdict is labelled already{out}, so none can be drawn."
-        )
+        raise InputError(f"Every row is labelled already{out}, so none can be drawn.")
     if cells["crosses_cells"].any() and not settings.weight_column:
         raise InputError(
             f"`stratified_by` is {listed(settings.stratified_by)}, but some clusters of "
@@ -215,20 +249,12 @@ def _join_keys(drawn: pd.DataFrame, inputs: Inputs, models: list[str]) -> pd.Dat
     names = dict(zip(settings.id, id_keys(settings.id), strict=True))
     for key in settings.unit_keys:
         if key != "model" or models[1:] or (audit and audit.optional("model")):
-            names.setdefault(getattr(settings, key), key)
+            names.setdefault(settings.column_for(key) or key, key)
     return pd.DataFrame({name: drawn[key] for name, key in names.items()})
 
 
-def _left_out(traffic: Counted, n_without_id: int, settings: Settings) -> list[str]:
-    daily = traffic.daily
-    if not settings.failure_type:
-        # Types that share one verdict each have a copy of its row.
-        daily = daily[daily["failure_type"] == daily["failure_type"].iloc[0]]
-    counts = {
-        "id": n_without_id,
-        "readable date": traffic.n_undated,
-        "verdict": daily["n_no_verdict"].sum() if settings.no_verdict == "exclude" else 0,
-    }
+def _left_out(traffic: Counted, n_without_id: int) -> list[str]:
+    counts = {"id": n_without_id, "readable date": traffic.n_undated}
     return [f"Left out: {counted(n, 'row')} with no {what}." for what, n in counts.items() if n]
 
 

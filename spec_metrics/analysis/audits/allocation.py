@@ -12,6 +12,8 @@ from spec_metrics.stats.sample_size import UNINFORMED_FLAGGED_SHARE, flagged_sha
 # With fewer earlier labels on either verdict, their failure rates say too little to plan by.
 _ENOUGH_EARLIER_LABELS = 20
 _BISECTIONS = 100
+# Nothing foretells a row without a verdict, so it gets this many times the others' mean chance.
+_WITHOUT_VERDICT = 2
 
 
 def allocate(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool = False) -> np.ndarray:
@@ -34,14 +36,14 @@ def allocate(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool = False) -> n
 def _importance(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floats:
     """Within a verdict, in proportion to traffic, which keeps the weights of its strata equal."""
     series = Grouping.by(codes_of(cells["model"]), codes_of(cells["failure_type"]))
-    is_flagged = cells["is_flagged"].to_numpy(dtype=bool)
+    is_flagged, is_passed = (cells["is_flagged"].eq(flag).to_numpy() for flag in (True, False))
 
     def by_verdict(column: str) -> tuple[Floats, Floats]:
         values = cells[column].to_numpy(dtype=float)
-        return series.sum_beside(values * is_flagged), series.sum_beside(values * ~is_flagged)
+        return series.sum_beside(values * is_flagged), series.sum_beside(values * is_passed)
 
     (flagged, passed), labels = by_verdict("n_rows"), by_verdict("n_labelled")
-    q = flagged / (flagged + passed)
+    q = np.nan_to_num(ratio(flagged, flagged + passed))
     if draw.flagged_share is None and by_cluster:
         # Most clusters may have a flag, so the others get half of their due and no fixed share.
         share = (1 + q) / 2
@@ -55,7 +57,11 @@ def _importance(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floats
         share = np.full(len(q), draw.flagged_share)
     share = np.where((q == 0) | (q == 1), q, share)
     per_row = np.where(is_flagged, ratio(share, flagged), ratio(1 - share, passed))
-    return per_row * cells["n_rows"].to_numpy(dtype=float)
+    per_row = np.where(
+        is_flagged | is_passed, per_row, _WITHOUT_VERDICT / np.maximum(flagged + passed, 1)
+    )
+    importance = per_row * cells["n_rows"].to_numpy(dtype=float)
+    return importance / series.sum_beside(importance)
 
 
 def _whole_quotas(importance: Floats, least: Floats, most: Floats, budget: int) -> np.ndarray:

@@ -49,7 +49,7 @@ def next_draw(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 def _labelled_apart(totals: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Of the series that share their labels, the one whose flags lead, or else the best."""
     totals = settings.once_each(totals)
-    if (is_driver := totals["model"] == settings.flagged_by).any():
+    if (is_driver := totals["model"] == settings.driver).any():
         totals = totals[is_driver]
     best_first = totals.sort_values(["youden_j_low", *_SERIES], ascending=[False, True, True])
     keys = settings.unit_keys

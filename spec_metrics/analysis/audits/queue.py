@@ -56,7 +56,8 @@ def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
 
 def refuse_telling_columns(settings: Settings, show: tuple[str, ...]) -> None:
     hidden = [*settings.prediction.names, *settings.label.names, settings.failure_tags]
-    hidden += [settings.model, settings.score.column if settings.score else None]
+    hidden += [settings.model_column, settings.version]
+    hidden += [given.column for given in (settings.score, settings.drawing_rule) if given]
     if telling := [name for name in show if folded(name) in {folded(n) for n in hidden if n}]:
         raise SettingsError(
             f"`show` names {listed(telling)}, but labellers must not see a model, its verdict or "
@@ -80,17 +81,24 @@ def in_stratum(cells: pd.DataFrame, draw: DrawGoal, settings: Settings) -> pd.Se
     return is_wanted
 
 
-def with_weights(cells: pd.DataFrame, drawn: pd.DataFrame) -> pd.DataFrame:
-    """A row's chance of being labelled counts the earlier draws of its cell too."""
-    n_drawn = cells["cell"].map(drawn["cell"].value_counts()).fillna(0).astype("int64")
-    weight = cells["n_rows"] / (cells["n_labelled"] + cells["n_out"] + n_drawn).where(n_drawn > 0)
-    return cells.assign(n_drawn=n_drawn, weight=weight)
+def with_weights(cells: pd.DataFrame, reached: pd.DataFrame, is_top_up: bool) -> pd.DataFrame:
+    """A row's chance of being labelled counts the earlier labels of its cell too.
+
+    A top-up has `reached` all of a cell's rows up to some hash. Those beyond it had other cells.
+    """
+
+    def n_in_cell(rows: pd.DataFrame) -> pd.Series:
+        return cells["cell"].map(rows["cell"].value_counts()).fillna(0).astype("int64")
+
+    n_drawn = n_in_cell(reached[reached["is_free"]])
+    n_taken = n_in_cell(reached) if is_top_up else cells["n_labelled"] + cells["n_out"] + n_drawn
+    return cells.assign(n_drawn=n_drawn, weight=cells["n_rows"] / n_taken.where(n_drawn > 0))
 
 
 def with_series(frame: pd.DataFrame, models: list[str], settings: Settings) -> pd.DataFrame:
     """Where labels do not belong to one model or type, names the only one that there is."""
     kinds = [ANY_TYPE] if settings.failure_tags else list(settings.label.names)
-    models = [settings.flagged_by] if settings.flagged_by else models
+    models = [settings.driver] if settings.driver else models
     only = {"model": models, "failure_type": kinds}
     return frame.assign(
         **{key: None if names[1:] else names[0] for key, names in only.items() if key not in frame}
@@ -112,11 +120,11 @@ def queue_frame(
     content = drawn[[*ids, "model", "failure_type", "day"]].to_csv(lineterminator="\n")
     frame = _with_flag(drawn, settings).assign(
         position=np.arange(1, len(drawn) + 1, dtype="int64"),
-        seed=seed,
         labelling_file=file and str(file.resolve()),
         draw_id=hashlib.sha256(f"{seed}\n{content}".encode()).hexdigest()[:16],
     )
-    frame = frame.drop(columns=["cell", "chance", "place"]).rename(columns=names)
+    names |= {column.name: table.name_of(column.name, strata) for column in table.added}
+    frame = frame.drop(columns=["cell", "chance", "place", "is_free"]).rename(columns=names)
     return frame[[column.name for column in table.columns(strata)]]
 
 
@@ -151,7 +159,7 @@ def draw_cautions(
     if draw.budget and cells["n_available"].sum() < draw.budget:
         warnings.append(
             f"Only {counted(len(drawn), 'row')} could be drawn, of a budget of {draw.budget:,}: "
-            "no other has an id and a verdict, and is neither labelled nor drawn already."
+            "no other has an id, and is neither labelled nor drawn already."
         )
     if cells["model"].nunique() > 1:
         warnings.append(

@@ -13,7 +13,7 @@ from spec_metrics.formatting import or_missing
 from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.goals import DrawGoal, PlanGoal
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.interval import Floats, Mask
+from spec_metrics.stats.interval import Floats, Mask, z_score
 from spec_metrics.stats.sample_size import Forecast, Plan, least_labels
 
 # Most of the margin is due to missed failures. With fewer of them, a wider source is asked.
@@ -32,7 +32,12 @@ def quotas_for_margin(
     # Favouring flags does at least as well as this.
     plan = design.plan or PLANS["random"]
     quotas = pd.Series(0, index=cells.index)
-    for _, own in cells.groupby(["model", "failure_type"], dropna=False):
+    for _, every in cells.groupby(["model", "failure_type"], dropna=False):
+        own, without = every[every["is_flagged"].notna()], every[every["is_flagged"].isna()]
+        if len(without):
+            quotas[without.index] = _without_verdict(without, every["n_rows"].sum(), draw, settings)
+        if own.empty:
+            continue
         rows, taken = (
             own["n_rows"].to_numpy(float),
             (own["n_rows"] - own["n_available"]).to_numpy(float),
@@ -53,6 +58,19 @@ def quotas_for_margin(
         wanted = np.clip(wanted, np.minimum(draw.min_per_cell, rows), rows)
         quotas[own.index] = np.maximum(wanted - taken, 0).astype("int64")
     return quotas.to_numpy()
+
+
+def _without_verdict(
+    cells: pd.DataFrame, n_rows: int, draw: DrawGoal, settings: Settings
+) -> np.ndarray:
+    """Enough that these rows, of all `n_rows`, do not widen the margin that the others have."""
+    assert draw.half_width
+    rows, share = cells["n_rows"].to_numpy(float), cells["n_rows"].sum() / n_rows
+    rate = (cells["n_failures"].sum() + 1) / (cells["n_labelled"].sum() + 2)
+    n_plain = rate * (1 - rate) * (z_score(settings.confidence) / draw.half_width) ** 2
+    wanted = np.ceil(n_plain * share / (2 - share) * rows / rows.sum())
+    wanted = np.clip(wanted, np.minimum(draw.min_per_cell, rows), rows)
+    return np.maximum(wanted - rows + cells["n_available"].to_numpy(), 0).astype("int64")
 
 
 def worth_by_kind(cells: pd.DataFrame, labels: ArrayLike, design: Design) -> Floats:

@@ -146,7 +146,8 @@ def _bunching(tally: Sampled, row: Codes, n_rows: int) -> Floats:
         tally = tally.relabelled(tally[OF_OTHER_TYPE], MISSING)
     rows = Grouping(np.where(row < 0, n_rows, row), np.arange(n_rows + 1))
     labels = tally.weights_in(rows, labelled_clusters(tally, rows))
-    verdicts = [*np.eye(len(tally.scale)), np.ones(len(tally.scale))]
+    kinds = (tally.scale.places_of(0), tally.scale.places_of(1), tally.scale.judged)
+    verdicts = [np.isin(range(tally.scale.none + 1), own) for own in kinds]
     classes = np.eye(len(tally.label_scale))
     return np.max([[labels.of(np.outer(v, c)).bunching for c in classes] for v in verdicts], axis=0)
 

@@ -10,10 +10,10 @@ from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import scoring_of
 from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
-from spec_metrics.tables.score_counts import MOST_TALLIES, SCORE_SUMS, TALLY_VALUES
-from spec_metrics.tables.tally import OF_CLUSTERS, SUMS
+from spec_metrics.tables.score_counts import MOST_TALLIES, SCORE_COUNTS, SCORE_SUMS, TALLY_VALUES
+from spec_metrics.tables.tally import HEAVIEST, IS_RERUN, OF_CLUSTERS, OF_TRAFFIC, SCORE_BAND, SUMS
 from spec_metrics.tally.counts import OF_OTHER_TYPE
-from spec_metrics.tally.scale import MISSING, NO_DOUBT, POSITIVE
+from spec_metrics.tally.scale import MISSING, NO_DOUBT
 from spec_metrics.tally.tally import Tally
 
 MOST_EXACT = 1_000_000
@@ -39,8 +39,9 @@ def bins_needed(daily: pd.DataFrame, settings: Settings) -> int | None:
 
 def no_tallies(settings: Settings) -> pd.DataFrame:
     types = dict.fromkeys(settings.breakdown.cell_keys, object)
-    values = {column.name: _TYPES[column.type] for column in TALLY_VALUES}
-    return pd.DataFrame({name: pd.Series(dtype=type_) for name, type_ in (types | values).items()})
+    values = {column.name: _TYPES[column.type] for column in (*TALLY_VALUES, *SCORE_COUNTS.added)}
+    columns = types | values | {"drawn_flagged": object}
+    return pd.DataFrame({name: pd.Series(dtype=type_) for name, type_ in columns.items()})
 
 
 def daily_tallies(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -52,12 +53,12 @@ def daily_tallies(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         found = pd.concat([found, found.loc[tags.index].assign(failure_type=tags.to_numpy())])
     found = found.reindex(columns=no_tallies(settings).columns)
     tallies = Tally.of(found, settings.breakdown, sums=SCORE_SUMS).merged()
-    return tallies.frame.astype({c.name: _TYPES[c.type] for c in TALLY_VALUES})
+    return tallies.frame.astype(no_tallies(settings).dtypes)
 
 
 def split_by_score(tally: Tally, scores: pd.DataFrame) -> Tally:
     """The tally with its labels in entries that `are_ranked`, by `score` and with `is_binned`."""
-    tally = tally.without(*OF_CLUSTERS).merged()
+    tally = tally.without(*OF_CLUSTERS, SCORE_BAND).merged()
     is_kept, types = ~tally.is_audit, tally.names["failure_type"]
     # Stored days keep the spelling that a shared type had when they were counted.
     spellings = {name_key(kind): kind for kind in types if isinstance(kind, str)}
@@ -72,15 +73,19 @@ def split_by_score(tally: Tally, scores: pd.DataFrame) -> Tally:
         negatives = scores[~scores["is_failure"].astype(bool)]
         copies = (negatives.assign(failure_type=kind) for kind in types if kind != ANY_TYPE)
         scores = pd.concat([scores, *copies]).assign(**{OF_OTHER_TYPE: False})
-    of_labels = {name: x * is_kept for name, x in tally.sums.items() if name != "n_rows"}
+    of_labels = {name: x * is_kept for name, x in tally.sums.items() if name not in OF_TRAFFIC}
     rest = tally.assign(**of_labels).frame.assign(score=np.nan, is_binned=0.0, are_ranked=False)
+    flag = scores["is_flagged"].to_numpy(int)
     ranked = scores.assign(
-        verdict=scores["is_flagged"].to_numpy(int),
+        # Such a row has a place in the curves only as `no_verdict` gave it one.
+        verdict=np.where(scores["score"].isna() & (flag == tally.scale.if_missing), MISSING, flag),
         label=scores["is_failure"].to_numpy(int),
-        drawn_on=np.where(scores["drawn_flagged"], POSITIVE, MISSING),
+        drawn_on=scores["drawn_flagged"].astype(float).fillna(MISSING).astype(int),
         is_binned=scores["is_binned"].to_numpy(float),
         doubt=NO_DOUBT,
         n_rows=0,
+        n_late=0.0,
+        **{IS_RERUN: False, HEAVIEST: tally.of_cells(HEAVIEST, scores)},
         n_labels=scores["n_labelled"].to_numpy(float),
         score=scores["score"].to_numpy(float),
         are_ranked=True,

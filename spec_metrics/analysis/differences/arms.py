@@ -120,12 +120,13 @@ class Arms:
         """The estimates from all their labels, of which each arm may have had its own quota."""
         method, strata = self.method, self.tally.strata
         if not method.design.samples_traffic:
-            rows, _ = pooled(self.tally_of(*names, REFERENCE_SET), method, self.span)
+            own = self.tally_of(*names, REFERENCE_SET)
+            rows, _ = pooled(own.where(own.has_verdict), method, self.span)
         else:
             by_arm = replace(
                 method, strata=strata, stratified_by=(*method.stratified_by, strata[-1])
             )
-            own = self.tally.where(self.tally.has(self.key, *names))
+            own = self.tally.where(self.tally.has(self.key, *names)).of_verdicts_alone()
             # An arm without labels is what the others' are to speak for.
             rows = pooled(own, by_arm, self.span, method.strata.levels)[0].assign(
                 unaudited_share=0.0
@@ -158,8 +159,14 @@ def with_shared_correction(own: Compared, judge: pd.DataFrame) -> Compared:
             figures["prevalence_status"].replace("ok", "not_estimable")
         )
         figures["prevalence_status"] = figures["prevalence_status"].mask(side.count("n_rows") == 0)
-        return Side(side.rows.assign(**figures, youden_j=common["youden_j"]))
+        without = side.rows["n_no_verdict"] / side.rows["n_rows"]
+        return Side(
+            side.rows.assign(**figures, youden_j=common["youden_j"], unaudited_share=without)
+        )
 
     sides = replace(sides, first=corrected(sides.first), second=corrected(sides.second))
     prevalence = own.gaps["flag_rate"].divided(common.rate("youden_j", -1))
+    # The flags say nothing of the rows without a verdict.
+    is_partial = sides.first.count("n_no_verdict") + sides.second.count("n_no_verdict") > 0
+    prevalence = prevalence.unless(is_partial, sides.independent_gaps()["corrected_prevalence"])
     return Compared(sides, own.gaps | {"corrected_prevalence": prevalence}, is_shared=True)

@@ -10,7 +10,7 @@ import pandas as pd
 from spec_metrics.designs.design import Method
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
-from spec_metrics.stats.interval import Floats, Interval, Mask
+from spec_metrics.stats.interval import Floats, Interval, Mask, ratio
 from spec_metrics.stats.rogan_gladen import LEAST_J
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.differences import DIFFERING_RATES
@@ -40,8 +40,9 @@ class Side:
 
     @property
     def unaudited_share(self) -> Floats:
-        """A provisional figure speaks for all its rows, though none has a label."""
-        return np.where(self.has_status("provisional"), 0, self["unaudited_share"])
+        """A provisional figure speaks for all the verdicts, though none has a label."""
+        without = ratio(self["n_no_verdict"], self["n_rows"])
+        return np.where(self.has_status("provisional"), without, self["unaudited_share"])
 
     @property
     def failures_a_flag(self) -> Floats:

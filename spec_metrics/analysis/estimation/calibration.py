@@ -10,6 +10,7 @@ from spec_metrics.analysis.estimation.drift import (
     rates_beside,
 )
 from spec_metrics.analysis.estimation.periods import refuse_too_many_rows
+from spec_metrics.analysis.estimation.rollup import OF_RATES
 from spec_metrics.designs.design import Method
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.stats.binomial import Proportion
@@ -18,7 +19,7 @@ from spec_metrics.stats.rogan_gladen import rogan_gladen
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS, UNTRUSTED
 from spec_metrics.tally.counts import OF_OTHER_TYPE
-from spec_metrics.tally.scale import MISSING
+from spec_metrics.tally.scale import POSITIVE
 
 
 def with_provisional(
@@ -42,7 +43,7 @@ def with_provisional(
     # A drift may show in a total or a stratum that needs no figure itself.
     own = rates[rates["period_start"].isin(rates["period_start"][waiting].unique())]
     spans, parts = calibration_spans(own, method.calibration_days), method.as_parts()
-    audited, labelled = _days_with_labels(days, method)
+    audited, labelled = _days_with_labels(days.of_verdicts_alone(), method)
     refuse_too_many_rows(audited, {"calibration_days": list(spans.values())})
     recent = rates_beside(own, audited, parts, list(audited.within(list(spans.values()))))
     is_known = recent[["sensitivity", "false_positive_rate"]].notna().all(axis=1)
@@ -51,6 +52,7 @@ def with_provisional(
         return rates
     is_stale = has_drifted(own, recent, audited, labelled, parts)[is_served]
     own, recent = own[is_served], recent[is_served]
+    recent = recent.assign(unaudited_share=recent[OF_RATES])
     figures = pd.DataFrame(corrected_by(own, recent, method, "provisional"), index=own.index)
     # Labels that do not fit their design show nothing about the judge.
     is_stale &= (figures["prevalence_status"] != "design_mismatch").to_numpy()
@@ -78,7 +80,7 @@ def _days_with_labels(days: Sampled, method: Method) -> tuple[Sampled, Sampled]:
     Labels are weighted up to the traffic beside them. A surge of failures on days that still
     await theirs would pass for a surge of false flags.
     """
-    draws, drove = labelled_together(days).split(days.keys["day"]), ~days.follows
+    draws, drove = labelled_together(days).split(days.keys["day"]), days.drives & days.has_verdict
     quotas = method.design.sampling_cells(days, draws)
     quotas = quotas._replace(rows=quotas.rows * drove, labels=quotas.labels * drove)
     is_labelled = draws.sum_beside(quotas.labels) > 0
@@ -89,9 +91,13 @@ def _days_with_labels(days: Sampled, method: Method) -> tuple[Sampled, Sampled]:
 def corrected_by(
     own: pd.DataFrame, recent: pd.DataFrame, method: Method, status: str
 ) -> dict[str, object]:
-    """The prevalence from the flags of `own` and the judge's rates in `recent`, row by row."""
-    left_out = own["n_no_verdict"] if method.scale.if_missing == MISSING else 0
-    counts = (own["n_flagged"], own["n_rows"] - left_out)
+    """The prevalence from the flags of `own` and the judge's rates in `recent`, row by row.
+
+    Those rates must be of the rows that have a verdict. The others may be anything.
+    """
+    n_without = own["n_no_verdict"]
+    flagged = own["n_flagged"] - n_without * (method.scale.if_missing == POSITIVE)
+    counts = (flagged, own["n_rows"] - n_without)
     flags = Proportion(*(count.fillna(0).to_numpy(float) for count in counts))
     effect = own[METRICS.name_of("flag_design_effect", method.strata)]
     q = method.limits.part(flags.deflated(effect.fillna(1).to_numpy(float)))
@@ -99,6 +105,7 @@ def corrected_by(
         q, Interval.of(recent, "sensitivity"), Interval.of(recent, "false_positive_rate")
     )
     prevalence = correction.prevalence.widened(recent["unaudited_share"].to_numpy(float))
+    prevalence = prevalence.widened((n_without / own["n_rows"]).fillna(0).to_numpy(float))
     graver = {
         "design_mismatch": (recent["rates_status"] == "design_mismatch").to_numpy(),
         "uninformative_judge": correction.uninformative,

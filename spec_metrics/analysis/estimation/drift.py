@@ -7,7 +7,7 @@ import pandas as pd
 
 from spec_metrics.analysis.estimation.rollup import roll_up
 from spec_metrics.designs.design import Method
-from spec_metrics.designs.sampled import Sampled
+from spec_metrics.designs.sampled import OWN_COLUMN, Sampled
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.grouping import Codes, Grouping, codes_of
@@ -25,7 +25,10 @@ _LATEST_DAYS = (1, 3, 9, 27, 81)
 
 def labelled_together(tally: Sampled) -> Grouping:
     """The series whose labels come from one draw."""
-    are_apart = {"model": not tally.driver, "failure_type": OF_OTHER_TYPE not in tally}
+    are_apart = {
+        "model": tally.driver in (None, OWN_COLUMN),
+        "failure_type": OF_OTHER_TYPE not in tally,
+    }
     return Grouping.by(*(tally.keys[key] * is_apart for key, is_apart in are_apart.items()))
 
 

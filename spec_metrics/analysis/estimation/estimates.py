@@ -27,8 +27,16 @@ class Estimates:
     corrected_prevalence_unclipped: Floats
     prevalence_method: Texts
     unaudited_share: Floats
+    unaudited_by_rates: Floats
     rates_status: Texts
     prevalence_status: Texts
+
+    def partly_audited(self, groups: Mask) -> "Estimates":
+        def status(own: Texts) -> Texts:
+            return np.where(groups & (own == "ok"), "partly_audited", own)
+
+        rates, prevalence = status(self.rates_status), status(self.prevalence_status)
+        return replace(self, rates_status=rates, prevalence_status=prevalence)
 
     def columns(self) -> dict[str, np.ndarray]:
         """As in `metrics`, where a figure that is infinite is as missing as an undefined one."""
@@ -42,17 +50,21 @@ class Estimates:
 
 
 def estimate(joint: Joint, design: Design, mismatch: Mask) -> Estimates:
-    fit, labels, traffic = design.fit(joint), joint.labels, joint.traffic.judged
+    fit, labels, traffic = design.fit(joint), joint.labels, joint.traffic.whole
+    judged = joint.having(joint.verdicts)
     conditions = {
-        "no_labels": labels.of(1).total == 0,
-        "no_positives": labels.of(joint.failure).total == 0,
-        "no_negatives": labels.of(1 - joint.failure).total == 0,
-        "no_traffic": traffic.sum(axis=0) == 0,
+        "no_labels": labels.of(judged).total == 0,
+        "no_positives": labels.of(judged * joint.failure).total == 0,
+        "no_negatives": labels.of(judged * (1 - joint.failure)).total == 0,
+        "no_traffic": (traffic * joint.having(joint.classes) + joint.covered).sum(axis=0) == 0,
         "design_mismatch": mismatch,
         "partly_audited": fit.unaudited_share > 0,
         **fit.conditions,
     }
-    of_rates = conditions | {"no_traffic": conditions["no_traffic"] & ~fit.is_as_audit}
+    of_rates = conditions | {
+        "no_traffic": (joint.judged == 0) & ~fit.is_as_audit,
+        "partly_audited": fit.unaudited_by_rates > 0,
+    }
     if joint.clustering:
         conditions["few_clusters"] = joint.clustering.are_few
         of_rates["few_clusters"] = joint.clustering.are_few_for_rates(labels)
@@ -69,11 +81,21 @@ def estimate(joint: Joint, design: Design, mismatch: Mask) -> Estimates:
         corrected_prevalence_unclipped=fit.unclipped,
         prevalence_method=np.where(no_estimate, np.array(None), fit.method),
         unaudited_share=fit.unaudited_share,
+        unaudited_by_rates=fit.unaudited_by_rates,
         rates_status=first_of({s: of_rates[s] for s in RATES_STATUSES if s in of_rates}),
         prevalence_status=first_of(
             {s: conditions[s] for s in PREVALENCE_STATUSES if s in conditions}
         ),
     )
+
+
+def allowing_for_open_rows(own: Estimates, extremes: list[Estimates], share: Floats) -> Estimates:
+    """`share` of the traffic lies behind rows whose label is open, and may be anything."""
+    is_open, rates = share > 0, own.rates
+    for extreme in extremes:
+        rates = {n: x.unless(is_open, x.covering(extreme.rates[n])) for n, x in rates.items()}
+    unaudited = own.unaudited_share + (1 - own.unaudited_share) * share
+    return replace(own.partly_audited(is_open), rates=rates, unaudited_share=unaudited)
 
 
 def first_of(cases: dict[str, Mask], otherwise: str = "ok") -> Texts:

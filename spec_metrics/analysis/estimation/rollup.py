@@ -1,12 +1,18 @@
 """A tally of one kind of period, rolled up to every level."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.estimation.estimates import Estimates, estimate, of_one_type
+from spec_metrics.analysis.estimation.estimates import (
+    Estimates,
+    allowing_for_open_rows,
+    estimate,
+    of_one_type,
+)
 from spec_metrics.analysis.estimation.unlabelled_days import (
     allowing_for_change,
     flag_rate_differs,
@@ -23,9 +29,15 @@ from spec_metrics.stats.interval import Floats, ratio
 from spec_metrics.tables.counts import ANY_TYPE, DOUBTED, REPORTED
 from spec_metrics.tables.metrics import METRICS, OF_CLUSTERING
 from spec_metrics.tables.strata import Level
+from spec_metrics.tables.tally import IS_RERUN
 from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.counts import OF_OTHER_TYPE, counted
-from spec_metrics.tally.scale import NEGATIVE
+from spec_metrics.tally.scale import MISSING, NEGATIVE
+
+# A column that `metrics` lacks. No stratum's name has a space.
+OF_RATES = "unaudited by rates"
+# Labels in a stratum without traffic weigh less than this.
+_NEGLIGIBLE = 1e-9
 
 
 @dataclass
@@ -36,6 +48,7 @@ class Suspects:
     names: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def look_at(self, tally: Sampled, pools: Grouping) -> list[Mismatch]:
+        tally = tally.of_verdicts_alone()
         found = self.design.mismatches(as_if_unclustered(tally, pools), pools)
         found = [mismatch for mismatch in found if mismatch.entries.any()]
         for mismatch in found:
@@ -53,6 +66,18 @@ class Suspects:
         ]
 
 
+class _Weighed(NamedTuple):
+    """`labelled` has the same entries as `whole`, without the traffic that had no chance."""
+
+    whole: Sampled
+    labelled: Sampled
+
+    @classmethod
+    def of(cls, periods: Sampled, design: Design) -> "_Weighed":
+        whole, fewer_days = design.weigh(periods), of_labelled_days(periods)
+        return cls(whole, whole if fewer_days is None else design.weigh(fewer_days))
+
+
 def roll_up(
     periods: Sampled,
     method: Method,
@@ -65,8 +90,9 @@ def roll_up(
     Mismatches are noted in `suspects`. Periods that do not overlap may be pooled to find more.
     """
     suspects = suspects or Suspects(method.design)
-    whole, fewer_days = method.design.weigh(periods), of_labelled_days(periods)
-    labelled = whole if fewer_days is None else method.design.weigh(fewer_days)
+    extremes = periods.at_extremes(periods.is_flagged)
+    weighed = [_Weighed.of(own, method.design) for own in (periods, *extremes)]
+    labelled = weighed[0].labelled
     mismatches = suspects.look_at(labelled, labelled.totals)
     # A skew too slight to show in one period is only warned of: a status must not depend on
     # which other periods the run happened to cover.
@@ -74,7 +100,7 @@ def roll_up(
         suspects.look_at(labelled, labelled.judges)
 
     levels = levels or periods.strata.levels
-    parts = [_level(whole, labelled, mismatches, level, method) for level in levels]
+    parts = [_level(weighed, mismatches, level, method) for level in levels]
     # pandas would copy each column several times over.
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
     return pd.DataFrame(columns, copy=False)
@@ -95,9 +121,12 @@ def keys_of(tally: Sampled, groups: Grouping, level: Level) -> dict[str, np.ndar
 
 
 def _level(
-    whole: Sampled, labelled: Sampled, mismatches: list[Mismatch], level: Level, method: Method
+    weighed: list[_Weighed], mismatches: list[Mismatch], level: Level, method: Method
 ) -> dict[str, np.ndarray]:
-    """`labelled` has the same entries as `whole`, without the traffic of unlabelled days."""
+    """After the first of `weighed` come its extremes, if it has open rows."""
+    if IS_RERUN in weighed[0].whole and method.version not in level:
+        weighed, mismatches = _without_reruns(weighed, mismatches)
+    whole = weighed[0].whole
     groups, design, limits = whole.split(whole.totals, level), method.design, method.limits
     spoiled = np.zeros(len(groups.members), dtype=bool)
     for mismatch in mismatches:
@@ -110,35 +139,55 @@ def _level(
         as_drawn = estimate(design.joint(tally, groups, limits, clustering), design, spoiled)
         if OF_OTHER_TYPE not in tally:
             return as_drawn
-        own = design.joint(
-            tally.relabelled(tally[OF_OTHER_TYPE], NEGATIVE), groups, limits, clustering
-        )
+        is_other = tally[OF_OTHER_TYPE] & (tally["label"] < MISSING)
+        own = design.joint(tally.relabelled(is_other, NEGATIVE), groups, limits, clustering)
         is_type = keys["failure_type"] != ANY_TYPE
         return of_one_type(estimate(own, design, spoiled), as_drawn, is_type, design)
 
     def flags_of(tally: Sampled) -> Proportion:
-        return Proportion(groups.sum(tally.rows * tally.is_flagged), groups.sum(tally.rows))
+        own = tally.of_verdicts_alone()
+        return Proportion(groups.sum(own.rows * own.is_flagged), groups.sum(own.rows))
 
-    def estimated(clustering: Clustering | None) -> Estimates:
-        estimates = of_days(whole, clustering)
-        if labelled is whole:
+    def estimated(own: _Weighed, clustering: Clustering | None) -> Estimates:
+        estimates = of_days(own.whole, clustering)
+        if own.labelled is own.whole:
             return estimates
-        every, fewer = flags_of(whole), flags_of(labelled)
+        every, fewer = map(flags_of, own)
         if not (differs := flag_rate_differs(every, fewer, flag_effect)).any():
             return estimates
-        of_fewer, known = of_days(labelled, clustering), ratio(fewer.n, every.n)
+        of_fewer = of_days(own.labelled, clustering)
+        known = ratio(groups.sum(own.labelled["n_rows"]), groups.sum(own.whole["n_rows"]))
         return allowing_for_change(estimates, of_fewer, known, differs, limits.confidence)
 
-    estimates = estimated(clustering)
+    estimates = as_labelled = estimated(weighed[0], clustering)
+    if weighed[1:]:
+        weights = weighed[1].whole["weight"] * (weighed[1].whole["label"] < MISSING)
+        share = np.nan_to_num(ratio(groups.sum(weights * whole.is_open), groups.sum(weights)))
+        extremes = [estimated(own, clustering) for own in weighed[1:]]
+        estimates = allowing_for_open_rows(estimates, extremes, share * (share > _NEGLIGIBLE))
     figures = estimates.columns() | counted(whole, groups, (*REPORTED, *DOUBTED))
     figures |= {column.name: np.full(len(spoiled), np.nan) for column in OF_CLUSTERING}
     if clustering:
         figures |= {
             "n_labelled_clusters": clustering.n_labelled.astype("int64"),
-            "design_effect": _design_effect(estimates, estimated(None)),
+            "design_effect": _design_effect(as_labelled, estimated(weighed[0], None)),
             "flag_design_effect": np.where(np.isnan(figures["flag_rate"]), np.nan, flag_effect),
         }
+    figures[OF_RATES] = figures.pop("unaudited_by_rates")
     return keys | {METRICS.name_of(name, whole.strata): x for name, x in figures.items()}
+
+
+def _without_reruns(
+    weighed: list[_Weighed], mismatches: list[Mismatch]
+) -> tuple[list[_Weighed], list[Mismatch]]:
+    """So that an item counts once, however many versions have judged it."""
+    counts = ~weighed[0].whole[IS_RERUN]
+
+    def once(own: _Weighed) -> _Weighed:
+        whole = own.whole.only(counts)
+        return _Weighed(whole, whole if own.labelled is own.whole else own.labelled.only(counts))
+
+    return [*map(once, weighed)], [replace(m, entries=m.entries & counts) for m in mismatches]
 
 
 def _design_effect(clustered: Estimates, independent: Estimates) -> Floats:

@@ -1,6 +1,6 @@
-"""Periods of which some days have no labels, as the last days of most nightly windows do.
+"""Periods with rows that had no chance of a label: on days without any, or later than the draw.
 
-A period's labels speak for those days too while their flag rate is like the other days'. When it
+A period's labels speak for those rows too while their flag rate is like the others'. When it
 is not, a flag and a pass no longer mean the same there.
 """
 
@@ -22,12 +22,13 @@ _TOLERATED_BIAS = 0.5
 
 
 def of_labelled_days(periods: Sampled) -> Sampled | None:
-    """Less the traffic that `lacks_labels`. None if no period has days of both kinds."""
-    if "lacks_labels" not in periods:
-        return None
-    rows, lacks_labels = periods["n_rows"], periods["lacks_labels"]
-    is_left_out = lacks_labels & (periods.sampling_strata.sum_beside(rows * ~lacks_labels) > 0)
-    return periods.assign(n_rows=rows * ~is_left_out) if (rows * is_left_out).any() else None
+    """Less the traffic that `lacks_labels` or came late. None if no period has both kinds."""
+    rows = periods["n_rows"]
+    kept = rows - periods.sums.get("n_late", 0)
+    if "lacks_labels" in periods:
+        kept = kept * ~periods["lacks_labels"]
+    kept = np.where(periods.sampling_strata.sum_beside(kept) > 0, kept, rows)
+    return periods.assign(n_rows=kept) if (kept != rows).any() else None
 
 
 def flag_rate_differs(whole: Proportion, labelled: Proportion, design_effect: Floats) -> Mask:
@@ -53,21 +54,18 @@ def allowing_for_change(
     }
     rates["flag_rate"] = whole.rates["flag_rate"]
     rates["corrected_prevalence"] = rates["corrected_prevalence"].widened(1 - known)
-    unaudited = 1 - known * (1 - labelled.unaudited_share)
-
-    def status(name: str) -> np.ndarray:
-        own = getattr(whole, name)
-        return np.where(matters & (own == "ok"), "partly_audited", own)
-
+    unaudited = {
+        name: np.where(matters, 1 - known * (1 - getattr(labelled, name)), getattr(whole, name))
+        for name in ("unaudited_share", "unaudited_by_rates")
+    }
     return replace(
-        whole,
+        whole.partly_audited(matters),
         rates=rates,
         corrected_prevalence_unclipped=np.where(
             matters, labelled.corrected_prevalence_unclipped, whole.corrected_prevalence_unclipped
         ),
-        unaudited_share=np.where(matters, unaudited, whole.unaudited_share),
-        rates_status=status("rates_status"),
-        prevalence_status=status("prevalence_status"),
+        unaudited_share=unaudited["unaudited_share"],
+        unaudited_by_rates=unaudited["unaudited_by_rates"],
     )
 
 

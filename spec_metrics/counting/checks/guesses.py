@@ -44,7 +44,7 @@ def exceeds_slips(n_unlike: int, n_items: int) -> bool:
 
 def may_name_generators(cells: pd.DataFrame, settings: Settings) -> bool:
     """Whether several values of `model` are taken to have judged the same items."""
-    is_in_id = folded(settings.model or "") in map(folded, settings.id)
+    is_in_id = folded(settings.model_column or "") in map(folded, settings.id)
     return bool(settings.id) and not is_in_id and cells["model"].nunique(dropna=False) > 1
 
 
@@ -72,7 +72,7 @@ def refuse_other_answers(
     answers, others = (
         [n for n in unused if kind.fullmatch(folded(n))] for kind in (_ANSWER, _TEXT)
     )
-    show = [name for name in show if folded(name) != folded(settings.model or "")]
+    show = [name for name in show if folded(name) != folded(settings.model_column or "")]
     if model is None or not (names := list(dict.fromkeys([*show, *answers, *others]))):
         return
     keys = source.ids()

@@ -37,7 +37,7 @@ def check_repeats(cells: pd.DataFrame, rows: Rows) -> list[str]:
         if table and (n_conflicts := table.tallies["n_conflicts"]):
             raise _conflict(n_conflicts, "audit", table.settled, table.keys, settings)
         if n_conflicts := cells["n_conflicts"].sum():
-            keys = ["model"] if settings.model or settings.prediction.columns else []
+            keys = ["model"] if settings.model_column or settings.prediction.columns else []
             raise _conflict(n_conflicts, rows.role, rows.tallied, keys, settings)
         if rows.role == "source" and cells["n_duplicated"].any():
             _refuse_tilting_repeats(rows)
@@ -60,7 +60,12 @@ def check_repeats(cells: pd.DataFrame, rows: Rows) -> list[str]:
             f"item.{conflicts if n_conflicts else ''}"
         )
     if n_ties := tally("n_ties", cells, rows):
-        fate = {"unlabelled": "unlabelled", "positive": "failures", "negative": "non-failures"}
+        fate = {
+            "half": "half a failure",
+            "unlabelled": "unlabelled",
+            "positive": "failures",
+            "negative": "non-failures",
+        }
         warnings.append(
             f"Counted as {fate[settings.on_tie]}: {counted(n_ties, 'item')} whose conflicting rows "
             "tie under `on_duplicate`."
@@ -104,24 +109,38 @@ def check_join(cells: pd.DataFrame, rows: Rows, window: Window, guessed_types: b
 def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
     settings = rows.settings
     models = sorted(cells["model"].dropna().unique())
-    if settings.flagged_by and models and settings.flagged_by not in models:
-        raise unknown_driver(settings.flagged_by, models)
-    lacks_driver = settings.audit_design.has_quota_by_verdict and not settings.flagged_by
+    if settings.driver and models and settings.driver not in models:
+        raise unknown_driver(settings.driver, models)
+    lacks_driver = settings.audit_design.has_quota_by_verdict and not settings.driver
+    lacks_driver &= not settings.drawing_rule and (cells["n_queued"] < cells["n_labelled"]).any()
     if lacks_driver and models[1:] and _models_share_labels(cells, rows):
         raise SettingsError(
             f"`flagged_by` is missing, but `design` is 'by_flag' and {listed(models, 6)} share "
             "their labels. Set it to the model whose flags decided what was labelled."
         )
+    if n_shared := cells["n_unweighable"].sum():
+        own = cells[cells["n_unweighable"] > 0]
+        versions = listed(sorted(set(own[settings.version_key]), key=str))
+        raise SettingsError(
+            f"`design` is 'by_flag', and the versions {versions} share their labels on "
+            f"{counted(n_shared, 'row')}. Set `flagged_by` to the version whose flags decided what "
+            "was labelled."
+        )
     warnings = []
+    if n_lent := cells["n_of_other_version"].sum():
+        warnings.append(
+            f"Counted as unlabelled: {counted(n_lent, 'row')} on which another version judged "
+            f"what {shown(settings.leading_version)} did. `compare` uses their labels."
+        )
     if n_undrawn := cells["n_undrawn"].sum():
         warnings.append(
             f"Counted as unlabelled: {counted(n_undrawn, 'labelled row')} of items that have no "
-            f"labelled row of {shown(settings.flagged_by)}, the `flagged_by` model."
+            f"labelled row of {shown(settings.driver)}, the `flagged_by` model."
         )
     if (n_elsewhere := cells["n_on_other_day"].sum()) > _NOTABLE_SHARE * cells["n_labelled"].sum():
         warnings.append(
             f"Weighted by the wrong day: {counted(n_elsewhere, 'labelled row')} of items that "
-            f"{shown(settings.flagged_by)} judged on another. If days were labelled at different "
+            f"{shown(settings.driver)} judged on another. If days were labelled at different "
             "rates, that biases their models' figures: set `date` to the item's own day."
         )
     return warnings
@@ -140,7 +159,8 @@ def _refuse_tilting_repeats(rows: Rows) -> None:
     """Without a rule, repeats count in the traffic and not in the audit. Mostly harmless."""
     settings, verdict = rows.settings, F.col("verdict")
     judged = rows.each.filter((verdict < MISSING) | F.lit(settings.no_verdict != "exclude"))
-    items = judged.groupBy(*id_keys(settings.id), "day", "model", "failure_type").agg(
+    series = filter(None, ("day", "model", "failure_type", settings.version_key))
+    items = judged.groupBy(*id_keys(settings.id), *series).agg(
         F.count(F.lit(1)).alias("n"),
         F.avg(is_flagged(verdict, settings.no_verdict).cast("int")).alias("share"),
     )
@@ -175,7 +195,7 @@ def _nothing_matches(rows: Rows, n_labels: int) -> InputError:
     ids = id_keys(settings.id)
     in_audit = some_items(table.rows, [*(f"raw_{key}" for key in ids), *table.keys])
     in_source = some_items(rows.each.limit(1000), [*ids, *table.keys])
-    joined_on = " / ".join([*settings.id, *(getattr(settings, key) or key for key in table.keys)])
+    joined_on = " / ".join([*settings.id, *(settings.column_for(key) or key for key in table.keys)])
     return InputError(
         f"`id`: none of the audit's {counted(n_labels, 'label')} matches a verdict on "
         f"{joined_on}. The audit has {in_audit}; the source has {in_source}. Name columns that "

@@ -37,7 +37,7 @@ def check_unset_id(cells: pd.DataFrame, reader: Reader, window: Window) -> list[
     rows = reader.select(window, day, ids, reader.verdicts(" "), reader.labels())
     rows = rows.dropna(subset="item")
     _refuse_votes(cells, rows, reader.role)
-    if settings.audit_design.has_quota_by_verdict and settings.model:
+    if settings.audit_design.has_quota_by_verdict and settings.model_column:
         _refuse_shared_labels(cells, rows, settings)
     return []
 

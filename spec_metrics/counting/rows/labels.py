@@ -36,7 +36,9 @@ class LabelTable:
             )
         sides = (self.source.schema, self.audit.schema)
         for name in settings.id:
-            if folded(name) == folded(settings.model or "") and not self.audit.schema.has(name):
+            if folded(name) == folded(settings.model_column or "") and not self.audit.schema.has(
+                name
+            ):
                 raise SettingsError(
                     f"`id` names {shown(name)}, but the audit has no such column. Add it, to say "
                     "whose answer each label is for."
@@ -116,7 +118,7 @@ class LabelTable:
     def _model(self) -> str | None:
         """The audit's column that says which model a label is for."""
         settings = self.audit.settings
-        name = settings.model
+        name = settings.model_column
         if name is None and settings.prediction.columns:
             # Labels for some of a wide table's models, unless the source uses the name too.
             name = None if self.source.schema.has("model") else "model"

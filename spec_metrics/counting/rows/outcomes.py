@@ -18,7 +18,7 @@ from spec_metrics.settings.outcome import (
     Threshold,
     Vocabulary,
 )
-from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE, POSITIVE
+from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE, POSITIVE, SKIP_MARK
 
 _COMPARISONS: dict[str, Callable[[Column, Column], Column]] = {
     ">=": operator.ge,
@@ -54,6 +54,13 @@ def trimmed(text: Column) -> Column:
 
 def outcome_state(field: Field, outcome: Outcome, owner: Column) -> Column:
     """`owner` is the model or the failure type, which may have a rule of its own."""
+    state = _state(field, outcome, owner)
+    if not outcome.skipped:
+        return state
+    return F.when(_word(field).isin(*sorted(outcome.skip_words)), SKIP_MARK).otherwise(state)
+
+
+def _state(field: Field, outcome: Outcome, owner: Column) -> Column:
     rules = outcome.positive_when
     if rules is None:
         return _listed_state(field, outcome.vocabulary)

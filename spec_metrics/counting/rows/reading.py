@@ -15,7 +15,6 @@ from spec_metrics.counting.rows.days import day_of, in_window, order_in_time
 from spec_metrics.counting.rows.ids import id_keys, id_of
 from spec_metrics.counting.rows.outcomes import (
     as_double,
-    is_flagged,
     outcome_state,
     score_of,
     tags_of,
@@ -56,7 +55,7 @@ class Reader:
         return Schema(self.role, self.frame.schema)
 
     def optional(self, setting: str) -> Field | None:
-        name = getattr(self.settings, setting)
+        name = self.settings.column_for(setting)
         return self.schema.find(setting, name) if name and self.schema.has(name) else None
 
     @property
@@ -138,8 +137,10 @@ class Reader:
         for name in settings.prediction.names:
             field = self.schema.find("prediction", name)
             model = F.lit(name if settings.prediction.columns else if_unnamed or name)
-            if settings.model and (not if_unnamed or self.schema.has(settings.model)):
-                model = self.spelled("model", self.schema.find("model", settings.model).as_text())
+            if settings.model_column and (not if_unnamed or self.schema.has(settings.model_column)):
+                model = self.spelled(
+                    "model", self.schema.find("model", settings.model_column).as_text()
+                )
             own = settings.prediction.for_column(name)
             part = {"model": model, "verdict": outcome_state(field, own, model)}
             if settings.score:
@@ -150,18 +151,20 @@ class Reader:
                 part["score"] = score_of(field, own)
             if own.may_hold_codes:
                 part["verdict_grade"] = score_of(field, own)
+            if rule := settings.drawing_rule:
+                drawn_on = self.schema.find("flagged_by", rule.names[0])
+                part["drawn_on"] = outcome_state(drawn_on, rule, model)
             parts.append(part | {"raw_verdict": field.as_text()})
         return parts
 
-    def drawn_flagged(self) -> Part:
-        """In a wide table, whether the `flagged_by` model flagged the row."""
-        driver, models = self.settings.flagged_by, self.settings.prediction.columns
+    def drivers_verdict(self) -> Part:
+        """In a wide table, that of the `flagged_by` model."""
+        driver, models = self.settings.driver, self.settings.prediction.columns
         if not (driver and models):
             return {}
         if driver not in models:
             raise unknown_driver(driver, list(models))
-        verdict = self.verdicts()[models.index(driver)]["verdict"]
-        return {"drawn_flagged": is_flagged(verdict, self.settings.no_verdict)}
+        return {"drawn_on": self.verdicts()[models.index(driver)]["verdict"]}
 
     def labels(self, if_unnamed: str | None = None) -> list[Part]:
         """One part for each label column, with the failure type that it speaks of."""

@@ -92,7 +92,7 @@ def as_reference(labels: pd.DataFrame, traffic: pd.DataFrame) -> pd.DataFrame:
 
 
 def _only_value(audit: Reader, key: str, traffic: pd.DataFrame) -> str | None:
-    name = getattr(audit.settings, key)
+    name = audit.settings.column_for(key)
     if name is None or audit.schema.has(name):
         return None
     values = sorted(set(traffic[key]), key=str)

@@ -9,15 +9,15 @@ from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import grade_ends, is_flagged, trimmed
+from spec_metrics.counting.rows.outcomes import grade_ends, trimmed
 from spec_metrics.counting.rows.votes import differs, has_say, vote_on, with_agreement
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tables.tally import CLUSTER_KEY, QUEUE_WEIGHT
 from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE, TIED
 
 # What is known of a row only matters once it is in the audit.
-_DETAILS = ("score", "weight", "tags", "latest", "drawn_flagged", "voter", "voted_at")
-_TIE_GOES_TO = {"unlabelled": MISSING, "positive": POSITIVE, "negative": NEGATIVE}
+_DETAILS = ("score", "weight", "tags", "latest", "voter", "voted_at", QUEUE_WEIGHT, "drawn_as")
+_TIE_GOES_TO = {"positive": POSITIVE, "negative": NEGATIVE}
 # The most repeated items that the driver lists. With more, every item is voted on.
 _MOST_LISTED = 100_000
 SHOWN = "shown_"
@@ -42,7 +42,7 @@ def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
     """
     if settings.on_duplicate == "error":
         return rows
-    series = (trimmed(F.col(key)) for key in ("model", "failure_type"))
+    series = (trimmed(F.col(key)) for key in ("model", "failure_type", settings.version_key) if key)
     keys = [*map(F.col, id_keys(settings.id)), F.col("day"), *series]
     number, needs_vote = F.xxhash64(*keys), has_id(settings)
     sizes = rows.filter(needs_vote).groupBy(number.alias("listed")).count().filter("count > 1")
@@ -70,6 +70,7 @@ def _with_winner(rows: DataFrame, item: WindowSpec, settings: Settings) -> DataF
 
     details = ["verdict", *settings.breakdown.stratum_keys]
     details += [name for name in ("score", CLUSTER_KEY) if name in columns] + _shown(columns)
+    details += ["drawn_on"] if settings.drawing_rule else []
     best_first = item.orderBy(F.desc("wins"), F.desc("has_say"), *details)
     labelled_first = item.orderBy(F.col("label") >= MISSING) if "label" in columns else best_first
     rows = rows.withColumns(
@@ -83,19 +84,18 @@ def _with_winner(rows: DataFrame, item: WindowSpec, settings: Settings) -> DataF
     if "score" in own:
         own["score"] = F.when(~F.col("has_tie"), own["score"])
     rows = rows.withColumns(own).drop("has_say", "wins", "lead")
-    if "drawn_flagged" not in columns:
+    if not (settings.driver and "drawn_on" in columns):
         return rows
-    drawn = F.when(
-        F.col("model") == F.lit(settings.flagged_by), is_flagged(verdict, settings.no_verdict)
-    )
+    drawn = F.when(F.col("model") == F.lit(settings.driver), verdict)
     of_all_models = Window.partitionBy(*id_keys(settings.id), "day", "failure_type")
-    return rows.withColumn("drawn_flagged", F.max(drawn).over(of_all_models))
+    return rows.withColumn("drawn_on", F.min(drawn).over(of_all_models))
 
 
 def collapsed(rows: DataFrame, settings: Settings) -> DataFrame:
     """Labelled rows as they are and the others added up, so that only those few are shuffled."""
     names = [name for name in rows.columns if not name.startswith("raw_")]
     details = {*id_keys(settings.id), *_DETAILS, *_shown(names)}
+    details |= set() if settings.drawing_rule else {"drawn_on"}
     totals = {"n_rows": F.count(F.lit(1))} | grade_ends(names)
     keys = (
         F.when(is_audited(rows), F.col(name)).alias(name) if name in details else name
@@ -141,7 +141,7 @@ def settled(
     rows = rows.withColumn("is_first", place == 1)
 
     leads, n_rows = competes & F.col("is_first"), F.col("n_rows")
-    winner = F.coalesce("agreed", F.lit(_TIE_GOES_TO[settings.on_tie]))
+    winner = F.coalesce("agreed", F.lit(_TIE_GOES_TO.get(settings.on_tie, MISSING)))
     result = {
         "label": F.when(leads, winner).when(competes, MISSING).otherwise(label),
         "n_labels": F.when(takes_part, F.col("is_first").cast("long")).otherwise(n_rows),
@@ -154,7 +154,10 @@ def settled(
         result["doubt"] = F.when(leads & F.col("is_tied"), TIED).otherwise(earlier)
     if "tags" in columns:
         tags = F.col("tags") if are_agreed else F.when(competes, F.col("all_tags"))
-        result["tags"] = F.when(result["label"] == POSITIVE, F.coalesce(tags, "tags"))
+        is_failure = result["label"] == POSITIVE
+        if "doubt" in result:
+            is_failure |= (result["label"] == MISSING) & result["doubt"].eqNullSafe(TIED)
+        result["tags"] = F.when(is_failure, F.coalesce(tags, "tags"))
     if "is_repeat" in columns:
         n_items = F.when(F.col("is_repeat"), 0).otherwise(n_rows)
         result |= {

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cached_property
+from typing import Any
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -118,12 +119,21 @@ class Schema:
 
 def with_default_columns(settings: Settings, source: Schema, audit: Schema | None) -> Settings:
     """The settings, with the columns that are used if present spelled out."""
-    taken = {folded(name or "") for name in (*settings.breakdown, settings.failure_tags)}
-    update: dict[str, object] = {}
-    if not (settings.model or settings.prediction.columns or "model" in taken):
-        update["model"] = "model" if source.has("model") else None
+    taken = {
+        folded(name or "")
+        for name in (*settings.breakdown, settings.failure_tags, settings.version)
+    }
+    update: dict[str, Any] = {}
+    has_quotas = bool(set(settings.stratified_by) - {settings.version})
+    if not (settings.model_column or settings.prediction.columns or "model" in taken):
+        settings = settings.with_model("model" if source.has("model") else None, settings.version)
     if settings.strata is None:
-        update["strata"] = ("stratum",) if source.has("stratum") or settings.stratified_by else ()
+        update["strata"] = ("stratum",) if source.has("stratum") or has_quotas else ()
+    if version := settings.version:
+        source.find("model.version", version)
+        for key in ("strata", "stratified_by"):
+            names = update.get(key, getattr(settings, key))
+            update[key] = (version, *(name for name in names if folded(name) != folded(version)))
     kind = settings.failure_type or "failure_type"
     is_present = source.has(kind) or bool(audit and audit.has(kind))
     if settings.failure_type and not is_present:

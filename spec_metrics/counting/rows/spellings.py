@@ -89,7 +89,7 @@ def _in_order(cells: pd.DataFrame, key: str) -> list[str]:
 
 def _names_in(settings: Settings) -> Mapping[str, list[str]]:
     """The settings are compared with the rows as they stand, so their spellings come first."""
-    names = {"model": [settings.flagged_by] if settings.flagged_by else [], "failure_type": []}
+    names = {"model": [settings.driver] if settings.driver else [], "failure_type": []}
     names["failure_type"] += [ANY_TYPE] if settings.failure_tags else []
     for key, outcome in (("model", settings.prediction), ("failure_type", settings.label)):
         names[key] += outcome.columns

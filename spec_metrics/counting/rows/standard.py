@@ -1,7 +1,7 @@
 """The inputs as standard rows: one for each item, model and failure type, whatever their shape.
 
 Their columns are `cell_keys`, `id_keys`, and the states `verdict` and `label`. With their
-settings come `score`, `weight`, `tags` (an array, on failures), `drawn_flagged`,
+settings come `score`, `weight`, `tags` (an array, on failures), `drawn_on`, `is_rerun`,
 `cluster_number`, `doubt` and `votes`, and with a reader's `show` its keys.
 """
 
@@ -14,10 +14,11 @@ from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.audit_kind import has_ids, named_as_labels
+from spec_metrics.counting.rows.bands import with_bands
 from spec_metrics.counting.rows.clusters import with_own_clusters
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.labels import LabelTable
-from spec_metrics.counting.rows.outcomes import is_flagged, trimmed, with_grade_ends
+from spec_metrics.counting.rows.outcomes import trimmed, with_grade_ends
 from spec_metrics.counting.rows.reading import Part, Reader
 from spec_metrics.counting.rows.repeats import (
     collapsed,
@@ -26,13 +27,14 @@ from spec_metrics.counting.rows.repeats import (
     settled,
     with_one_verdict,
 )
+from spec_metrics.counting.rows.versions import with_labels_of_other_versions, with_reruns
 from spec_metrics.counting.rows.votes import differs
 from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import ANY_TYPE, REFERENCE_SET
-from spec_metrics.tables.tally import CLUSTER_KEY
-from spec_metrics.tally.scale import MISSING
+from spec_metrics.tables.tally import CLUSTER_KEY, IS_RERUN
+from spec_metrics.tally.scale import MISSING, SKIP_MARK, SKIPPED
 
 _MOST_NAMES = 100_000
 
@@ -59,14 +61,14 @@ class Rows:
 
     @cached_property
     def voted(self) -> DataFrame:
-        """Those of `labelled`, and those whose labels tie."""
+        """Those of `labelled`, and those with a doubt."""
         audited = self._tallied(self.each.filter(is_audited(self.each)))
         return audited.filter(is_audited(audited) & (F.col("n_labels") > 0))
 
     def _tallied(self, rows: DataFrame) -> DataFrame:
         settings, ids = self.settings, id_keys(self.settings.id)
         has_bad_date = trimmed(F.coalesce("raw_date", F.lit(""))) != ""
-        rows = with_grade_ends(rows).withColumn("has_bad_date", has_bad_date)
+        rows = with_bands(with_grade_ends(rows), settings).withColumn("has_bad_date", has_bad_date)
         ids = ids if ids and ids[0] in rows.columns else []
         if settings.cluster:
             rows = with_own_clusters(rows, ids)
@@ -85,12 +87,15 @@ class Rows:
             place = F.row_number().over(SparkWindow.partitionBy(*item, *names).orderBy("label"))
             is_match = (place == 1) & has_id(settings) & (F.col("label") < MISSING)
             rows = rows.withColumn("n_matched", is_match.cast("long"))
-        keys = [*item[len(ids) :], "model", "failure_type"]
+        keys = [*item[len(ids) :], "model", "failure_type", *filter(None, [settings.version_key])]
         rows = settled(rows, settings, keys, are_agreed=bool(self.label_table))
+        has_quotas = settings.audit_design.has_quota_by_verdict and not settings.drawing_rule
+        if settings.version_key and has_quotas:
+            rows = with_labels_of_other_versions(rows, item, settings)
         has_own_labels = not self.label_table or "model" in self.label_table.keys
-        if settings.model and has_own_labels:
+        if settings.model_column and has_own_labels:
             rows = _with_shared_labels(rows, item, settings)
-        if settings.flagged_by and not settings.prediction.columns:
+        if settings.driver and not settings.prediction.columns:
             rows = _with_drawn_flag(rows, item, settings)
         return rows
 
@@ -121,15 +126,15 @@ def source_rows(
     if audit is None:
         item = _item(source) | source.weight() | source.latest() | source.voter()
         each = source.select(window, [item], source.verdicts(), source.labels())
-        return Rows("source", with_one_verdict(each, settings), settings)
+        return Rows("source", _with_skips(_by_item(each, settings), settings), settings)
     if not is_reference_set(audit):
         table = LabelTable(audit, source)
-        each = with_one_verdict(verdict_rows(source, window, types), settings)
-        return Rows("source", table.joined_to(each), settings, table)
+        each = table.joined_to(_by_item(verdict_rows(source, window, types), settings))
+        return Rows("source", _with_skips(each, settings), settings, table)
     each = verdict_rows(source, window, types).withColumn("label", F.lit(MISSING))
     if has_ids(audit) and settings.on_duplicate != "error":
-        return Rows("source", with_one_verdict(each, settings), settings)
-    return Rows("source", each.drop(*id_keys(settings.id)), settings)
+        return Rows("source", _by_item(each, settings), settings)
+    return Rows("source", with_reruns(each, settings).drop(*id_keys(settings.id)), settings)
 
 
 def is_reference_set(audit: Reader) -> bool:
@@ -145,17 +150,32 @@ def reference_rows(audit: Reader, window: Window, model: str | None, kind: str |
             for name in audit.settings.id:
                 audit.schema.find("id", name)
         _refuse_driver_without_id(settings)
-    item = audit.day(required=False) | audit.strata(REFERENCE_SET) | audit.drawn_flagged()
+    item = audit.day(required=False) | audit.strata(REFERENCE_SET) | audit.drivers_verdict()
     item |= audit.shown() | audit.weight() | audit.cluster(required=False)
     item |= audit.ids() | audit.latest() | audit.voter() if has_ids(audit) else {}
     each = audit.select(window, [item], audit.verdicts(model), audit.labels(kind))
-    each = with_one_verdict(each, settings)
-    return Rows("audit", each.filter(F.col("label") != MISSING), settings)
+    each = _by_item(each, settings).filter(F.col("label") != MISSING)
+    return Rows("audit", _with_skips(each, settings), settings)
+
+
+def _by_item(rows: DataFrame, settings: Settings) -> DataFrame:
+    return with_one_verdict(with_reruns(rows, settings), settings)
+
+
+def _with_skips(rows: DataFrame, settings: Settings) -> DataFrame:
+    if not settings.label.skipped:
+        return rows
+    label = F.col("label")
+    earlier = F.col("doubt") if "doubt" in rows.columns else F.lit(None).cast("int")
+    doubt = F.when(label == SKIP_MARK, SKIPPED).otherwise(earlier)
+    return rows.withColumns(
+        {"doubt": doubt, "label": F.when(label == SKIP_MARK, MISSING).otherwise(label)}
+    )
 
 
 def _item(source: Reader) -> Part:
     names = source.ids() | source.cluster()
-    return source.day() | source.strata() | names | source.drawn_flagged() | source.shown()
+    return source.day() | source.strata() | names | source.drivers_verdict() | source.shown()
 
 
 def names_in(audit: Reader) -> pd.DataFrame:
@@ -170,9 +190,9 @@ def names_in(audit: Reader) -> pd.DataFrame:
 
 
 def _refuse_driver_without_id(settings: Settings) -> None:
-    if settings.flagged_by and not (settings.id or settings.prediction.columns):
+    if settings.driver and not (settings.id or settings.prediction.columns):
         raise SettingsError(
-            f"`flagged_by` is {shown(settings.flagged_by)}, and finding its flag for another "
+            f"`flagged_by` is {shown(settings.driver)}, and finding its flag for another "
             "model's row needs `id`. Set it to columns that name an item wherever labels are."
         )
 
@@ -187,18 +207,20 @@ def _with_shared_labels(rows: DataFrame, keys: list[str], settings: Settings) ->
 
 def _with_drawn_flag(rows: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
     """A label on an item with no row of the `flagged_by` model was not drawn on its flags."""
-    is_own, is_labelled = F.col("model") == F.lit(settings.flagged_by), F.col("label") < MISSING
-    own = F.when(is_own, is_flagged(F.col("verdict"), settings.no_verdict))
+    is_own, is_labelled = F.col("model") == F.lit(settings.driver), F.col("label") < MISSING
+    if IS_RERUN in rows.columns:
+        is_own &= ~F.col(IS_RERUN)
+    own = F.when(is_own, F.col("verdict"))
     flag = F.when(is_labelled, own)
     item = SparkWindow.partitionBy(*keys, "failure_type")
-    shared = F.when(has_id(settings), F.max(flag).over(item))
+    shared = F.when(has_id(settings), F.min(flag).over(item))
     drawn = F.coalesce(flag, shared)
     if "doubt" in rows.columns:
         is_open = F.col("doubt").isNotNull() & ~is_labelled
-        drawn = F.when(is_open, F.max(own).over(item)).otherwise(drawn)
+        drawn = F.when(is_open, F.min(own).over(item)).otherwise(drawn)
     drivers_day = F.max(F.when(is_own & is_labelled & has_id(settings), F.col("day"))).over(item)
-    rows = rows.withColumns({"drawn_flagged": drawn, "drivers_day": drivers_day})
-    undrawn = is_labelled & F.col("drawn_flagged").isNull()
+    rows = rows.withColumns({"drawn_on": drawn, "drivers_day": drivers_day})
+    undrawn = is_labelled & F.col("drawn_on").isNull()
     is_on_other_day = is_labelled & (F.col("day") != F.col("drivers_day"))
     return rows.withColumns(
         {

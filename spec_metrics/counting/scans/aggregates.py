@@ -6,7 +6,9 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.outcomes import GRADE_ENDS, grade_ends
 from spec_metrics.counting.rows.repeats import is_audited
-from spec_metrics.tally.scale import MISSING, NO_DOUBT
+from spec_metrics.settings.job import Settings
+from spec_metrics.tables.tally import IS_RERUN, PLAIN, QUEUE_WEIGHT, SCORE_BAND
+from spec_metrics.tally.scale import INVALID, MISSING, NO_DOUBT
 
 LEAST_WEIGHT, GREATEST_WEIGHT = 1e-9, 1e12
 
@@ -14,23 +16,39 @@ LEAST_WEIGHT, GREATEST_WEIGHT = 1e-9, 1e12
 TALLIES = (
     *("n_matched", "n_duplicated", "n_conflicts", "n_ties", "n_undrawn", "n_on_other_day"),
     *("n_repeats", "n_unlabelled_repeats", "n_split", "n_verdict_ties", "n_shared", "n_unlike"),
+    *("n_unweighable", "n_of_other_version"),
 )
 # What the checks of the input read. They are no part of the tally.
 FOR_CHECKS = (*TALLIES, *GRADE_ENDS, "n_bad_dates", "n_bad_weights")
 
 # Every key slows the scan, so the states of a row are packed into one, as digits to this base.
 _BASE = 32
-_DIGITS = ("verdict", "label", "drawn_on", "doubt", "has_bad_date")
+# Each digit, with its value where a row has none.
+_DIGITS = {
+    "verdict": MISSING,
+    "label": MISSING,
+    "drawn_on": MISSING,
+    "doubt": NO_DOUBT,
+    "has_bad_date": 0,
+    SCORE_BAND: PLAIN[SCORE_BAND],
+    IS_RERUN: 0,
+    "drawn_as": INVALID,
+}
+# The keys that only labelled rows have.
+OF_LABELS = ("tags", QUEUE_WEIGHT)
 
 
 def packed_states(columns: list[str], is_dated: bool) -> Column:
-    drawn_on = f"coalesce(int(drawn_flagged), {MISSING})" if "drawn_flagged" in columns else MISSING
-    doubt = f"coalesce(doubt, {NO_DOUBT})" if "doubt" in columns else NO_DOUBT
-    digits = ("verdict", "label", drawn_on, doubt, "int(has_bad_date)" if is_dated else 0)
-    return F.expr(" + ".join(f"{digit} * {_BASE**place}" for place, digit in enumerate(digits)))
+    present = set(columns) - (set() if is_dated else {"has_bad_date"})
+    digits = (
+        f"coalesce(int({n}), {none})" if n in present else none for n, none in _DIGITS.items()
+    )
+    terms = [f"{digit} * {_BASE**place}L" for place, digit in enumerate(digits)]
+    # The constant terms come first, so that they are added up once.
+    return F.expr(" + ".join(sorted(terms)))
 
 
-def with_states(found: pd.DataFrame) -> pd.DataFrame:
+def with_states(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """In place of the packed `states`. Rows without a label or a doubt count only as traffic."""
     packed = found.pop("states").to_numpy("int64")
     states = {name: packed // _BASE**place % _BASE for place, name in enumerate(_DIGITS)}
@@ -38,8 +56,9 @@ def with_states(found: pd.DataFrame) -> pd.DataFrame:
     if "n_labels" not in found:
         found["n_labels"] = found["n_rows"]
     is_asked = (found["label"] != MISSING) | (found["doubt"] != NO_DOUBT)
-    drawn_on = found["drawn_on"].where(is_asked, MISSING)
-    return found.assign(n_labels=found["n_labels"] * is_asked, drawn_on=drawn_on)
+    drawn_on = found["drawn_on"].where(is_asked | bool(settings.drawing_rule), MISSING)
+    found = found.assign(n_labels=found["n_labels"] * is_asked, drawn_on=drawn_on)
+    return found.astype({IS_RERUN: bool})
 
 
 def entry_sums(tallied: DataFrame) -> dict[str, Column]:

@@ -5,13 +5,19 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.standard import Rows
-from spec_metrics.counting.scans.aggregates import TALLIES, entry_sums, packed_states, with_states
+from spec_metrics.counting.scans.aggregates import (
+    OF_LABELS,
+    TALLIES,
+    entry_sums,
+    packed_states,
+    with_states,
+)
 from spec_metrics.counting.scans.clusters import by_cluster, with_pieces
 from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
 from spec_metrics.tables.counts import MOST_CELLS
-from spec_metrics.tables.tally import BUCKETS, MOST_ENTRIES
+from spec_metrics.tables.tally import BUCKETS, MOST_ENTRIES, PLAIN
 
 _CELL = "day x model x failure type x strata"
 
@@ -30,9 +36,9 @@ def collect_entries(rows: Rows) -> pd.DataFrame:
             found = _collected(by_cluster(tallied, settings, trims=True), settings)
         found = with_pieces(found, settings)
     else:
-        found = with_states(_collected(_by_cell(tallied, settings), settings))
+        found = with_states(_collected(_by_cell(tallied, settings), settings), settings)
     # The shape of the input may leave these with nothing to count.
-    absent: dict[str, object] = dict.fromkeys(TALLIES, 0)
+    absent: dict[str, object] = {**dict.fromkeys(TALLIES, 0), **PLAIN}
     absent |= {"weight": 0.0, "weight_squared": 0.0} if settings.weight_column else {}
     absent |= {"tags": None} if settings.failure_tags else {}
     found = found.assign(**{name: zero for name, zero in absent.items() if name not in found})
@@ -42,7 +48,7 @@ def collect_entries(rows: Rows) -> pd.DataFrame:
 def _by_cell(tallied: DataFrame, settings: Settings) -> DataFrame:
     # A key that is always NULL still slows the scan by a fifth.
     keys = settings.breakdown.cell_keys if settings.date else settings.breakdown.series_keys
-    keys += [key for key in ("tags", "states") if key in tallied.columns]
+    keys += [key for key in (*OF_LABELS, "states") if key in tallied.columns]
     sums = entry_sums(tallied)
     found = tallied.groupBy(*keys).agg(*(sum_.alias(name) for name, sum_ in sums.items()))
     return found if settings.date else found.select(F.lit(None).cast("date").alias("day"), "*")
@@ -72,7 +78,7 @@ def tidy_keys(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 def _too_many(cells: pd.DataFrame, what: str, settings: Settings) -> InputError:
     strata = settings.breakdown
-    named = [("date", settings.date), ("model", settings.model)]
+    named = [("date", settings.date), ("model", settings.model_column)]
     named += [("failure_type", settings.failure_type), *(("strata", name) for name in strata)]
     n_values = [cells[key].nunique() for key in strata.cell_keys]
     most = max(n_values)

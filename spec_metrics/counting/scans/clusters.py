@@ -1,18 +1,32 @@
 """The scans for rows that come in clusters. Only labelled clusters reach the driver."""
 
-import numpy as np
+import operator
+from functools import reduce
+from itertools import product
+
 import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spec_metrics.counting.rows.bands import has_bands
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import GRADE_ENDS, trimmed
 from spec_metrics.counting.rows.reading import Reader
-from spec_metrics.counting.scans.aggregates import FOR_CHECKS, entry_sums, with_states
+from spec_metrics.counting.scans.aggregates import FOR_CHECKS, OF_LABELS, entry_sums, with_states
 from spec_metrics.errors import counted, listed
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.tally import BUCKETS, CLUSTER_KEY, NO_CLUSTER, OF_PIECES
-from spec_metrics.tally.scale import INVALID, MISSING, NO_DOUBT
+from spec_metrics.tables.tally import (
+    BAND_EDGES,
+    BUCKETS,
+    CLUSTER_KEY,
+    IS_RERUN,
+    NO_CLUSTER,
+    OF_PIECES,
+    SCORE_BAND,
+)
+from spec_metrics.tally.scale import AWAITED, INVALID, MISSING, NO_DOUBT
+
+_UNSPLIT = {IS_RERUN: False, SCORE_BAND: len(BAND_EDGES), "drawn_as": INVALID}
 
 
 def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame:
@@ -22,29 +36,35 @@ def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame
     added up afterwards, so names with outer spaces need `trims`.
     """
     strata, number, label = settings.breakdown, F.col(CLUSTER_KEY), F.col("label")
-    is_asked = label != MISSING
+    is_asked, is_seen = label != MISSING, label < MISSING
     if "doubt" in tallied.columns:
         is_asked |= F.col("doubt").isNotNull()
+        is_seen |= F.col("doubt") != AWAITED
     # A row with a label counts twice, so that each piece of traffic stays in one group.
     copies = F.when(is_asked, F.expr("array(false, true)")).otherwise(F.expr("array(false)"))
-    of_labels = [key for key in ("tags", "states") if key in tallied.columns]
+    of_labels = [key for key in (*OF_LABELS, "states") if key in tallied.columns]
     keys = [F.when(F.col("is_label"), F.col(key)).alias(key) for key in of_labels]
     keys += [
         F.coalesce(trimmed(F.col(key)), F.lit("")).alias(key) if trims else F.col(key)
         for key in strata.series_keys
     ]
     sums, size = entry_sums(tallied), F.col("n_rows")
-    for state in _verdict_states(settings):
-        sums[f"n_{state}"] = F.sum(F.when(F.col("verdict") == state, size).otherwise(0))
+    kinds = _kinds(settings)
+    for name, kind in kinds.items():
+        is_kind = reduce(operator.and_, (F.col(key) == state for key, state in kind.items()))
+        sums[name] = F.sum(F.when(is_kind, size).otherwise(0))
+    reruns = [IS_RERUN] if IS_RERUN in tallied.columns else []
     sums["n_bad_dates"] = F.sum(F.when(F.col("has_bad_date"), size).otherwise(0))
-    sums["has_label"] = F.count(F.when(label < MISSING, 1))
-    pieces = tallied.withColumn("is_label", F.explode(copies)).groupBy("day", *keys, CLUSTER_KEY)
+    sums["has_label"] = F.count(F.when(is_seen, 1))
+    pieces = tallied.withColumn("is_label", F.explode(copies)).groupBy(
+        "day", *keys, *reruns, CLUSTER_KEY
+    )
     found = pieces.agg(*(sum_.alias(name) for name, sum_ in sums.items()))
 
     scale, none = settings.method.scale, F.lit(0)
-    classes = {state: scale.read(np.array(state)) for state in _verdict_states(settings)}
+    classes = {name: min(kind["verdict"], scale.none) for name, kind in kinds.items()}
     flagged, passed = (
-        sum((F.col(f"n_{s}") for s, own in classes.items() if own in scale.places_of(value)), none)
+        sum((F.col(name) for name, own in classes.items() if own in scale.places_of(value)), none)
         for value in (1, 0)
     )
     squares = _of_piece(flagged, passed, number >= 0)
@@ -56,17 +76,17 @@ def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame
     # Only a labelled piece has weights that are kept, so their order cannot matter here.
     totals = {name: GRADE_ENDS.get(name, F.sum)(name) for name in sums if name != "has_label"}
     totals |= {name: F.sum(square) for name, square in squares.items()} | {"bucket": F.min(number)}
-    buckets = found.groupBy(*strata.cell_keys, *of_labels, *keys)
+    buckets = found.groupBy(*strata.cell_keys, *of_labels, *reruns, *keys)
     return buckets.agg(*(total.alias(name) for name, total in totals.items()))
 
 
 def with_pieces(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """The entries for the rows of `by_cluster`.
 
-    A row without `states` is traffic, and has a count for each verdict. `place` says which of the
+    A row without `states` is traffic, and has a count for each kind. `place` says which of the
     cell's buckets it lies in, and that bucket is named after its lowest cluster.
     """
-    cell, by_state = settings.breakdown.cell_keys, {f"n_{s}": s for s in _verdict_states(settings)}
+    cell, by_state = settings.breakdown.cell_keys, _kinds(settings)
     found = found.rename(columns={"labelled": CLUSTER_KEY})
     buckets = found.groupby([*cell, "place"], dropna=False)["bucket"]
     found["bucket"] = buckets.transform("min").clip(lower=NO_CLUSTER)
@@ -76,15 +96,16 @@ def with_pieces(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     # Sums of the traffic that are not by verdict.
     once = [n for n in (*FOR_CHECKS, *(column.name for column in OF_PIECES)) if n in found]
 
-    labels = with_states(found[is_label].drop(columns=[*by_state, *once]))
+    labels = with_states(found[is_label].drop(columns=[*by_state, *once]), settings)
     frames = [labels.drop(columns="n_bad_dates").assign(n_rows=0)]
     traffic = found[~is_label].drop(columns=["states", "weight", "weight_squared"], errors="ignore")
     traffic = traffic.assign(label=MISSING, drawn_on=MISSING, doubt=NO_DOUBT, n_labels=0)
+    traffic = traffic.assign(**{k: x for k, x in _UNSPLIT.items() if k not in traffic})
     for place, (name, state) in enumerate(by_state.items()):
-        own = traffic.assign(verdict=state, n_rows=traffic[name]).drop(columns=list(by_state))
+        own = traffic.assign(**state, n_rows=traffic[name]).drop(columns=list(by_state))
         if place:
             frames.append(own[own["n_rows"] > 0].drop(columns=once))
-        else:  # The first verdict's entries hold them.
+        else:  # The first kind's entries hold them.
             frames.append(own.assign(n_buckets=~own.duplicated([*cell, "bucket"]) * 1))
     entries = pd.concat([frame for frame in frames if len(frame)] or frames, ignore_index=True)
     counts = [name for name in (*once, "n_buckets") if name not in GRADE_ENDS]
@@ -103,8 +124,16 @@ def lacking_clusters(entries: pd.DataFrame, role: str, settings: Settings) -> li
     ]
 
 
-def _verdict_states(settings: Settings) -> list[int]:
-    return [*range(len(settings.method.scale)), MISSING, INVALID]
+def _kinds(settings: Settings) -> dict[str, dict[str, int]]:
+    """The states that split a piece's traffic, under the name of each kind's count."""
+    verdicts = [*range(len(settings.method.scale)), MISSING, INVALID]
+    states = {"verdict": verdicts}
+    if settings.drawing_rule:
+        states["drawn_on"] = verdicts
+    if has_bands(settings):
+        states[SCORE_BAND] = [*range(len(BAND_EDGES) + 1)]
+    kinds = (dict(zip(states, own, strict=True)) for own in product(*states.values()))
+    return {f"n_{place}": kind for place, kind in enumerate(kinds)}
 
 
 def _of_piece(flagged: Column, passed: Column, is_one_cluster: Column) -> dict[str, Column]:

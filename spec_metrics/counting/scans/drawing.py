@@ -1,6 +1,8 @@
 """Drawing items by a hash of their ids, which no partitioning changes."""
 
-from dataclasses import dataclass
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +12,7 @@ from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import is_flagged, trimmed
+from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.engine.sail.expressions import least, sortable
@@ -18,20 +20,22 @@ from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import MOST_CELLS
-from spec_metrics.tables.tally import CLUSTER_KEY
-from spec_metrics.tally.scale import AWAITED, MISSING, POSITIVE
+from spec_metrics.tables.tally import CLUSTER_KEY, IS_RERUN
+from spec_metrics.tally.scale import AWAITED, MISSING, POSITIVE, SKIPPED
 
 
 @dataclass(frozen=True)
 class Pool:
     """What can be drawn from standard `rows`: one unit for each label that could be asked for.
 
-    The units of a cluster share their `lot`, and with it their cell and their hashes.
+    The units of a cluster share their `lot`, and with it their cell and their hashes. `seeds` has,
+    by the day as text, those that are not `seed`.
     """
 
     rows: DataFrame
     settings: Settings
     seed: int
+    seeds: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def cell_keys(self) -> list[str]:
@@ -66,7 +70,9 @@ class Pool:
         return found[with_id].sort_values("cell", ignore_index=True), n_without
 
     def drawn(self, cells: pd.DataFrame) -> pd.DataFrame:
-        """Each cell's `n_drawn` unlabelled units with the lowest hashes, shuffled.
+        """Each cell's `n_drawn` free units with the lowest hashes, shuffled.
+
+        Among them are those that have a lower hash than the last, but are not `is_free`.
 
         No cluster is cut: a cell stops short of its quota, or gets one cluster that is larger.
         """
@@ -82,17 +88,26 @@ class Pool:
         chance = F.shiftrightunsigned(self._hash("draw"), 11) / 2.0**53
         # The first filter is on ids alone, so Spark applies it before it groups the rows.
         units = self._units.filter(has_id(self.settings) & (chance < float(wanted["cutoff"].max())))
-        units = units.filter(F.col("label").isNull() & ~F.col("is_out"))
+        units = units.withColumn("is_free", F.col("label").isNull() & ~F.col("is_out"))
         units = units.join(F.broadcast(cutoffs), "cell").filter(chance < F.col("cutoff"))
-        units = units.select(*ids, *unit_keys, "day", *strata, "is_flagged", "lot", "cell")
+        units = units.select(
+            *ids, *unit_keys, "day", *strata, "is_flagged", "is_free", "seed", "lot", "cell"
+        )
         place = self._hash("place", *unit_keys)
         found: pd.DataFrame = units.withColumns({"chance": chance, "place": place}).toPandas()
         keys = [*ids, "cell"]
-        found = found.sort_values(["chance", *keys])
+        taken, found = (
+            found[~found["is_free"]],
+            found[found["is_free"]].sort_values(["chance", *keys]),
+        )
         rank = found.groupby("cell").cumcount().groupby([found["cell"], found["lot"]])
         is_first, last = rank.transform("min") == 0, rank.transform("max")
         within_quota = is_first | (last < found["cell"].map(cells.set_index("cell")["n_drawn"]))
-        kept = found[within_quota].drop(columns="lot")
+        kept = found[within_quota]
+        taken = taken[
+            taken["chance"] <= taken["cell"].map(kept.groupby("cell")["chance"].max()).astype(float)
+        ]
+        kept = pd.concat([kept, taken] if len(taken) else [kept]).drop(columns="lot")
         return kept.sort_values(["place", *keys], ignore_index=True)
 
     def shown(
@@ -127,26 +142,31 @@ class Pool:
             {key: _tidy(F.col(key)) for key in ("model", "failure_type", *strata)}
             | {key: F.col(key).cast("string") for key in ids}
         )
-        verdict, label = F.col("verdict"), F.col("label")
-        drives = F.col("model") == settings.flagged_by if settings.flagged_by else F.lit(True)
-        flag = is_flagged(verdict, settings.no_verdict) & F.lit(
-            settings.audit_design.favours_a_verdict
-        )
-        is_out = F.col("doubt").eqNullSafe(AWAITED) if "doubt" in rows.columns else F.lit(False)
-        is_judged = (verdict < MISSING) | F.lit(settings.no_verdict != "exclude")
+        if IS_RERUN in rows.columns:
+            rows = rows.filter(~F.col(IS_RERUN))
+        verdict, label = F.col("drawn_on" if settings.drawing_rule else "verdict"), F.col("label")
+        drives = F.col("model") == settings.driver if settings.driver else F.lit(True)
+        flag = F.when(verdict < MISSING, verdict == POSITIVE)
+        flag = flag if settings.audit_design.favours_a_verdict else F.lit(False)
+        is_out = F.col("doubt").isin(AWAITED, SKIPPED) if "doubt" in rows.columns else F.lit(False)
         # Sail is far quicker at `bool_or` than at the `max` of booleans.
         units = rows.groupBy(*ids, *self.settings.unit_keys).agg(
             F.bool_or(F.when(drives, flag)).alias("is_flagged"),
-            F.bool_or(is_judged).alias("is_judged"),
+            F.bool_or(drives).alias("is_judged"),
             F.max(F.when(label < MISSING, label)).alias("label"),
-            F.bool_or(is_out).alias("is_out"),
+            F.bool_or(F.coalesce(is_out, F.lit(False))).alias("is_out"),
             least(F.when(has_id(settings), sortable("day", *strata))).alias("first"),
             F.count(F.lit(1)).alias("n_delivered"),
             *([F.min(CLUSTER_KEY).alias(CLUSTER_KEY)] if settings.draws_clusters else []),
         )
-        units = units.filter(F.col("is_judged") & F.col("is_flagged").isNotNull())
-        units = units.select("*", *(f"first.{key}" for key in ("day", *strata)))
-        units = self._in_lots(units.drop("first", "is_judged"))
+        units = units.filter("is_judged").select("*", *(f"first.{key}" for key in ("day", *strata)))
+        seed, day = F.lit(self.seed), F.coalesce(F.col("day").cast("string"), F.lit(str(None)))
+        if self.seeds:
+            seeds = F.from_json(F.lit(json.dumps(dict(self.seeds))), "map<string,bigint>")
+            seed = F.coalesce(F.try_element_at(seeds, day), seed)
+        units = self._in_lots(
+            units.drop("first", "is_judged").withColumn("seed", seed.cast("long"))
+        )
         return units.withColumn("cell", F.to_json(F.struct(*self._of_cell())))
 
     def _of_cell(self) -> list[Column]:
@@ -165,6 +185,7 @@ class Pool:
         return units.withColumn("is_flagged", F.max("is_flagged").over(lot)).withColumns(
             {
                 "of_cell": F.min(own).over(lot),
+                "seed": F.min("seed").over(lot),
                 "lot_size": F.count(F.lit(1)).over(lot),
                 "crosses_cells": F.min(own).over(lot) != F.max(own).over(lot),
             }
@@ -176,7 +197,8 @@ class Pool:
 
     def _hash(self, purpose: str, *more: str) -> Column:
         key = F.to_json(F.array("lot", *more)) if self.settings.draws_clusters else self._key(*more)
-        return F.xxhash64(F.lit(f"{purpose} {self.seed}"), key)
+        seed = F.col("seed").cast("string") if self.seeds else F.lit(str(self.seed))
+        return F.xxhash64(F.concat(F.lit(f"{purpose} "), seed), key)
 
 
 def _tidy(text: Column) -> Column:

@@ -33,7 +33,7 @@ def paired_items(
     no single one. The driver is the `flagged_by` model, or else the first.
     """
     settings = rows.settings
-    driver = settings.flagged_by if side == "model" else None
+    driver = settings.driver if side == "model" else None
     everyone = list(dict.fromkeys([*names, driver or names[0]]))
     has_key = reduce(operator.and_, (F.col(key).isNotNull() for key in keys))
     both = _with_labels_apart(rows, dated_only, keys).filter(F.col(side).isin(everyone))

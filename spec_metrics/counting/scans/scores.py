@@ -10,7 +10,8 @@ from pyspark.sql import functions as F
 from spec_metrics.counting.rows.outcomes import is_flagged
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
-from spec_metrics.tally.scale import MISSING, POSITIVE
+from spec_metrics.tables.tally import QUEUE_WEIGHT
+from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE
 
 
 def collect_scores(rows: Rows, n_bins: int | None, most: int) -> pd.DataFrame:
@@ -21,12 +22,14 @@ def collect_scores(rows: Rows, n_bins: int | None, most: int) -> pd.DataFrame:
     settings, labelled = rows.settings, rows.labelled
     if settings.no_verdict == "exclude":
         labelled = labelled.filter(F.col("verdict") < MISSING)
-    drawn = F.col("drawn_flagged") if "drawn_flagged" in labelled.columns else F.lit(False)
+    drawn_on = F.col("drawn_on") if "drawn_on" in labelled.columns else F.lit(NEGATIVE)
     keys = {key: F.col(key) for key in settings.breakdown.cell_keys} | {
         "is_failure": F.col("label") == POSITIVE,
         "is_flagged": is_flagged(F.col("verdict"), settings.no_verdict),
-        "drawn_flagged": F.coalesce(drawn, F.lit(False)),
+        "drawn_flagged": F.when(drawn_on < MISSING, drawn_on == POSITIVE),
     }
+    if QUEUE_WEIGHT in labelled.columns:
+        keys[QUEUE_WEIGHT] = F.col(QUEUE_WEIGHT)
     if "tags" in labelled.columns:
         keys["tags"] = F.to_json("tags")
     size, weight = F.col("n_labels"), F.col("weight")

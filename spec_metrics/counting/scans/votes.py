@@ -10,6 +10,7 @@ from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.rows.votes import differs
 from spec_metrics.errors import InputError, shown
 from spec_metrics.tables.agreement import ANNOTATOR, EVERYONE, JUDGE, MOST_VOTE_CELLS, VOTE_KEYS
+from spec_metrics.tables.tally import IS_RERUN
 from spec_metrics.tally.scale import MISSING
 
 
@@ -17,8 +18,10 @@ def collect_votes(rows: Rows) -> pd.DataFrame:
     """The cells of `vote_counts`. Several may share their keys."""
     settings, votes = rows.settings, F.col("votes")
     items = rows.voted.filter(F.size(votes) > 1)
+    if IS_RERUN in items.columns:
+        items = items.filter(~F.col(IS_RERUN))
     counts = F.lit(True)
-    if settings.model or settings.prediction.columns:
+    if settings.model_column or settings.prediction.columns:
         # Judges of one item each have a copy of its votes. Generators' answers have their own.
         item = SparkWindow.partitionBy(*id_keys(settings.id), "day", "failure_type")
         is_copy = F.row_number().over(item.orderBy("model")) > 1

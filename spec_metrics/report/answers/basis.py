@@ -65,7 +65,7 @@ def _design(view: View) -> str:
     if settings.stratified_by:
         text += f", with a quota for each {' and '.join(settings.stratified_by)}"
     if settings.flagged_by:
-        text += f", following the flags of {settings.flagged_by}"
+        text += f", following the flags of {settings.flags_drawn_on}"
     return f"{text}."
 
 

@@ -121,7 +121,7 @@ def open_arms(
     update: dict[str, Any] = {
         "strata": (*others(job.breakdown), by),
         "stratified_by": others(job.stratified_by),
-        "model": None if folded(job.model or "") == folded(by) else job.model,
+        "model": None if folded(job.model_column or "") == folded(by) else job.model_column,
     }
     inputs = open_inputs(spark, job.model_copy(update=update), **frames)
     source, audit, settings = inputs.source_reader, inputs.audit_reader, inputs.settings

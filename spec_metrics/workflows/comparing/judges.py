@@ -79,7 +79,7 @@ def _refuse_other_answers(pairs: pd.DataFrame, names: list[str], settings: Setti
     """Judges share their items, and so the labels. Versions of a system do not."""
     pointer = (
         "If they are versions of a system, each with answers of its own, compare them with "
-        f"`by` {shown(settings.model or 'COLUMN')}."
+        f"`by` {shown(settings.model_column or 'COLUMN')}."
     )
     both = pairs[judged_by_both(pairs)]
     if both.empty:

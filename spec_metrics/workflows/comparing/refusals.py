@@ -25,7 +25,7 @@ def refuse_incomparable(job: Settings, goal: CompareGoal) -> None:
             "`id` is missing, and the models' verdicts cannot be paired without it. Set it to the "
             "columns that name an item. To compare versions of a system, give their column as `by`."
         )
-    if job.audit_design.has_quota_by_verdict and not job.flagged_by:
+    if job.audit_design.has_quota_by_verdict and not job.driver:
         raise SettingsError(
             f"`flagged_by` is missing, but `design` is {job.design!r}. Set it to the model whose "
             "flags decided what was labelled. To compare versions of a system, give their column "
@@ -46,9 +46,9 @@ def _refuse_for_arms(job: Settings, goal: CompareGoal, by: str) -> None:
                 f"`by` is {shown(by)}, which is also `{setting}`. Name the column that says which "
                 "version, generator or group a row is from."
             )
-    if job.flagged_by and folded(by) == folded(job.model or "model"):
+    if job.driver and folded(by) == folded(job.model_column or "model"):
         raise SettingsError(
-            f"`flagged_by` is {shown(job.flagged_by)}, but with `by` {shown(by)} that is an arm "
+            f"`flagged_by` is {shown(job.driver)}, but with `by` {shown(by)} that is an arm "
             "and no judge. Remove it. If its flags picked the items of all arms, give `paired_on`."
         )
     if goal.paired_on and goal.shared_correction and job.audit_design.samples_traffic:
@@ -56,9 +56,9 @@ def _refuse_for_arms(job: Settings, goal: CompareGoal, by: str) -> None:
             "`paired_on` and `shared_correction` go together only under `by_class`, and `design` "
             f"is {job.design!r}: labels on the same items cannot be pooled. Leave out one of them."
         )
-    if job.flagged_by and goal.paired_on:
+    if job.driver and goal.paired_on:
         raise SettingsError(
-            f"`paired_on` does not work with `flagged_by`, {shown(job.flagged_by)}. Leave out "
+            f"`paired_on` does not work with `flagged_by`, {shown(job.driver)}. Leave out "
             "`paired_on`, or pick that model with `where` and remove `flagged_by`."
         )
 

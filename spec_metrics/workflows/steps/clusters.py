@@ -25,7 +25,7 @@ def with_clusters(inputs: Inputs, arm: str | None = None) -> Inputs:
     """
     settings = inputs.settings
     # No figure pools the values of these.
-    series = {folded(name or "") for name in (settings.model, settings.failure_type, arm)}
+    series = {folded(name or "") for name in (settings.model_column, settings.failure_type, arm)}
     apart = [name for name in settings.id if folded(name) in series]
     others = series | {folded(name or "") for name in (settings.date, *settings.breakdown)}
     columns = [name for name in settings.id if folded(name) not in others]

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from spec_metrics.analysis.audits.earlier_draws import each_once, with_progress
+from spec_metrics.analysis.audits.since_draw import with_changes_since
 from spec_metrics.analysis.cautions import cautions
-from spec_metrics.analysis.estimation.thin_spots import borrowed_chance_cautions
 from spec_metrics.analysis.failure_types import tag_cautions, tag_types, tally_of
-from spec_metrics.analysis.labels.doubts import doubt_cautions
 from spec_metrics.counting.checks import faults, guesses, joins
 from spec_metrics.counting.checks.unset_id import check_unset_id
-from spec_metrics.counting.rows.blanks import left_blank, with_blanks
+from spec_metrics.counting.rows.draws import are_answered, queue_keys, with_draws
 from spec_metrics.counting.rows.outcomes import GRADE_ENDS
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.reference import (
@@ -31,7 +31,9 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.tables.counts import MOST_FAILURE_TYPES
+from spec_metrics.tables.tally import QUEUE_WEIGHT
 from spec_metrics.tally.counts import counts_of
+from spec_metrics.tally.scale import MISSING
 from spec_metrics.tally.tally import Tally
 from spec_metrics.workflows.steps.error_codes import check_codes, check_zeros_beside_reference
 from spec_metrics.workflows.steps.inputs import Inputs
@@ -116,11 +118,16 @@ def count(
         for key, names in (known_names or {}).items():
             spellings.prefer(key, names)
 
+        queue = inputs.queue
+
         def read() -> Rows:
+            nonlocal queue
             rows = source_rows(source, audit, window, types)
-            if inputs.queue is None:
+            if queue is None:
                 return rows
-            return with_blanks(rows, left_blank(inputs.queue, rows, source), window)
+            keys = queue_keys(queue, settings)
+            queue = with_progress(queue, are_answered(queue, rows, source), keys, settings)
+            return with_draws(rows, each_once(queue, keys), keys)
 
         rows, entries, found = _collected(read, spellings, audits_names)
         entries, cells = _checked(entries, found, rows, source, window, inputs.unset, remarks)
@@ -151,14 +158,13 @@ def count(
 
     if settings.failure_tags:
         types = tag_types(entries, settings)
-    entries = entries.drop(columns=list(FOR_CHECKS), errors="ignore")
+    if queue is not None and len(entries):
+        entries = with_changes_since(entries, queue, settings)
+    entries = entries.drop(columns=[*FOR_CHECKS, "drawn_as"], errors="ignore")
     entries["is_shared"] = types is not None
     tally = tally_of(entries, settings)
     daily = counts_of(tally)
-    notes = tag_cautions(entries, settings) + cautions(daily, settings)
-    notes += doubt_cautions(tally, settings.method, window.span)
-    if inputs.queue is None:  # `sample` gives every model's flags the larger chance.
-        notes += borrowed_chance_cautions(tally)
+    notes = tag_cautions(entries, settings) + cautions(daily, settings, has_draws=queue is not None)
     return Counted(
         entries,
         tally,
@@ -194,7 +200,9 @@ def _collected(
 
 def _cells(entries: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """What the checks read: the columns of `counts`, and the sums `FOR_CHECKS`."""
-    totals = {name: "sum" for name in FOR_CHECKS if name in entries}
+    is_queued = entries[QUEUE_WEIGHT].notna() & (entries["label"] < MISSING)
+    entries = entries.assign(n_queued=entries["n_labels"] * is_queued)
+    totals = {name: "sum" for name in (*FOR_CHECKS, "n_queued") if name in entries}
     totals |= {name: "min" if "low" in name else "max" for name in totals if name in GRADE_ENDS}
     tally = Tally.of(entries.drop(columns=list(totals)), settings.breakdown, settings.method.scale)
     cells = entries[list(totals)].groupby(tally.grouped_by(*tally.strata.cell_keys).ids)

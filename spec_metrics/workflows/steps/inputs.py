@@ -13,6 +13,7 @@ from spec_metrics.counting.rows.audit_kind import WHICH_KIND, Kind, kind_of
 from spec_metrics.counting.rows.filters import filtered, queried
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.schema import Schema, with_default_columns
+from spec_metrics.counting.rows.versions import with_leading_version
 from spec_metrics.errors import SettingsError, counted, shown
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.spark_errors import spark_errors
@@ -67,13 +68,14 @@ def open_inputs(
         audit, labels = source, reshaped(opened, "audit", settings)
     elif settings.audit_where:
         raise SettingsError("`audit_where` is set, but there is no `audit`. Use `where`.")
-    unset = {key for key in ("model", "failure_type", "audit_kind") if not getattr(settings, key)}
+    unset = {key for key in ("model", "failure_type", "audit_kind") if not settings.column_for(key)}
     unset |= {"cluster"} - settings.model_fields_set
     with spark_errors(f"read {traffic.location}"):
         audit_schema = Schema("audit", labels.frame.schema) if labels else None
         settings = with_default_columns(
             settings, Schema("source", traffic.frame.schema), audit_schema
         )
+        settings = with_leading_version(Reader("source", traffic.frame, settings))
         inputs = Inputs(traffic, labels, settings, unset=frozenset(unset))
         if labels is None:
             return inputs

@@ -1,0 +1,154 @@
+"""What has become of a day's traffic since `sample` drew from it: other verdicts, or more rows."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.audits.earlier_draws import AT_RANDOM
+from spec_metrics.designs.sampled import Sampled
+from spec_metrics.settings.fields import name_key
+from spec_metrics.settings.job import Settings
+from spec_metrics.stats.grouping import positions_in
+from spec_metrics.stats.interval import Floats, Mask, ratio
+from spec_metrics.tables.audit_queue import SEEN
+from spec_metrics.tables.tally import HEAVIEST, QUEUE_WEIGHT, SUMS
+from spec_metrics.tally.tally import Tally
+
+# The rows with each verdict, in the order of the scale. No stratum's name has a space.
+_COUNTS = ["n passed", "n flagged", "n none"]
+_OF_DRAW = ("day", "draw_id", "has_begun")
+
+
+def with_traffic_seen(
+    drawn: pd.DataFrame, tally: Tally, is_drawn_from: Mask, settings: Settings
+) -> pd.DataFrame:
+    """A new draw's queue, which notes each day's cells. Those outside its stratum have no counts."""
+    columns = _columns(settings)
+    cells = tally.grouped_by("day", "failure_type", *columns.values())
+    own = tally.where(cells.members)
+    counts = np.where(cells.any(is_drawn_from), tally.rows_in(cells), np.nan)
+    seen = pd.DataFrame({name: own[key] for name, key in columns.items()}, index=range(len(own)))
+    seen = seen.assign(**dict(zip(_COUNTS, counts, strict=True)))
+    # Failure types that share a verdict each have a copy of the traffic.
+    days = pd.Series(own["day"]).astype(str)
+    seen = seen[~seen.assign(**{"its day": days}).duplicated(["its day", *columns])]
+    notes = {day: rows.to_json(orient="split", index=False) for day, rows in seen.groupby(days)}
+    days = drawn["day"].astype(str)
+    return drawn.assign(**{SEEN: days.map(notes.get).where(~days.duplicated(), None)})
+
+
+def with_changes_since(
+    entries: pd.DataFrame, queue: pd.DataFrame, settings: Settings
+) -> pd.DataFrame:
+    """Adds `heaviest_weight` and `n_late`, given each entry's `drawn_as`."""
+    method = settings.method
+    keys = [*method.strata.cell_keys, "verdict", "label", "drawn_on", "doubt", "n_rows", "n_labels"]
+    own = Tally.of(entries[keys], method.strata, method.scale, SUMS)
+    tally = Sampled.drawn(own, method.stratified_by, method.driver)
+    weight = entries[QUEUE_WEIGHT].fillna(0).to_numpy(float)
+    drawn_as = entries["drawn_as"].to_numpy()
+    has_flipped = (drawn_as != AT_RANDOM) & (method.scale.read(drawn_as) != tally.quota)
+
+    then = _Then(tally, queue, settings)
+    # Without a note of the day, as in earlier releases' draws, all the labels are the evidence.
+    in_series = tally.judges.sum_beside(has_flipped) > 0
+    has_flipped = np.where(then.is_known, tally.totals.sum_beside(has_flipped) > 0, in_series)
+    has_shifted = tally.totals.sum_beside(then.has_shifted) > 0
+
+    draws = tally.across_models(()) if method.driver else tally.totals
+    has_labels = draws.sum_beside(weight) > 0
+    has_other_cells = has_flipped | (has_shifted & ~tally.follows)
+    has_other_cells = draws.sum_beside(has_other_cells & tally.drives) > 0
+    has_other_cells &= method.design.has_quota_by_verdict
+    has_moved = has_other_cells | (draws.sum_beside(then.has_grown_between) > 0)
+    has_moved &= has_labels & (not settings.weight_column)
+
+    strata, n_drawn = tally.sampling_strata, tally["n_labels"] * (weight > 0)
+    mean = ratio(strata.sum_beside(tally["n_rows"]), strata.sum_beside(n_drawn))
+    heaviest = np.fmax(pd.Series(weight).groupby(strata.ids).transform("max"), mean)
+    late = then.late_rows(weight * n_drawn, has_flipped | has_shifted | ~then.is_known)
+    found = {HEAVIEST: np.where(has_moved, heaviest * has_other_cells, np.nan), "n_late": late}
+    return entries.assign(**found)
+
+
+class _Then:
+    """A tally's cells, beside what each draw saw of them. Masks have a value for each entry."""
+
+    def __init__(self, tally: Sampled, queue: pd.DataFrame, settings: Settings) -> None:
+        seen, columns = _seen(queue, set(tally.names["day"]), settings)
+        self.tally, self.cells = tally, tally.grouped_by("day", "model", "failure_type", *columns)
+        self.now = tally.rows_in(self.cells)
+        own = tally.where(self.cells.members)
+        names = pd.DataFrame({"day": own["day"], **{key: _plain(own[key]) for key in columns}})
+
+        # A row for each cell and each draw of its day. A cell that the draw did not see was empty.
+        draws = seen[["day", "draw_id", "has_begun"]].drop_duplicates()
+        both = names.assign(cell=np.arange(len(names))).merge(draws, on="day")
+        series = [
+            "day",
+            "draw_id",
+            *(key for key in ("model", "failure_type", settings.version_key) if key in columns),
+        ]
+        is_known = positions_in(seen[series].drop_duplicates(), both[series]) >= 0
+        place = ["day", "draw_id", *columns]
+        seen = seen.groupby(place, dropna=False, as_index=False)[_COUNTS].sum(min_count=1)
+        found = positions_in(seen[place], both[place])
+        counts = np.vstack([seen[_COUNTS].to_numpy(float), np.zeros(len(_COUNTS))])[found].T
+        cell = both["cell"].to_numpy()
+        grown = np.where(is_known, self.now[:, cell] - counts, np.nan)
+        sizes = pd.Series(np.where(is_known, counts.sum(axis=0), np.nan))
+
+        def anywhere(holds: Mask) -> Mask:
+            return np.bincount(cell, holds, len(names))[self.cells.ids] > 0
+
+        self.is_known = anywhere(is_known)
+        self.has_shifted = anywhere((grown > 0).any(axis=0) & (grown < 0).any(axis=0))
+        self.has_grown_between = anywhere((sizes > sizes.groupby(cell).transform("min")).to_numpy())
+        last = sizes[both["has_begun"].to_numpy(bool)].dropna().sort_values(kind="stable").index
+        self.counts = np.full_like(self.now, np.nan)
+        self.counts[:, cell[last]] = counts[:, last]
+
+    def late_rows(self, stood_for: Floats, has_new_verdicts: Mask) -> Floats:
+        """Where the verdicts have changed too, the labels show those of the earlier rows."""
+        tally, cells = self.tally, self.cells
+        days, now, then = tally.totals.of(cells), self.now, self.counts
+        n_late = np.fmax(now.sum(axis=0) - then.sum(axis=0), 0)
+        early = tally.totals.table(stood_for, tally.verdict, len(now))[:, days.ids]
+        early = np.nan_to_num(ratio(early, early.sum(axis=0)))
+        early *= days.sum_beside(now.sum(axis=0) - n_late)
+        kinds = np.maximum([days.sum_beside(own) for own in now] - early, 0)
+        guessed = np.nan_to_num(n_late * ratio(kinds, kinds.sum(axis=0)))
+        late = np.where(has_new_verdicts[cells.members], guessed, np.fmax(now - then, 0))
+        unlabelled = now - cells.table(tally.all_labels, tally.verdict, len(now))
+        share = np.nan_to_num(ratio(np.clip(late, 0, np.maximum(unlabelled, 0)), now))
+        return tally["n_rows"] * share[tally.verdict, cells.ids]
+
+
+def _seen(
+    queue: pd.DataFrame, days: set[object], settings: Settings
+) -> tuple[pd.DataFrame, list[str]]:
+    """The cells that the draws of these days noted, and the keys that all of them have."""
+    noting = queue[queue[SEEN].notna() & queue["day"].map(lambda day: day in days).astype(bool)]
+    frames = [
+        pd.DataFrame(**json.loads(row[SEEN])).assign(**{f"its {k}": row[k] for k in _OF_DRAW})
+        for row in noting.to_dict("records")
+    ]
+    names = {n: key for n, key in _columns(settings).items() if all(n in own for own in frames)}
+    found = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
+    found = found.reindex(columns=[*names, *_COUNTS, *(f"its {key}" for key in _OF_DRAW)])
+    seen = {key: _plain(found[name].to_numpy()) for name, key in names.items()}
+    seen |= {key: found[f"its {key}"].to_numpy(object) for key in _OF_DRAW}
+    return pd.DataFrame(seen).join(found[_COUNTS].astype(float)), list(names.values())
+
+
+def _columns(settings: Settings) -> dict[str, str]:
+    """For each column of the source that splits the traffic, its key in the cells."""
+    model = settings.model_column or ("its model" if settings.prediction.columns else None)
+    series = {model: "model", settings.failure_type: "failure_type"}
+    return {name: key for name, key in (series | settings.breakdown.key_of).items() if name}
+
+
+def _plain(names: np.ndarray) -> np.ndarray:
+    codes, distinct = pd.factorize(names)
+    return np.array([*map(name_key, distinct), ""], dtype=object)[codes]
