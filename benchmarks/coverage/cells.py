@@ -69,6 +69,9 @@ def judges_pairs(items: pd.DataFrame) -> pd.DataFrame:
     """As a scan gives them. `items` have `first`, `second`, `is_failure`, and any weights."""
     names = {"first": "flag_first", "second": "flag_second", "is_failure": "label"}
     pairs = items.rename(columns=names | {"drawn_flagged": "flag_driver", "day": "day_driver"})
+    pairs = pairs.assign(has_key=True, day_second=pairs["day_driver"])
+    pairs = pairs.assign(label_first=pairs["label"], label_second=pairs["label"])
+    pairs = pairs.assign(judged_first=1, judged_second=1, judged_driver=1)
     if "weight" not in items:
         return pairs
     weights = dict.fromkeys(("weight_first", "weight_second"), items["weight"])

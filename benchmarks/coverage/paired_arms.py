@@ -71,6 +71,7 @@ def compared_on(
 
     def pairs_of(has_a: int, has_b: int, n: np.ndarray) -> pd.DataFrame:
         columns = {"failure_type": draw, "n_items": n, "flag_first": FLAG_A, "flag_second": FLAG_B}
+        columns |= {"judged_first": 1, "judged_second": 1}
         columns["label_first"] = FAILS_A if has_a else -1
         columns["label_second"] = FAILS_B if has_b else -1
         if design == "weighted":

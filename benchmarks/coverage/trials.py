@@ -9,10 +9,11 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import JUDGE, LEADER, Audits, Plan
-from benchmarks.coverage.cells import daily_of, frames_of, metrics_of
+from benchmarks.coverage.cells import frames_of, metrics_of
 from benchmarks.coverage.worlds import World
-from spec_metrics.analysis.estimation.thin_spots import pools_without_errors, with_borrowed_chances
+from spec_metrics.analysis.estimation.thin_spots import pools_without_errors
 from spec_metrics.rates import RATES
+from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.strata import Strata
@@ -78,10 +79,7 @@ def _totals(
     # The strata's own rows would take most of the time, and are not looked at.
     with mock.patch.object(Strata, "levels", [()]):
         metrics = frames_of(cells, tallies, **settings).metrics
-    daily, job, _ = daily_of(cells, **settings)
-    is_warned = pools_without_errors(metrics, job)
-    suspects = with_borrowed_chances(daily).query("model == @JUDGE")["failure_type"]
-    metrics["is_warned"] = is_warned | metrics["failure_type"].isin(suspects)
+    metrics["is_warned"] = pools_without_errors(metrics, load_settings({"strata": [], **settings}))
     return metrics[metrics["model"] == JUDGE]
 
 

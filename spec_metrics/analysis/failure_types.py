@@ -5,7 +5,7 @@ Each of them is measured on all the traffic, also on days that were counted befo
 """
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -31,8 +31,13 @@ from spec_metrics.tally.scale import MISSING, NO_DOUBT, POSITIVE, TIED
 from spec_metrics.tally.tally import Tally
 
 
-def tally_of(entries: pd.DataFrame, settings: Settings, types: Collection[str] = ()) -> Tally:
-    """With just these `types`, if they are shared. Without any, those that the entries have."""
+def tally_of(
+    entries: pd.DataFrame, settings: Settings, types: Collection[str] = (), sums: Iterable[str] = ()
+) -> Tally:
+    """With just these `types`, if they are shared. Without any, those that the entries have.
+
+    `sums` are columns to add up, beside the tally's own.
+    """
     if (
         not settings.failure_tags
         and types
@@ -41,7 +46,8 @@ def tally_of(entries: pd.DataFrame, settings: Settings, types: Collection[str] =
     ):
         entries = _with_types(entries, types, settings)
     entries = entries.drop(columns=["is_shared", "fingerprint", "run_id"], errors="ignore")
-    tally = Tally.of(_with_what_tells(entries), settings.breakdown, settings.method.scale).merged()
+    strata, scale = settings.breakdown, settings.method.scale
+    tally = Tally.of(_with_what_tells(entries), strata, scale, (*SUMS, *sums)).merged()
     if not settings.failure_tags:
         return tally
     types = types or tag_types(entries, settings)

@@ -23,8 +23,6 @@ from spec_metrics.formatting import Row, printable
 from spec_metrics.tables.audit_queue import CELLS
 from spec_metrics.workflows.results.sample import Sample
 
-_VERDICTS = {True: "flagged", False: "passed", None: "any"}
-
 
 def sample(
     config: options.ConfigFile,
@@ -94,10 +92,12 @@ def print_sample(result: Sample) -> None:
     title = f"Drew {counted(len(result.queue), 'row')} under design {settings.design}"
     grid = table(title, "", ["Rows", "Labelled", "Out", "Drawn", "Weight"], ["Verdict"])
     strata = [name for name in CELLS.stratum_names(settings.breakdown) if name in cells]
+    verdicts: dict[bool | None, str] = {True: "flagged", False: "passed"}
+    verdicts[None] = "none" if settings.audit_design.favours_a_verdict else "any"
     for row in cells.head(MOST_ROWS).to_dict("records"):
         counts = (f"{row[name]:,}" for name in ("n_rows", "n_labelled", "n_out", "n_drawn"))
         weight = "" if pd.isna(row["weight"]) else f"{row['weight']:,.1f}"
-        grid.add_row(_name(row, strata), *counts, weight, _VERDICTS[row["is_flagged"]])
+        grid.add_row(_name(row, strata), *counts, weight, verdicts[row["is_flagged"]])
     notes = [("Cells", f"{MOST_ROWS} of {len(cells):,} shown")] if len(cells) > MOST_ROWS else []
     if settings.output and len(result.queue):
         notes += [("Queue", f"the Delta table `audit_queue` in {settings.output}")]

@@ -81,7 +81,7 @@ class Design(ABC):
         return [np.ones(len(tally), dtype=bool)]
 
     def sampling_cells(self, tally: Sampled, groups: Grouping) -> Quotas:
-        """Rows without a verdict stand apart where they have no label, and may have had no chance."""
+        """Rows without a verdict stand apart if none has a label: they may have had no chance."""
         has_labels = groups.sum_beside(tally.all_labels * ~tally.has_verdict) > 0
         cells = groups.split(~tally.has_verdict & ~has_labels)
         return Quotas(cells, tally["n_rows"], tally.all_labels)
@@ -91,7 +91,7 @@ class Design(ABC):
 
         Rows without a verdict need labels of their own.
         """
-        has_labels = tally.table(tally["weight"], parts).any(axis=1)
+        has_labels: Mask = tally.table(tally["weight"], parts).sum(axis=1) > 0
         has_labels[:-1] = has_labels[:-1].any(axis=0)
         return has_labels
 

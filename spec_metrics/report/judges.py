@@ -111,9 +111,14 @@ class FailureType:
 
     @cached_property
     def counter(self) -> Judge | None:
-        """The judge whose corrected prevalence is quoted: the best that has no caveat, if any."""
+        """The judge whose corrected prevalence is quoted: the best that has no caveat, if any.
+
+        One that saw only part of the traffic, as in a cascade, speaks only where no other can.
+        """
         able = [judge for judge in self.judges if judge.gives_prevalence]
         able = [judge for judge in able if not judge.has_stopped] or able
+        most = max((judge.row["n_rows"] for judge in able), default=0)
+        able = [judge for judge in able if judge.row["n_rows"] >= _SAME_TRAFFIC * most]
         able = [judge for judge in able if judge.standing is Standing.INFORMATIVE] or able
         return min(able, key=lambda judge: judge.row["prevalence_status"] != "ok", default=None)
 

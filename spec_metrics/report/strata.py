@@ -34,12 +34,12 @@ def standing_out(strata: pd.DataFrame, total: Row, rate: str, upwards: bool) -> 
     return next(iter(order.to_dict("records")), None)
 
 
-def most_failures(strata: pd.DataFrame, n_judged: pd.Series) -> list[Row]:
+def most_failures(strata: pd.DataFrame) -> list[Row]:
     """Of one column's strata, that with the most failures and those not clearly behind it."""
     rows = strata[strata["corrected_prevalence"].notna() & ~is_misfit(strata)]
     if len(rows) < 2 or not rows["corrected_prevalence"].any():
         return []
-    part = (n_judged / n_judged.sum())[rows.index].to_numpy(float)
+    part = (rows["n_rows"] / strata["n_rows"].sum()).to_numpy(float)
     own = Interval.of(rows, "corrected_prevalence")
     shares = Interval(own.value * part, own.low * part, own.high * part)
     order = np.argsort(-shares.value, kind="stable")

@@ -119,6 +119,16 @@ class View:
         return last[last["period_end"] < last["period_end"].max()] if len(last) else last
 
     @cached_property
+    def segments(self) -> pd.DataFrame:
+        """The strata that split the traffic, and not the judge's versions."""
+        return self.strata[~self.strata["stratum_by"].isin(self.settings.version_levels)]
+
+    def versions_of(self, judge: Judge) -> pd.DataFrame:
+        """Its rows for each version in the period."""
+        strata = judge.rows_of(self.strata)
+        return strata[strata["stratum_by"].isin(self.settings.version_levels[:1])]
+
+    @cached_property
     def roc(self) -> pd.DataFrame:
         """The curves of the judges' totals."""
         roc = self.results.roc
@@ -197,10 +207,6 @@ class View:
     def is_tag(self, failure_type: str) -> bool:
         """Whether the type is one of several that share a single verdict."""
         return self.settings.failure_tags is not None and failure_type != ANY_TYPE
-
-    def n_judged(self, row: Row) -> int:
-        """The rows that the flag rate and the prevalence are shares of."""
-        return row["n_rows"] - (row["n_no_verdict"] if self.settings.no_verdict == "exclude" else 0)
 
     def n_used(self, row: Row) -> int:
         """The labels behind the rates. One on a row without a verdict is not among them."""

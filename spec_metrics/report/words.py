@@ -53,7 +53,7 @@ MARKS = {
 _MEANINGS = DIFFERENCE_STATUSES | PREVALENCE_STATUSES | RATES_STATUSES
 CAVEATS = {status: f"{capital(_MEANINGS[status])}." for status in MARKS}
 NO_VERDICT_FATES = {
-    "exclude": "left out of every rate",
-    "negative": "taken as passed",
-    "positive": "taken as flagged",
+    "exclude": "left out of the judge's rates",
+    "negative": "taken as passed in the judge's rates",
+    "positive": "taken as flagged in the judge's rates",
 }

@@ -274,6 +274,11 @@ class Settings(Strict):
     def version_key(self) -> str | None:
         return self.breakdown.key_of.get(self.version or "")
 
+    @property
+    def version_levels(self) -> list[str]:
+        """The values of `stratum_by` whose rows are each of one version."""
+        return self.breakdown.levels_with(self.version)
+
     def with_model(self, column: str | None, version: str | None) -> Self:
         model = Versioned(column=column, version=version) if version else column
         return self.model_copy(update={"model": model})

@@ -33,7 +33,7 @@ DOUBTED = of_type(
     "bigint",
     {
         "n_tied": "Rows whose labels tie, whatever `on_tie` makes of them.",
-        "n_skipped": "Drawn rows that were left empty, though later ones were labelled.",
+        "n_skipped": "Rows marked as skipped, or left empty above a draw's last label.",
         "n_awaited": "Drawn rows that the labellers have not reached.",
     },
 )

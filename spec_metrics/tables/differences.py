@@ -21,6 +21,7 @@ CAUSES = {
     "judge": "The judge behaves differently, so the flags cannot be compared. That does not show "
     "that the failures are the same",
     "both": "The failures differ, and the judge behaves differently too",
+    "new_version": "Another version of the judge is at work, so the flags cannot be compared",
     "unknown": f"The share flagged differs. {CAUSE_UNKNOWN}",
     "none": "Nothing differs by more than chance can explain",
 }

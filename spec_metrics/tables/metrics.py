@@ -15,8 +15,8 @@ RATES_STATUSES = {
     "are not to be used",
     "no_positives": "no labelled row is a failure, so sensitivity is unknown",
     "no_negatives": "every labelled row is a failure, so specificity is unknown",
-    "partly_audited": "part of the traffic has no labels; the judge's rates describe the rest, and "
-    "the range of failures allows for any share there",
+    "partly_audited": "part of the traffic has no labels, or its labellers skipped it; the range "
+    "of failures allows for any share there",
     "few_clusters": "the labels come from so few groups of related rows that the ranges may be too "
     "narrow",
     "ok": "nothing stands against the figures",
@@ -74,7 +74,7 @@ METRICS = Table(
         *columns_of(FIRST_RATES),
         Column("corrected_prevalence_unclipped", "double", "Before clipping to [0, 1]."),
         Column("prevalence_method", "string", "rogan_gladen, post_stratified or audit_only."),
-        Column("unaudited_share", "double", "Share of the verdicts that no label speaks for."),
+        Column("unaudited_share", "double", "Share of the rows that no label speaks for."),
         Column("rates_status", "string", f"One of {', '.join(RATES_STATUSES)}."),
         Column("prevalence_status", "string", f"One of {', '.join(PREVALENCE_STATUSES)}."),
         Column("is_final", "boolean", "False while labels may still arrive for the period."),

@@ -52,6 +52,10 @@ class Strata(tuple[str, ...]):
         names = self.names_in(METRICS)
         return ",".join(names[name] for name in level) or TOTAL
 
+    def levels_with(self, name: str | None) -> list[str]:
+        """The values of `stratum_by` that split by this stratum."""
+        return [self.stratum_by(level) for level in self.levels if name in level]
+
     def parts_in(self, table: Table, row: Row) -> Parts:
         """Of a row of any table, under the names in `metrics`, which are those in `stratum_by`."""
         names = zip(METRICS.stratum_names(self), table.stratum_names(self), strict=True)

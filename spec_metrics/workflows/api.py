@@ -203,7 +203,7 @@ def compare(
     goal = validated(CompareGoal, names | asked | {"margin": margin})
     refuse_incomparable(job, goal)
     window = Window.of(job, start=start, end=end)
-    spark = session_for(frames, spark)
+    spark = session_for(frames, spark, job.output)
 
     from spec_metrics.workflows.comparing.arms import compare_arms
     from spec_metrics.workflows.comparing.judges import compare_judges

@@ -23,7 +23,7 @@ _OF_DRAW = ("day", "draw_id", "has_begun")
 def with_traffic_seen(
     drawn: pd.DataFrame, tally: Tally, is_drawn_from: Mask, settings: Settings
 ) -> pd.DataFrame:
-    """A new draw's queue, which notes each day's cells. Those outside its stratum have no counts."""
+    """A new draw's queue, which notes each day's cells. Those outside its stratum get no count."""
     columns = _columns(settings)
     cells = tally.grouped_by("day", "failure_type", *columns.values())
     own = tally.where(cells.members)
@@ -103,7 +103,7 @@ class _Then:
             return np.bincount(cell, holds, len(names))[self.cells.ids] > 0
 
         self.is_known = anywhere(is_known)
-        self.has_shifted = anywhere((grown > 0).any(axis=0) & (grown < 0).any(axis=0))
+        self.has_shifted = anywhere((grown.max(axis=0) > 0) & (grown.min(axis=0) < 0))
         self.has_grown_between = anywhere((sizes > sizes.groupby(cell).transform("min")).to_numpy())
         last = sizes[both["has_begun"].to_numpy(bool)].dropna().sort_values(kind="stable").index
         self.counts = np.full_like(self.now, np.nan)

@@ -15,9 +15,11 @@ from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.settings.goals import ThresholdGoal
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.scoring import lines_to_paste
 from spec_metrics.settings.spans import Span
 from spec_metrics.stats.grouping import Codes, Grouping, positions_in
 from spec_metrics.stats.interval import Floats
+from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import MOST_POINTS, ROC
 from spec_metrics.tables.strata import Level
@@ -64,6 +66,15 @@ class Curves:
         rows = _of_level(metrics, stratum_by)
         points = self._joined([part.points(None) for part in self._ranked(rows)])
         best = best_thresholds(rows, points, goal).join(rows["rates_status"])
+        models = metrics["model"].dropna().unique()
+        best["settings"] = [
+            lines_to_paste(self.settings, {model: rule}, models) or None
+            if level == TOTAL and pd.notna(rule)
+            else None
+            for model, level, rule in zip(
+                rows["model"], rows["stratum_by"], best["positive_when"], strict=True
+            )
+        ]
         return pd.concat([self._keys_of(rows, best.columns), best], axis=1)
 
     def _ranked(self, metrics: pd.DataFrame) -> Iterator[Ranked]:

@@ -1,5 +1,8 @@
 """The changes frame: each period against the `baseline_days` before it."""
 
+import datetime as dt
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -11,11 +14,14 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.settings.window import Window
 from spec_metrics.stats.gaps import Gap
-from spec_metrics.stats.interval import Interval
+from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.differences import CHANGES
+from spec_metrics.tables.tally import IS_RERUN
 from spec_metrics.tally.tally import Tally
 
 _PERIOD = ["period", "period_start", "period_end"]
+# Of the rows, this share must have gone to another version of the judge.
+_NOTABLE_SHARE = 0.05
 
 
 def build_changes(
@@ -49,7 +55,11 @@ def build_changes(
         n = len(sides.keys)
         unknown = Interval(np.full(n, np.nan), -np.ones(n), np.ones(n))
         gaps["sensitivity"] = gaps["specificity"] = Gap.stretching(unknown, settings.confidence)
-    found = findings(sides, gaps, Question(sides.levels, is_routine=True, is_shared=is_shared))
+    question = Question(sides.levels, is_routine=True, is_shared=is_shared)
+    if parts.version:
+        differ, is_new = _versions(tally, sides, parts.version, settings.baseline_days)
+        question = replace(question, have_other_versions=differ, has_new_version=is_new)
+    found = findings(sides, gaps, question)
     own = sides.keys["period_start"].map(baselines)
     frame = pd.DataFrame(sides.keys_in(CHANGES) | found).assign(
         baseline_start=own.str[0],
@@ -59,3 +69,27 @@ def build_changes(
     )
     has_both = sides.first.rows["n_rows"].notna() & (frame["n_rows_second"] > 0)
     return frame.loc[has_both, names].reset_index(drop=True)
+
+
+def _versions(tally: Tally, sides: Sides, version: str, n_days: int) -> tuple[Mask, Mask]:
+    """Whether each group's two sides have other versions, and its period one that is new."""
+    keys, strata = ["model", "failure_type"], tally.strata
+    is_traffic = ~tally.keys.get(IS_RERUN, np.array(False)) & ~tally.has("day", None)
+    rows = tally.where(is_traffic).frame.rename(columns={strata.key_of[version]: "version"})
+    daily = rows.groupby([*keys, "version", "day"], dropna=False, as_index=False)["n_rows"].sum()
+    wholes = sides.keys.iloc[sides.wholes.members][[*_PERIOD, *keys]].reset_index(drop=True)
+    both = wholes.reset_index(names="whole").merge(daily, on=keys)
+    start, end, day = (
+        both[name].map(dt.date.toordinal) for name in ("period_start", "period_end", "day")
+    )
+    spans = {"now": day.between(start, end), "before": day.between(start - n_days, start - 1)}
+    sizes = pd.DataFrame({name: both["n_rows"] * is_in for name, is_in in spans.items()})
+    sizes = sizes.groupby([both["whole"], both["version"]], dropna=False).sum()
+    shares = sizes / sizes.groupby(level="whole").transform("sum")
+    gained = (shares["now"] - shares["before"]).clip(lower=0)
+    is_pooled = ~sides.keys["stratum_by"].isin(strata.levels_with(version)).to_numpy()
+    differ, is_new = (
+        own.groupby(level="whole").sum().reindex(sides.wholes.ids).to_numpy() > _NOTABLE_SHARE
+        for own in (gained, gained * (sizes["before"] == 0))
+    )
+    return differ & is_pooled, is_new & is_pooled

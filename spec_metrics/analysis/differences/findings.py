@@ -35,13 +35,16 @@ class Question:
     """The tests of one of `families` share their false alarms.
 
     A question that `is_routine` is asked every night, so only a move in the flags lends it the
-    full level. With `is_shared`, one correction serves both sides.
+    full level. With `is_shared`, one correction serves both sides. Where a group's sides
+    `have_other_versions` of the judge, those explain whatever differs in the flags.
     """
 
     families: Grouping
     margin: float | None = None
     is_routine: bool = False
     is_shared: bool = False
+    have_other_versions: Mask | np.bool_ = np.False_
+    has_new_version: Mask | np.bool_ = np.False_
 
 
 def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarray]:
@@ -51,6 +54,7 @@ def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarr
     # Millions of rows show every wobble, and one that labels could never see prompts nothing.
     least_seen = standard_error(gaps["specificity"].plain, prevalence.confidence)
     is_prompted = moved & (np.abs(gaps["flag_rate"].plain.value) > least_seen)
+    is_prompted &= ~question.have_other_versions
     of_failures = np.where(is_prompted | (not question.is_routine), 1, _UNPROMPTED)
     of_judge = np.where(is_prompted, _EACH_OF_TWO, _UNPROMPTED)
 
@@ -72,7 +76,14 @@ def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarr
     judge &= ~sides.either_has("design_mismatch")
     # A correction that was borrowed takes every move in the flags for one in the failures.
     shown = failures & ~sides.either_has("provisional") & (not question.is_shared)
-    causes = {"both": shown & judge, "failures": shown, "judge": judge, "unknown": moved}
+    by_version = question.has_new_version | (question.have_other_versions & (moved | judge))
+    causes = {
+        "both": shown & judge & ~by_version,
+        "failures": shown,
+        "new_version": by_version,
+        "judge": judge,
+        "unknown": moved,
+    }
     cause = first_of(causes, "none")
     verdicts = {
         "equivalent": is_sound & prevalence.plain.is_within(question.margin),
@@ -152,6 +163,7 @@ def mix_effects(sides: Sides, gap: Interval) -> tuple[Floats, Texts]:
     effect, error = _effect_of_level(sides, total)
     size = np.maximum(np.abs(gap.value), gap.high - gap.low)[total]
     matters = np.abs(effect) > np.maximum(z_score(_CERTAINTY) * error, _TELLING_SHARE * size)
+    matters &= ~np.isin(stratum_by, sides.method.strata.levels_with(sides.method.version))
     found = levels.members[(matters & ~is_total)[levels.members]]
     found = found[np.argsort(-np.abs(effect[found]), kind="stable")]
     totals, largest = np.unique(total[found], return_index=True)

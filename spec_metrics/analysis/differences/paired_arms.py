@@ -1,6 +1,6 @@
 """Two arms that answered the same items.
 
-An item's verdict is its pair of flags. Labels may have been drawn on either arm's flag or on both,
+An item's kind is its pair of verdicts. Labels may have been drawn on either arm's or on both,
 for the same items or for others, and within such a kind they are still a random sample.
 """
 
@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -26,10 +26,11 @@ from spec_metrics.stats.interval import Floats, Interval, ratio
 from spec_metrics.stats.paired import Labelled, bonett_price, paired_means
 from spec_metrics.tables.differences import SIDES
 from spec_metrics.tally.counts import OF_OTHER_TYPE
-from spec_metrics.tally.scale import MISSING, NO_DOUBT, POSITIVE, Scale
+from spec_metrics.tally.scale import MISSING, NO_DOUBT, POSITIVE, TIED, Scale
 from spec_metrics.tally.tally import Tally
 
-_FLAGS = Scale(("neither", "second", "first", "both"), (0, 0, 1, 1))
+_VERDICTS = ("passed", "flagged", "none")
+_KINDS = Scale(tuple(map(" and ".join, product(_VERDICTS, repeat=2))), (0,) * len(_VERDICTS) ** 2)
 _GAPS = ("more flags", "more failures")
 
 
@@ -69,47 +70,71 @@ def paired_arms(
     gaps = sides.independent_gaps()
     unpaired = gaps["corrected_prevalence"]
 
+    slack = unspoken + plain.first.count("unaudited_share") + plain.second.count("unaudited_share")
+
     def reaching(by: Floats) -> Interval:
         gap = failures.reaching(by)
-        return Interval.around(unpaired.plain.value, gap.low - unspoken, gap.high + unspoken, -1)
+        return Interval.around(unpaired.plain.value, gap.low - slack, gap.high + slack, -1)
 
-    is_paired = plain.first.has_status("ok") & plain.second.has_status("ok")
-    gaps["corrected_prevalence"] = unpaired.unless(is_paired, Gap(reaching, confidence))
+    in_pairs = Gap(reaching, confidence)
+    is_narrower = (
+        in_pairs.plain.high - in_pairs.plain.low < unpaired.plain.high - unpaired.plain.low
+    )
+    is_paired = np.all(
+        [
+            side.has_status("ok") | (side.has_status("partly_audited") & is_narrower)
+            for side in (plain.first, plain.second)
+        ],
+        axis=0,
+    )
+    gaps["corrected_prevalence"] = unpaired.unless(is_paired, in_pairs)
     return Compared(sides, gaps | {"flag_rate": flags}), warnings
 
 
 def _tally_of(items: pd.DataFrame, side: str, arms: Arms) -> Tally:
     """One arm's verdicts and labels. Its entries are those of the other arm, one by one."""
     settings, n, label = arms.settings, items["n_items"], items[f"label_{side}"]
+    doubt = items.get(f"doubt_{side}", label * 0 - 1).replace(-1, NO_DOUBT)
+    verdicts = {s: items[f"flag_{s}"].where(items[f"judged_{s}"] > 0, MISSING) for s in SIDES}
+    first, second = (settings.method.scale.read(own.to_numpy()) for own in verdicts.values())
     entries = items[settings.breakdown.series_keys].assign(
         day=items[f"day_{side}"],
-        verdict=items[f"flag_{side}"],
-        flags=2 * items["flag_first"] + items["flag_second"],
+        verdict=verdicts[side],
+        kind=len(_VERDICTS) * first + second,
         label=label.where(label >= 0, MISSING),
         drawn_on=MISSING,
-        doubt=NO_DOUBT,
+        doubt=doubt,
         n_rows=n,
-        n_labels=n * (label >= 0),
+        n_labels=n * ((label >= 0) | (doubt != NO_DOUBT)),
         products=items.get("products", n),
     )
+    strata, scale = settings.breakdown, settings.method.scale
     sums = ["n_rows", "n_labels", "products", "weight", "weight_squared"]
     if "products" in items:
         entries = entries.assign(
             weight=items[f"weight_{side}"], weight_squared=items[f"squares_{side}"]
         )
     if not settings.failure_tags:
-        return Tally.of(entries, settings.breakdown, sums=sums)
-    tagged = Tally.of(entries.assign(tags=items.get(f"tags_{side}")), settings.breakdown, sums=sums)
+        return Tally.of(entries, strata, scale, sums)
+    tagged = Tally.of(entries.assign(tags=items.get(f"tags_{side}")), strata, scale, sums)
     return Tally.stacked([*by_tag(tagged, [*arms.tally.names["failure_type"]])])
 
 
 def _weighed(tally: Tally, arms: Arms) -> Sampled:
-    """As if each pair of flags had had a quota. `factor` is what that multiplies a weight by."""
-    by_flags = replace(tally, scale=_FLAGS).assign(verdict=tally["flags"].astype(np.intp))
-    days = ByFlag().by_day(Sampled.drawn(by_flags, arms.method.stratified_by))
-    before = tally["weight" if "weight" in tally else "n_labels"]
+    """As if each kind had had a quota. `factor` is what that multiplies a weight by.
+
+    `fails` is the share of an entry's labels that are failures of its type.
+    """
+    is_half = (tally["doubt"] == TIED) & (tally["label"] == MISSING) & arms.method.halves_ties
+    fails = ((tally["label"] == POSITIVE) + is_half / 2) * ~tally.keys.get(OF_OTHER_TYPE, np.False_)
+    by_kind = replace(tally.relabelled(is_half, POSITIVE), scale=_KINDS)
+    by_kind = by_kind.assign(verdict=tally["kind"].astype(np.intp), fails=fails)
+    days = ByFlag().by_day(Sampled.drawn(by_kind, arms.method.stratified_by))
+    is_labelled = days["label"] < MISSING
+    before = tally["weight" if "weight" in tally else "n_labels"] * is_labelled
     if "weight" in tally:
-        days = days.assign(day_weight=before, day_weight_squared=tally["weight_squared"])
+        squares = tally["weight_squared"] * is_labelled
+        days = days.assign(day_weight=before, day_weight_squared=squares)
     weighed = ByFlag().weigh(days.as_one_period())
     return weighed.assign(factor=np.nan_to_num(ratio(weighed["weight"], before)))
 
@@ -127,14 +152,18 @@ def _differences(both: Sequence[Sampled], arms: Arms) -> pd.DataFrame:
     n, cells = first["n_rows"], first.sampling_strata.split(first.verdict)
     is_spoken_for = np.all([cells.sum_beside(own["weight"]) > 0 for own in both], axis=0)
     products = first["products"] * first["factor"] * second["factor"]
-    # For one type, a failure of another type is no failure.
-    fails = [
-        (own["label"] == POSITIVE) & ~own.keys.get(OF_OTHER_TYPE, np.array(False)) for own in both
-    ]
+    fails = [own["fails"] for own in both]
+    # Each kind's two flags, where both count in the judge's rates.
+    scale = arms.method.scale
+    is_flag = [[v in scale.places_of(1) for v in kind] for kind in product(range(3), repeat=2)]
+    counts = np.array([max(kind) in scale.judged for kind in product(range(3), repeat=2)])
+    one_flags, other_flags = np.array(is_flag).T
+    of_flags = (counts & one_flags & ~other_flags, counts & other_flags & ~one_flags, counts)
+
     frames = []
     for level in first.strata.levels:
         groups = first.split(first.totals, level)
-        by_kind = partial(groups.table, kinds=first.verdict, n_kinds=len(_FLAGS))
+        by_kind = partial(groups.table, kinds=first.verdict, n_kinds=len(_KINDS))
         one, other = (
             Labelled(
                 *(
@@ -148,7 +177,8 @@ def _differences(both: Sequence[Sampled], arms: Arms) -> pd.DataFrame:
         items, in_both = by_kind(n), by_kind(products * fails[0] * fails[1])
         n_items, has_labels = items.sum(axis=0), (one.weights > 0) & (other.weights > 0)
         shares = ratio(by_kind(n * is_spoken_for) * has_labels, n_items)
-        flags = bonett_price(items[2], items[1], n_items, confidence)
+        only_first, only_second, n_judged = (items[kinds].sum(axis=0) for kinds in of_flags)
+        flags = bonett_price(only_first, only_second, n_judged, confidence)
         failures = paired_means(one, other, in_both, shares, n_items, confidence)
         unspoken = 1 - shares.sum(axis=0)
         columns = keys_of(first, groups, level) | {"unspoken share": unspoken * (unspoken > 1e-12)}

@@ -13,11 +13,14 @@ from spec_metrics.analysis.estimation.periods import refuse_too_many_rows
 from spec_metrics.analysis.estimation.rollup import OF_RATES
 from spec_metrics.designs.design import Method
 from spec_metrics.designs.sampled import Sampled
+from spec_metrics.settings.spans import Span
 from spec_metrics.stats.binomial import Proportion
+from spec_metrics.stats.grouping import Codes, positions_in
 from spec_metrics.stats.interval import Interval, Mask, difference
 from spec_metrics.stats.rogan_gladen import rogan_gladen
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.metrics import METRICS, UNTRUSTED
+from spec_metrics.tables.tally import IS_RERUN
 from spec_metrics.tally.counts import OF_OTHER_TYPE
 from spec_metrics.tally.scale import POSITIVE
 
@@ -45,12 +48,13 @@ def with_provisional(
     spans, parts = calibration_spans(own, method.calibration_days), method.as_parts()
     audited, labelled = _days_with_labels(days.of_verdicts_alone(), method)
     refuse_too_many_rows(audited, {"calibration_days": list(spans.values())})
-    recent = rates_beside(own, audited, parts, list(audited.within(list(spans.values()))))
+    earlier = _of_same_version(audited, days, spans, method)
+    recent = rates_beside(own, audited, parts, earlier)
     is_known = recent[["sensitivity", "false_positive_rate"]].notna().all(axis=1)
     is_served = (is_known & waiting[own.index]).to_numpy()
     if not is_served.any():
         return rates
-    is_stale = has_drifted(own, recent, audited, labelled, parts)[is_served]
+    is_stale = has_drifted(own, recent, audited, earlier, labelled, parts)[is_served]
     own, recent = own[is_served], recent[is_served]
     recent = recent.assign(unaudited_share=recent[OF_RATES])
     figures = pd.DataFrame(corrected_by(own, recent, method, "provisional"), index=own.index)
@@ -63,6 +67,30 @@ def with_provisional(
         rates.loc[figures.index, name] = figures[name]
     rates.loc[own.index[is_bare & is_stale], "prevalence_status"] = "judge_drifted"
     return rates
+
+
+def _of_same_version(
+    audited: Sampled, days: Sampled, spans: dict[Span, Span], method: Method
+) -> list[Codes]:
+    """For each period, the entries of its calibration days that its judges may go by.
+
+    Those are of the one version that judged the period. With several, it has no one judge.
+    """
+    earlier = list(audited.within(list(spans.values())))
+    if method.version is None:
+        return earlier
+    keys = ["model", "failure_type", method.strata.key_of[method.version]]
+    has_traffic = (days["n_rows"] > 0) & ~days.keys.get(IS_RERUN, np.array(False))
+
+    def series(tally: Sampled, entries: Codes) -> pd.DataFrame:
+        return pd.DataFrame({key: tally.keys[key][entries] for key in keys})
+
+    kept = []
+    for own, before in zip(days.within(list(spans)), earlier, strict=True):
+        versions = series(days, own[has_traffic[own]]).drop_duplicates()
+        alone = versions.drop_duplicates(keys[:2], keep=False)
+        kept.append(before[positions_in(alone, series(audited, before)) >= 0])
+    return kept
 
 
 def _still_serves(provisional: pd.DataFrame, own: pd.DataFrame) -> Mask:
@@ -81,6 +109,9 @@ def _days_with_labels(days: Sampled, method: Method) -> tuple[Sampled, Sampled]:
     await theirs would pass for a surge of false flags.
     """
     draws, drove = labelled_together(days).split(days.keys["day"]), days.drives & days.has_verdict
+    if method.version:
+        # A version that judged earlier days again is as well calibrated by that.
+        draws, days = days.split(draws, [method.version]), days.without(IS_RERUN)
     quotas = method.design.sampling_cells(days, draws)
     quotas = quotas._replace(rows=quotas.rows * drove, labels=quotas.labels * drove)
     is_labelled = draws.sum_beside(quotas.labels) > 0

@@ -1,6 +1,6 @@
 """Whether the labels show that a judge's recent error rates no longer hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -55,15 +55,21 @@ def rates_beside(
 
 
 def has_drifted(
-    groups: pd.DataFrame, recent: pd.DataFrame, audited: Sampled, labelled: Sampled, method: Method
+    groups: pd.DataFrame,
+    recent: pd.DataFrame,
+    audited: Sampled,
+    earlier: Sequence[Codes],
+    labelled: Sampled,
+    method: Method,
 ) -> Mask:
     """Whether `recent`, the groups' rates over their calibration days, are seen to be stale.
 
-    Those days are among the `audited` ones. A period's own first labels are among the `labelled`.
+    Those are the `earlier` entries of `audited`. A period's own first labels are in `labelled`.
     """
     spans, confidence = calibration_spans(groups, method.calibration_days), method.limits.confidence
-    pairs = [(rates_beside(groups, labelled, method, _dated(labelled, list(spans))), recent)]
-    for parts in _splits(audited, list(spans.values()), method.calibration_days):
+    own = _dated(labelled, labelled.within(list(spans)))
+    pairs = [(rates_beside(groups, labelled, method, own), recent)]
+    for parts in _splits(audited, _dated(audited, earlier), method.calibration_days):
         late, early = (rates_beside(groups, audited, method, entries) for entries in parts)
         pairs.append((late, early))
 
@@ -94,17 +100,17 @@ def _shown(gaps: list[Gap], share: float, groups: pd.DataFrame) -> Mask:
     return shown | (inherits & ~is_spared)
 
 
-def _dated(days: Sampled, spans: Sequence[Span]) -> list[Codes]:
-    """Each span's entries. A reference set without dates cannot show a drift."""
+def _dated(days: Sampled, of_each: Iterable[Codes]) -> list[Codes]:
+    """A reference set without dates cannot show a drift."""
     is_dated = ~days.has("day", None)
-    return [entries[is_dated[entries]] for entries in days.within(spans)]
+    return [entries[is_dated[entries]] for entries in of_each]
 
 
 def _splits(
-    days: Sampled, spans: Sequence[Span], most: int
+    days: Sampled, of_each: Sequence[Codes], most: int
 ) -> Iterator[tuple[list[Codes], list[Codes]]]:
     """Each span's later and earlier entries, for each place at which a judge's days are cut."""
-    judges, of_each = labelled_together(days), _dated(days, spans)
+    judges = labelled_together(days)
     # A judge's labelled days have numbers in a row.
     number = judges.split(days.keys["day"]).ids
 

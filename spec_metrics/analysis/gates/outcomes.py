@@ -51,7 +51,11 @@ class Figures:
         rows = named(named(self.rows, "model", gate.model), "failure_type", gate.failure_type)
         if gate.stratum_by:
             return rows[rows["stratum_by"] == self._level_named(gate.stratum_by)]
-        return rows
+        # Versions come and go. Each is held to the judge's rates, against its own earlier days.
+        of_version = rows["stratum_by"].isin(self.settings.version_levels)
+        if gate.metric not in (*GATED_COUNTS, "corrected_prevalence"):
+            of_version &= gate.is_on_change and rows[f"{CHANGE}status"].isna()
+        return rows[~of_version]
 
     def _level_named(self, text: str) -> str:
         """Takes the strata in any order, by the source's names or the table's."""

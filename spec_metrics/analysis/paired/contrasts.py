@@ -30,20 +30,26 @@ class Contrast(NamedTuple):
         opposite = Interval(0 - gap.value, 0 - gap.high, 0 - gap.low)
         return Contrast(1 - self.first, 1 - self.second, opposite, self.p_value)
 
+    def covering(self, other: "Contrast", groups: Mask) -> "Contrast":
+        own, theirs = self.difference, other.difference
+        low, high = np.fmin(own.low, theirs.low), np.fmax(own.high, theirs.high)
+        wider = own.unless(groups, Interval(own.value, low, high))
+        return self._replace(difference=wider, p_value=np.where(groups, np.nan, self.p_value))
+
 
 @dataclass(frozen=True)
 class PairedGroups:
-    """Of a weighed tally of items, whose verdict is the one that their labels were drawn on.
-
-    Its keys `first` and `second` say if each model flags them, and `is_audited` if labels speak
-    for them.
-    """
+    """Of a weighed tally of paired items. Its key `is_audited` says if labels speak for them."""
 
     items: Sampled
     groups: Grouping
     method: Method
 
     def count(self, mask: Mask) -> Floats:
+        return self.groups.sum(self.items["n_items"] * mask)
+
+    def rows(self, mask: Mask) -> Floats:
+        """The traffic that the labels were drawn from."""
         return self.groups.sum(self.items["n_rows"] * mask)
 
     def contrast(self, in_class: Mask) -> Contrast:
@@ -54,7 +60,10 @@ class PairedGroups:
         # Of rows that were picked by their class, only the rates within each class are known.
         base = self.items.is_audit if self.method.design.samples_traffic else in_class
         size = self._share(in_class, base)
-        net = difference(*(self._share(in_class, base, only) for only in (only_first, only_second)))
+        net = difference(
+            self._share(in_class & only_first, base, self.items["may_be_first"]),
+            self._share(in_class & only_second, base, self.items["may_be_second"]),
+        )
         gap = self._allowing_unaudited(within_class(net, size), size, only_first, only_second)
 
         x, y, n = (self.count(in_class & mask) for mask in (only_first, only_second, in_class))
@@ -72,7 +81,7 @@ class PairedGroups:
 
     @cached_property
     def is_partly_audited(self) -> Mask:
-        return self.count(~self.items["is_audited"]) > 0
+        return self.rows(~self.items["is_audited"]) > 0
 
     def has_few_clusters(self, *classes: Mask) -> Mask:
         by_cluster = (self._weights(in_class).by_cluster for in_class in classes)
@@ -94,11 +103,11 @@ class PairedGroups:
         """The items that were sampled at their own rate, and their share of the traffic."""
         quotas = self.method.design.quotas(self.items)
         sizes = [
-            # A quota with no label at all stays in the mix, where it leaves the result undefined.
+            # A verdict with no label at all stays in the mix, where it leaves the result undefined.
             np.where(
                 self.count(quota & self.items.is_audit) > 0,
-                self.count(quota & self.items["is_audited"]),
-                self.count(quota),
+                self.rows(quota & self.items["is_audited"]),
+                self.rows(quota & self.items.has_verdict),
             )
             for quota in quotas
         ]
@@ -109,15 +118,14 @@ class PairedGroups:
         by_cluster = self._clusters.totals(weights) if self._clusters else None
         return Weights(self.groups.sum(weights), self.groups.sum(squares), by_cluster)
 
-    def _share(self, in_class: Mask, base: Mask, verdicts: Mask | None = None) -> Interval:
-        """The share of the traffic that is in the class and has these verdicts."""
-        wanted = in_class if verdicts is None else in_class & verdicts
+    def _share(self, wanted: Mask, base: Mask, may_have: Mask | None = None) -> Interval:
+        """The share of the traffic that is like the labels that are `wanted`."""
         shares = []
         for quota, size in self._quotas:
             rate = share(self._weights(quota & wanted), self._weights(quota & base & ~wanted))
-            if verdicts is not None and self._quotas[1:]:
+            if may_have is not None and self._quotas[1:]:
                 # No item that the driving model passed is flagged by it alone, and so on.
-                size = np.where(self.count(quota & verdicts) > 0, size, 0)
+                size = np.where(self.rows(quota & may_have) > 0, size, 0)
             shares.append(
                 times(binomial_interval(rate, "midp", self.method.limits.confidence), size)
             )
@@ -131,7 +139,7 @@ class PairedGroups:
     def _allowing_unaudited(self, gap: Interval, size: Interval, up: Mask, down: Mask) -> Interval:
         """Each disagreement that no label speaks for may be in the class."""
         audited = self.items["is_audited"]
-        n_in_class = size.value * self.count(audited)
+        n_in_class = size.value * self.rows(audited)
         if not self.method.design.samples_traffic:
             # The class's size is unknown here, so such a group only gets its status.
             return gap

@@ -12,7 +12,6 @@ from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.interval import Mask
 from spec_metrics.tables.tally import QUEUE_WEIGHT
 from spec_metrics.tally.scale import INVALID, MISSING, SKIPPED
 
@@ -23,7 +22,7 @@ def queue_keys(queue: pd.DataFrame, settings: Settings) -> list[str]:
     return [*(key for key in id_keys(settings.id) if key in queue), *keys]
 
 
-def are_answered(queue: pd.DataFrame, rows: Rows, source: Reader) -> Mask:
+def are_answered(queue: pd.DataFrame, rows: Rows, source: Reader) -> np.ndarray:
     """Whether a labeller wrote anything on each row of `queue`, which has `id_keys`."""
     settings = rows.settings
     if rows.label_table:

@@ -1,7 +1,9 @@
 """Items that several versions of one judge have judged on one day.
 
-One version's verdict stands for the item. The others are reruns, which count for their version alone.
+One version's verdict stands for the item. The others are reruns, and count for their own alone.
 """
+
+from collections.abc import Sequence
 
 import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
@@ -11,8 +13,10 @@ from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
+from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.judges import Version
+from spec_metrics.tables.counts import MOST_CELLS
 from spec_metrics.tables.tally import IS_RERUN
 from spec_metrics.tally.scale import MISSING
 
@@ -30,6 +34,17 @@ def has_value(source: Reader, setting: str, name: str) -> bool:
     if field is None:
         return False
     return not source.frame.filter(_plain(field.as_text()) == _plain(F.lit(name))).isEmpty()
+
+
+def names_of_judges(source: Reader, versions: Sequence[str]) -> list[str]:
+    """Those that have any of these versions. If none has, all of them."""
+    model, version = source.optional("model"), source.optional("version")
+    if model is None or version is None:
+        return list(source.settings.prediction.names)
+    names = source.frame.select(trimmed(model.as_text()), version.as_text()).distinct()
+    found = names.limit(MOST_CELLS).collect()
+    wanted = [row for row in found if name_key(row[1] or "") in map(name_key, versions)]
+    return sorted({name_key(row[0] or ""): row[0] or "" for row in wanted or found}.values())
 
 
 def with_reruns(rows: DataFrame, settings: Settings) -> DataFrame:

@@ -17,10 +17,12 @@ from spec_metrics.engine.sail.expressions import least, sortable, stacked
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.differences import SIDES
-from spec_metrics.tables.tally import CLUSTER_KEY, NO_CLUSTER
+from spec_metrics.tables.tally import CLUSTER_KEY, NO_CLUSTER, QUEUE_WEIGHT
 from spec_metrics.tally.scale import MISSING, POSITIVE
 
 _MOST_PAIRS = 4_000_000
+_STATES = ("flag", "judged", "label", "doubt", "drawn")
+_OF_LABELS = ("weight", "tags", QUEUE_WEIGHT, "drawn_as")
 
 
 def paired_items(
@@ -30,7 +32,8 @@ def paired_items(
 
     `side` is the cell key that has those names, and the columns `keys` name an item. The `first`,
     the `second` and the `driver` each have a day, a flag and a label, which is NULL if there is
-    no single one. The driver is the `flagged_by` model, or else the first.
+    no single one, and `judged` is 0 for rows without a verdict. The driver is
+    the `flagged_by` model, or else the first.
     """
     settings = rows.settings
     driver = settings.driver if side == "model" else None
@@ -38,13 +41,15 @@ def paired_items(
     has_key = reduce(operator.and_, (F.col(key).isNotNull() for key in keys))
     both = _with_labels_apart(rows, dated_only, keys).filter(F.col(side).isin(everyone))
     both = both.withColumn("flag", F.when(has_key, F.col("flag").cast("int")))
+    both = both.withColumn("judged", F.when(has_key, F.col("judged").cast("int")))
 
     answers = [_answer(both, F.col(side) == name, settings) for name in everyone]
     strata = [key for key in settings.breakdown.stratum_keys if key != side]
     totals = {field: F.array(*(own[field] for own in answers)) for field in answers[0]}
     totals["strata"] = least(sortable(*strata))
     totals["has_other_strata"] = _differ(strata, F.lit(True))
-    totals["is_complete"] = reduce(operator.and_, (own["flag"].isNotNull() for own in answers))
+    has_one = (own["flag"].isNotNull() | own["judged"].eqNullSafe(0) for own in answers)
+    totals["is_complete"] = reduce(operator.and_, has_one)
     if CLUSTER_KEY in both.columns:
         totals[CLUSTER_KEY] = F.coalesce(F.min(CLUSTER_KEY), F.lit(NO_CLUSTER))
     scope = [key for key in ("model", "failure_type") if key != side]
@@ -67,7 +72,7 @@ def paired_items(
 
 
 def collect_pairs(items: DataFrame, keys: Sequence[str]) -> pd.DataFrame:
-    """The items that are alike, counted. A flag or a label is 1, 0, or -1 if missing."""
+    """The items that are alike, counted. Each of the `_STATES` is -1 where it is missing."""
     n_rows = F.col("n_rows_first") + F.col("n_rows_second")
     sums = {"n_items": F.count(F.lit(1)), "n_rows": F.sum(n_rows)}
     if "weight_first" in items.columns:
@@ -76,11 +81,12 @@ def collect_pairs(items: DataFrame, keys: Sequence[str]) -> pd.DataFrame:
         terms |= {"squares_first": first * first, "squares_second": second * second}
         sums |= {name: exact_sum(term) for name, term in terms.items()}
     alike = (
-        F.coalesce(n, F.lit(-1)).alias(n) if n.startswith(("flag", "label")) else n
+        F.coalesce(n, F.lit(-1)).alias(n) if n.startswith(_STATES) else n
         for n in items.columns
         if n not in keys and not n.startswith(("n_rows", "weight"))
     )
-    counts = items.filter(n_rows > 0).groupBy(*alike).agg(*(c.alias(n) for n, c in sums.items()))
+    items = items.filter(n_rows + F.col("n_rows_driver") > 0)
+    counts = items.groupBy(*alike).agg(*(c.alias(n) for n, c in sums.items()))
     pairs: pd.DataFrame = counts.limit(_MOST_PAIRS + 1).toPandas()
     if len(pairs) > _MOST_PAIRS:
         raise InputError(
@@ -129,9 +135,11 @@ def _answer(rows: DataFrame, is_own: Column, settings: Settings) -> dict[str, Co
     answer = {"flag": flag, "n_rows": n_rows, "is_repeated": n_rows > 1}
     if ids := [key for key in id_keys(settings.id) if key in rows.columns]:
         answer["is_repeated"] = _differ(ids, is_own)
-    return answer | {
-        n: F.max(own(n)) for n in ("day", "label", "weight", "tags") if n in rows.columns
-    }
+    answer["label"] = F.max(own(F.when(F.col("label") < MISSING, F.col("label"))))
+    if "doubt" in rows.columns:
+        answer["doubt"] = F.min(own("doubt"))
+    names = ("day", "judged", "drawn_on", *_OF_LABELS)
+    return answer | {name: F.max(own(name)) for name in names if name in rows.columns}
 
 
 def _differ(columns: Sequence[str], rows: Column) -> Column:
@@ -142,22 +150,24 @@ def _differ(columns: Sequence[str], rows: Column) -> Column:
 
 
 def _with_labels_apart(rows: Rows, dated_only: bool, keys: Sequence[str]) -> DataFrame:
-    """Every row without its label, and then the labels that count. Names are trimmed."""
+    """Every row without its label, then the labels and doubts that count. Names are trimmed."""
     settings, verdict, ids = rows.settings, F.col("verdict"), id_keys(rows.settings.id)
     flag = is_flagged(verdict, settings.no_verdict)
     if settings.no_verdict == "exclude":
         flag = F.when(verdict < MISSING, flag)
     texts = [key for key in (*settings.breakdown.series_keys, *keys) if key not in ids]
+    of_rule = ["drawn_on"] if settings.drawing_rule else []
 
     def tidy(frame: DataFrame, *optional: str) -> DataFrame:
         return frame.filter(F.col("day").isNotNull() | F.lit(not dated_only)).select(
             "day",
             *(F.when(trimmed(F.col(key)) != "", trimmed(F.col(key))).alias(key) for key in texts),
             flag.alias("flag"),
-            *(name for name in (*ids, *optional) if name in frame.columns),
+            (verdict < MISSING).alias("judged"),
+            *(name for name in (*ids, *of_rule, *optional) if name in frame.columns),
         )
 
-    labelled = tidy(rows.labelled, "label", "weight", "tags", CLUSTER_KEY)
+    labelled = tidy(rows.voted, "label", "doubt", *_OF_LABELS, CLUSTER_KEY)
     if "tags" in labelled.columns:
         labelled = labelled.withColumn("tags", F.to_json("tags"))
     return stacked(tidy(rows.each), labelled)

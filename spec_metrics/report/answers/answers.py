@@ -13,6 +13,7 @@ from spec_metrics.report.answers.thresholds import Threshold, better_thresholds
 from spec_metrics.report.judges import Judge
 from spec_metrics.report.strata import most_failures, standing_out
 from spec_metrics.report.view import View
+from spec_metrics.settings.scoring import lines_to_paste
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,13 @@ class Answers:
         return better_thresholds(self.view)
 
     @cached_property
+    def lines_to_paste(self) -> str:
+        """For all `thresholds`. A model has one rule, and takes that with the largest gain."""
+        rules = {own.judge.model: own.as_setting for own in reversed(self.thresholds)}
+        models = self.view.results.metrics["model"].dropna().unique()
+        return lines_to_paste(self.view.settings, rules, models) if rules else ""
+
+    @cached_property
     def labels(self) -> list[Advice]:
         return next_labels(self.view, self.draw, self.changes)
 
@@ -45,11 +53,12 @@ class Answers:
         return [c.kind for c in self.changes if all(c.episode.first[k] == row[k] for k in keys)]
 
     def highest_rate(self, judge: Judge) -> Row | None:
-        strata = judge.rows_of(self.view.strata)
+        strata = judge.rows_of(self.view.segments)
         return standing_out(strata, judge.row, "corrected_prevalence", upwards=True)
 
     def most_failures(self, judge: Judge) -> list[Row]:
         """Among the values of the first stratum column."""
-        strata, columns = judge.rows_of(self.view.strata), self.view.settings.breakdown
-        strata = strata[strata["stratum_by"] == columns.stratum_by(columns[:1])]
-        return most_failures(strata, self.view.n_judged(strata))
+        strata, settings = judge.rows_of(self.view.segments), self.view.settings
+        first = [name for name in settings.breakdown if name != settings.version][:1]
+        level = settings.breakdown.stratum_by(tuple(first))
+        return most_failures(strata[strata["stratum_by"] == level])

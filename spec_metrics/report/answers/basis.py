@@ -62,8 +62,8 @@ def notes(view: View) -> list[str]:
 def _design(view: View) -> str:
     settings = view.settings
     text = capital(settings.audit_design.meaning)
-    if settings.stratified_by:
-        text += f", with a quota for each {' and '.join(settings.stratified_by)}"
+    if quotas := [name for name in settings.stratified_by if name != settings.version]:
+        text += f", with a quota for each {' and '.join(quotas)}"
     if settings.flagged_by:
         text += f", following the flags of {settings.flags_drawn_on}"
     return f"{text}."
@@ -105,7 +105,9 @@ def _left_out(view: View) -> list[str]:
     rows.sort(key=lambda row: -row["n_no_verdict"])
     if rows:
         fate = NO_VERDICT_FATES[view.settings.no_verdict]
-        lines.append(f"Some rows have no usable verdict. They are {fate}:")
+        lines.append(
+            f"Some rows have no usable verdict. They count in the failures, and are {fate}:"
+        )
     for row in rows[:_MOST_JUDGES]:
         invalid = f", {row['n_invalid']:,} of them not recognised" if row["n_invalid"] else ""
         lines.append(f"{view.title(row)}: {row['n_no_verdict']:,} of {row['n_rows']:,}{invalid}.")

@@ -146,6 +146,12 @@ def _with_moves(view: View, rows: pd.DataFrame) -> pd.DataFrame:
         for rate in _RATES
     }
     moved = [may_move[rate] & _is_clear(rows, rate, n_tests[rate]) for rate in _RATES]
+    # A version is told once, when it comes, and whether or not it moves the flags.
+    is_by_version = rows["cause"] == "new_version"
+    was_before = is_by_version.groupby([rows[key] for key in _SERIES]).shift(fill_value=False)
+    comes = is_by_version & ~was_before & ~is_tag & is_total
+    moved[0] = (moved[0] & ~is_by_version) | comes
+    may_move["flag_rate"] |= comes
     added = {f"{rate} may move": may for rate, may in may_move.items()}
     return rows.assign(**added, **{"moved rate": np.select(moved, _RATES, "")})
 
@@ -215,6 +221,7 @@ class Kind(Enum):
     WORSE = "Failures rose"
     DRIFT = "The judge drifted"
     UNEXPLAINED = "The flags moved"
+    NEW_VERSION = "A new version"
     BETTER = "Failures fell"
 
 
@@ -246,6 +253,7 @@ def changes(view: View) -> list[Change]:
             has_stopped = (
                 episode.later and episode.later[-1]["period_end"] < view.changes["period_end"].max()
             )
+            course = Course.UNCLEAR if kind is Kind.NEW_VERSION else course
             ending = "" if course is Course.LASTED and has_stopped else _COURSES.get(course, "")
             found.append(
                 Change(kind, episode, f"{opening} {text}{ending}", course is Course.PASSED)
@@ -315,6 +323,11 @@ def _of_judge(episode: Episode, causes: dict[str, Row]) -> list[Told]:
 def _unexplained(episode: Episode) -> Told:
     row = episode.first
     text = f"the judge flagged {_against(episode, row, 'flag_rate', 'rows')}."
+    if row["cause"] == "new_version":
+        rest = "No change in failures was detected."
+        if pd.isna(row["corrected_prevalence_first"]):
+            rest = "It needs labels of its own before failures can be counted."
+        return Kind.NEW_VERSION, episode.rate, f"a new version of {text} {rest}"
     if row["status"] in UNTRUSTED:
         return Kind.UNEXPLAINED, episode.rate, f"{text} {CAVEATS[row['status']]}"
     if row["status"] == "provisional":

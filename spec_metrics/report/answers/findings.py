@@ -48,6 +48,7 @@ _ON_CHANGE = {
     Kind.WORSE: (Urgency.ACT, "Find out why failures rose."),
     Kind.DRIFT: (Urgency.ACT, "Find out why the judge drifted."),
     Kind.UNEXPLAINED: (Urgency.CHECK, "Find out why the flags moved."),
+    Kind.NEW_VERSION: (Urgency.NOTE, "The judge has a new version."),
     Kind.BETTER: (Urgency.GOOD, ""),
 }
 

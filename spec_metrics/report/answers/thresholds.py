@@ -28,6 +28,10 @@ class Threshold(NamedTuple):
         return rule_in_words(self.point)
 
     @property
+    def as_setting(self) -> str:
+        return self.rule.replace("≥", ">=").replace("≤", "<=")
+
+    @property
     def gain(self) -> float:
         return _youden_j(self.point) - _youden_j(self.in_use)
 
@@ -80,6 +84,8 @@ def _searched(view: View, judge: Judge) -> Threshold | None:
         if rate in others:
             others = others[others[rate] >= floor]
     if in_use.empty or others.empty or judge.standing is Standing.MISFIT:
+        return None
+    if len(view.versions_of(judge)) > 1:  # Each version's scores have a scale of their own.
         return None
     best = others.iloc[[_skill(others).value.round(12).argmax()]]
     if not is_above(_skill(best), _skill(in_use), _TRIES, view.settings.confidence)[0]:

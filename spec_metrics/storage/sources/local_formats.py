@@ -63,7 +63,7 @@ def _unguarded(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
 
 
 def guarded_columns(role: str, settings: Settings) -> list[str]:
-    names = [*settings.id, settings.model or "model", settings.failure_type or "failure_type"]
+    names = [*settings.id, *settings.name_columns[:2]]
     return before_renaming(settings.audit_query, names) if role == "audit" else []
 
 

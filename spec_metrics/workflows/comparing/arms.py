@@ -25,10 +25,12 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.tables.counts import REFERENCE_SET
+from spec_metrics.tables.tally import HEAVIEST
 from spec_metrics.workflows.comparing.refusals import chosen
 from spec_metrics.workflows.results.comparison import Comparison
 from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.count import Counted, count
+from spec_metrics.workflows.steps.drawn import with_its_queue
 from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
 
 log = logging.getLogger(__name__)
@@ -47,12 +49,17 @@ def compare_arms(
     if n_without := arms.n_without_arm:
         warnings.append(f"Left out: {counted(n_without, 'row')} with no value in {shown(goal.by)}.")
 
-    if goal.paired_on and inputs.settings.cluster:
+    if goal.shared_correction and (key := inputs.settings.version_key):
+        _refuse_several_versions(rows.daily, key)
+    obstacle = "`cluster`" if inputs.settings.cluster else ""
+    if HEAVIEST in rows.tally or "n_late" in rows.tally:
+        obstacle = "rows or verdicts that have changed since `sample` drew from them"
+    if goal.paired_on and obstacle:
         warnings.append(
-            "`paired_on` is not used, as no method for paired arms is known to hold with "
-            "`cluster`. All rows count, as independent arms, whose intervals are wider."
+            f"`paired_on` is not used, as no method for paired arms is known to hold with "
+            f"{obstacle}. All rows count, as independent arms, whose intervals are wider."
         )
-    if goal.paired_on and not inputs.settings.cluster:
+    if goal.paired_on and not obstacle:
         pairs, left_out = _paired(inputs, rows, names, goal)
         compared, notes = paired_arms(pairs, names, arms)
         notes += left_out
@@ -95,7 +102,7 @@ def _paired(
     complete = pairs[pairs["is_complete"]]
     if complete.empty:
         raise InputError(
-            f"{setting}, and no such item has a verdict in each of {listed(names)}. "
+            f"{setting}, and no such item has a row in each of {listed(names)}. "
             "Name columns that are equal in all arms, or leave it out."
         )
     if complete["has_other_strata"].any():
@@ -106,7 +113,7 @@ def _paired(
         )
     # Each row lies in a pair with every other arm.
     n_lone = pairs["n_rows"][~pairs["is_complete"]].sum() // (len(names) - 1)
-    note = f"Left out: {counted(n_lone, 'verdict')} on items that not every arm has a verdict on."
+    note = f"Left out: {counted(n_lone, 'verdict')} on items that not every arm has answered."
     return complete, [note] if n_lone else []
 
 
@@ -121,16 +128,18 @@ def open_arms(
     update: dict[str, Any] = {
         "strata": (*others(job.breakdown), by),
         "stratified_by": others(job.stratified_by),
-        "model": None if folded(job.model_column or "") == folded(by) else job.model_column,
     }
-    inputs = open_inputs(spark, job.model_copy(update=update), **frames)
+    model, version = (
+        None if folded(n or "") == folded(by) else n for n in (job.model_column, job.version)
+    )
+    inputs = open_inputs(spark, job.with_model(model, version).model_copy(update=update), **frames)
     source, audit, settings = inputs.source_reader, inputs.audit_reader, inputs.settings
     for setting, name in (("by", by), *(("paired_on", name) for name in goal.paired_on)):
         source.schema.find(setting, name)
 
     update = {}
     if job.strata is None and source.schema.has("stratum"):
-        update["strata"] = (*others(("stratum",)), by)
+        update["strata"] = (*settings.breakdown[:-1], *others(("stratum",)), by)
     is_named = audit is None or audit.schema.has(by)
     if inputs.audit and not is_named and settings.audit_kind == "reference":
         _refuse_one_reference(settings, by, goal)
@@ -140,6 +149,11 @@ def open_arms(
         update["id"] = (*others(settings.id), by)
     carried = {f"{SHOWN}{place}": name for place, name in enumerate(goal.paired_on)}
     inputs = replace(inputs, settings=settings.model_copy(update=update), show={"source": carried})
+    inputs = with_its_queue(inputs, job.id)
+    queue, ids = inputs.queue, id_keys(inputs.settings.id)
+    is_model = folded(by) == folded(job.model_column or "model")
+    if queue is not None and is_model and ids[-1] not in queue and queue["model"].notna().all():
+        inputs = replace(inputs, queue=queue.assign(**{ids[-1]: queue["model"]}))
     return with_clusters(inputs, arm=by)
 
 
@@ -152,6 +166,16 @@ def count_arms(inputs: Inputs, window: Window) -> Counted:
     if counted.n_duplicated:
         _refuse_ids_across_arms(inputs, window)
     return counted
+
+
+def _refuse_several_versions(daily: pd.DataFrame, key: str) -> None:
+    of_traffic = daily[daily["n_rows"] > 0]
+    if (of_traffic.groupby("model", dropna=False)[key].nunique(dropna=False) > 1).any():
+        raise InputError(
+            "`shared_correction` is set, but the judge has the versions "
+            f"{listed(sorted(set(of_traffic[key]), key=str))}, which cannot share one correction. "
+            "Pick one with `where`."
+        )
 
 
 def _refuse_one_reference(settings: Settings, by: str, goal: CompareGoal) -> None:

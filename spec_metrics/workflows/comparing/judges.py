@@ -1,23 +1,22 @@
 """Judges on the items that they share."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 from pyspark.sql import SparkSession
 
 from spec_metrics.analysis.estimation.metrics import pooled
-from spec_metrics.analysis.paired.differences import (
-    build_differences,
-    has_conflict,
-    judged_by_both,
-    pair_cautions,
-)
+from spec_metrics.analysis.paired.differences import build_differences, pair_cautions
+from spec_metrics.analysis.paired.items import WHOSE_FLAGS, has_conflict, judged_by_both
 from spec_metrics.analysis.paired.verdicts import ranking
 from spec_metrics.counting.checks.guesses import exceeds_slips
 from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.versions import has_value, names_of_judges
 from spec_metrics.counting.scans.pairs import collect_pairs, disagreeing, paired_items
-from spec_metrics.errors import InputError, counted, listed, shown
+from spec_metrics.errors import InputError, SettingsError, counted, listed, shown
+from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
@@ -28,7 +27,8 @@ from spec_metrics.workflows.comparing.refusals import chosen
 from spec_metrics.workflows.results.comparison import MOST_DISAGREEMENTS, Comparison
 from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.count import Counted, count
-from spec_metrics.workflows.steps.inputs import open_inputs
+from spec_metrics.workflows.steps.drawn import with_its_queue
+from spec_metrics.workflows.steps.inputs import Inputs, open_inputs
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +36,15 @@ log = logging.getLogger(__name__)
 def compare_judges(
     spark: SparkSession, job: Settings, frames: dict[str, Any], window: Window, goal: CompareGoal
 ) -> Comparison:
-    inputs = with_clusters(open_inputs(spark, job, **frames))
+    inputs = with_its_queue(open_inputs(spark, job, **frames))
+    if judges := _judges_of_versions(inputs, goal):
+        inputs = _with_versions_as_models(inputs, judges, job, frames)
+    _refuse_unknown_draws(inputs)
+    inputs = with_clusters(inputs)
     settings, rows = inputs.settings, count(inputs, window)
     models = sorted(rows.daily["model"].dropna().unique())
-    names = chosen(goal, models, lambda name: rows.spellings.of("model", name), "models")
+    what = "versions" if judges else "models"
+    names = chosen(goal, models, lambda name: rows.spellings.of("model", name), what)
     _refuse_unpairable(rows, settings)
     metrics, mismatches = pooled(rows.tally, settings.method, rows.window.span)
 
@@ -54,13 +59,16 @@ def compare_judges(
             columns = item_names(DISAGREEMENTS, settings.id, settings.breakdown)
             differing = disagreeing(items, settings, columns)
             listing = differing.limit(MOST_DISAGREEMENTS + 1).toPandas()
+    differences = build_differences(pairs, metrics, names, settings, goal.margin, rows.tally)
+    has_misfit = "design_mismatch" in set(metrics["rates_status"])
+    if goal.names and has_misfit and "design_mismatch" not in set(differences["status"]):
+        mismatches = []  # They are of a model's own figures, which two models' pairs do not use.
     warnings = [*mismatches, *rows.warnings, *pair_cautions(pairs)]
     if len(listing) > MOST_DISAGREEMENTS:
         warnings.append(
             f"`disagreements` holds the first {counted(MOST_DISAGREEMENTS, 'item')}, labelled ones "
             "first. In Python, `all_disagreements` has them all, as a Spark DataFrame."
         )
-    differences = build_differences(pairs, metrics, names, settings, goal.margin)
     first, second = names if goal.names else (None, None)
     return Comparison(
         first=first,
@@ -73,6 +81,48 @@ def compare_judges(
         ranking=ranking(differences, metrics, names, settings),
         margin=goal.margin,
     )
+
+
+def _judges_of_versions(inputs: Inputs, goal: CompareGoal) -> list[str]:
+    """The judges that have the versions which are to be compared. Empty if models are."""
+    source = inputs.source_reader
+    if not inputs.settings.version:
+        return []
+    with spark_errors(f"read {inputs.source.location}"):
+        judges = names_of_judges(source, goal.names)
+        if goal.names:
+            is_model = any(has_value(source, "model", name) for name in goal.names)
+            return [] if is_model or goal.names[0] in inputs.settings.prediction.columns else judges
+    return [] if judges[1:] else judges
+
+
+def _with_versions_as_models(
+    inputs: Inputs, judges: list[str], job: Settings, frames: dict[str, Any]
+) -> Inputs:
+    settings, queue = inputs.settings, inputs.queue
+    if judges[1:] or settings.driver not in (None, *judges):
+        raise SettingsError(
+            f"Versions are compared within one judge, on its own flags, but the job has "
+            f"{listed(dict.fromkeys(filter(None, [*judges, settings.driver])))}. Pick one with "
+            "`where`, and set `flagged_by` to a version, or leave it out."
+        )
+    update: dict[str, Any] = {"flagged_by": settings.drawing_rule or settings.leading_version}
+    update |= {"stratified_by": tuple(n for n in job.stratified_by if n != settings.version)}
+    if job.strata:
+        update["strata"] = tuple(name for name in job.strata if name != settings.version)
+    as_models = job.with_model(settings.version, None).model_copy(update=update)
+    if queue is not None and queue["model"].nunique() > 1:
+        queue = queue[queue["model"].fillna("").map(name_key) == name_key(judges[0])]
+        queue = queue.reset_index(drop=True) if len(queue) else None
+    return replace(open_inputs(inputs.source.frame.sparkSession, as_models, **frames), queue=queue)
+
+
+def _refuse_unknown_draws(inputs: Inputs) -> None:
+    """Draws for several models gave each item several chances."""
+    settings, queue = inputs.settings, inputs.queue
+    is_known = settings.flagged_by or (queue is not None and queue["model"].nunique() <= 1)
+    if settings.audit_design.has_quota_by_verdict and not is_known:
+        raise SettingsError(WHOSE_FLAGS)
 
 
 def _refuse_other_answers(pairs: pd.DataFrame, names: list[str], settings: Settings) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from spec_metrics.analysis.paired.items import WHOSE_FLAGS
 from spec_metrics.errors import InputError, SettingsError, listed, shown, suggestion
 from spec_metrics.settings.fields import folded, name_key
 from spec_metrics.settings.goals import CompareGoal
@@ -25,12 +26,8 @@ def refuse_incomparable(job: Settings, goal: CompareGoal) -> None:
             "`id` is missing, and the models' verdicts cannot be paired without it. Set it to the "
             "columns that name an item. To compare versions of a system, give their column as `by`."
         )
-    if job.audit_design.has_quota_by_verdict and not job.driver:
-        raise SettingsError(
-            f"`flagged_by` is missing, but `design` is {job.design!r}. Set it to the model whose "
-            "flags decided what was labelled. To compare versions of a system, give their column "
-            "as `by`."
-        )
+    if job.audit_design.has_quota_by_verdict and not (job.flagged_by or job.output):
+        raise SettingsError(WHOSE_FLAGS)
 
 
 def _refuse_for_arms(job: Settings, goal: CompareGoal, by: str) -> None:
@@ -56,10 +53,10 @@ def _refuse_for_arms(job: Settings, goal: CompareGoal, by: str) -> None:
             "`paired_on` and `shared_correction` go together only under `by_class`, and `design` "
             f"is {job.design!r}: labels on the same items cannot be pooled. Leave out one of them."
         )
-    if job.driver and goal.paired_on:
+    if job.flagged_by and goal.paired_on:
         raise SettingsError(
-            f"`paired_on` does not work with `flagged_by`, {shown(job.driver)}. Leave out "
-            "`paired_on`, or pick that model with `where` and remove `flagged_by`."
+            f"`paired_on` does not work with `flagged_by`, {shown(job.flags_drawn_on)}. Leave out "
+            "`paired_on`, or pick the rows that were drawn on with `where` and remove `flagged_by`."
         )
 
 

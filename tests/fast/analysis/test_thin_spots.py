@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.coverage.cells import tally_of_counts
-from spec_metrics.analysis.estimation.thin_spots import borrowed_chance_cautions, thin_spot_cautions
+from spec_metrics.analysis.estimation.thin_spots import thin_spot_cautions
 from spec_metrics.settings.loading import load_settings
 from tests.support.cells import metrics_of
 
