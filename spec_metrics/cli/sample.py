@@ -20,6 +20,7 @@ from spec_metrics.cli.layout import (
 from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import SettingsError, counted, listed
 from spec_metrics.formatting import Row, printable
+from spec_metrics.storage.labelling_file import is_tasks
 from spec_metrics.tables.audit_queue import CELLS
 from spec_metrics.workflows.results.sample import Sample
 
@@ -36,7 +37,10 @@ def sample(
     reissue: Annotated[
         bool, typer.Option("--reissue", help="Also draw rows that are still out for labelling.")
     ] = False,
-    file: Annotated[Path | None, typer.Option(help="A new CSV file for the labellers.")] = None,
+    file: Annotated[
+        Path | None,
+        typer.Option(help="A new file for the labellers: .csv, or .json for Label Studio."),
+    ] = None,
     show: Annotated[
         list[str] | None, typer.Option(help="A column that labellers need to read. Repeatable.")
     ] = None,
@@ -52,7 +56,7 @@ def sample(
     output: options.OutputOption = None,
     format_: options.FormatOption = Format.TABLE,
 ) -> None:
-    """Draw the next rows to label, into audit_queue and a CSV file for the labellers."""
+    """Draw the next rows to label, into audit_queue and a file for the labellers."""
     with options.job(config, source=source, audit=audit, output=output) as settings:
         if format_ is Format.TABLE and not (file or settings.output):
             raise SettingsError("The draw would go nowhere. Give `--file`, or set `output`.")
@@ -105,6 +109,9 @@ def print_sample(result: Sample) -> None:
         notes += [("File", str(result.file))]
         fill = f"fill in {listed(settings.label.names)} from the top, as far as time allows"
         use = f"run with --audit {result.file}"
+        if is_tasks(result.file):
+            fill = "import it into Label Studio, label in order, and export as JSON"
+            use = "run with the export as --audit, read as `spec-metrics init EXPORT` shows"
         if settings.audit_query:
             use = f"run, with the labels in {settings.audit or settings.source}"
         elif settings.audit:

@@ -4,19 +4,19 @@
 # The judge's verdicts
 source: verdicts.csv  # with item_id and verdict
 prediction: {column: verdict, positive: [fail], negative: [pass]}
-id: [item_id]  # from your tasks' data: Label Studio's own `id` numbers the tasks
+id: [item_id]  # as in the tasks' data, where `sample --file tasks.json` puts it
 
 # People's labels
 audit: export.json
 audit_query: |
-  SELECT data.*, get(r.value.choices, 0) AS human_choice,
+  SELECT data.*, if(a.was_cancelled, 'Skipped', get(r.value.choices, 0)) AS human_choice,
     string(a.completed_by) AS reviewer, a.updated_at AS labelled_at
   FROM (SELECT * FROM input
-    LATERAL VIEW explode(annotations) AS a LATERAL VIEW explode(a.result) AS r)
+    LATERAL VIEW explode(annotations) AS a LATERAL VIEW explode_outer(a.result) AS r)
   WHERE r.from_name = 'quality'  -- your question's name
-    AND NOT a.was_cancelled  -- a skipped task can carry a choice
+    OR a.was_cancelled  -- a skip counts only where nobody gave a label
 audit_kind: labels
-label: {column: human_choice, positive: [Fail], negative: [Pass]}
+label: {column: human_choice, positive: [Fail], negative: [Pass], skipped: [Skipped]}
 annotator: {column: reviewer, latest: labelled_at}
 on_duplicate: majority  # of several reviewers
 

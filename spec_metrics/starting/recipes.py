@@ -15,7 +15,7 @@ import yaml
 
 from spec_metrics.errors import counted, listed
 from spec_metrics.settings.outcome import NUMBER, Outcome
-from spec_metrics.starting.lines import comment, reading, replaced
+from spec_metrics.starting.lines import comment, reading, replaced, sequence
 from spec_metrics.starting.table import Table
 
 _HEADINGS = ("# The judge's verdicts", "# People's labels", "# The measurement")
@@ -66,20 +66,23 @@ class Recipe(Draft):
         if outcome.column not in rows or rows[outcome.column].isna().all():
             return False
         words, values = outcome.vocabulary, rows[outcome.column].dropna().str.lower()
+        values = values[~values.isin(outcome.skip_words)]
         stray = values[~values.isin(words.positive | words.negative)]
         has_scores = any(re.fullmatch(NUMBER, value) for value in stray)
-        return not has_scores and len(stray) <= _MOST_STRAY * len(values)
+        return not (values.empty or has_scores) and len(stray) <= _MOST_STRAY * len(values)
 
     def with_reading(self, lines: list[str], key: str, table: Table) -> list[str]:
         if self.reads(key, table):
             return lines
         outcome = self.settings()[key]
         name, known = outcome["column"], listed([*outcome["positive"], *outcome["negative"]])
+        skips = [f"skipped: {sequence(outcome['skipped'])}"] if "skipped" in outcome else []
         if column := table.find(name):
             new = comment(f"The values here are not just {known}.") + reading(key, [column], table)
+            new += [f"  {line}" for line in skips]
         elif name in table.names:
-            left_open = f"{{column: {name}, positive: [], negative: []}}"
-            new = [f"{key}: {left_open}  # no row has a value yet"]
+            left_open = ", ".join([f"column: {name}, positive: [], negative: []", *skips])
+            new = [f"{key}: {{{left_open}}}  # no row has a value yet"]
         else:
             new = reading(key, [], table)
         return replaced(lines, key, new)

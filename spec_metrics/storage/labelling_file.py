@@ -1,5 +1,6 @@
-"""The CSV file that goes to the labellers."""
+"""The file that goes to the labellers: a CSV sheet, or tasks for Label Studio."""
 
+import json
 import re
 import uuid
 from collections.abc import Collection, Iterator
@@ -19,9 +20,24 @@ _FRAGILE = re.compile(
 
 def labelling_path(file: str) -> Path:
     path = Path(file).expanduser()
-    if path.suffix.lower() != ".csv" or "://" in file:
-        raise SettingsError(f"`file` is {file!r}. Name a file on this machine that ends in '.csv'.")
+    if path.suffix.lower() not in (".csv", ".json") or "://" in file:
+        raise SettingsError(
+            f"`file` is {file!r}. Name a file on this machine that ends in '.csv', or in '.json' "
+            "for Label Studio's tasks."
+        )
     return path
+
+
+def is_tasks(file: Path) -> bool:
+    return file.suffix.lower() == ".json"
+
+
+def labelling_tasks(sheet: pd.DataFrame, shown: Collection[str]) -> bytes:
+    """Without the columns to fill in, whose names the export's `audit_query` gives to its own."""
+    data = sheet[[name for name in sheet if name in shown or sheet[name].notna().any()]]
+    # Label Studio refuses the whole file if a field that it shows is null in one task.
+    rows = data.fillna("").to_dict("records")
+    return json.dumps([{"data": row} for row in rows], ensure_ascii=False, indent=1).encode()
 
 
 def labelling_csv(sheet: pd.DataFrame, keys: Collection[str]) -> bytes:

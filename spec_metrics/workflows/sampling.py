@@ -125,7 +125,7 @@ def draw_sample(
         settings=settings.model_copy(update={"audit": asked.audit}),
     )
     if len(drawn):
-        _write(spark, result, list(keys))
+        _write(spark, result, list(keys), list(context))
     return result
 
 
@@ -258,9 +258,12 @@ def _left_out(traffic: Counted, n_without_id: int) -> list[str]:
     return [f"Left out: {counted(n, 'row')} with no {what}." for what, n in counts.items() if n]
 
 
-def _write(spark: SparkSession, result: Sample, keys: list[str]) -> None:
+def _write(spark: SparkSession, result: Sample, keys: list[str], shown: list[str]) -> None:
     settings, file = result.settings, result.file
-    content = labelling_file.labelling_csv(result.sheet, keys) if file else b""
+    if file and labelling_file.is_tasks(file):
+        content = labelling_file.labelling_tasks(result.sheet, shown)
+    else:
+        content = labelling_file.labelling_csv(result.sheet, keys) if file else b""
     with labelling_file.written(file, content) if file else nullcontext():
         if settings.output:
             log.info("Writing audit_queue")

@@ -6,6 +6,8 @@ from typing import TypeVar
 from pyspark.sql import DataFrame
 
 from spec_metrics.errors import InputError, listed
+from spec_metrics.settings.duplicates import ANNOTATION_ID
+from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
 from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
 from spec_metrics.storage.sources.input import Input
@@ -39,7 +41,10 @@ def read_files(
         )
 
     if format_ in ("parquet", "json"):
-        return Input((read_json if format_ == "json" else read_parquet)(files), path)
+        frame = (read_json if format_ == "json" else read_parquet)(files)
+        if format_ == "json" and setting == "audit" and not settings.audit_query:
+            _refuse_task_numbers(frame, path, settings)
+        return Input(frame, path)
     if (small := read_sheets(files, settings)) is not None:
         return Input(small, path, is_text=True)
     if format_ == "xlsx":
@@ -48,3 +53,13 @@ def read_files(
             "limit for Excel files. Save it as CSV or Parquet."
         )
     return Input(tidied(csv_cells(files, settings), files, settings), path, is_text=True)
+
+
+def _refuse_task_numbers(frame: DataFrame, path: str, settings: Settings) -> None:
+    """Ids that are small numbers would match them, and take other items' labels."""
+    if "id" in map(folded, settings.id) and {"id", ANNOTATION_ID, "lead_time"} <= {*frame.columns}:
+        raise InputError(
+            f"`id` names 'id', but `audit`, {path!r}, is Label Studio's JSON-MIN export, which has "
+            "the task's number there. Export as JSON. If the source's ids are those numbers, set "
+            "`audit_query: SELECT * FROM input`."
+        )
