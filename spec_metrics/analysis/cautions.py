@@ -65,9 +65,9 @@ def _no_verdicts(daily: pd.DataFrame, settings: Settings) -> str | None:
 
 def _skipped_rows(daily: pd.DataFrame, settings: Settings) -> str | None:
     """Every model and type has a copy of a row that was drawn for them all."""
-    by_series = daily.groupby(["model", "failure_type"], dropna=False)["n_skipped"].sum()
-    if not by_series.any():
+    if "n_skipped" not in daily or not daily["n_skipped"].any():
         return None
+    by_series = daily.groupby(["model", "failure_type"], dropna=False)["n_skipped"].sum()
     if settings.unit_keys:
         by_series = pd.Series(by_series.groupby(level=settings.unit_keys, dropna=False).max().sum())
     n_rows = counted(int(by_series.max()), "row")

@@ -74,6 +74,8 @@ class Sampled(Tally):
     @cached_property
     def quota(self) -> Codes:
         """The verdict that each entry's labels were drawn on."""
+        if not self.driver:
+            return self.verdict
         return np.where(self.follows, self.scale.read(self["drawn_on"]), self.verdict)
 
     @cached_property

@@ -20,12 +20,13 @@ class Unseen(NamedTuple):
     """Of some heavy labels: their `weight` in each part, and how many were `seen`.
 
     `seen` is by verdict, label and part. `room` is by verdict and part: the rows that no label
-    stands for.
+    stands for. `stretch` turns the tally's weights into rows.
     """
 
     weight: Floats
     seen: Floats
     room: Floats
+    stretch: Floats = np.array(1.0)
 
 
 def room_in(tally: Sampled, parts: Grouping) -> Floats:
@@ -41,7 +42,7 @@ def unseen_rows(
     lacking = np.max([np.sqrt(np.maximum(1 - way.seen, 0)) * way.weight for way in ways], axis=0)
     room = np.max([np.where(way.weight > 0, way.room, -np.inf) for way in ways], axis=0)[:, None]
 
-    labels, rows = tally.weights_in(parts), tally.rows_in(parts)[:, None]
+    labels, rows = tally.weights_in(parts).scaled(ways[0].stretch), tally.rows_in(parts)[:, None]
     total, squares = (x.sum(axis=1, keepdims=True) for x in (labels.total, labels.squares))
     # The usual limits already allow for missing rows of the usual weight.
     usual = np.fmax(ratio(squares, total), 1)

@@ -1,19 +1,23 @@
 """`weighted`: each label says itself how many rows it stands for."""
 
 import numpy as np
+import pandas as pd
 
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.designs.traffic_sample import TrafficSample
-from spec_metrics.designs.unseen import Unseen, room_in
+from spec_metrics.designs.unseen import Unseen
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Mask, ratio
-from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tally.clusters import labelled_clusters
 from spec_metrics.tally.joint import Joint
+from spec_metrics.tally.scale import NEGATIVE, POSITIVE
 
 _MUCH_HEAVIER = 2
 _ROUNDING = 1e-6
-# A verdict's rows exceed its weights by this many standard errors in one audit in a hundred.
-_TELLING_SHORTFALL = 2.33
+# Fewer flagged labels may all have one weight by chance.
+_TELLING_LABELS = 30
+# By chance, a verdict's rows hardly ever exceed its weights by so many standard errors.
+_TELLING_SHORTFALL = 3.5
 
 
 class Weighted(TrafficSample):
@@ -31,28 +35,56 @@ class Weighted(TrafficSample):
         return days.assign(spread=spread * days.is_audit)
 
     def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
-        """Weights that other flags have set are light and heavy within one verdict.
-
-        That shows among the passed labels, or as flagged rows that no label stands for. Then the
-        heavy labels may have missed a kind of flagged row.
-        """
-        if CLUSTER_KEY in tally or "spread" not in tally:
+        """Where other flags set the chances, the heavy labels may all miss this judge's flags."""
+        if "spread" not in tally:
             return []
-        labels, room = tally.weights_in(parts), room_in(tally, parts)
-        squares, spread = labels.squares.sum(axis=1), tally.table(tally["spread"], parts)
-        typical = np.nan_to_num(ratio(squares, labels.total.sum(axis=1)))
-        heavy = typical[: tally.scale.none].max(axis=0)
-        is_mixed = spread.sum(axis=1) > _ROUNDING * squares
-        is_short = room > _TELLING_SHORTFALL * np.sqrt(squares)
-        is_borrowed = (is_mixed | is_short)[: tally.scale.none].any(axis=0)
-        n = tally.table(tally.all_labels, parts)
+        labels, rows = tally.weights_in(parts), tally.rows_in(parts)
+        classes = slice(tally.scale.none)
+        # Only the weights' proportions count.
+        total = labels.total.sum(axis=1)
+        stretch = np.nan_to_num(ratio(rows[classes].sum(axis=0), total[classes].sum(axis=0)))
+        total, squares = total * stretch, labels.squares.sum(axis=1) * stretch**2
+        share, room = ratio(rows, rows[classes].sum(axis=0)), rows - total
+        of_others = np.nan_to_num(share**2 * (squares[classes].sum(axis=0) - squares)).clip(0)
+        noise = np.sqrt((1 - share) ** 2 * squares * ratio(rows, total) + of_others)
+        is_borrowed = (room > _TELLING_SHORTFALL * noise)[classes].any(axis=0)
+        is_borrowed |= _is_led(tally, parts) & (np.abs(room) > _ROUNDING * rows)[POSITIVE]
+        if clusters := labelled_clusters(tally, parts):
+            # A cluster's passed rows share the chance of its flagged ones.
+            is_borrowed &= clusters.typical_size(tally.labels) <= 1
+
+        heavy = np.nan_to_num(ratio(squares, total))[classes].max(axis=0) * is_borrowed
         # Only a heavy label takes a kind's weights far from their own mean.
-        seen = ratio(labels.squares - np.nan_to_num(ratio(labels.total**2, n)), heavy**2)
-        seen = np.nan_to_num(seen) * _MUCH_HEAVIER
-        return [Unseen(heavy * is_borrowed, seen, room)]
+        n = tally.table(tally.all_labels, parts)
+        spread = labels.squares - np.nan_to_num(ratio(labels.total**2, n))
+        seen = np.nan_to_num(ratio(spread * stretch**2, heavy**2)) * _MUCH_HEAVIER
+        return [Unseen(heavy, seen, room + np.sqrt(of_others), stretch)]
 
     def weigh(self, periods: Sampled) -> Sampled:
         return periods
 
     def is_as_audit(self, joint: Joint) -> Mask:
         return joint.judged == 0
+
+
+def _is_led(tally: Sampled, parts: Grouping) -> Mask:
+    """Whether each part's labels seem to have been drawn on the flags of another model.
+
+    Among models that share their labels, that one has a single weight for each verdict. A model
+    that stands alone shows it by flagged labels of one weight, beside passed ones of several.
+    """
+    spread, squares, n = (
+        tally.table(values, parts).sum(axis=1)
+        for values in (tally["spread"], tally["weight_squared"], tally.all_labels)
+    )
+    is_mixed = spread > _ROUNDING * squares
+    # The same labels have the same weights, whatever the verdicts.
+    digest = pd.factorize(squares.sum(axis=0).astype(np.float32))[0]
+    sharing = tally.across_models(()).of(parts).split(digest)
+    may_lead = ~is_mixed[NEGATIVE] & ~is_mixed[POSITIVE]
+    flagged = np.where(may_lead, tally.rows_in(parts)[POSITIVE], np.inf)
+    fewest = pd.Series(flagged).groupby(sharing.ids).transform("min").to_numpy()
+    models = sharing.split(tally.keys["model"][parts.members])
+    is_alone = sharing.sum_beside(np.ones(len(digest))) == models.sum_beside(np.ones(len(digest)))
+    is_telling = is_mixed[NEGATIVE] & ~is_mixed[POSITIVE] & (n[POSITIVE] >= _TELLING_LABELS)
+    return np.where(is_alone, is_telling, flagged > fewest)

@@ -95,7 +95,7 @@ HALF = {"tp": 20, "fn": 5, "fp": 28, "tn": 447}
     [
         ({}, {"at_most": 0.08}, "inconclusive", "cannot pass: nobody has looked"),
         ({}, {"at_least": 0.01}, "inconclusive", "cannot pass: nobody has looked"),
-        ({"n_tied": 3}, {"at_most": 0.02}, "fail", "no label so far can be used"),
+        ({"n_skipped": 3}, {"at_most": 0.02}, "fail", "no label so far can be used"),
         (FEW, {"at_most": 0.08}, "inconclusive", "by the period's own labels"),
         (HALF, {"at_most": 0.08}, "pass", "by the period's own labels"),
         (HALF, {"at_most": 0.02}, "fail", "by the period's own labels"),

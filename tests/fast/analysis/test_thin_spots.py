@@ -1,9 +1,7 @@
 import datetime as dt
 
-import pandas as pd
 import pytest
 
-from benchmarks.coverage.cells import tally_of_counts
 from spec_metrics.analysis.estimation.thin_spots import thin_spot_cautions
 from spec_metrics.settings.loading import load_settings
 from tests.support.cells import metrics_of
@@ -35,19 +33,3 @@ def test_pooled_days_without_a_missed_failure(failures, is_warned):
     counts = [audit | {"day": dt.date(2026, 3, day)} for day in (2, 3)]
     found = cautions(counts, design="by_flag", date="day", periods=["day", "week"])
     assert [text[:14] for text in found] == ["In 1 of 3 rows"] * is_warned
-
-
-@pytest.mark.parametrize(
-    ("flagged", "passed", "is_warned"),
-    [([2, 2], [2, 50, 50], True), ([2, 2], [50, 50], False), ([2, 9], [2, 50, 50], False)],
-    ids=["another's flags", "its own flags", "its own score"],
-)
-def test_weights_that_another_models_flags_set(flagged, passed, is_warned):
-    cell = {"day": None, "model": "judge", "failure_type": "error"}
-    for name, weights in {"tp": flagged, "fp": flagged, "fn": passed, "tn": passed}.items():
-        cell |= {name: len(weights), f"{name}_weight": sum(weights)}
-        cell[f"{name}_weight_squared"] = sum(weight**2 for weight in weights)
-    found = borrowed_chance_cautions(
-        tally_of_counts(pd.DataFrame([cell]), load_settings({"design": "weighted"}))
-    )
-    assert ["`flagged_by`" in text for text in found] == [True] * is_warned

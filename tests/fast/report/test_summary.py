@@ -33,9 +33,16 @@ def test_rare_failures_keep_their_digits():
     assert page.text("*[@data-rate='specificity']").startswith("99.9998%")
 
 
-def test_failures_are_counted_among_the_rows_with_a_verdict():
+def test_failures_are_counted_among_all_the_rows():
     page = card([cell(n_rows=14_000, n_no_verdict=4_000)])
-    assert "About 500 of 10,000" in page.text("article")
+    # 5% of the judged rows fail, and from none to all of the 4,000 others.
+    assert "About 700 of 14,000, in a range of 390 to 4,700" in page.text("article")
+
+
+def test_a_judge_that_saw_part_of_the_traffic_gives_no_headline():
+    page = card([cell(model="first"), cell(300, 10, 10, 300, times=2, model="second")])
+    assert page.answer("judge") == ["second"]
+    assert page.answer("prevalence") == ["5.0%"]
 
 
 def test_a_lucky_judge_with_few_labels_is_not_the_best():

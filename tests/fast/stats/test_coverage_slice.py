@@ -175,8 +175,7 @@ def test_the_default_holds_where_under_one_error_is_expected():
     assert coverage(world, plan).min() > 0.93 > 0.9 > coverage(world, plan, interval="wilson").min()
 
 
-def test_where_limits_fall_short_the_user_is_warned():
+def test_weights_that_another_judges_flags_set():
     world, plan = following(synthetic(0.05, "near-perfect", 5), "strong"), Plan("weighted", 1000)
     results = pd.DataFrame(trial(world, plan, 1000, np.random.default_rng(3), MAIN_RATES))
-    assert results["coverage"].min() < 0.9
-    assert results["unless_marked"].min() > 0.93
+    assert results["coverage"].min() > 0.93

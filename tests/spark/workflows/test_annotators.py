@@ -97,17 +97,14 @@ def noisy_votes(n_items=400):
     ],
     ids=lambda settings: settings["design"],
 )
-def test_ties_that_matter_are_warned_of_with_both_figures(evaluate, settings):
+def test_a_tie_is_half_a_failure_unless_the_job_says_otherwise(evaluate, settings):
     verdicts, votes = noisy_votes()
     long = verdicts.melt("item", var_name="model", value_name="prediction")
     result = evaluate(long, votes, annotator="who", **MAJORITY, **settings)
     of_item = votes.groupby("item")["label"]
-    (warning,) = (text for text in result.warnings if "on_tie" in text)
-    for judge in ("new", "old"):
-        assert (
-            f"{judge} / label has {(of_item.nunique() > 1).sum()} ties, and its prevalence is "
-            f"{of_item.all().mean():.1%} with `on_tie: negative` and {of_item.any().mean():.1%}"
-        ) in warning
+    expected = of_item.all() if "on_tie" in settings else of_item.mean()
+    assert list(result.totals["corrected_prevalence"]) == pytest.approx([expected.mean()] * 2)
+    assert list(result.totals["n_tied"]) == [(of_item.nunique() > 1).sum()] * 2
     # The two judges share their items' votes.
     everyone = result.agreement.iloc[0]
     assert everyone["n_items"] == 400

@@ -130,7 +130,7 @@ def test_pairs_with_tags_days_and_quotas(spark, answers):
     ("change", "said"),
     [
         (lambda rows: rows.assign(prompt=rows["prompt"] // 2), "several rows for one such item"),
-        (lambda rows: rows.assign(prompt=rows.index), "no such item has a verdict in each"),
+        (lambda rows: rows.assign(prompt=rows.index), "no such item has a row in each"),
         (lambda rows: rows.assign(language=rows["version"]), "different strata"),
         (lambda rows: rows.drop(columns="prompt"), "`paired_on` is 'prompt', but the source"),
     ],

@@ -69,8 +69,9 @@ def test_a_seed_repeats_on_any_partitioning_and_the_draw_is_fair(spark):
     frame = spark.createDataFrame(rows)
     repeated = spark.createDataFrame(pd.concat([rows, rows[:5000]]).astype({"item": str}))
     one = sm.sample(frame.coalesce(1), 800, **BY_FLAG)
+    again = sm.sample(repeated.repartition(7), 800, **BY_FLAG)
     pd.testing.assert_frame_equal(
-        one.queue, sm.sample(repeated.repartition(7), 800, **BY_FLAG).queue
+        *(own.queue.drop(columns="traffic_at_draw") for own in (one, again))
     )
     other = sm.sample(frame, 800, seed=1, **BY_FLAG)
     assert len(set(one.queue["item"]) & set(other.queue["item"])) < 100
