@@ -17,6 +17,7 @@ from benchmarks.coverage import alarms, arms, changes, clusters, drift, labels, 
 from benchmarks.coverage.chart import draw_chart
 from benchmarks.coverage.clustered_scores import clustered_scores
 from benchmarks.coverage.comparisons import comparisons
+from benchmarks.coverage.draws import moving_audits
 from benchmarks.coverage.grids import is_toy
 from benchmarks.coverage.real import real_audits
 from benchmarks.coverage.report import told_changes, told_thresholds
@@ -42,6 +43,8 @@ STUDIES = {
     "told_changes": told_changes,
     "told_thresholds": told_thresholds,
     "followers": studies.followers,
+    "absent_leaders": partial(studies.followers, sees_leader=False),
+    "moving_audits": moving_audits,
     "failure_tags": studies.tagged,
     "provisional": studies.provisional,
     "first_labels": labels.first_labels,

@@ -21,6 +21,8 @@ class Plan:
     rows: int = 1_000_000
     share: float = 0.5
     quotas: bool = True
+    # Whether the job has the verdicts of the model on whose flags the labels were drawn.
+    sees_leader: bool = True
 
 
 @dataclass(frozen=True)

@@ -70,14 +70,16 @@ def areas(draws: int, rng: Generator) -> Iterator[Result]:
         yield from trial(world, Plan(design, labels), draws // 4, rng, ("auc",), **about)
 
 
-def followers(draws: int, rng: Generator) -> Iterator[Result]:
-    """A model whose labels were drawn on the flags of another."""
+def followers(draws: int, rng: Generator, sees_leader: bool = True) -> Iterator[Result]:
+    """A model whose labels were drawn on the flags of another, which the job may not have."""
     sizes = [(1, 50), (1, 200), (1, 3000), (5, 1000)]
-    grid = crossed(("by_flag", "weighted"), PREVALENCES, JUDGES, ("weak", "strong"), sizes)
+    designs = ("by_flag", "weighted") if sees_leader else ("weighted",)
+    grid = crossed(designs, PREVALENCES, JUDGES, ("weak", "strong"), sizes)
     for design, prevalence, judge, leader, (strata, labels) in grid:
         world = following(synthetic(prevalence, judge, strata), leader)
         about = {"prevalence": prevalence, "judge": judge, "leader": leader}
-        yield from trial(world, Plan(design, labels), draws // 2, rng, MAIN_RATES, **about)
+        plan = Plan(design, labels, sees_leader=sees_leader)
+        yield from trial(world, plan, draws // 2, rng, MAIN_RATES, **about)
 
 
 def tagged(draws: int, rng: Generator) -> Iterator[Result]:

@@ -68,6 +68,7 @@ def summarised(study: str, results: pd.DataFrame) -> str:
         "direct_intervals": ["interval"],
         "real": ["rate", "audits"],
         "unlabelled_days": ["rise"],
+        "moving_audits": ["situation", "rate"],
         "weeks": ["rate", "audit"],
     }
     return _coverage(results, keys.get(study, ["rate", "design"]))

@@ -26,7 +26,9 @@ def estimated(audits: Audits, plan: Plan, auc: bool = False, **settings: Any) ->
     """The judge's `total` row of `metrics`, for each draw. `settings` may overrule the plan."""
     tallies = audits.tallies() if auc else None
     settings |= _SCORED if auc else {}
-    return _totals(audits.cells(), tallies, _declared(audits.world, plan) | settings)
+    cells = audits.cells()
+    cells = cells if plan.sees_leader else cells[cells["model"] == JUDGE]
+    return _totals(cells, tallies, _declared(audits.world, plan) | settings)
 
 
 def estimated_curves(audits: Audits, plan: Plan) -> pd.DataFrame:

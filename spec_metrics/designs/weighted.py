@@ -14,8 +14,6 @@ from spec_metrics.tally.scale import NEGATIVE, POSITIVE
 
 _MUCH_HEAVIER = 2
 _ROUNDING = 1e-6
-# Fewer flagged labels may all have one weight by chance.
-_TELLING_LABELS = 30
 # By chance, a verdict's rows hardly ever exceed its weights by so many standard errors.
 _TELLING_SHORTFALL = 3.5
 
@@ -32,7 +30,7 @@ class Weighted(TrafficSample):
         n, total = (cells.sum_beside(x * days.is_audit) for x in (days.labels, days["weight"]))
         mean = np.nan_to_num(ratio(total, n))
         spread = days["weight_squared"] - 2 * mean * days["weight"] + days.labels * mean**2
-        return days.assign(spread=spread * days.is_audit)
+        return days.assign(spread=spread * days.is_audit, is_led=_has_two_weights(days) * 1.0)
 
     def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
         """Where other flags set the chances, the heavy labels may all miss this judge's flags."""
@@ -67,24 +65,40 @@ class Weighted(TrafficSample):
         return joint.judged == 0
 
 
+def _has_two_weights(days: Sampled) -> Mask:
+    """Whether the cell's labels have just two weights, of which flags mostly have the lighter.
+
+    The sums by verdict fit one pair of weights, but only the true one gives whole counts.
+    """
+    cells = days.grouped_by(*days.strata.cell_keys)
+    n, total, squares = (
+        days.table(values, cells).sum(axis=1)[: days.scale.none]
+        for values in (days.all_labels, days["weight"], days["weight_squared"])
+    )
+    mean, mean_square = ratio(total, n), ratio(squares, n)
+    middle = ratio(np.diff(mean_square, axis=0), 2 * np.diff(mean, axis=0))
+    half = np.sqrt(np.maximum(middle**2 - 2 * middle * mean + mean_square, 0))
+    n_heavy = n * ratio(mean - middle + half, 2 * half)
+    is_whole = (np.abs(n_heavy - np.rint(n_heavy)) < _ROUNDING * np.sqrt(n)).all(axis=0)
+    is_mixed = ((n_heavy > 0.5) & (n_heavy < n - 0.5)).any(axis=0)
+    heavy_share = ratio(n_heavy * (middle + half), total)
+    return (is_whole & is_mixed & (heavy_share[POSITIVE] < heavy_share[NEGATIVE] / 2))[cells.ids]
+
+
 def _is_led(tally: Sampled, parts: Grouping) -> Mask:
     """Whether each part's labels seem to have been drawn on the flags of another model.
 
-    Among models that share their labels, that one has a single weight for each verdict. A model
-    that stands alone shows it by flagged labels of one weight, beside passed ones of several.
+    Among models that share their labels, that one has a single weight for each verdict.
     """
-    spread, squares, n = (
-        tally.table(values, parts).sum(axis=1)
-        for values in (tally["spread"], tally["weight_squared"], tally.all_labels)
+    spread, squares = (
+        tally.table(tally[n], parts).sum(axis=1) for n in ("spread", "weight_squared")
     )
-    is_mixed = spread > _ROUNDING * squares
     # The same labels have the same weights, whatever the verdicts.
     digest = pd.factorize(squares.sum(axis=0).astype(np.float32))[0]
     sharing = tally.across_models(()).of(parts).split(digest)
-    may_lead = ~is_mixed[NEGATIVE] & ~is_mixed[POSITIVE]
+    may_lead = (spread <= _ROUNDING * squares)[: tally.scale.none].all(axis=0)
     flagged = np.where(may_lead, tally.rows_in(parts)[POSITIVE], np.inf)
     fewest = pd.Series(flagged).groupby(sharing.ids).transform("min").to_numpy()
-    models = sharing.split(tally.keys["model"][parts.members])
-    is_alone = sharing.sum_beside(np.ones(len(digest))) == models.sum_beside(np.ones(len(digest)))
-    is_telling = is_mixed[NEGATIVE] & ~is_mixed[POSITIVE] & (n[POSITIVE] >= _TELLING_LABELS)
-    return np.where(is_alone, is_telling, flagged > fewest)
+    models, each = sharing.split(tally.keys["model"][parts.members]), np.ones(len(digest))
+    is_alone = sharing.sum_beside(each) == models.sum_beside(each)
+    return np.where(is_alone, parts.any(tally["is_led"] > 0), flagged > fewest)
