@@ -2,7 +2,7 @@
 
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table
 from spec_metrics.tables.counts import COUNTS
-from spec_metrics.tables.tally import OF_DRAWS, WEIGHTS
+from spec_metrics.tables.tally import OF_DRAWS, OF_JUDGES, WEIGHTS
 
 MOST_TALLIES = 4_000_000
 
@@ -19,7 +19,11 @@ TALLY_VALUES = (
 )
 
 SCORE_COUNTS = Table(
-    "score_counts", COUNTS.keys, (*TALLY_VALUES, FINGERPRINT, RUN_ID), MOST_TALLIES, OF_DRAWS[:1]
+    "score_counts",
+    COUNTS.keys,
+    (*TALLY_VALUES, FINGERPRINT, RUN_ID),
+    MOST_TALLIES,
+    (OF_DRAWS[0], OF_JUDGES[0]),
 )
 # Booleans add up to true if any of them is.
 SCORE_SUMS = ("n_labelled", "weight", "weight_squared", "is_binned")

@@ -23,7 +23,7 @@ from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import MOST_POINTS, ROC
 from spec_metrics.tables.strata import Level
-from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tables.tally import CLUSTER_KEY, IS_RERUN
 from spec_metrics.tally.clusters import labelled_clusters
 from spec_metrics.tally.counts import OF_OTHER_TYPE
 from spec_metrics.tally.scale import MISSING
@@ -86,6 +86,8 @@ class Curves:
             for level in strata.levels:
                 rows = batch[batch["stratum_by"] == strata.stratum_by(level)]
                 group = _row_of(scored, rows, level)
+                if IS_RERUN in scored and self.settings.version not in level:
+                    group = np.where(scored[IS_RERUN], -1, group)
                 own, group = scored.where(group >= 0), group[group >= 0]
                 for tally in clustered:
                     effect = _bunching(tally, _row_of(tally, rows, level), len(rows))

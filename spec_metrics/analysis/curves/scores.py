@@ -52,6 +52,7 @@ def daily_tallies(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
         tags = found["tags"].dropna().map(json.loads).explode().dropna()
         found = pd.concat([found, found.loc[tags.index].assign(failure_type=tags.to_numpy())])
     found = found.reindex(columns=no_tallies(settings).columns)
+    found[IS_RERUN] = found[IS_RERUN].eq(True)
     tallies = Tally.of(found, settings.breakdown, sums=SCORE_SUMS).merged()
     return tallies.frame.astype(no_tallies(settings).dtypes)
 
@@ -75,6 +76,9 @@ def split_by_score(tally: Tally, scores: pd.DataFrame) -> Tally:
         scores = pd.concat([scores, *copies]).assign(**{OF_OTHER_TYPE: False})
     of_labels = {name: x * is_kept for name, x in tally.sums.items() if name not in OF_TRAFFIC}
     rest = tally.assign(**of_labels).frame.assign(score=np.nan, is_binned=0.0, are_ranked=False)
+    is_rerun = scores.reindex(columns=[IS_RERUN])[IS_RERUN].eq(True).to_numpy()
+    if IS_RERUN not in tally:
+        scores, is_rerun = scores[~is_rerun], is_rerun[~is_rerun]
     flag = scores["is_flagged"].to_numpy(int)
     ranked = scores.assign(
         # Such a row has a place in the curves only as `no_verdict` gave it one.
@@ -85,7 +89,7 @@ def split_by_score(tally: Tally, scores: pd.DataFrame) -> Tally:
         doubt=NO_DOUBT,
         n_rows=0,
         n_late=0.0,
-        **{IS_RERUN: False, HEAVIEST: tally.of_cells(HEAVIEST, scores)},
+        **{IS_RERUN: is_rerun, HEAVIEST: tally.of_cells(HEAVIEST, scores)},
         n_labels=scores["n_labelled"].to_numpy(float),
         score=scores["score"].to_numpy(float),
         are_ranked=True,

@@ -15,14 +15,15 @@ from spec_metrics.analysis.estimation.estimates import (
 )
 from spec_metrics.analysis.estimation.unlabelled_days import (
     allowing_for_change,
-    flag_rate_differs,
+    allowing_for_late_rows,
+    could_be_biased,
+    flag_shift,
     of_labelled_days,
 )
 from spec_metrics.designs.design import Design, Method
 from spec_metrics.designs.mismatch import Mismatch, as_if_unclustered
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import listed
-from spec_metrics.stats.binomial import Proportion
 from spec_metrics.stats.clustering import at_least_one
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, ratio
@@ -144,20 +145,19 @@ def _level(
         is_type = keys["failure_type"] != ANY_TYPE
         return of_one_type(estimate(own, design, spoiled), as_drawn, is_type, design)
 
-    def flags_of(tally: Sampled) -> Proportion:
-        own = tally.of_verdicts_alone()
-        return Proportion(groups.sum(own.rows * own.is_flagged), groups.sum(own.rows))
-
     def estimated(own: _Weighed, clustering: Clustering | None) -> Estimates:
         estimates = of_days(own.whole, clustering)
         if own.labelled is own.whole:
             return estimates
-        every, fewer = map(flags_of, own)
-        if not (differs := flag_rate_differs(every, fewer, flag_effect)).any():
+        shift = flag_shift(*own, groups, flag_effect)
+        has_late = groups.any(own.whole.sums.get("n_late", 0) * own.whole["n_rows"] > 0)
+        if not (shift.is_real | has_late).any():
             return estimates
         of_fewer = of_days(own.labelled, clustering)
+        matters = shift.is_real & could_be_biased(estimates, of_fewer, limits.confidence)
+        estimates = allowing_for_late_rows(estimates, of_fewer, shift, has_late, limits.confidence)
         known = ratio(groups.sum(own.labelled["n_rows"]), groups.sum(own.whole["n_rows"]))
-        return allowing_for_change(estimates, of_fewer, known, differs, limits.confidence)
+        return allowing_for_change(estimates, of_fewer, known, shift.is_real, matters)
 
     estimates = as_labelled = estimated(weighed[0], clustering)
     if weighed[1:]:

@@ -5,14 +5,16 @@ is not, a flag and a pass no longer mean the same there.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from spec_metrics.analysis.estimation.estimates import Estimates
 from spec_metrics.designs.sampled import Sampled
-from spec_metrics.stats.binomial import Proportion
 from spec_metrics.stats.gaps import standard_error
+from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
+from spec_metrics.stats.mixing import with_errors
 from spec_metrics.stats.rogan_gladen import LEAST_J
 
 # Two flag rates are told apart at this level.
@@ -31,20 +33,54 @@ def of_labelled_days(periods: Sampled) -> Sampled | None:
     return periods.assign(n_rows=kept) if (kept != rows).any() else None
 
 
-def flag_rate_differs(whole: Proportion, labelled: Proportion, design_effect: Floats) -> Mask:
-    q, bare = whole.value, whole.n - labelled.n
-    variance = design_effect * q * (1 - q) * ratio(bare, whole.n * labelled.n)
-    return np.abs(q - labelled.value) > z_score(_CERTAINTY) * np.sqrt(variance)
+class Shift(NamedTuple):
+    """What the rows that had no chance add to the flag rate, and the standard error of that."""
+
+    value: Floats
+    error: Floats
+
+    @property
+    def is_real(self) -> Mask:
+        return np.abs(self.value) > z_score(_CERTAINTY) * self.error
+
+
+def flag_shift(whole: Sampled, labelled: Sampled, groups: Grouping, design_effect: Floats) -> Shift:
+    """Within the sampling strata: another mix of those, as of versions, is allowed for."""
+    parts = whole.split(groups, whole.stratified_by)
+    (flagged, rows), (fewer_flagged, fewer) = (
+        (parts.sum(own.rows * own.is_flagged), parts.sum(own.rows))
+        for own in (whole.of_verdicts_alone(), labelled.of_verdicts_alone())
+    )
+    add_up, q = groups.of(parts).sum, ratio(flagged, rows)
+    excess = np.nan_to_num(flagged - rows * ratio(fewer_flagged, fewer))
+    variance = np.nan_to_num(q * (1 - q) * rows * ratio(rows - fewer, fewer))
+    sums = add_up(excess * (fewer < rows)), np.sqrt(design_effect * add_up(variance))
+    return Shift(*(np.nan_to_num(ratio(own, add_up(rows))) for own in sums))
+
+
+def allowing_for_late_rows(
+    whole: Estimates, labelled: Estimates, shift: Shift, has_late: Mask, confidence: float
+) -> Estimates:
+    """A shift in the flags too small to show may still be a large one in the failures."""
+    own = whole.rates
+    youden_j = np.maximum(np.nan_to_num(own["youden_j"].value, nan=1), LEAST_J)
+    allowed_for = np.nan_to_num(own["precision"].value + own["npv"].value - 1)
+    slope = np.maximum(1 / youden_j - allowed_for, 0) * has_late
+    reach = z_score(confidence) * shift.error
+    down, up = (np.maximum(reach + side * shift.value, 0) * slope for side in (-1, 1))
+    rates = {n: x.unless(has_late, x.covering(labelled.rates[n])) for n, x in own.items()}
+    rates["flag_rate"] = own["flag_rate"]
+    rates["corrected_prevalence"] = with_errors(own["corrected_prevalence"], (down, up))
+    return replace(whole, rates=rates)
 
 
 def allowing_for_change(
-    whole: Estimates, labelled: Estimates, share: Floats, differs: Mask, confidence: float
+    whole: Estimates, labelled: Estimates, share: Floats, differs: Mask, matters: Mask
 ) -> Estimates:
-    """`whole`, but where the change could bias its prevalence, the unlabelled days are unaudited.
+    """`whole`, but where the change `matters`, the rows that had no chance are unaudited.
 
-    The labelled days have that `share` of the traffic. `differs` is of their flag rate.
+    The others have that `share` of the traffic. `differs` is of their flag rate.
     """
-    matters = differs & _could_be_biased(whole, labelled, confidence)
     known = np.where(matters, share, 1)
     rates = {
         name: rate.unless(differs, rate.covering(labelled.rates[name])).unless(
@@ -69,7 +105,7 @@ def allowing_for_change(
     )
 
 
-def _could_be_biased(whole: Estimates, labelled: Estimates, confidence: float) -> Mask:
+def could_be_biased(whole: Estimates, labelled: Estimates, confidence: float) -> Mask:
     """Either the judge changed and the failures did not, or the failures did and the judge not."""
     prevalence = whole.rates["corrected_prevalence"]
     if_judge_changed = labelled.rates["corrected_prevalence"].value

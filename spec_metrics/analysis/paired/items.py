@@ -32,8 +32,9 @@ def has_conflict(pairs: pd.DataFrame) -> pd.Series:
 
 
 def share_their_labels(pairs: pd.DataFrame) -> bool:
-    """Whether both judged every labelled item, whatever else they did."""
-    return not (~_has_both_rows(pairs) & (pairs["label"] >= 0)).any()
+    """Whether both judged every labelled item of the days that they share."""
+    day, has_both = _day(pairs), _has_both_rows(pairs)
+    return not (~has_both & (pairs["label"] >= 0) & day.isin(day[has_both])).any()
 
 
 def by_day(
@@ -52,7 +53,7 @@ def by_day(
     kept = ("failure_type", *settings.breakdown.stratum_keys, CLUSTER_KEY)
     first, second = (pairs[f"flag_{side}"] for side in SIDES)
     entries = pairs[[key for key in kept if key in pairs]].assign(
-        day=pairs["day_driver"].where(pairs["day_driver"].notna(), pairs["day_second"]),
+        day=_day(pairs),
         model="",
         verdict=_quota(pairs, settings),
         label=pairs["label"].where(both & (pairs["label"] >= 0), MISSING),
@@ -79,6 +80,10 @@ def by_day(
     # Items on which the driver has no verdict are compared too, as a quota of their own.
     own = settings.model_copy(update={"no_verdict": "negative", "flagged_by": None})
     return replace(own.method, driver=None).by_day(tally_of(entries, own, sums=["n_items"]))
+
+
+def _day(pairs: pd.DataFrame) -> pd.Series:
+    return pairs["day_driver"].where(pairs["day_driver"].notna(), pairs["day_second"])
 
 
 def _has_both_rows(pairs: pd.DataFrame) -> pd.Series:

@@ -81,7 +81,8 @@ def check_join(cells: pd.DataFrame, rows: Rows, window: Window, guessed_types: b
     if not table.tallies["n_rows"]:
         return [f"The audit holds no label in {listed(settings.label.names, 3)}."]
     warnings = []
-    most_labels = cells["n_labelled"].groupby(cells["model"].fillna("")).sum().max()
+    judges = [cells[key].fillna("") for key in ("model", settings.version_key) if key]
+    most_labels = cells["n_labelled"].groupby(judges).sum().max()
     if "failure_type" not in table.keys and most_labels > cells["n_matched"].sum():
         found = (
             f"The audit has no {shown(settings.failure_type)} column, so one label serves each of "

@@ -13,12 +13,15 @@ from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
+from spec_metrics.errors import counted, listed
 from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.judges import Version
 from spec_metrics.tables.counts import MOST_CELLS
 from spec_metrics.tables.tally import IS_RERUN
 from spec_metrics.tally.scale import MISSING
+
+_NEARLY_ALL = 0.9
 
 
 def with_leading_version(source: Reader) -> Settings:
@@ -99,6 +102,32 @@ def with_labels_of_other_versions(
     )
     is_lent = F.col("n_of_other_version") > 0
     return rows.withColumn("label", F.when(is_lent, MISSING).otherwise(F.col("label")))
+
+
+def without_reruns_of_labels(
+    entries: pd.DataFrame, settings: Settings
+) -> tuple[pd.DataFrame, list[str]]:
+    """A version that judged only a day's labelled rows has no flag rate to be corrected by."""
+    if not (entries[IS_RERUN].any() and settings.audit_design.favours_a_verdict):
+        return entries, []
+    sums = entries[["n_rows"]].assign(n_asked=entries["n_labels"] + entries["n_of_other_version"])
+
+    def are_labelled(*keys: str) -> pd.Series:
+        by = [entries[key] for key in ("day", "model", "failure_type", IS_RERUN, *keys)]
+        own = sums.groupby(by, dropna=False).transform("sum")
+        return own["n_asked"] >= _NEARLY_ALL * own["n_rows"]
+
+    has_more = (~are_labelled() & ~entries[IS_RERUN]).groupby(entries["day"], dropna=False)
+    key = settings.version_key or ""
+    left_out = entries[IS_RERUN] & are_labelled(key) & has_more.transform("any")
+    if not left_out.any():
+        return entries, []
+    note = (
+        f"Left out: {counted(entries['n_rows'][left_out].sum(), 'verdict')} of "
+        f"{listed(sorted(set(entries[key][left_out]), key=str))}, which on those days judged only "
+        "labelled rows. `compare` uses them."
+    )
+    return entries[~left_out].reset_index(drop=True), [note]
 
 
 def _plain(name: Column) -> Column:

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from spec_metrics.counting.rows.outcomes import is_flagged
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
-from spec_metrics.tables.tally import QUEUE_WEIGHT
+from spec_metrics.tables.tally import IS_RERUN, QUEUE_WEIGHT
 from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE
 
 
@@ -28,8 +28,7 @@ def collect_scores(rows: Rows, n_bins: int | None, most: int) -> pd.DataFrame:
         "is_flagged": is_flagged(F.col("verdict"), settings.no_verdict),
         "drawn_flagged": F.when(drawn_on < MISSING, drawn_on == POSITIVE),
     }
-    if QUEUE_WEIGHT in labelled.columns:
-        keys[QUEUE_WEIGHT] = F.col(QUEUE_WEIGHT)
+    keys |= {key: F.col(key) for key in (QUEUE_WEIGHT, IS_RERUN) if key in labelled.columns}
     if "tags" in labelled.columns:
         keys["tags"] = F.to_json("tags")
     size, weight = F.col("n_labels"), F.col("weight")

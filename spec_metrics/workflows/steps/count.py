@@ -23,6 +23,7 @@ from spec_metrics.counting.rows.reference import (
 )
 from spec_metrics.counting.rows.spellings import Spellings
 from spec_metrics.counting.rows.standard import Rows, is_reference_set, names_in, source_rows
+from spec_metrics.counting.rows.versions import without_reruns_of_labels
 from spec_metrics.counting.scans.aggregates import FOR_CHECKS
 from spec_metrics.counting.scans.cells import collect_entries, tidy_keys
 from spec_metrics.counting.scans.clusters import lacking_clusters
@@ -158,6 +159,8 @@ def count(
 
     if settings.failure_tags:
         types = tag_types(entries, settings)
+    entries, left_out = without_reruns_of_labels(entries, settings)
+    remarks.warnings += left_out
     if queue is not None and len(entries):
         entries = with_changes_since(entries, queue, settings)
     entries = entries.drop(columns=[*FOR_CHECKS, "drawn_as"], errors="ignore")

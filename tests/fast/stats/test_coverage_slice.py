@@ -10,6 +10,7 @@ from benchmarks.coverage.audits import Plan
 from benchmarks.coverage.changes import cause_trial
 from benchmarks.coverage.clusters import AUDITS as CLUSTERED_AUDITS
 from benchmarks.coverage.clusters import ClusteredWorld, audited, cluster_trial, estimated
+from benchmarks.coverage.draws import moving_trial
 from benchmarks.coverage.labels import alpha_trial, first_labels_trial
 from benchmarks.coverage.paired_arms import AUDITS as PAIRED_AUDITS
 from benchmarks.coverage.paired_arms import paired_trial
@@ -175,7 +176,26 @@ def test_the_default_holds_where_under_one_error_is_expected():
     assert coverage(world, plan).min() > 0.93 > 0.9 > coverage(world, plan, interval="wilson").min()
 
 
-def test_weights_that_another_judges_flags_set():
-    world, plan = following(synthetic(0.05, "near-perfect", 5), "strong"), Plan("weighted", 1000)
+@pytest.mark.parametrize("sees_leader", [True, False])
+def test_weights_that_another_judges_flags_set(sees_leader):
+    world = following(synthetic(0.05, "near-perfect", 5), "strong")
+    plan = Plan("weighted", 1000, sees_leader=sees_leader)
     results = pd.DataFrame(trial(world, plan, 1000, np.random.default_rng(3), MAIN_RATES))
     assert results["coverage"].min() > 0.93
+
+
+@pytest.mark.parametrize(
+    ("situation", "prevalence", "judge"),
+    [
+        ("judged again, far better", 0.05, "weak"),
+        ("threshold raised", 0.3, "strong"),
+        ("lowered, old rule named", 0.05, "near-perfect"),
+        ("late rows, 1.5 times the failures", 0.05, "weak"),
+        ("no verdict on failures", 0.01, "fair"),
+        ("failures skipped", 0.3, "fair"),
+    ],
+)
+def test_audits_on_which_something_moved(situation, prevalence, judge):
+    rng = np.random.default_rng(3)
+    results = moving_trial(situation, "by_flag", prevalence, judge, 3000, 400, rng)
+    assert min(result["coverage"] for result in results) > 0.92
