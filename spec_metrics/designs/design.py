@@ -122,11 +122,15 @@ class Method:
     halves_ties: bool = False
     # The stratum that holds the judge's versions.
     version: str | None = None
+    own_strata: tuple[str, ...] = ()
+
+    def drawn(self, tally: Tally) -> Sampled:
+        return Sampled.drawn(tally, self.stratified_by, self.driver, self.own_strata)
 
     def by_day(self, days: Tally) -> Sampled:
         """Ready to be added up to periods, and weighed."""
         days = days.with_ties_halved() if self.halves_ties else days
-        drawn = Sampled.drawn(days, self.stratified_by, self.driver)
+        drawn = self.drawn(days)
         own = self.design.by_day(drawn)
         if not drawn.is_open.any():
             return own

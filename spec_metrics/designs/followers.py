@@ -48,7 +48,7 @@ def unseen_by_quota(tally: Sampled, parts: Grouping) -> list[Unseen]:
 
 def _quotas(tally: Sampled) -> Quotas:
     cells = tally.across_models(tally.stratified_by).split(tally.quota)
-    return Quotas(cells, tally["n_rows"] * tally.drives, tally.all_labels * tally.drives)
+    return Quotas(cells, tally["n_rows"] * tally.sets_quotas, tally.all_labels * tally.sets_quotas)
 
 
 def _for_followers(tally: Sampled, theirs: Sampled) -> Sampled:
@@ -66,7 +66,7 @@ def _typical_weight(tally: Sampled, quota: Mask) -> Floats:
     """Beside each entry, what a label would weigh, on average over the items of that quota."""
     in_stratum = tally.across_models(tally.stratified_by).sum_beside
     rows, labels, covered, squares = (
-        in_stratum(x * (quota & tally.drives))
+        in_stratum(x * (quota & tally.sets_quotas))
         for x in (
             tally["n_rows"],
             tally.all_labels,

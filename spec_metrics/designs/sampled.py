@@ -10,7 +10,7 @@ import numpy as np
 
 from spec_metrics.stats.grouping import Codes, Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio
-from spec_metrics.tables.tally import HEAVIEST, QUEUE_WEIGHT
+from spec_metrics.tables.tally import HEAVIEST, IS_RERUN, QUEUE_WEIGHT
 from spec_metrics.tally.scale import AWAITED, MISSING, NEGATIVE, POSITIVE, SKIPPED, TIED
 from spec_metrics.tally.tally import Tally
 
@@ -24,15 +24,25 @@ OWN_COLUMN = " "
 
 @dataclass(frozen=True)
 class Sampled(Tally):
-    """`driver` is the model on whose flags the labels of all models were drawn, if any."""
+    """`driver` is the model on whose flags the labels of all models were drawn, if any.
+
+    In `own_strata` each model has values of its own, as it has versions.
+    """
 
     stratified_by: tuple[str, ...] = ()
     driver: str | None = None
+    own_strata: tuple[str, ...] = ()
 
     @classmethod
-    def drawn(cls, tally: Tally, stratified_by: tuple[str, ...], driver: str | None = None) -> Self:
+    def drawn(
+        cls,
+        tally: Tally,
+        stratified_by: tuple[str, ...],
+        driver: str | None = None,
+        own_strata: tuple[str, ...] = (),
+    ) -> Self:
         own = {field.name: getattr(tally, field.name) for field in fields(Tally)}
-        return cls(**own, stratified_by=stratified_by, driver=driver)
+        return cls(**own, stratified_by=stratified_by, driver=driver, own_strata=own_strata)
 
     @property
     def period(self) -> str:
@@ -59,7 +69,8 @@ class Sampled(Tally):
         """The entries that have one driver."""
         if self.driver == OWN_COLUMN:
             return self.split(self.totals, strata)
-        return self.split(self.grouped_by(self.period, "failure_type"), strata)
+        shared = [name for name in strata if name not in self.own_strata]
+        return self.split(self.grouped_by(self.period, "failure_type"), shared)
 
     @cached_property
     def follows(self) -> Mask:
@@ -70,6 +81,13 @@ class Sampled(Tally):
     def drives(self) -> Mask:
         """The entries whose traffic shows the sizes of the driver's quotas."""
         return ~self.follows | (self.driver == OWN_COLUMN)
+
+    @cached_property
+    def sets_quotas(self) -> Mask:
+        """Those of them that the other models' weights come from."""
+        if self.driver == OWN_COLUMN or IS_RERUN not in self:
+            return self.drives
+        return self.drives & ~self[IS_RERUN]
 
     @cached_property
     def quota(self) -> Codes:

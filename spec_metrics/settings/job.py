@@ -384,6 +384,7 @@ class Settings(Strict):
             self.calibration_days,
             halves_ties=self.on_tie == "half",
             version=self.version if self.version_key else None,
+            own_strata=(self.version,) if self.version and self.model_column else (),
         )
 
     def once_each(self, rows: pd.DataFrame) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import positions_in
 from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.audit_queue import SEEN
-from spec_metrics.tables.tally import HEAVIEST, QUEUE_WEIGHT, SUMS
+from spec_metrics.tables.tally import HEAVIEST, IS_RERUN, QUEUE_WEIGHT, SUMS
 from spec_metrics.tally.tally import Tally
 
 # The rows with each verdict, in the order of the scale. No stratum's name has a space.
@@ -44,22 +44,26 @@ def with_changes_since(
     """Adds `heaviest_weight` and `n_late`, given each entry's `drawn_as`."""
     method = settings.method
     keys = [*method.strata.cell_keys, "verdict", "label", "drawn_on", "doubt", "n_rows", "n_labels"]
+    keys += [IS_RERUN] if IS_RERUN in entries else []
     own = Tally.of(entries[keys], method.strata, method.scale, SUMS)
-    tally = Sampled.drawn(own, method.stratified_by, method.driver)
+    tally = method.drawn(own)
     weight = entries[QUEUE_WEIGHT].fillna(0).to_numpy(float)
     drawn_as = entries["drawn_as"].to_numpy()
     has_flipped = (drawn_as != AT_RANDOM) & (method.scale.read(drawn_as) != tally.quota)
 
     then = _Then(tally, queue, settings)
     # Without a note of the day, as in earlier releases' draws, all the labels are the evidence.
-    in_series = tally.judges.sum_beside(has_flipped) > 0
-    has_flipped = np.where(then.is_known, tally.totals.sum_beside(has_flipped) > 0, in_series)
-    has_shifted = tally.totals.sum_beside(then.has_shifted) > 0
+    version = [method.version] if method.version else []
+    series, days = (tally.split(groups, version) for groups in (tally.judges, tally.totals))
+    in_series, in_day = (groups.sum_beside(has_flipped) > 0 for groups in (series, days))
+    has_flipped = np.where(then.is_known, in_day, in_series)
+    has_shifted = days.sum_beside(then.has_shifted) > 0
 
-    draws = tally.across_models(()) if method.driver else tally.totals
+    draws = tally.across_models(tuple(version)) if method.driver else days
     has_labels = draws.sum_beside(weight) > 0
     has_other_cells = has_flipped | (has_shifted & ~tally.follows)
-    has_other_cells = draws.sum_beside(has_other_cells & tally.drives) > 0
+    has_other_cells = draws.sum_beside(has_other_cells & tally.sets_quotas) > 0
+    has_other_cells |= has_flipped & tally.drives & ~tally.sets_quotas
     has_other_cells &= method.design.has_quota_by_verdict
     has_moved = has_other_cells | (draws.sum_beside(then.has_grown_between) > 0)
     has_moved &= has_labels & (not settings.weight_column)

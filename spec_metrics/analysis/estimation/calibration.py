@@ -109,7 +109,7 @@ def _days_with_labels(days: Sampled, method: Method) -> tuple[Sampled, Sampled]:
     await theirs would pass for a surge of false flags.
     """
     draws, drove = labelled_together(days).split(days.keys["day"]), days.drives & days.has_verdict
-    if method.version:
+    if method.version and (days.drives.all() or not method.own_strata):
         # A version that judged earlier days again is as well calibrated by that.
         draws, days = days.split(draws, [method.version]), days.without(IS_RERUN)
     quotas = method.design.sampling_cells(days, draws)

@@ -119,6 +119,8 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
             f"`flagged_by` is missing, but `design` is 'by_flag' and {listed(models, 6)} share "
             "their labels. Set it to the model whose flags decided what was labelled."
         )
+    if settings.driver and settings.version_key and settings.model_column and models[1:]:
+        _refuse_mixed_driver(cells[cells["model"] == settings.driver], settings)
     if n_shared := cells["n_unweighable"].sum():
         own = cells[cells["n_unweighable"] > 0]
         versions = listed(sorted(set(own[settings.version_key]), key=str))
@@ -145,6 +147,19 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
             "rates, that biases their models' figures: set `date` to the item's own day."
         )
     return warnings
+
+
+def _refuse_mixed_driver(cells: pd.DataFrame, settings: Settings) -> None:
+    """The other models' rows do not say which of its versions set their chances."""
+    labelled = cells[cells["n_labelled"] > cells["n_reruns"]]
+    versions = labelled.groupby("day", dropna=False)[settings.version_key].unique()
+    if mixed := [own for own in versions if len(own) > 1]:
+        raise SettingsError(
+            f"`flagged_by` is {shown(settings.driver)}, whose versions {listed(mixed[0])} have "
+            "labels on the same day, so the other models' labels cannot be weighed. Measure it "
+            "in a job of its own, and give the others its verdict as a column: "
+            "`flagged_by: {column: COLUMN}`."
+        )
 
 
 def _models_share_labels(cells: pd.DataFrame, rows: Rows) -> bool:

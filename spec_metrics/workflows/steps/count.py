@@ -32,7 +32,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.tables.counts import MOST_FAILURE_TYPES
-from spec_metrics.tables.tally import QUEUE_WEIGHT
+from spec_metrics.tables.tally import IS_RERUN, QUEUE_WEIGHT
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.scale import MISSING
 from spec_metrics.tally.tally import Tally
@@ -204,8 +204,10 @@ def _collected(
 def _cells(entries: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """What the checks read: the columns of `counts`, and the sums `FOR_CHECKS`."""
     is_queued = entries[QUEUE_WEIGHT].notna() & (entries["label"] < MISSING)
-    entries = entries.assign(n_queued=entries["n_labels"] * is_queued)
-    totals = {name: "sum" for name in (*FOR_CHECKS, "n_queued") if name in entries}
+    is_rerun = entries[IS_RERUN] & (entries["label"] < MISSING)
+    own = {"n_queued": entries["n_labels"] * is_queued, "n_reruns": entries["n_labels"] * is_rerun}
+    entries = entries.assign(**own)
+    totals = {name: "sum" for name in (*FOR_CHECKS, *own) if name in entries}
     totals |= {name: "min" if "low" in name else "max" for name in totals if name in GRADE_ENDS}
     tally = Tally.of(entries.drop(columns=list(totals)), settings.breakdown, settings.method.scale)
     cells = entries[list(totals)].groupby(tally.grouped_by(*tally.strata.cell_keys).ids)

@@ -302,6 +302,20 @@ def test_an_item_that_two_versions_judged_counts_once(evaluate):
     assert list(both.metrics["n_rows"]) == [8000, 8000, 4000]
 
 
+@local_only
+def test_a_second_judge_has_versions_of_its_own(evaluate):
+    rows = scored()
+    sheet = with_weights(rows.groupby(rows["p"] >= 0.5).head(400), rows)
+    labels = sheet[["id", "truth"]].rename(columns={"truth": "label"})
+    source = pd.concat([under(rows, "v1"), under(rows, "v2").assign(judge="second")])
+    job = {"design": "by_flag", "id": "id", "flagged_by": "j", **at(0.5), **VERSIONS}
+    total = evaluate(source, labels, **job).totals.set_index("model").loc["second"]
+    assert figures(total) == pytest.approx(by_hand(sheet, lambda own: own["other"] >= 0.5, rows))
+    source["prompt"] = source["prompt"].mask(source["id"] % 2 == 0, "v3")
+    with pytest.raises(sm.SettingsError, match="labels on the same day"):
+        evaluate(source, labels, **job)
+
+
 def weighted_difference(sheet, failures):
     own = sheet[sheet["truth"] == failures]
     more_flags = (own["other"] >= 0.5) * 1 - (own["p"] >= 0.5)
@@ -330,7 +344,10 @@ def test_two_versions_on_the_same_labelled_rows(loop, spark, has_queue, judges_a
     ends = list(expected.filter(regex="difference_"))
     assert list(row[ends]) == pytest.approx(list(expected[ends].iloc[0]))
     result = sm.evaluate(**settings, spark=spark)
-    assert result.totals["n_rows"].item() == len(rows)
+    job.put(under(rows, "v1"))
+    names = ["n_rows", "corrected_prevalence_low", "sensitivity_high", "specificity_low", "auc"]
+    alone = sm.evaluate(**settings, spark=spark).totals
+    assert list(result.totals[names].iloc[0]) == pytest.approx(list(alone[names].iloc[0]))
     assert "design_mismatch" not in set(result.metrics["rates_status"])
 
 
