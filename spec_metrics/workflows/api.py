@@ -233,8 +233,8 @@ def sample(
 
     With `half_width` it draws as many as that margin takes, and with `stratum` only from those
     columns' values. `source` is as for `evaluate`, or a job's settings. With an `output` the draw
-    is added to `audit_queue`, whose rows are not drawn again without `reissue`. `file` is a CSV
-    for the labellers, with the source's columns `show`.
+    is added to `audit_queue`, whose rows are not drawn again without `reissue`. `file` is for the
+    labellers, as CSV or as Label Studio's tasks, with the source's columns `show`.
     """
     job, frames = job_of(source, settings, audit=audit)
     shares = {"flagged_share": flagged_share, "min_per_cell": min_per_cell}
