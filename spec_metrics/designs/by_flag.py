@@ -3,7 +3,14 @@
 import numpy as np
 
 from spec_metrics.designs.followers import by_drivers_day, unseen_by_quota, weighed_as_driver
-from spec_metrics.designs.mismatch import Mismatch, by_cluster, by_score, by_strata, by_subset
+from spec_metrics.designs.mismatch import (
+    Mismatch,
+    by_cluster,
+    by_rule,
+    by_score,
+    by_strata,
+    by_subset,
+)
 from spec_metrics.designs.sampled import Quotas, Sampled
 from spec_metrics.designs.traffic_sample import QuotaSample
 from spec_metrics.designs.unseen import Unseen
@@ -63,6 +70,7 @@ class ByFlag(QuotaSample):
         found = [
             *by_cluster(still, pools),
             *by_score(still, pools),
+            *by_rule(still, pools),
             *by_strata(still, pools, quotas),
         ]
         is_borrowed = periods.follows | periods.has_moved

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spec_metrics.designs.sampled import Sampled
+from spec_metrics.designs.sampled import OWN_COLUMN, Sampled
 from spec_metrics.errors import listed
 from spec_metrics.stats.binomial import ALARM_LEVEL, two_sided_tail
 from spec_metrics.stats.grouping import Codes, Grouping
@@ -77,13 +77,8 @@ def as_if_unclustered(tally: Sampled, pools: Grouping) -> Sampled:
 
 
 def by_verdict(tally: Sampled, pools: Grouping) -> Mismatch:
-    strata = tally.sampling_strata
-    share = _share_of(tally, strata, tally.is_flagged, np.ones(len(tally), dtype=bool))
-    alone = share.p_value() < ALARM_LEVEL
-    pool = pools.of(strata)
-    together = share.only(~alone).p_value(pool) < ALARM_LEVEL
     return Mismatch(
-        (alone | together[pool.ids])[strata.ids],
+        _skewed(tally, pools, [(tally.is_flagged, np.ones(len(tally), dtype=bool))]),
         "the share of flagged rows among the labelled ones is not the traffic's, so they were not "
         "drawn at random. The likely design is `by_flag`, or `by_class` if rows were picked by "
         "their true class.",
@@ -94,20 +89,40 @@ def by_score(tally: Sampled, pools: Grouping) -> list[Mismatch]:
     """Labels that were drawn on another threshold are too many, or too few, beside this one."""
     if SCORE_BAND not in tally:
         return []
-    strata, level = tally.sampling_strata, ALARM_LEVEL / (2 * len(BAND_EDGES))
-    pool, skewed = pools.of(strata), np.zeros(len(strata.members), dtype=bool)
-    for verdict, band in product(range(len(tally.scale)), range(len(BAND_EDGES))):
-        whole = (tally.verdict == verdict) & ~tally.follows
-        share = _share_of(tally, strata, tally.numbers(SCORE_BAND) <= band, whole)
-        alone = share.p_value() < level
-        skewed |= alone | (share.only(~alone).p_value(pool) < level)[pool.ids]
+    splits = [
+        (tally.numbers(SCORE_BAND) <= band, (tally.verdict == verdict) & ~tally.follows)
+        for verdict, band in product(range(len(tally.scale)), range(len(BAND_EDGES)))
+    ]
     advice = (
         "the labelled rows of one verdict do not have the scores that its other rows have. If they "
         "were drawn on another threshold, set `design: by_flag` and name that one, as in "
         '`flagged_by: {column: score, positive_when: ">= 0.5"}`. If their scores set their '
         "chances, set `design: weighted`."
     )
-    return [Mismatch(_with_followers(tally, skewed[strata.ids], ()), advice)]
+    return [Mismatch(_with_followers(tally, _skewed(tally, pools, splits), ()), advice)]
+
+
+def by_rule(tally: Sampled, pools: Grouping) -> list[Mismatch]:
+    """Within each quota of the rule in `flagged_by`, today's flags must have had no say."""
+    if tally.driver != OWN_COLUMN:
+        return []
+    splits = [(tally.is_flagged, tally.quota == quota) for quota in range(len(tally.scale))]
+    advice = (
+        "the labels were not drawn on the rule in `flagged_by` alone. If it held only until some "
+        "day, name a column that has the flag on which each row was drawn; `query` can make one."
+    )
+    return [Mismatch(_skewed(tally, pools, splits), advice)]
+
+
+def _skewed(tally: Sampled, pools: Grouping, splits: Sequence[tuple[Mask, Mask]]) -> Mask:
+    """Where a part of some entries has an unlikely share of their labels, in a stratum or a pool."""
+    strata, level = tally.sampling_strata, ALARM_LEVEL / len(splits)
+    pool, skewed = pools.of(strata), np.zeros(len(strata.members), dtype=bool)
+    for part, whole in splits:
+        share = _share_of(tally, strata, part, whole)
+        alone = share.p_value() < level
+        skewed |= alone | (share.only(~alone).p_value(pool) < level)[pool.ids]
+    return skewed[strata.ids]
 
 
 def by_cluster(tally: Sampled, pools: Grouping) -> list[Mismatch]:

@@ -91,7 +91,15 @@ class View:
         self.period = period or headline_period(self.history, selection.period, selection.date)
         rows = self._own_flags(selection.narrow(self.period.rows_of(results.metrics)))
         self.totals = rows[rows["stratum_by"] == TOTAL]
-        self.strata = rows[rows["stratum_by"] != TOTAL]
+        self.strata = self._without_lone_versions(rows[rows["stratum_by"] != TOTAL])
+
+    def _without_lone_versions(self, strata: pd.DataFrame) -> pd.DataFrame:
+        """The rows of a judge's only version would repeat its others."""
+        levels = self.settings.version_levels
+        own = strata[strata["stratum_by"].isin(levels[:1])]
+        if own.duplicated(["model", "failure_type"]).any():
+            return strata
+        return strata[~strata["stratum_by"].isin([by for by in levels if by.count(",") < 2])]
 
     def _own_flags(self, rows: pd.DataFrame) -> pd.DataFrame:
         """A flag names no tag, so the share flagged says nothing about one of them."""

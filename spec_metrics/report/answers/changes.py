@@ -80,7 +80,7 @@ class Episode:
         return found
 
     def concerns(self, rates: tuple[str, ...]) -> bool:
-        return bool({self.rate, *self.causes} & set(rates))
+        return self.first["cause"] == "new_version" or bool({self.rate, *self.causes} & set(rates))
 
     def _showing(self, strictness: int) -> dict[str, Row]:
         rows, found = pd.DataFrame(self.rows), {}

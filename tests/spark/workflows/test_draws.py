@@ -120,6 +120,28 @@ def test_labels_from_elsewhere_need_the_old_rule(evaluate):
 
 
 @local_only
+def test_labels_from_elsewhere_on_one_rule_and_then_on_another(evaluate):
+    rows = scored(20_000)
+    then = rows["p"] >= np.where(rows["day"] < DAYS[2], 0.5, 0.7)
+    cells = rows.groupby([rows["day"], then])
+    sheet = cells.head(150).assign(w=cells["id"].transform("size") / 150)
+    source = rows.assign(label=sheet["truth"].astype("boolean")).drop(columns="truth")
+    job = {"design": "by_flag", "date": "day", **at(0.7)}
+    stale = evaluate(source, flagged_by=at(0.5)["prediction"], **job).totals
+    assert list(stale["prevalence_status"]) == ["ok", "ok", "design_mismatch", "design_mismatch"]
+    query = f"SELECT *, p >= if(day < DATE '{DAYS[2]}', 0.5, 0.7) AS flagged_then FROM input"
+    found = evaluate(source, query=query, flagged_by={"column": "flagged_then"}, **job).totals
+    expected = [
+        by_hand(sheet[sheet["day"] == day], lambda own: own["p"] >= 0.7, rows[rows["day"] == day])[
+            0
+        ]
+        for day in DAYS
+    ]
+    assert list(found["corrected_prevalence"]) == pytest.approx(expected)
+    assert set(found["prevalence_status"]) == {"ok"}
+
+
+@local_only
 def test_a_second_draw_after_the_threshold_moved(loop):
     """Both take the rows with the lowest hashes, so a row's chance is the higher of its two."""
     job, rows = loop(), scored(20_000)
