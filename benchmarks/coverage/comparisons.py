@@ -53,7 +53,9 @@ def comparisons(draws: int, rng: Generator) -> Iterator[Result]:
         chances = np.array(PAIRS[pair])
         joint = (chances * [[prevalence], [1 - prevalence]]).ravel()
         pairs = audits_of(rng, joint, labels, design, draws // 2)
-        settings = load_settings({"design": design})
+        settings = load_settings(
+            {"design": design, "flagged_by": "a" if design == "by_flag" else None}
+        )
         frame = build_differences(judges_pairs(pairs), NO_METRICS, ["a", "b"], settings)
         more_flags = chances[:, 1] - chances[:, 2]
         truth = {"sensitivity_difference": more_flags[0], "specificity_difference": -more_flags[1]}

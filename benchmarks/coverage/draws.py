@@ -222,4 +222,5 @@ def _queue(entries: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     seen = early[["day", "model", "failure_type", "label", "doubt", "n_rows", "n_labels"]]
     tally = tally_of(seen.assign(verdict=early["then"]), settings)
     first = pd.DataFrame({"day": [None], "draw_id": "first", "has_begun": True})
+    first = first.assign(model=None, failure_type=None, is_reached=True, queue_weight=np.nan)
     return with_traffic_seen(first, tally, np.ones(len(tally), dtype=bool), settings)

@@ -10,6 +10,9 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import days_as_text
 from spec_metrics.settings.window import today_in
 from spec_metrics.stats.binomial import ALARM_LEVEL
+from spec_metrics.tables.tally import HEAVIEST
+from spec_metrics.tally.scale import AWAITED
+from spec_metrics.tally.tally import Tally
 
 # Up to this share of rows without a verdict moves a prevalence by less than most intervals' width.
 _NOTABLE_SHARE = 0.01
@@ -22,6 +25,20 @@ def cautions(daily: pd.DataFrame, settings: Settings, has_draws: bool = False) -
     checks = [_no_verdicts, _skipped_rows, _stray_days, _unlabelled_days]
     checks += [] if has_draws else [_shared_labels]
     return [warning for check in checks if (warning := check(daily, settings))]
+
+
+def rows_still_needed(tally: Tally) -> list[str]:
+    """Once a day has changed, a later draw's rows cannot stand in for an earlier one's."""
+    has_moved = ~np.isnan(tally.numbers(HEAVIEST))
+    judges = tally.grouped_by("model", "failure_type")
+    n_out = judges.sum(tally["n_labels"] * (has_moved & (tally["doubt"] == AWAITED)))
+    if not (n_out > _NOTABLE_BARE_SHARE * judges.sum(tally.all_labels * has_moved)).any():
+        return []
+    return [
+        f"The labellers have not reached {counted(int(n_out.max()), 'row')} of days that have "
+        "changed since the draw. No other row can stand in for those, so the limits are wide. Have "
+        "them labelled, or draw them again with `reissue`."
+    ]
 
 
 def _stray_days(daily: pd.DataFrame, settings: Settings) -> str | None:

@@ -27,6 +27,7 @@ from spec_metrics.formatting import (
     series_name,
     with_limits,
 )
+from spec_metrics.report.judges import SAME_TRAFFIC
 from spec_metrics.report.words import NO_VERDICT_FATES
 from spec_metrics.settings.spans import Span
 from spec_metrics.tables.agreement import AGREEMENT_STATUSES
@@ -121,6 +122,7 @@ def print_job(out: Console, result: Evaluation) -> None:
         *([("Audit", f"{audit}: {settings.describe_audit()}")] if has_audit else []),
         ("Rows", rows),
         *_blanks(counts, settings.breakdown),
+        *_unlike_traffic(counts),
         ("Flagged", settings.prediction.describe_positive()),
         ("Failure", settings.label.describe_positive()),
         ("Design", design),
@@ -138,6 +140,13 @@ def _blanks(counts: pd.DataFrame, strata: Strata) -> list[tuple[str, str]]:
     n_skipped, n_awaited = counts.reindex(columns=names).sum()
     text = f"{n_skipped:,.0f} skipped and {n_awaited:,.0f} not yet reached, of the rows drawn"
     return [("Left empty", text)] if n_skipped or n_awaited else []
+
+
+def _unlike_traffic(counts: pd.DataFrame) -> list[tuple[str, str]]:
+    sizes = counts.groupby(["failure_type", "model"])["n_rows"].sum()
+    if (sizes >= SAME_TRAFFIC * sizes.groupby(level=0).transform("max")).all():
+        return []
+    return [("Traffic", "the models saw different rows, and each one's failures are of its own")]
 
 
 def _input(location: str | None, query: str | None, where: str | None) -> str:

@@ -11,6 +11,7 @@ from spec_metrics.designs.mismatch import (
     by_strata,
     by_subset,
 )
+from spec_metrics.designs.moved import by_other_labels
 from spec_metrics.designs.sampled import Quotas, Sampled
 from spec_metrics.designs.traffic_sample import QuotaSample
 from spec_metrics.designs.unseen import Unseen
@@ -65,7 +66,7 @@ class ByFlag(QuotaSample):
         return weighed_as_driver(periods) if periods.driver else periods
 
     def mismatches(self, periods: Sampled, pools: Grouping) -> list[Mismatch]:
-        still = periods.only(~periods.has_moved)
+        still = periods.only(periods.is_as_drawn_from)
         quotas = [periods.quota == verdict for verdict in periods.scale.judged]
         found = [
             *by_cluster(still, pools),
@@ -73,8 +74,9 @@ class ByFlag(QuotaSample):
             *by_rule(still, pools),
             *by_strata(still, pools, quotas),
         ]
-        is_borrowed = periods.follows | periods.has_moved
-        return [*found, by_subset(periods, pools)] if is_borrowed.any() else found
+        if (periods.follows | periods.has_moved).any():
+            found += [by_subset(periods, pools), by_other_labels(periods, pools)]
+        return found
 
     def spoken_for(self, tally: Sampled, parts: Grouping) -> Mask:
         """Each verdict needs labels of its own, unless the quotas were another model's."""

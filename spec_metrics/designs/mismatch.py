@@ -115,7 +115,7 @@ def by_rule(tally: Sampled, pools: Grouping) -> list[Mismatch]:
 
 
 def _skewed(tally: Sampled, pools: Grouping, splits: Sequence[tuple[Mask, Mask]]) -> Mask:
-    """Where a part of some entries has an unlikely share of their labels, in a stratum or a pool."""
+    """Where a part of some entries has an unlikely share of their labels, in a stratum or pool."""
     strata, level = tally.sampling_strata, ALARM_LEVEL / len(splits)
     pool, skewed = pools.of(strata), np.zeros(len(strata.members), dtype=bool)
     for part, whole in splits:

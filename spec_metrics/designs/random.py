@@ -25,6 +25,6 @@ class Random(QuotaSample):
     plan = _Plan()
 
     def mismatches(self, periods: Sampled, pools: Grouping) -> list[Mismatch]:
-        still = periods.only(~periods.has_moved)
+        still = periods.only(periods.is_as_drawn_from)
         found = [by_verdict(still, pools), *by_score(still, pools)]
         return [*found, *by_strata(still, pools, self.quotas(still))]

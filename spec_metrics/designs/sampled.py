@@ -102,6 +102,11 @@ class Sampled(Tally):
         return ~np.isnan(self.numbers(HEAVIEST))
 
     @cached_property
+    def is_as_drawn_from(self) -> Mask:
+        """The entries of days whose labels should be like their traffic."""
+        return ~self.has_moved & ~self.keys.get("has_late_rows", np.False_)
+
+    @cached_property
     def is_open(self) -> Mask:
         """Rows that were to have a label, and may lack it for what they are."""
         is_open = np.isin(self["doubt"], (TIED, SKIPPED))

@@ -75,8 +75,10 @@ class QuotaSample(TrafficSample):
     def by_day(self, days: Sampled) -> Sampled:
         quotas = self.sampling_cells(days, days.sampling_strata)
         weight = as_drawn(days, quotas.rows_for(quotas.labels))
+        if "n_late" in days:
+            days = days.assign(has_late_rows=days.totals.sum_beside(days["n_late"]) > 0)
         # `due` has the labels that each entry would have if its day's were spread evenly.
-        rows = (days["n_rows"] - days.sums.get("n_late", 0)) * days.is_judged
+        rows = days.rows
         rate = ratio(quotas.cells.sum_beside(days.n_drawn), quotas.cells.sum_beside(rows))
         return with_day_weights(days, weight).assign(due=rows * np.nan_to_num(rate))
 

@@ -17,7 +17,7 @@ from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.metrics import UNTRUSTED
 
 # A few rows more or less do not make it other traffic.
-_SAME_TRAFFIC = 0.99
+SAME_TRAFFIC = 0.99
 
 
 class Standing(Enum):
@@ -118,7 +118,7 @@ class FailureType:
         able = [judge for judge in self.judges if judge.gives_prevalence]
         able = [judge for judge in able if not judge.has_stopped] or able
         most = max((judge.row["n_rows"] for judge in able), default=0)
-        able = [judge for judge in able if judge.row["n_rows"] >= _SAME_TRAFFIC * most]
+        able = [judge for judge in able if judge.row["n_rows"] >= SAME_TRAFFIC * most]
         able = [judge for judge in able if judge.standing is Standing.INFORMATIVE] or able
         return min(able, key=lambda judge: judge.row["prevalence_status"] != "ok", default=None)
 
@@ -129,7 +129,7 @@ class FailureType:
     @property
     def saw_different_rows(self) -> bool:
         sizes = [judge.row["n_rows"] for judge in self.judges]
-        return min(sizes) < _SAME_TRAFFIC * max(sizes)
+        return min(sizes) < SAME_TRAFFIC * max(sizes)
 
     @property
     def estimates_conflict(self) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Tag, model_validator
 
 from spec_metrics.settings.fields import Name, Strict
 from spec_metrics.settings.outcome import Outcome
@@ -35,7 +35,12 @@ def _form_of_driver(given: Any) -> str:
     return "[version]" if is_version else _form(given)
 
 
-_Named = Annotated[Name, Tag("[name]")]
+def _as_text(given: Any) -> Any:
+    """Versions are often numbers. A fraction is not taken, as YAML reads 1.10 as 1.1."""
+    return str(given) if type(given) is int else given
+
+
+_Named = Annotated[Name, BeforeValidator(_as_text), Tag("[name]")]
 Model = Annotated[_Named | Annotated[Versioned, Tag("[mapping]")], Discriminator(_form)]
 FlaggedBy = Annotated[
     _Named | Annotated[Rule, Tag("[mapping]")] | Annotated[Version, Tag("[version]")],

@@ -1,7 +1,7 @@
 """From a YAML file or keywords to validated settings, with errors a person can act on."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -112,7 +112,12 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
 def _keys_under(model: type[BaseModel], path: list[str]) -> list[str]:
     for key in path:
         if field := model.model_fields.get(key):
-            kinds = (field.annotation, *get_args(field.annotation))
-            nested = (k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel))
-            model = next(nested, model)
+            model = next(_models_in(field.annotation), model)
     return list(model.model_fields)
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for part in get_args(annotation):
+        yield from _models_in(part)

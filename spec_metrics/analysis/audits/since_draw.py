@@ -9,7 +9,7 @@ from spec_metrics.analysis.audits.earlier_draws import AT_RANDOM
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.grouping import positions_in
+from spec_metrics.stats.grouping import Grouping, positions_in
 from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.audit_queue import SEEN
 from spec_metrics.tables.tally import HEAVIEST, IS_RERUN, QUEUE_WEIGHT, SUMS
@@ -18,6 +18,8 @@ from spec_metrics.tally.tally import Tally
 # The rows with each verdict, in the order of the scale. No stratum's name has a space.
 _COUNTS = ["n passed", "n flagged", "n none"]
 _OF_DRAW = ("day", "draw_id", "has_begun")
+# Rows count as new when they exceed the earlier ones that remain by so many standard errors.
+_TELLING = 3
 
 
 def with_traffic_seen(
@@ -41,7 +43,10 @@ def with_traffic_seen(
 def with_changes_since(
     entries: pd.DataFrame, queue: pd.DataFrame, settings: Settings
 ) -> pd.DataFrame:
-    """Adds `heaviest_weight` and `n_late`, given each entry's `drawn_as`."""
+    """Adds `heaviest_weight` and `n_late`, given each entry's `drawn_as`.
+
+    `queue` has each item's `queue_weight` on one of its rows.
+    """
     method = settings.method
     keys = [*method.strata.cell_keys, "verdict", "label", "drawn_on", "doubt", "n_rows", "n_labels"]
     keys += [IS_RERUN] if IS_RERUN in entries else []
@@ -71,7 +76,9 @@ def with_changes_since(
     strata, n_drawn = tally.sampling_strata, tally["n_labels"] * (weight > 0)
     mean = ratio(strata.sum_beside(tally["n_rows"]), strata.sum_beside(n_drawn))
     heaviest = np.fmax(pd.Series(weight).groupby(strata.ids).transform("max"), mean)
-    late = then.late_rows(weight * n_drawn, has_flipped | has_shifted | ~then.is_known)
+    n_late, are_guessed = then.n_late(weight * n_drawn, days, _drawn_weights(queue, tally))
+    has_new_verdicts = has_flipped | has_shifted | are_guessed
+    late = then.late_rows(n_late, weight * n_drawn, days, has_new_verdicts)
     found = {HEAVIEST: np.where(has_moved, heaviest * has_other_cells, np.nan), "n_late": late}
     return entries.assign(**found)
 
@@ -88,6 +95,7 @@ class _Then:
 
         # A row for each cell and each draw of its day. A cell that the draw did not see was empty.
         draws = seen[["day", "draw_id", "has_begun"]].drop_duplicates()
+        self.is_shared = queue["model"].nunique() <= 1
         both = names.assign(cell=np.arange(len(names))).merge(draws, on="day")
         series = [
             "day",
@@ -113,12 +121,48 @@ class _Then:
         self.counts = np.full_like(self.now, np.nan)
         self.counts[:, cell[last]] = counts[:, last]
 
-    def late_rows(self, stood_for: Floats, has_new_verdicts: Mask) -> Floats:
+        # For a model or a version that no draw has seen: the day's items, as any other had them.
+        begun = seen[
+            positions_in(draws[draws["has_begun"].astype(bool)][place[:2]], seen[place[:2]]) >= 0
+        ]
+        judges = [key for key in series if key != settings.version_key]
+        totals = begun.groupby(judges, dropna=False)[_COUNTS].sum().sum(axis=1)
+        items = totals.groupby(level="day", dropna=False).max()
+        self.items = np.append(items, np.nan)[positions_in(items.index.to_frame(), names[["day"]])]
+
+    def n_late(self, stood_for: Floats, days: Grouping, drawn: Floats) -> tuple[Floats, Mask]:
+        """For each cell. Also the entries for which that rests on the drawn rows that are there.
+
+        Rows that have left the source may hide as many new ones. The weights of the drawn rows
+        that remain, of all that were `drawn`, tell how many have left.
+        """
+        members, in_day = self.cells.members, days.of(self.cells).sum_beside
+        now, then, is_known = self.now.sum(axis=0), self.counts.sum(axis=0), self.is_known[members]
+        counted = np.fmax(now - then, 0)
+        # Versions that a draw has seen share its rows. One that came later may have any of them.
+        is_first = ~self.tally.keys.get(IS_RERUN, np.False_) & self.is_known
+        of_judge = self.tally.totals.sum_beside(stood_for * is_first)
+        there = np.where(self.is_known, of_judge, days.sum_beside(stood_for))[members]
+        total, squares = drawn[:, members]
+        share = np.clip(ratio(there, total), 0, 1)
+        had_rows = ~is_known | ~np.isnan(then)
+        size = np.where(is_known, in_day(np.nan_to_num(then)), self.items)
+        # A model that had only some of the day's items never had all the rows that were drawn.
+        of_all = self.tally.totals.of(self.cells).sum_beside(np.nan_to_num(then)) >= self.items
+        share = np.where(is_known & ~of_all & self.is_shared, 1, share)
+        extra = in_day(now * had_rows) - share * size
+        error = size * ratio(np.sqrt(squares * share * (1 - share)), total)
+        is_guessed = (extra > in_day(counted) + _TELLING * error + 1) & (share > 0)
+        guessed = np.nan_to_num(now * had_rows * ratio(extra, in_day(now * had_rows)))
+        return np.where(is_guessed, guessed, counted), is_guessed[self.cells.ids]
+
+    def late_rows(
+        self, n_late: Floats, stood_for: Floats, series: Grouping, has_new_verdicts: Mask
+    ) -> Floats:
         """Where the verdicts have changed too, the labels show those of the earlier rows."""
         tally, cells = self.tally, self.cells
-        days, now, then = tally.totals.of(cells), self.now, self.counts
-        n_late = np.fmax(now.sum(axis=0) - then.sum(axis=0), 0)
-        early = tally.totals.table(stood_for, tally.verdict, len(now))[:, days.ids]
+        days, now, then = series.of(cells), self.now, self.counts
+        early = series.table(stood_for, tally.verdict, len(now))[:, days.ids]
         early = np.nan_to_num(ratio(early, early.sum(axis=0)))
         early *= days.sum_beside(now.sum(axis=0) - n_late)
         kinds = np.maximum([days.sum_beside(own) for own in now] - early, 0)
@@ -127,6 +171,21 @@ class _Then:
         unlabelled = now - cells.table(tally.all_labels, tally.verdict, len(now))
         share = np.nan_to_num(ratio(np.clip(late, 0, np.maximum(unlabelled, 0)), now))
         return tally["n_rows"] * share[tally.verdict, cells.ids]
+
+
+def _drawn_weights(queue: pd.DataFrame, tally: Sampled) -> Floats:
+    """Beside each entry, the sum of the weights that its day's draws gave, and of their squares."""
+    keys = [key for key in ("model", "failure_type") if queue[key].nunique() > 1]
+    own = tally.where(tally.totals.members)
+    theirs = pd.DataFrame({"day": own["day"], **{key: _plain(own[key]) for key in keys}})
+    weight = queue[QUEUE_WEIGHT].where(queue["is_reached"], 0).astype(float)
+    by = [
+        queue["day"],
+        *(pd.Series(_plain(queue[key].to_numpy()), queue.index, name=key) for key in keys),
+    ]
+    sums = pd.DataFrame({"total": weight, "squares": weight**2}).groupby(by, dropna=False).sum()
+    places = positions_in(sums.index.to_frame(index=False), theirs)
+    return np.vstack([sums.to_numpy(), [np.nan, np.nan]])[places][tally.totals.ids].T
 
 
 def _seen(

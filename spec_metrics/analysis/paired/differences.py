@@ -13,7 +13,7 @@ from spec_metrics.analysis.paired.items import (
     by_day,
     has_conflict,
     judged_by_both,
-    share_their_labels,
+    n_unshared_labels,
 )
 from spec_metrics.analysis.paired.verdicts import verdicts
 from spec_metrics.designs.design import Design
@@ -74,7 +74,7 @@ def build_differences(
         first, second = named[number]
         weighed = _weighed(by_day(own, named[number], tally, settings), settings.audit_design)
         items, suspects = weighed[0], [first, second]
-        if settings.audit_design.has_quota_by_verdict and share_their_labels(own):
+        if settings.audit_design.has_quota_by_verdict and not n_unshared_labels(own):
             # The labels are then weighed by the draw alone, whatever else each model has judged.
             suspects = (
                 [settings.driver] if settings.driver else suspects * bool(settings.flagged_by)

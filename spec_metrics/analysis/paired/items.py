@@ -15,6 +15,7 @@ from spec_metrics.tables.tally import CLUSTER_KEY, HEAVIEST, QUEUE_WEIGHT
 from spec_metrics.tally.scale import MISSING, NEGATIVE, NO_DOUBT, POSITIVE
 from spec_metrics.tally.tally import Tally
 
+_FEW = 0.02
 WHOSE_FLAGS = (
     "`flagged_by` is missing, but `design` is 'by_flag'. Set it to the model, or the version, "
     "whose flags decided what was labelled. To compare versions of a system, give their column "
@@ -31,10 +32,12 @@ def has_conflict(pairs: pd.DataFrame) -> pd.Series:
     return (pairs["label"] < 0) & ((pairs["label_first"] >= 0) | (pairs["label_second"] >= 0))
 
 
-def share_their_labels(pairs: pd.DataFrame) -> bool:
-    """Whether both judged every labelled item of the days that they share."""
+def n_unshared_labels(pairs: pd.DataFrame) -> int:
+    """On the days that they share, the labelled items that one of them lacks. 0 if they are few."""
     day, has_both = _day(pairs), _has_both_rows(pairs)
-    return not (~has_both & (pairs["label"] >= 0) & day.isin(day[has_both])).any()
+    n_labels = pairs["n_items"] * ((pairs["label"] >= 0) & day.isin(day[has_both]))
+    n_lacking = int(n_labels[~has_both].sum())
+    return n_lacking if n_lacking > _FEW * n_labels.sum() else 0
 
 
 def by_day(
@@ -115,7 +118,7 @@ def _are_spoken_for(entries: pd.DataFrame, pairs: pd.DataFrame, settings: Settin
         is_unseen &= pairs["judged_driver"] >= 0
     has_labels = _anywhere(entries["label"] < MISSING, entries, settings, *keys)
     lacks_some = _anywhere(is_unseen & (pairs["label"] >= 0), entries, settings, *keys)
-    return is_unseen & has_labels & ~lacks_some
+    return is_unseen & has_labels & ~(lacks_some & bool(n_unshared_labels(pairs)))
 
 
 def _as_drawn(

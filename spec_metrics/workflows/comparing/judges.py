@@ -9,7 +9,12 @@ from pyspark.sql import SparkSession
 
 from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.analysis.paired.differences import build_differences, pair_cautions
-from spec_metrics.analysis.paired.items import WHOSE_FLAGS, has_conflict, judged_by_both
+from spec_metrics.analysis.paired.items import (
+    WHOSE_FLAGS,
+    has_conflict,
+    judged_by_both,
+    n_unshared_labels,
+)
 from spec_metrics.analysis.paired.verdicts import ranking
 from spec_metrics.counting.checks.guesses import exceeds_slips
 from spec_metrics.counting.rows.ids import id_keys
@@ -63,6 +68,12 @@ def compare_judges(
     has_misfit = "design_mismatch" in set(metrics["rates_status"])
     if goal.names and has_misfit and "design_mismatch" not in set(differences["status"]):
         mismatches = []  # They are of a model's own figures, which two models' pairs do not use.
+    elif goal.names and has_misfit and (n_unshared := n_unshared_labels(pairs)):
+        mismatches = [
+            f"Of {listed(names)}, one lacks {counted(n_unshared, 'labelled item')} of the days "
+            "that they share. Have both judge every labelled item, and compare again.",
+            *mismatches,
+        ]
     warnings = [*mismatches, *rows.warnings, *pair_cautions(pairs)]
     if len(listing) > MOST_DISAGREEMENTS:
         warnings.append(
@@ -136,7 +147,7 @@ def _refuse_other_answers(pairs: pd.DataFrame, names: list[str], settings: Setti
         whom = f"both {shown(names[0])} and {shown(names[1])}" if len(names) == 2 else "two models"
         raise InputError(
             f"`id` is {listed(settings.id)}, and no item has a verdict from {whom}. "
-            f"Name columns that are equal for both. {pointer}"
+            f"Have both judge the labelled rows, or name columns that are equal for both. {pointer}"
         )
     for _, own in both.groupby("pair"):
         is_twice = has_conflict(own) | (own["label_first"] >= 0) & (own["label_second"] >= 0)

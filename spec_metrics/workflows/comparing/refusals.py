@@ -75,7 +75,7 @@ def chosen(
         column = "`by`" if goal.by else "`model`, or `by` for versions of a system"
         raise InputError(
             f"A ranking needs two {what}, and there is only {listed(found) or 'a blank'}. "
-            f"Give the column that names them as {column}."
+            f"Give the column that names them as {column}. Rows without a name take no part."
         )
     if not names and len(found) > MOST_RANKED:
         raise InputError(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from spec_metrics.analysis.audits.earlier_draws import each_once, with_progress
 from spec_metrics.analysis.audits.since_draw import with_changes_since
-from spec_metrics.analysis.cautions import cautions
+from spec_metrics.analysis.cautions import cautions, rows_still_needed
 from spec_metrics.analysis.failure_types import tag_cautions, tag_types, tally_of
 from spec_metrics.counting.checks import faults, guesses, joins
 from spec_metrics.counting.checks.unset_id import check_unset_id
@@ -128,7 +128,9 @@ def count(
                 return rows
             keys = queue_keys(queue, settings)
             queue = with_progress(queue, are_answered(queue, rows, source), keys, settings)
-            return with_draws(rows, each_once(queue, keys), keys)
+            items = each_once(queue, keys)
+            queue[QUEUE_WEIGHT] = items[QUEUE_WEIGHT]
+            return with_draws(rows, items, keys)
 
         rows, entries, found = _collected(read, spellings, audits_names)
         entries, cells = _checked(entries, found, rows, source, window, inputs.unset, remarks)
@@ -168,6 +170,7 @@ def count(
     tally = tally_of(entries, settings)
     daily = counts_of(tally)
     notes = tag_cautions(entries, settings) + cautions(daily, settings, has_draws=queue is not None)
+    notes += rows_still_needed(tally)
     return Counted(
         entries,
         tally,

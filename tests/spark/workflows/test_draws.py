@@ -175,6 +175,44 @@ def test_rows_that_came_after_the_draw(loop):
     assert total["corrected_prevalence_high"] > job.rows["truth"].mean()
 
 
+@local_only
+@pytest.mark.parametrize("change", ["a new version", "a new name", "as many have left"])
+def test_late_rows_that_the_counts_alone_do_not_show(loop, change):
+    job, early = loop(**VERSIONS), scored(prevalence=0.05)
+    late = scored(4000, 0.4, seed=1).assign(id=range(8000, 12_000))
+    job.put(under(early, "v1"))
+    job.label(800)
+    both = pd.concat([early, late])
+    changed = {
+        "a new version": under(both, "v2"),
+        "a new name": under(both, "v1").assign(judge="renamed"),
+        "as many have left": under(both[both["id"] >= 4000], "v1"),
+    }
+    job.put(changed[change])
+    total = job.total()
+    assert total["prevalence_status"] == "partly_audited"
+    assert total["unaudited_share"] == pytest.approx(len(late) / len(job.rows), abs=0.05)
+    assert total["corrected_prevalence_high"] > job.rows["truth"].mean()
+
+    job.put(job.rows[job.rows["id"] < 8000])
+    assert job.total()["prevalence_status"] == "ok"
+
+
+@local_only
+def test_labels_from_elsewhere_beside_a_draw(loop):
+    job, rows = loop(), scored()
+    job.put(rows)
+    drawn = job.label(800)
+    others = rows[(rows["p"] >= 0.5) & ~rows["id"].isin(drawn["id"])][:400]
+    others[["id"]].assign(label=others["truth"]).to_csv(job.job["audit"] / "own.csv", index=False)
+    result = job.run(**at(0.3))
+    assert result.totals["prevalence_status"].item() == "design_mismatch"
+    assert ["not from its draws" in text for text in result.warnings] == [True]
+    sheet = with_weights(pd.concat([drawn, others]), rows)
+    total = job.total(**at(0.3), flagged_by=at(0.5)["prediction"])
+    assert figures(total) == pytest.approx(by_hand(sheet, lambda own: own["p"] >= 0.3, rows))
+
+
 @pytest.mark.long
 @local_only
 def test_nights_equal_one_run_after_a_move(loop, spark):
@@ -371,6 +409,17 @@ def test_two_versions_on_the_same_labelled_rows(loop, spark, has_queue, judges_a
     alone = sm.evaluate(**settings, spark=spark).totals
     assert list(result.totals[names].iloc[0]) == pytest.approx(list(alone[names].iloc[0]))
     assert "design_mismatch" not in set(result.metrics["rates_status"])
+
+
+@local_only
+@pytest.mark.parametrize(("n_lacking", "status"), [(3, "ok"), (200, "design_mismatch")])
+def test_a_version_that_lacks_some_labelled_rows(loop, spark, n_lacking, status):
+    job, rows = loop(**VERSIONS), scored()
+    job.put(under(rows, "v1"))
+    job.put(pd.concat([under(rows, "v1"), under(job.label(800)[n_lacking:][rows.columns], "v2")]))
+    result = sm.compare(job.job, "v2", "v1", spark=spark)
+    assert result.totals["status"].item() == status
+    assert any("lacks 200 labelled items" in text for text in result.warnings) == (status != "ok")
 
 
 @local_only
