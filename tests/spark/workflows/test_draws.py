@@ -15,6 +15,7 @@ import spec_metrics as sm
 from tests.support.nightly_cases import assert_same_metrics
 
 DAYS = [dt.date(2026, 3, day) for day in range(2, 6)]
+pytestmark = pytest.mark.long
 local_only = pytest.mark.local_only
 
 
@@ -213,7 +214,6 @@ def test_labels_from_elsewhere_beside_a_draw(loop):
     assert figures(total) == pytest.approx(by_hand(sheet, lambda own: own["p"] >= 0.3, rows))
 
 
-@pytest.mark.long
 @local_only
 def test_nights_equal_one_run_after_a_move(loop, spark):
     job = loop(date="day", periods=["day", "week"], late_label_days=0, strata=["language"])
