@@ -10,7 +10,6 @@ from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Mask, ratio
 from spec_metrics.tally.clusters import labelled_clusters
 from spec_metrics.tally.joint import Joint
-from spec_metrics.tally.scale import NEGATIVE, POSITIVE
 
 _MUCH_HEAVIER = 2
 _ROUNDING = 1e-6
@@ -46,7 +45,9 @@ class Weighted(TrafficSample):
         of_others = np.nan_to_num(share**2 * (squares[classes].sum(axis=0) - squares)).clip(0)
         noise = np.sqrt((1 - share) ** 2 * squares * ratio(rows, total) + of_others)
         is_borrowed = (room > _TELLING_SHORTFALL * noise)[classes].any(axis=0)
-        is_borrowed |= _is_led(tally, parts) & (np.abs(room) > _ROUNDING * rows)[POSITIVE]
+        is_borrowed |= _is_led(tally, parts) & (np.abs(room) > _ROUNDING * rows)[classes].any(
+            axis=0
+        )
         if clusters := labelled_clusters(tally, parts):
             # A cluster's passed rows share the chance of its flagged ones.
             is_borrowed &= clusters.typical_size(tally.labels) <= 1
@@ -66,7 +67,7 @@ class Weighted(TrafficSample):
 
 
 def _has_two_weights(days: Sampled) -> Mask:
-    """Whether the cell's labels have just two weights, of which flags mostly have the lighter.
+    """Whether the cell's labels have just two weights, and one verdict mostly the lighter.
 
     The sums by verdict fit one pair of weights, but only the true one gives whole counts.
     """
@@ -82,23 +83,28 @@ def _has_two_weights(days: Sampled) -> Mask:
     is_whole = (np.abs(n_heavy - np.rint(n_heavy)) < _ROUNDING * np.sqrt(n)).all(axis=0)
     is_mixed = ((n_heavy > 0.5) & (n_heavy < n - 0.5)).any(axis=0)
     heavy_share = ratio(n_heavy * (middle + half), total)
-    return (is_whole & is_mixed & (heavy_share[POSITIVE] < heavy_share[NEGATIVE] / 2))[cells.ids]
+    is_lopsided = heavy_share.min(axis=0) < heavy_share.max(axis=0) / 2
+    return (is_whole & is_mixed & is_lopsided)[cells.ids]
 
 
 def _is_led(tally: Sampled, parts: Grouping) -> Mask:
     """Whether each part's labels seem to have been drawn on the flags of another model.
 
-    Among models that share their labels, that one has a single weight for each verdict.
+    Among models that share their labels, that one has a single weight for each verdict, and the
+    fewest rows behind the lighter.
     """
-    spread, squares = (
-        tally.table(tally[n], parts).sum(axis=1) for n in ("spread", "weight_squared")
+    spread, total, squares = (
+        tally.table(tally[name], parts).sum(axis=1)
+        for name in ("spread", "weight", "weight_squared")
     )
     # The same labels have the same weights, whatever the verdicts.
     digest = pd.factorize(squares.sum(axis=0).astype(np.float32))[0]
     sharing = tally.across_models(()).of(parts).split(digest)
-    may_lead = (spread <= _ROUNDING * squares)[: tally.scale.none].all(axis=0)
-    flagged = np.where(may_lead, tally.rows_in(parts)[POSITIVE], np.inf)
-    fewest = pd.Series(flagged).groupby(sharing.ids).transform("min").to_numpy()
+    classes = slice(tally.scale.none)
+    may_lead = (spread <= _ROUNDING * squares)[classes].all(axis=0)
+    lighter = np.nan_to_num(ratio(squares, total), nan=np.inf)[classes].argmin(axis=0)
+    favoured = np.where(may_lead, np.choose(lighter, tally.rows_in(parts)), np.inf)
+    fewest = pd.Series(favoured).groupby(sharing.ids).transform("min").to_numpy()
     models, each = sharing.split(tally.keys["model"][parts.members]), np.ones(len(digest))
     is_alone = sharing.sum_beside(each) == models.sum_beside(each)
-    return np.where(is_alone, parts.any(tally["is_led"] > 0), flagged > fewest)
+    return np.where(is_alone, parts.any(tally["is_led"] > 0), favoured > fewest)

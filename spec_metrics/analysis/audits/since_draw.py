@@ -57,11 +57,13 @@ def with_changes_since(
     has_flipped = (drawn_as != AT_RANDOM) & (method.scale.read(drawn_as) != tally.quota)
 
     then = _Then(tally, queue, settings)
-    # Without a note of the day, as in earlier releases' draws, all the labels are the evidence.
     version = [method.version] if method.version else []
     series, days = (tally.split(groups, version) for groups in (tally.judges, tally.totals))
     in_series, in_day = (groups.sum_beside(has_flipped) > 0 for groups in (series, days))
-    has_flipped = np.where(then.is_known, in_day, in_series)
+    # A judge that the draw did not see has verdicts of its own. Without any note of the day, as in
+    # earlier releases' draws, all the labels are the evidence.
+    has_note = ~np.isnan(then.items[then.cells.ids])
+    has_flipped = np.where(then.is_known, in_day, has_note | in_series)
     has_shifted = days.sum_beside(then.has_shifted) > 0
 
     draws = tally.across_models(tuple(version)) if method.driver else days
