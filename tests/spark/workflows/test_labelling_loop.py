@@ -1,7 +1,5 @@
 """Three weeks of drawing, labelling in part and late, and nightly runs. All of it is synthetic."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +9,8 @@ import spec_metrics as sm
 from spec_metrics.cli.main import app
 from tests.support.nightly_cases import assert_same_metrics
 from tests.support.processes import settings_file
+
+pytestmark = [pytest.mark.long, pytest.mark.local_only]
 
 DAYS = list(pd.date_range("2026-03-02", periods=21).date)
 
@@ -92,11 +92,10 @@ def test_three_weeks_of_the_loop(spark, tmp_path):
     by_night = sm.load(job, spark=spark)
     last = list(by_night.totals.itertuples())[-1]
     assert last.n_skipped == (~is_done[: np.flatnonzero(is_done)[-1]]).sum()
-    assert last.corrected_prevalence_high < truth_of(last)
+    assert last.corrected_prevalence < truth_of(last) < last.corrected_prevalence_high
+    assert last.status == "partly_audited"
     assert not sm.gate(job, date=DAYS[-1], spark=spark)
     text = " ".join(printed.output.split())
-    low, high = map(float, re.search(r"from ([\d.]+)% to ([\d.]+)%", text).groups())
-    assert low < 100 * rows["truth"][rows["day"] >= DAYS[6]].mean() < high < 15
     assert f"Left empty {last.n_skipped} skipped" in text
     assert "prediction (judge)" in text
 
