@@ -93,7 +93,7 @@ def test_three_weeks_of_the_loop(spark, tmp_path):
     last = list(by_night.totals.itertuples())[-1]
     assert last.n_skipped == (~is_done[: np.flatnonzero(is_done)[-1]]).sum()
     assert last.corrected_prevalence < truth_of(last) < last.corrected_prevalence_high
-    assert last.status == "partly_audited"
+    assert last.prevalence_status == "partly_audited"
     assert not sm.gate(job, date=DAYS[-1], spark=spark)
     text = " ".join(printed.output.split())
     assert f"Left empty {last.n_skipped} skipped" in text
