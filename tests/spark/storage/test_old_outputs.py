@@ -151,7 +151,9 @@ def test_a_rate_that_came_later_is_missing_and_its_gate_inconclusive(old):
     assert set(sm.gate("job.yaml", gates=gates).alerts["outcome"]) == {"inconclusive"}
 
 
-@pytest.mark.parametrize("source_from", ["2026-03-02", "2026-03-04"])
+@pytest.mark.parametrize(
+    "source_from", [pytest.param("2026-03-02", marks=pytest.mark.local_only), "2026-03-04"]
+)
 @pytest.mark.long
 def test_one_more_night_is_loaded_gated_and_reported(old, source_from):
     """The week needs 2 and 3 March. Once the source has dropped them, only old cells have them."""

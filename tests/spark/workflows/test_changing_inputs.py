@@ -7,8 +7,11 @@ import spec_metrics as sm
 from tests.support.histories import assert_same_series, random_history
 from tests.support.nightly_cases import day, job, save, stored
 
+pytestmark = pytest.mark.long
+local_only = pytest.mark.local_only
 
-@pytest.mark.parametrize("shape", ["tags", "types in the audit"])
+
+@pytest.mark.parametrize("shape", [pytest.param("tags", marks=local_only), "types in the audit"])
 def test_a_random_history_ends_in_the_metrics_of_one_run(spark, tmp_path, shape):
     history = random_history(0, shape, n_days=10, n_nights=4)
     for night in history.nights:
@@ -23,6 +26,7 @@ def test_a_random_history_ends_in_the_metrics_of_one_run(spark, tmp_path, shape)
     assert_same_series(stored(keywords, "metrics"), at_once)
 
 
+@local_only
 def test_a_type_without_failures_tonight_keeps_its_rows_and_passes_its_gate(spark, tmp_path):
     rows = pd.DataFrame(
         {
@@ -57,6 +61,7 @@ def test_another_audit_table_is_counted_for_the_whole_period(spark, tmp_path):
     assert any("Changed since the last run: `audit`" in text for text in result.warnings)
 
 
+@local_only
 def test_a_day_in_the_future_is_warned_of_and_not_judged(spark, tmp_path):
     rows = pd.DataFrame({"judged_on": ["2026-03-02"] * 200 + ["2062-03-02"], "label": True})
     gates = [{"metric": "flag_rate", "at_most": 0.5}]

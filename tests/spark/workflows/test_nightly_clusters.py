@@ -9,6 +9,8 @@ from tests.support.clustered import claims, width
 from tests.support.nightly_cases import assert_same_metrics, day
 
 
+@pytest.mark.long
+@pytest.mark.local_only
 def test_night_by_night_equals_one_run_and_stored_results_serve(spark, tmp_path):
     rows = claims(400, n_days=3)
     rows["judged_on"] = [day(1 + n // 800 + int(n % 6 > 3 and n < 1600)) for n in rows.index]
