@@ -1,5 +1,7 @@
 """Three weeks of drawing, labelling in part and late, and nightly runs. All of it is synthetic."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,6 +98,9 @@ def test_three_weeks_of_the_loop(spark, tmp_path):
     assert last.prevalence_status == "partly_audited"
     assert not sm.gate(job, date=DAYS[-1], spark=spark)
     text = " ".join(printed.output.split())
+    limits = re.search(r"\[([\d.]+), ([\d.]+)\] partly_audited", text)
+    low, high = map(float, limits.groups())
+    assert low < 100 * truth_of(last) < high < 15
     assert f"Left empty {last.n_skipped} skipped" in text
     assert "prediction (judge)" in text
 
