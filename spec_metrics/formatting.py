@@ -7,11 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from spec_metrics.rates import RATES, Rate
+from spec_metrics.rates import ALL_RATES, Rate
 
 Row = Mapping[str, Any]
 
 _ROUNDING_NOISE = 1e-12
+# A mean gets another decimal once its interval is this many times narrower than a rate's would be.
+_ROUGH = 5
 
 
 def digits(rate: float) -> str:
@@ -42,7 +44,7 @@ def decimals_for(values: Iterable[float], least: int, has_top: bool = True) -> i
 def with_limits(row: Row, name: str, rate: str | None = None) -> str:
     """The columns `name`, `name_low` and `name_high`, shown as that `rate` is."""
     value, low, high = (row[name + end] for end in ("", "_low", "_high"))
-    shown_as = RATES.get(rate or name)
+    shown_as = ALL_RATES.get(rate or name)
     if shown_as and not shown_as.is_percentage:
         return _as_number(value, low, high, shown_as)
     if pd.isna(low) or pd.isna(high):
@@ -54,30 +56,46 @@ def with_limits(row: Row, name: str, rate: str | None = None) -> str:
 
 def in_points(row: Row, name: str) -> str:
     """A difference and its limits in percentage points, such as "+3.1 [-0.4, +6.5]"."""
-    value, low, high = (row[name + end] * 100 for end in ("", "_low", "_high"))
+    return signed(row, name, 100)
+
+
+def signed(row: Row, name: str, factor: float = 1) -> str:
+    value, low, high = (row[name + end] * factor for end in ("", "_low", "_high"))
     if pd.isna(value):
         return "n/a"
-    decimals = decimals_for([high - low], 1, has_top=False)
+    width, least = (high - low, 1) if factor > 1 else (_ROUGH * (high - low), 2)
+    decimals = decimals_for([width], least, has_top=False)
     return f"{value:+.{decimals}f} [{low:+.{decimals}f}, {high:+.{decimals}f}]"
 
 
-def both_sides(row: Row, rate: str) -> str:
+def moved_by(row: Row, name: str, rate: str) -> str:
+    """A difference in that rate, with its unit."""
+    return f"{in_points(row, name)} points" if ALL_RATES[rate].is_percentage else signed(row, name)
+
+
+def plain(value: float, rate: str) -> str:
+    """A figure without its limits."""
+    return percent(value) if ALL_RATES[rate].is_percentage or pd.isna(value) else f"{value:.2f}"
+
+
+def both_sides(row: Row, rate: str, prefix: str = "") -> str:
     """The first side's rate and the second's, such as "3.5% against 5.5%"."""
-    return f"{percent(row[f'{rate}_first'])} against {percent(row[f'{rate}_second'])}"
+    return " against ".join(plain(row[f"{prefix}{rate}_{s}"], rate) for s in ("first", "second"))
 
 
 def against_limit(row: Row, metric: str, limit: float) -> tuple[str, str]:
     """A gate's `estimate` and its limit, shown as that rate or count is."""
-    if metric not in RATES:
+    if metric not in ALL_RATES:
         return "n/a" if pd.isna(row["estimate"]) else f"{row['estimate']:,.0f}", f"{limit:,.12g}"
-    shown = f"{limit * 100:.10g}%" if RATES[metric].is_percentage else f"{limit:.10g}"
+    shown = f"{limit * 100:.10g}%" if ALL_RATES[metric].is_percentage else f"{limit:.10g}"
     return with_limits(row, "estimate", metric), shown
 
 
 def _as_number(value: float, low: float, high: float, rate: Rate) -> str:
     if pd.isna(low) or (pd.isna(value) and low == rate.lowest and not high < rate.highest):
         return "n/a"
-    n = decimals_for((value, low, high), 2, has_top=rate.highest == 1)
+    sizes = (value, low, high) if rate.lowest > -math.inf else [_ROUGH * (high - low)]
+    n = decimals_for(sizes, 2, has_top=rate.highest == 1)
     figure = "n/a" if pd.isna(value) else f"{value:.{n}f}"
     return f"{figure} [{low:.{n}f}, {math.inf if pd.isna(high) else high:.{n}f}]"
 

@@ -124,3 +124,49 @@ LATER_RATES = (
 )
 
 RATES = {rate.name: rate for rate in FIRST_RATES + LATER_RATES}
+
+# Those of a job with a `scale`. A mean is estimated from 0 to 1, and then stretched to its scale.
+_MEAN: dict[str, Any] = {"lowest": -np.inf, "highest": np.inf, "is_percentage": False}
+GRADED_RATES = (
+    Rate(
+        "corrected_mean",
+        "Mean value of the rows' labels, corrected for the judge's errors",
+        basis="prevalence",
+        better=None,
+        **_MEAN,
+    ),
+    Rate("verdict_mean", "Mean value of the verdicts", basis="flags", better=None, **_MEAN),
+    Rate(
+        "weighted_kappa",
+        "Kappa in which a miss counts by its squared distance; 0 for a judge that guesses",
+        lowest=-1,
+        is_percentage=False,
+    ),
+)
+# With `OF_TWO_CLASSES`, these are what `classes` has for each class.
+SHARES = (
+    Rate("verdict_share", "Share of the verdicts that are this class", basis="flags", better=None),
+    Rate(
+        "corrected_share",
+        "Share of the rows that are of this class, corrected for the judge's errors",
+        basis="prevalence",
+        better=None,
+    ),
+)
+OF_TWO_CLASSES = ("sensitivity", "specificity", "precision")
+
+# The mean verdict on a class's rows, which stays the same while the judge does. It is in no table.
+LENIENCE = "lenience"
+
+ALL_RATES = RATES | {rate.name: rate for rate in GRADED_RATES}
+
+
+def of_class(rate: str, place: int) -> str:
+    """The name of one class's rate, among a group's other figures. No stratum's has a space."""
+    return f"{rate} {place}"
+
+
+def basis_of(name: str) -> str:
+    """Of any rate, or of one class's."""
+    rate = (ALL_RATES | {rate.name: rate for rate in SHARES}).get(name.partition(" ")[0])
+    return rate.basis if rate else "classes"

@@ -76,7 +76,8 @@ def _no_verdicts(daily: pd.DataFrame, settings: Settings) -> str | None:
     worst = listed((f"{model}: {share:.1%}" for model, share in shares.items()), 3)
     return (
         f"No label speaks for the rows without a verdict ({worst}), so the limits of the "
-        f"prevalence allow for any share of failures there. {fix}"
+        f"{'figures' if settings.method.is_graded else 'prevalence'} allow for any "
+        f"{'label' if settings.method.is_graded else 'share of failures'} there. {fix}"
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from spec_metrics.analysis.curves.curves import Curves
+from spec_metrics.analysis.estimation.grades import apart
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.estimation.periods import Periods
 from spec_metrics.analysis.estimation.thin_spots import thin_spot_cautions
@@ -26,13 +27,15 @@ class Derived(NamedTuple):
     roc: pd.DataFrame
     curves: Curves
     warnings: list[str]
+    classes: pd.DataFrame
+    confusion: pd.DataFrame
 
 
 def rates_from(
     daily: Daily, settings: Settings, window: Window, run_id: str, spans: Periods
 ) -> Derived:
     metrics, warnings = build_metrics(daily.tally, settings, window, run_id, spans)
+    metrics, classes, confusion = apart(metrics, settings.method)
     curves = Curves(daily.tally, daily.scores, settings)
-    return Derived(
-        *curves.add_to(metrics), curves, warnings + thin_spot_cautions(metrics, settings)
-    )
+    warnings += thin_spot_cautions(metrics, settings)
+    return Derived(*curves.add_to(metrics), curves, warnings, classes, confusion)

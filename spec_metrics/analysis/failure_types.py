@@ -46,8 +46,8 @@ def tally_of(
     ):
         entries = _with_types(entries, types, settings)
     entries = entries.drop(columns=["is_shared", "fingerprint", "run_id"], errors="ignore")
-    strata, scale = settings.breakdown, settings.method.scale
-    tally = Tally.of(_with_what_tells(entries), strata, scale, (*SUMS, *sums)).merged()
+    tally = settings.method.tally_of(_with_what_tells(entries), (*SUMS, *sums))
+    tally = tally.with_votes_shared().merged()
     if not settings.failure_tags:
         return tally
     types = types or tag_types(entries, settings)

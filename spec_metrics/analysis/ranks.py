@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from spec_metrics.rates import RATES
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
 from spec_metrics.stats.interval import Mask
@@ -19,6 +18,7 @@ class Contest(NamedTuple):
     differences: pd.DataFrame
     gap: Gap
     scope: list[str]
+    lower_is_better: bool = False
 
 
 def ranked(entries: pd.DataFrame, name: str, rate: str, contest: Contest) -> pd.DataFrame:
@@ -27,13 +27,13 @@ def ranked(entries: pd.DataFrame, name: str, rate: str, contest: Contest) -> pd.
     An entry may have any rank that no clear difference from another rules out. The pairs of a
     ranking share their false alarms (Bonferroni).
     """
-    pairs, gap, scope = contest
+    pairs, gap, scope, is_ascending = contest
     is_total = (pairs["stratum_by"] == TOTAL).to_numpy()
     n_pairs = Grouping.by(*(codes_of(pairs[key]) for key in scope)).sum_beside(is_total)
     limits = gap.at(1 / np.maximum(n_pairs, 1))
     counts = is_total & ~pairs["status"].isin(UNTRUSTED_DIFFERENCES).to_numpy()
     wins, losses = counts & (limits.low > 0), counts & (limits.high < 0)
-    if is_ascending := RATES[rate].better == "lower":
+    if is_ascending:
         wins, losses = losses, wins
 
     def tally(side: str, found: Mask) -> np.ndarray:

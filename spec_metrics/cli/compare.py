@@ -1,6 +1,7 @@
 """`spec-metrics compare`: two judges, two arms, or a ranking."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -26,13 +27,13 @@ from spec_metrics.cli.layout import (
 )
 from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import OutputError, SettingsError, counted
-from spec_metrics.formatting import Row, both_sides, in_points, printable, with_limits
+from spec_metrics.formatting import Row, both_sides, in_points, printable
 from spec_metrics.report.comparison import ranks_of
 from spec_metrics.report.text import capital
 from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.loading import validated
 from spec_metrics.tables.comparison import COMPARED_RATES, VERDICTS
-from spec_metrics.tables.differences import ARM_VERDICTS, CAUSES, DIFFERENCE_STATUSES
+from spec_metrics.tables.differences import ARM_VERDICTS, CAUSES, DIFFERENCE_STATUSES, of_outcomes
 from spec_metrics.tables.metrics import RATES_STATUSES
 from spec_metrics.workflows.results.comparison import MOST_DISAGREEMENTS, Comparison
 from spec_metrics.workflows.steps.page_file import report_file
@@ -134,7 +135,7 @@ def print_comparison(result: Comparison, file: Path | None) -> None:
         grid, notes = _arms(result)
     else:
         totals = result.totals.to_dict("records")
-        out.print(facts((printable(row["failure_type"]), _both(row)) for row in totals), "")
+        out.print(facts((printable(row["failure_type"]), _both(row, result)) for row in totals), "")
         grid, notes = _judges(result)
         notes.append(("Disagree", _disagreements(result, file)))
     out.print(grid, "")
@@ -148,6 +149,10 @@ def _judges(result: Comparison) -> tuple[Table, Notes]:
         "Sensitivity": lambda row: in_points(row, "sensitivity_difference"),
         "Specificity": lambda row: in_points(row, "specificity_difference"),
     }
+    if (words := result._words).is_graded:
+        columns = {
+            words.heads[rate][0]: partial(words.outcomes.gap, rate=rate) for rate in words.rates
+        }
     return _differences(result, columns, VERDICTS | RATES_STATUSES)
 
 
@@ -157,7 +162,15 @@ def _arms(result: Comparison) -> tuple[Table, Notes]:
         "Failures": lambda row: in_points(row, "corrected_prevalence_difference"),
         "Cause": lambda row: row["cause"],
     }
-    return _differences(result, columns, ARM_VERDICTS | CAUSES | DIFFERENCE_STATUSES)
+    if (words := result._words).is_graded:
+        own = {
+            words.heads[r][0]: partial(words.outcomes.gap, rate=r) for r in reversed(words.rates)
+        }
+        columns = {**own, "Cause": columns["Cause"]}
+    meanings = ARM_VERDICTS | CAUSES | DIFFERENCE_STATUSES
+    return _differences(
+        result, columns, {k: of_outcomes(x, words.is_graded) for k, x in meanings.items()}
+    )
 
 
 def _differences(
@@ -165,7 +178,9 @@ def _differences(
 ) -> tuple[Table, Notes]:
     words = result._words
     shown = words.rows_within(MOST_ROWS)
-    title = printable(f"{result.first} minus {result.second}, in points")
+    title = printable(
+        f"{result.first} minus {result.second}{'' if words.is_graded else ', in points'}"
+    )
     grid = table(title, "", list(columns), ["Verdict"])
     for row in shown:
         caveat = "" if row["status"] == "ok" else f" ({row['status']})"
@@ -183,20 +198,22 @@ def _ranking(result: Comparison) -> tuple[Table, Notes]:
     rates = {"Failures": "corrected_prevalence", "Flagged": "flag_rate"}
     if not result.by:
         rates = {"Youden's J": "youden_j"} | {rate.capitalize(): rate for rate in COMPARED_RATES}
+    if words.is_graded:
+        rates = {words.heads[rate][0]: rate for rate in words.ranked_rates}
     grid = table(capital(words.order), "", [], ["Rank", *rates, "Status"])
     for ranking in words.rankings:
         grid.add_row(row_name(ranking[0], words.scope, []))
         for row in ranking:
             name = Text(f"  {printable(row[words.entry])}")
-            figures = (with_limits(row, rate) for rate in rates.values())
+            figures = (words.outcomes.figure(row, rate) for rate in rates.values())
             grid.add_row(name, ranks_of(row), *figures, status(row["status"]))
     meanings = DIFFERENCE_STATUSES if result.by else RATES_STATUSES
     notes = legend(meanings, {*result.ranking["status"], *result.totals["status"]})
     return grid, [*notes, ("Rank", "all that the labels allow, given how many pairs there are")]
 
 
-def _both(row: Row) -> str:
-    rates = (f"{rate} {both_sides(row, rate)}" for rate in COMPARED_RATES)
+def _both(row: Row, result: Comparison) -> str:
+    rates = (f"{rate.replace('_', ' ')} {both_sides(row, rate)}" for rate in result._words.rates)
     return f"{', '.join(rates)}, on {counted(row['n_items'], 'item')}"
 
 

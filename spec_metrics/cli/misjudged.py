@@ -17,6 +17,7 @@ from spec_metrics.tables.misjudged import FALSE_ALARM, MISS
 _MOST_ROWS = 20
 _LONGEST_TEXT = 600
 _MEANINGS = {MISS: "miss: a failure that was passed", FALSE_ALARM: "false alarm: no failure"}
+_TOTALS = {MISS: "missed", FALSE_ALARM: "falsely flagged"}
 
 
 def misjudged(
@@ -30,7 +31,7 @@ def misjudged(
     audit: options.AuditOption = None,
     format_: options.FormatOption = Format.TABLE,
 ) -> None:
-    """List the labelled rows that a model got wrong, the most confident first."""
+    """List the labelled rows that a model got wrong, the most confident or furthest off first."""
     with (
         options.job(config, source=source, audit=audit) as settings,
         warnings.catch_warnings(record=True) as caught,
@@ -51,13 +52,19 @@ def print_mistakes(rows: pd.DataFrame) -> None:
     for model, of_model in rows.groupby("model", sort=False, dropna=False):
         name = printable(or_missing(model))
         for row in of_model.drop(columns="model").head(_MOST_ROWS).to_dict("records"):
-            heading = Text(f"{name}, {_MEANINGS[row.pop('mistake')]}", "bold")
+            heading = Text(f"{name}, {_in_words(row.pop('mistake'), _MEANINGS)}", "bold")
             out.print(heading, facts((printable(key), _cut(row[key])) for key in row), "")
-        n_misses = (of_model["mistake"] == MISS).sum()
-        tally = f"{name}: {n_misses:,} missed, {len(of_model) - n_misses:,} falsely flagged."
+        counts = of_model["mistake"].value_counts().sort_index()
+        kinds = _TOTALS if counts.index[0] in _TOTALS else counts.index
+        told = (f"{counts.get(kind, 0):,} {_in_words(kind, _TOTALS)}" for kind in kinds)
+        tally = f"{name}: {', '.join(told)}."
         if len(of_model) > _MOST_ROWS:
             tally += f" These are the first {_MOST_ROWS}; `--format csv` has them all."
         out.print(tally, "")
+
+
+def _in_words(mistake: str, words: dict[str, str]) -> str:
+    return words.get(mistake, mistake.replace("_", " "))
 
 
 def _cut(value: object) -> str:

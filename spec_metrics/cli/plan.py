@@ -68,6 +68,9 @@ def plan(
     if format_ is not Format.TABLE:
         print_records(plans, format_)
         return
+    if "half_width" in plans:
+        _print_graded(plans)
+        return
     if difference:
         change = f"{digits(abs(difference))} points {'fewer' if difference > 0 else 'more'}"
         goal = f"labels for each arm, to show {change} failures"
@@ -80,6 +83,24 @@ def plan(
         _print_plan(out, rows[first : first + len(PLANS)], goal)
     margins = ("Margins", "expected half-widths, in points, if the rates hold")
     out.print(facts([*legend(STATUSES, plans["status"]), margins]))
+
+
+def _print_graded(plans: pd.DataFrame) -> None:
+    has_power = "power" in plans
+    headings = ["Labels for each arm" if has_power else "Labels", "Margin", *["Power"] * has_power]
+    grid = table("What the labels buy", "", headings, ["Spend them on"])
+    for row in plans.to_dict("records"):
+        name = printable(f"{row['model']} / {row['failure_type']}, {row['design']}")
+        if row["status"] != "ok":
+            grid.add_row(name, *[""] * len(headings), status(row["status"]))
+            continue
+        power = [f"{row['power']:.0%}"] if has_power else []
+        rows = (
+            "each verdict, by the root of its rows" if row["design"] == "by_flag" else "random rows"
+        )
+        grid.add_row(name, f"{row['n_labels']:,}", f"±{row['half_width']:.3g}", *power, rows)
+    margins = ("Margins", "expected half-widths of the mean or, without one, of the widest share")
+    console().print(grid, "", facts([*legend(STATUSES, plans["status"]), margins]))
 
 
 def _print_plan(out: Console, rows: list[Row], goal: str) -> None:

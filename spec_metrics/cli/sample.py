@@ -21,7 +21,7 @@ from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import SettingsError, counted, listed
 from spec_metrics.formatting import Row, printable
 from spec_metrics.storage.labelling_file import is_tasks
-from spec_metrics.tables.audit_queue import CELLS
+from spec_metrics.tables.audit_queue import CELLS, DRAWN_ON
 from spec_metrics.workflows.results.sample import Sample
 
 
@@ -101,7 +101,8 @@ def print_sample(result: Sample) -> None:
     for row in cells.head(MOST_ROWS).to_dict("records"):
         counts = (f"{row[name]:,}" for name in ("n_rows", "n_labelled", "n_out", "n_drawn"))
         weight = "" if pd.isna(row["weight"]) else f"{row['weight']:,.1f}"
-        grid.add_row(_name(row, strata), *counts, weight, verdicts[row["is_flagged"]])
+        verdict = printable(row.get(DRAWN_ON.name) or verdicts[row["is_flagged"]])
+        grid.add_row(_name(row, strata), *counts, weight, verdict)
     notes = [("Cells", f"{MOST_ROWS} of {len(cells):,} shown")] if len(cells) > MOST_ROWS else []
     if settings.output and len(result.queue):
         notes += [("Queue", f"the Delta table `audit_queue` in {settings.output}")]

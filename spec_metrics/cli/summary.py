@@ -6,6 +6,7 @@ import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
+from spec_metrics.cli.grades import print_grades
 from spec_metrics.cli.layout import (
     MOST_ROWS,
     console,
@@ -20,7 +21,6 @@ from spec_metrics.cli.layout import (
 from spec_metrics.errors import counted
 from spec_metrics.formatting import (
     Row,
-    in_points,
     or_missing,
     percent,
     printable,
@@ -28,7 +28,8 @@ from spec_metrics.formatting import (
     with_limits,
 )
 from spec_metrics.report.judges import SAME_TRAFFIC
-from spec_metrics.report.words import NO_VERDICT_FATES
+from spec_metrics.report.outcomes import Outcomes
+from spec_metrics.report.words import NO_VERDICT_FATES, readings
 from spec_metrics.settings.spans import Span
 from spec_metrics.tables.agreement import AGREEMENT_STATUSES
 from spec_metrics.tables.columns import TOTAL
@@ -45,40 +46,51 @@ def print_summary(result: Evaluation) -> None:
     out = console()
     print_job(out, result)
     shown = _rows_to_show(result.metrics)
+    lines: list[tuple[Text, Row | None]] = []
+    for heading, of_period in _periods(shown):
+        lines += [(Text(heading, "underline"), None)] * bool(heading)
+        lines += named_rows(of_period, result)
+    if result.settings.method.is_graded:
+        print_grades(out, result, lines)
+    if "corrected_prevalence" in result.settings.method.rates:
+        _print_failures(out, lines, result.settings.method.is_binary)
+    print_legend(out, result.metrics)
+    if result.settings.annotator:
+        _print_agreement(out, result.agreement, result.settings.method.is_binary)
+    if result.settings.baseline_days:
+        _print_changes(out, result.changes, Outcomes(result.settings.method))
+    print_output(out, result, len(shown))
+
+
+def _print_failures(out: Console, lines: list[tuple[Text, Row | None]], has_flags: bool) -> None:
     failures = table(
         "How many failures there are", "", ["rows", "flagged"], ["corrected prevalence", "status"]
     )
     judges = table(
         "How good the judge is", "", ["labels"], ["sensitivity", "specificity", "status"]
     )
-    for heading, of_period in _periods(shown):
-        if heading:
-            failures.add_row(Text(heading, "underline"))
-            judges.add_row(Text(heading, "underline"))
-        for name, row in named_rows(of_period, result):
-            failures.add_row(name, *_failure_cells(row))
-            judges.add_row(name, *_judge_cells(row))
-    out.print(failures, "", judges, "")
-    print_legend(out, result.metrics)
-    if result.settings.annotator:
-        _print_agreement(out, result.agreement)
-    if result.settings.baseline_days:
-        _print_changes(out, result.changes)
-    print_output(out, result, len(shown))
+    for name, row in lines:
+        failures.add_row(name, *(_failure_cells(row) if row else ()))
+        judges.add_row(name, *(_judge_cells(row) if row else ()))
+    out.print(failures, "", *[judges, ""] * has_flags)
 
 
-def _print_changes(out: Console, changes: pd.DataFrame) -> None:
+def _print_changes(out: Console, changes: pd.DataFrame, words: Outcomes) -> None:
     """The latest totals for which the labels show something."""
     is_shown = ~changes["cause"].isin(["none", "unknown"]) | (changes["verdict"] != "cannot_tell")
     found = changes[is_shown & (changes["stratum_by"] == TOTAL)].sort_values("period_end")
     if found.empty:
         return
-    grid = table("What changed, in points", "", ["flagged", "failures"], ["cause"])
+    rates, title = (words.method.uncorrected, words.method.outcome or ""), "What changed"
+    headings = (
+        ["the judge's own", words.noun] if words.method.is_graded else ["flagged", "failures"]
+    )
+    grid = table(title + ", in points" * words.noun.endswith("rate"), "", headings, ["cause"])
     for row in found.tail(_MOST_CHANGES).to_dict("records"):
         period = Span(row["period_start"], row["period_end"])
         grid.add_row(
             Text(printable(f"{series_name(row)}, {period}")),
-            *(in_points(row, f"{r}_difference") for r in ("flag_rate", "corrected_prevalence")),
+            *(words.gap(row, rate).removesuffix(" points") for rate in rates),
             row["cause"],
         )
     out.print(grid, "")
@@ -123,8 +135,7 @@ def print_job(out: Console, result: Evaluation) -> None:
         ("Rows", rows),
         *_blanks(counts, settings.breakdown),
         *_unlike_traffic(counts),
-        ("Flagged", settings.prediction.describe_positive()),
-        ("Failure", settings.label.describe_positive()),
+        *readings(settings),
         ("Design", design),
         *(
             [("Clusters", f"the rows of one {' and '.join(settings.cluster)}")]
@@ -146,7 +157,7 @@ def _unlike_traffic(counts: pd.DataFrame) -> list[tuple[str, str]]:
     sizes = counts.groupby(["failure_type", "model"])["n_rows"].sum()
     if (sizes >= SAME_TRAFFIC * sizes.groupby(level=0).transform("max")).all():
         return []
-    return [("Traffic", "the models saw different rows, and each one's failures are of its own")]
+    return [("Traffic", "the models saw different rows, and each one's figures are of its own")]
 
 
 def _input(location: str | None, query: str | None, where: str | None) -> str:
@@ -157,7 +168,8 @@ def _input(location: str | None, query: str | None, where: str | None) -> str:
 def print_output(out: Console, result: Evaluation, n_shown: int) -> None:
     rest = f" ({n_shown:,} shown here)" if n_shown < len(result.metrics) else ""
     settings = result.settings
-    is_written = {"agreement": settings.annotator, "changes": settings.baseline_days, "counts": 1}
+    is_written = {"agreement": settings.annotator, "changes": settings.baseline_days}
+    is_written |= dict.fromkeys(("classes", "confusion"), settings.method.is_graded) | {"counts": 1}
     others = ", ".join(f"`{name}`" for name in is_written if is_written[name])
     out.print(
         f"Wrote {counted(len(result.metrics), 'row')}{rest} to the Delta table `metrics`, "
@@ -195,7 +207,7 @@ def named_rows(rows: pd.DataFrame, result: Evaluation) -> Iterator[tuple[Text, R
         yield row_name(row, series, stratum_parts(row)), row
 
 
-def _print_agreement(out: Console, agreement: pd.DataFrame) -> None:
+def _print_agreement(out: Console, agreement: pd.DataFrame, has_rates: bool) -> None:
     """Of the period with the most items that have several votes; the latest, if several have."""
     if agreement.empty:
         out.print(facts([("Agreement", "no item has votes from two annotators")]), "")
@@ -208,18 +220,19 @@ def _print_agreement(out: Console, agreement: pd.DataFrame) -> None:
     if pd.notna(fullest["period_end"]):
         rows = rows[rows["period_end"] == fullest["period_end"]]
         title += f", {Span(fullest['period_start'], fullest['period_end'])}"
-    grid = table(title, "", ["items", "agreement"], ["sensitivity", "specificity"])
+    names = ["sensitivity", "specificity"] * has_rates
+    grid = table(title, "", ["items", "agreement"], names)
     notes = []
     for row in rows.head(_MOST_VOTERS).to_dict("records"):
         counts = (f"{row['n_items']:,}", percent(row["agreement"]))
         if pd.isna(row["annotator"]):
             name = printable(or_missing(row["failure_type"]))[:_LONGEST_VOTER]
-            grid.add_row(Text(name, "bold"), *counts, "", "")
+            grid.add_row(Text(name, "bold"), *counts)
             alpha, ties = _agreement_figure(row, "alpha"), counted(row["n_ties"], "tie")
             notes.append(("Alpha", f"{name}: {alpha}, with {ties}"))
         else:
             name = printable(row["annotator"])[:_LONGEST_VOTER] + " (judge)" * row["is_judge"]
-            rates = (_agreement_figure(row, rate) for rate in ("sensitivity", "specificity"))
+            rates = (_agreement_figure(row, rate) for rate in names)
             grid.add_row(Text(f"  {name}"), *counts, *rates)
     notes.append(("Voters", "each is held against the other annotators of the same items"))
     notes += legend(AGREEMENT_STATUSES, rows["status"])

@@ -83,6 +83,9 @@ class ByFlag(QuotaSample):
         has_labels = tally.table(tally["weight"], parts).any(axis=1)
         return has_labels | (super().spoken_for(tally, parts) & tally.follows[parts.members])
 
+    def are_apart(self, tally: Sampled, groups: Grouping) -> Mask:
+        return ~tally.follows[groups.members] | super().are_apart(tally, groups)
+
     def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
         by_quota = unseen_by_quota(tally, parts) if tally.follows.any() else []
         return [*super().unseen(tally, parts), *by_quota]

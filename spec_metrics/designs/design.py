@@ -1,24 +1,27 @@
 """What every design answers, and the method of which it is a part."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from spec_metrics.designs.mismatch import Mismatch
 from spec_metrics.designs.sampled import IF_LABELLED, Quotas, Sampled
 from spec_metrics.designs.unseen import Unseen, unseen_rows
-from spec_metrics.rates import Rate
+from spec_metrics.rates import ALL_RATES, RATES, Rate
+from spec_metrics.stats.bounded import LEAST_EXPECTED
 from spec_metrics.stats.grouping import Grouping
-from spec_metrics.stats.interval import Floats, Interval, Mask, Texts, difference
+from spec_metrics.stats.interval import Floats, Interval, Mask, Texts, difference, ratio
 from spec_metrics.stats.mixing import NO_ERRORS, Errors, with_errors
 from spec_metrics.stats.sample_size import Plan
 from spec_metrics.tables.strata import Strata
+from spec_metrics.tables.tally import SUMS
 from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.joint import Joint, Limits
-from spec_metrics.tally.scale import NEGATIVE, Scale
+from spec_metrics.tally.scale import BINARY, NEGATIVE, Scale
 from spec_metrics.tally.tally import Tally
 
 
@@ -95,6 +98,16 @@ class Design(ABC):
         has_labels[:-1] = has_labels[:-1].any(axis=0)
         return has_labels
 
+    def are_apart(self, tally: Sampled, groups: Grouping) -> Mask:
+        """The groups in which the labels of one verdict cannot speak for a rare one beside it.
+
+        Where chances may differ, a common verdict without a label may have had none.
+        """
+        rows = tally.rows_in(groups)[:-1]
+        labels = tally.table(tally.all_labels, groups).sum(axis=1)[:-1]
+        is_common = ratio(rows * labels.sum(axis=0), rows.sum(axis=0)) >= LEAST_EXPECTED
+        return (is_common & (labels == 0)).any(axis=0) & self.favours_a_verdict
+
     def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
         """The ways in which heavy labels of some kind may be missing by chance."""
         return []
@@ -105,7 +118,8 @@ class Design(ABC):
         parts = tally.split(groups, tally.stratified_by)
         unseen = unseen_rows(self.unseen(tally, parts), tally, groups, parts, limits.confidence)
         spoken_for = self.spoken_for(tally, parts)
-        return Joint(tally, groups, parts, spoken_for, limits, clustering, unseen)
+        are_apart = self.are_apart(tally, groups) if tally.is_graded else np.False_
+        return Joint(tally, groups, parts, spoken_for, limits, clustering, unseen, are_apart)
 
 
 @dataclass(frozen=True)
@@ -123,6 +137,63 @@ class Method:
     # The stratum that holds the judge's versions.
     version: str | None = None
     own_strata: tuple[str, ...] = ()
+    label_scale: Scale = BINARY
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether the job has a `scale`."""
+        return self.scale.is_listed or self.label_scale.is_listed
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether some verdicts are flags, and some labels failures."""
+        return any(self.scale.flags) and any(self.label_scale.flags)
+
+    @property
+    def rates(self) -> dict[str, Rate]:
+        """Those of `metrics` that the job has."""
+        labels, is_alike = self.label_scale, self.scale.is_like(self.label_scale)
+        has = dict.fromkeys(RATES, self.is_binary) | {
+            "flag_rate": any(self.scale.flags),
+            "corrected_prevalence": any(labels.flags),
+            "auc": not self.is_graded,
+            "corrected_mean": bool(labels.values),
+            "verdict_mean": bool(self.scale.values),
+            "weighted_kappa": is_alike and bool(labels.values),
+        }
+        has |= dict.fromkeys(("accuracy", "kappa"), self.is_binary or is_alike)
+        return {name: ALL_RATES[name] for name in has if has[name]}
+
+    @property
+    def outcome(self) -> str | None:
+        """The figure by which traffic is better or worse. Classes without an order have none."""
+        return next(
+            (n for n in ("corrected_mean", "corrected_prevalence") if n in self.rates), None
+        )
+
+    @property
+    def uncorrected(self) -> str:
+        """What the verdicts alone say of the `outcome`."""
+        return "verdict_mean" if self.scale.values else "flag_rate"
+
+    @property
+    def direction(self) -> int:
+        """1 if a higher `outcome` is better, and else -1."""
+        return 1 if self.label_scale.values and self.label_scale.higher_is_better else -1
+
+    @property
+    def judged_by(self) -> tuple[str, str]:
+        """The two rates by which judges are compared."""
+        if not self.is_graded:
+            return "sensitivity", "specificity"
+        return "weighted_kappa" if self.label_scale.values else "kappa", "accuracy"
+
+    def scale_of(self, rate: str) -> Scale:
+        """That whose `lowest` and `span` stretch the rate from 0 and 1 to its own range."""
+        return {"corrected_mean": self.label_scale, "verdict_mean": self.scale}.get(rate, BINARY)
+
+    def tally_of(self, entries: pd.DataFrame, sums: Collection[str] = SUMS) -> Tally:
+        return Tally.of(entries, self.strata, self.scale, sums, self.label_scale)
 
     def drawn(self, tally: Tally) -> Sampled:
         return Sampled.drawn(tally, self.stratified_by, self.driver, self.own_strata)

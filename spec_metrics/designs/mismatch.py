@@ -71,17 +71,18 @@ def as_if_unclustered(tally: Sampled, pools: Grouping) -> Sampled:
     """Every sum divided by the labels that come together, as if each cluster were one draw."""
     if (clusters := labelled_clusters(tally, pools)) is None:
         return tally
-    kinds = (tally.labels, tally.labels * tally.is_flagged, tally.labels * ~tally.is_flagged)
-    size = np.max([clusters.typical_size(labels) for labels in kinds], axis=0)[pools.ids]
+    kinds = (tally.is_judged, *tally.by_verdict, *(~own for own in tally.by_verdict))
+    size = np.max([clusters.typical_size(tally.labels * own) for own in kinds], axis=0)[pools.ids]
     return tally.assign(**{name: values / size for name, values in tally.sums.items()})
 
 
 def by_verdict(tally: Sampled, pools: Grouping) -> Mismatch:
+    what = "each verdict" if tally.is_graded else "flagged rows"
+    other = "" if tally.is_graded else ", or `by_class` if rows were picked by their true class"
     return Mismatch(
-        _skewed(tally, pools, [(tally.is_flagged, np.ones(len(tally), dtype=bool))]),
-        "the share of flagged rows among the labelled ones is not the traffic's, so they were not "
-        "drawn at random. The likely design is `by_flag`, or `by_class` if rows were picked by "
-        "their true class.",
+        _skewed(tally, pools, [(own, np.ones(len(tally), dtype=bool)) for own in tally.by_verdict]),
+        f"the share of {what} among the labelled ones is not the traffic's, so they were not "
+        f"drawn at random. The likely design is `by_flag`{other}.",
     )
 
 
@@ -106,7 +107,7 @@ def by_rule(tally: Sampled, pools: Grouping) -> list[Mismatch]:
     """Within each quota of the rule in `flagged_by`, today's flags must have had no say."""
     if tally.driver != OWN_COLUMN:
         return []
-    splits = [(tally.is_flagged, tally.quota == quota) for quota in range(len(tally.scale))]
+    splits = [*product(tally.by_verdict, (tally.quota == q for q in range(len(tally.scale))))]
     advice = (
         "the labels were not drawn on the rule in `flagged_by` alone. If it held only until some "
         "day, name a column that has the flag on which each row was drawn; `query` can make one."

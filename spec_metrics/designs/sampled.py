@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from spec_metrics.stats.grouping import Codes, Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.tally import HEAVIEST, IS_RERUN, QUEUE_WEIGHT
-from spec_metrics.tally.scale import AWAITED, MISSING, NEGATIVE, POSITIVE, SKIPPED, TIED
+from spec_metrics.tally.scale import AWAITED, MISSING, SKIPPED, TIED
 from spec_metrics.tally.tally import Tally
 
 # Labels of a stratum without traffic still give its own rates, and count for nothing beside others.
@@ -121,8 +120,10 @@ class Sampled(Tally):
         if not self.is_open.any():
             return
         sums = {n.removeprefix(IF_LABELLED): x for n, x in self.sums.items() if IF_LABELLED in n}
-        for if_flagged, if_passed in product((NEGATIVE, POSITIVE), repeat=2):
-            label = np.where(is_flagged, if_flagged, if_passed)
+        last = len(self.label_scale) - 1
+        own = np.minimum(self.verdict, last) if self.is_graded else is_flagged * 1
+        # Each class in turn, the verdict's own, and the one furthest from that.
+        for label in (*range(last + 1), own, last * (2 * own < last)):
             yield self.assign(label=np.where(self.is_open, label, self["label"]), **sums)
 
     @cached_property

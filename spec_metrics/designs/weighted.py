@@ -29,7 +29,8 @@ class Weighted(TrafficSample):
         n, total = (cells.sum_beside(x * days.is_audit) for x in (days.labels, days["weight"]))
         mean = np.nan_to_num(ratio(total, n))
         spread = days["weight_squared"] - 2 * mean * days["weight"] + days.labels * mean**2
-        return days.assign(spread=spread * days.is_audit, is_led=_has_two_weights(days) * 1.0)
+        is_led = _has_two_weights(days) if len(days.scale) == 2 else np.zeros(len(days))
+        return days.assign(spread=spread * days.is_audit, is_led=is_led * 1.0)
 
     def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
         """Where other flags set the chances, the heavy labels may all miss this judge's flags."""

@@ -9,13 +9,11 @@ import pandas as pd
 
 from spec_metrics.formatting import (
     Row,
-    both_sides,
     digits,
-    in_points,
     series_name,
-    with_limits,
 )
 from spec_metrics.report.judges import prevalence_scale
+from spec_metrics.report.outcomes import Outcomes
 from spec_metrics.report.text import (
     capital,
     in_words,
@@ -28,10 +26,11 @@ from spec_metrics.report.text import (
 from spec_metrics.report.words import CAVEATS
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES
+from spec_metrics.tables.comparison import DIFFERENCES
 from spec_metrics.tables.differences import (
     ARM_DIFFERENCES,
     DIFFERENCE_STATUSES,
+    SIDES,
     UNTRUSTED_DIFFERENCES,
     cause_in_words,
 )
@@ -45,6 +44,7 @@ _VERDICTS = {
     "trade_off": "{first} and {second} each have their strength",
     "cannot_tell": "these labels cannot tell whether {first} is better than {second}",
 }
+_SAYS = {"flag_rate": "flags", "verdict_mean": "says"}
 # The statuses of pairs that a ranking's own rows do not show.
 _OF_PAIRS = ("judge_differs", "shared_correction", "mix_differs")
 
@@ -71,12 +71,54 @@ class Compared:
 
     @property
     def order(self) -> str:
+        if self.is_graded:
+            return f"best {self.heads[self.rates[0]][0].lower()} first"
         return "fewest failures first" if self.by else "highest Youden's J first"
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.settings.method)
+
+    @property
+    def is_graded(self) -> bool:
+        return self.outcomes.method.is_graded
+
+    @cached_property
+    def heads(self) -> dict[str, tuple[str, str]]:
+        """For each rate, its name and how a difference in it is read."""
+        higher, lower = "right of zero is better", "left of zero is better"
+        return {
+            "corrected_prevalence": ("Failures", lower),
+            "flag_rate": ("Flagged", "before correction"),
+            "corrected_mean": (
+                capital(self.outcomes.noun),
+                higher if self.outcomes.method.direction > 0 else lower,
+            ),
+            "verdict_mean": ("The judge's own", "before correction"),
+            "youden_j": ("Lead over guessing", higher),
+            "sensitivity": ("Failures caught", higher),
+            "specificity": ("Good rows passed", higher),
+            "weighted_kappa": ("Weighted kappa", higher),
+            "kappa": ("Kappa", higher),
+            "accuracy": ("Accuracy", higher),
+        }
+
+    @property
+    def ranked_rates(self) -> tuple[str, ...]:
+        """The first decides the ranks."""
+        judged_by = tuple(
+            rate for rate in self.outcomes.method.judged_by if rate in self.outcomes.method.rates
+        )
+        if self.by:
+            return self.rates[0], *judged_by
+        return judged_by if self.is_graded else ("youden_j", *judged_by)
 
     @property
     def rates(self) -> tuple[str, ...]:
         """Those that decide the verdict, and with arms what the flags alone would say."""
-        return ("corrected_prevalence", "flag_rate") if self.by else COMPARED_RATES
+        method = self.outcomes.method
+        rates = (method.outcome, method.uncorrected) if self.by else method.judged_by
+        return tuple(rate for rate in rates if rate in method.rates)
 
     @cached_property
     def totals(self) -> pd.DataFrame:
@@ -107,7 +149,8 @@ class Compared:
             rows[[f"{gap}_low", f"{gap}_high"]][rows[gap].notna()].abs().max(axis=1) for gap in gaps
         )
         sizes = [rows[gaps].abs().max().max(), ends.median(), self.margin]
-        return scale_end(1.05 * pd.Series(sizes, dtype=float).max())
+        span = self.outcomes.method.scale_of(self.rates[0]).span
+        return span * scale_end(1.05 * pd.Series(sizes, dtype=float).max() / span)
 
     @cached_property
     def top(self) -> float:
@@ -128,25 +171,31 @@ class Compared:
         return "\n".join(" ".join(in_brief(row)) for row in self.totals.to_dict("records"))
 
     def _judges_in_brief(self, row: Row) -> Iterator[str]:
-        gaps = (f"{rate} {in_points(row, f'{rate}_difference')}" for rate in COMPARED_RATES)
-        yield f"{row['failure_type']}: {self._verdict(row, row)}. In points: {', '.join(gaps)}."
+        gaps = ", ".join(f"{r.replace('_', ' ')} {self.outcomes.gap(row, r)}" for r in self.rates)
+        gaps = f"By {gaps}" if self.is_graded else f"In points: {gaps.replace(' points', '')}"
+        yield f"{row['failure_type']}: {self._verdict(row, row)}. {gaps}."
         if row["status"] != "ok":
             yield f"Status: {row['status']}."
 
     def _arms_in_brief(self, row: Row) -> Iterator[str]:
-        both = both_sides(row, "corrected_prevalence")
-        gap = in_points(row, "corrected_prevalence_difference")
-        figures = "" if gap == "n/a" else f": {both} failures, {gap} points"
+        outcome, *own = self.rates
+        both, gap = self.both(row, outcome), self.outcomes.gap(row, outcome)
+        both = (
+            f"{both} failures"
+            if outcome == "corrected_prevalence"
+            else f"a {self.outcomes.noun} of {both}"
+        )
+        figures = "" if gap.startswith("n/a") else f": {both}, {gap}"
         yield f"{series_name(row)}: {self._verdict(row, row)}{figures}."
-        yield f"The judge flags {both_sides(row, 'flag_rate')}."
-        yield from _explanations(row)
+        yield from (f"The judge {_SAYS[rate]} {self.both(row, rate)}." for rate in own)
+        yield from self._explanations(row)
         if row["status"] not in ("ok", "mix_differs"):
             yield _status(row["status"])
 
     def _ranking_in_brief(self, ranking: list[Row]) -> str:
-        rate = "corrected_prevalence" if self.by else "youden_j"
+        rate = self.ranked_rates[0]
         places = (
-            f"{row[self.entry]} {with_limits(row, rate)}, rank {ranks_of(row)}"
+            f"{row[self.entry]} {self.outcomes.figure(row, rate)}, rank {ranks_of(row)}"
             + ("" if row["status"] == "ok" else f" ({row['status']})")
             for row in ranking
         )
@@ -161,7 +210,13 @@ class Compared:
     def _verdict(self, row: Row, names: Row, opens: bool = False) -> str:
         text = capital(_VERDICTS[row["verdict"]]) if opens else _VERDICTS[row["verdict"]]
         if self.margin and row["verdict"] == "equivalent":
-            text += f" within {digits(self.margin)} points"
+            is_share = (
+                self.outcomes.shown_as(self.rates[0]) not in ("corrected_mean", self.outcomes.kappa)
+                or not self.is_graded
+            )
+            text += (
+                f" within {digits(self.margin)} points" if is_share else f" within {self.margin:g}"
+            )
         return text.format(first=names["first"], second=names["second"])
 
     def verdict(self, row: Row) -> str:
@@ -180,22 +235,43 @@ class Compared:
         return said + ([CAVEATS[row["status"]]] if row["status"] != "ok" else [])
 
     def _of_arms(self, row: Row) -> list[str]:
-        said = [f"The judge flags {_both(row, 'flag_rate')}.", *_explanations(row)]
+        outcome, *own = self.rates
+        said = [f"The judge {_SAYS[rate]} {self._for_both(row, rate)}." for rate in own]
+        said += self._explanations(row)
         is_sound = row["status"] not in UNTRUSTED_DIFFERENCES
-        if is_sound and pd.notna(row["corrected_prevalence_difference"]):
-            gap = in_words(in_points(row, "corrected_prevalence_difference"))
-            both = _both(row, "corrected_prevalence")
-            said.insert(0, f"Rows that fail: {both}, a difference of {gap} points.")
+        if is_sound and pd.notna(row[f"{outcome}_difference"]):
+            gap, both = in_words(self.outcomes.gap(row, outcome)), self._for_both(row, outcome)
+            what = capital(self.outcomes.noun) if outcome == "corrected_mean" else "Rows that fail"
+            said.insert(0, f"{what}: {both}, a difference of {gap}.")
         if is_sound and row["cause"] == "both" and row["status"] != "shared_correction":
             said.append("The figures allow for the judge.")
         return said
 
     def _of_judges(self, row: Row) -> str:
-        return (
-            f"Of the failures, {_names(row)['first']} catches {_both(row, 'sensitivity')}; of the "
-            f"good rows, it passes {_both(row, 'specificity')}. They disagree on "
-            f"{row['n_disagreements']:,} of {row['n_items']:,} rows."
-        )
+        first, (one, other) = _names(row)["first"], (self._for_both(row, r) for r in self.rates)
+        said = f"Of the failures, {first} catches {one}; of the good rows, it passes {other}."
+        if self.is_graded:
+            kappa = self.rates[0].replace("_", " ")
+            said = f"The {kappa} of {first} is {one}; its verdict is the label on {other}."
+        return f"{said} They disagree on {row['n_disagreements']:,} of {row['n_items']:,} rows."
+
+    def both(self, row: Row, rate: str) -> str:
+        return " against ".join(self.outcomes.plain(row[f"{rate}_{side}"], rate) for side in SIDES)
+
+    def _for_both(self, row: Row, rate: str) -> str:
+        unknown = "an unknown figure" if self.is_graded else "an unknown share"
+        return f"{self.both(row, rate).replace('n/a', unknown)} for {_names(row)['second']}"
+
+    def _explanations(self, row: Row) -> Iterator[str]:
+        """What lies behind a difference between arms."""
+        if row["cause"] != "none":
+            yield cause_in_words(row, self.is_graded)
+        if pd.notna(row["mix_effect"]):
+            rest = row[f"{self.rates[0]}_difference"] - row["mix_effect"]
+            yield (
+                f"Their mix of {name(row['mix_by'])} differs: with the same mix, the difference "
+                f"would be about {'-' if rest < 0 else '+'}{self.outcomes.size(rest)}."
+            )
 
     @cached_property
     def rankings(self) -> list[list[Row]]:
@@ -209,6 +285,7 @@ class Compared:
             if pd.notna(row["rank"]) and row["rank_low"] == 1
         ]
         best = "has the fewest failures" if self.by else "is the best judge"
+        best = f"has the best {self.outcomes.noun}" if self.by and self.is_graded else best
         if not leaders:
             return "There are too few labels to rank them."
         if ranking[0]["rank_high"] == 1:
@@ -228,26 +305,9 @@ def ranks_of(row: Row) -> str:
     return f"{low}" if low == high else f"{low} to {high}"
 
 
-def _explanations(row: Row) -> Iterator[str]:
-    """What lies behind a difference between arms."""
-    if row["cause"] != "none":
-        yield cause_in_words(row)
-    if pd.notna(row["mix_effect"]):
-        rest = (row["corrected_prevalence_difference"] - row["mix_effect"]) * 100
-        yield (
-            f"Their mix of {name(row['mix_by'])} differs: with the same mix, the difference would "
-            f"be about {rest:+.2g} points."
-        )
-
-
 def _status(status: str) -> str:
     return f"Status {status}: {DIFFERENCE_STATUSES[status]}."
 
 
 def _names(row: Row) -> dict[str, str]:
     return {side: isolated(name(row[side], 40)) for side in ("first", "second")}
-
-
-def _both(row: Row, rate: str) -> str:
-    figures = both_sides(row, rate).replace("n/a", "an unknown share")
-    return f"{figures} for {_names(row)['second']}"

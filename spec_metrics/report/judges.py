@@ -33,11 +33,17 @@ class Standing(Enum):
     def of(cls, row: Row) -> Standing:
         if row["rates_status"] in UNTRUSTED or row["prevalence_status"] in UNTRUSTED:
             return cls.MISFIT
-        if pd.isna(row["youden_j"]):
+        if pd.isna(row[lead := _lead_over_chance(row)]):
             return cls.UNMEASURED
-        if row["youden_j"] <= 0:
+        if row[lead] <= 0:
             return cls.UNINFORMATIVE
-        return cls.DOUBTFUL if row["youden_j_low"] <= 0 else cls.INFORMATIVE
+        return cls.DOUBTFUL if row[f"{lead}_low"] <= 0 else cls.INFORMATIVE
+
+
+def _lead_over_chance(row: Row) -> str:
+    """The rate that shows it. One that the job lacks has no limits either."""
+    rates = ("weighted_kappa", "youden_j", "kappa")
+    return next((rate for rate in rates if pd.notna(row.get(f"{rate}_low"))), "youden_j")
 
 
 _UNRANKED = (Standing.UNMEASURED, Standing.MISFIT)
@@ -66,7 +72,7 @@ class Judge:
     @property
     def order(self) -> tuple[int, float]:
         # By the lower limit, so that a lucky judge with five labels does not come first.
-        return list(Standing).index(self.standing), -self.row["youden_j_low"]
+        return list(Standing).index(self.standing), -self.row[f"{_lead_over_chance(self.row)}_low"]
 
     @property
     def gives_prevalence(self) -> bool:

@@ -8,8 +8,9 @@ from spec_metrics.report.answers.answers import Answers
 from spec_metrics.report.answers.changes import all_quiet
 from spec_metrics.report.answers.findings import findings
 from spec_metrics.report.answers.fitness import bars_in_words
+from spec_metrics.report.answers.grades import graded_findings
 from spec_metrics.report.answers.grid import grids
-from spec_metrics.report.drawing.charts import PANEL_HEIGHT, PANELS, panel_image
+from spec_metrics.report.drawing.charts import PANEL_HEIGHT, panel_image, panels_of
 from spec_metrics.report.judges import FailureType, Judge, Standing, prevalence_scale
 from spec_metrics.report.rendering import rendered
 from spec_metrics.report.strata import Worst, clearly_weakest, worst_strata
@@ -36,16 +37,16 @@ class Picture(NamedTuple):
 def page(answers: Answers) -> str:
     view = answers.view
     parts: dict[str, Any] = _of_first_screen(answers) | {
-        "strata": _strata(view),
-        "clearly_weakest": clearly_weakest,
-        "all_quiet": all_quiet,
         "pictures": cache(partial(_pictures, view)),
-        "n_able": lambda which: len(PANELS[which].judges(view)),
+        "n_able": lambda which: len(panels_of(view)[which].judges(view)),
         "agreement_in_words": labelling.agreement_in_words,
         "MOST_VOTERS": MOST_VOTERS,
         "basis": basis.basis(view),
         "caveats": basis.caveats(view),
     }
+    if view.settings.method.is_graded:
+        return rendered("graded_page.html", **parts)
+    parts |= {"strata": _strata(view), "clearly_weakest": clearly_weakest, "all_quiet": all_quiet}
     for most_cells in _GRID_CELLS:
         html = rendered("page.html", grids=grids(view, parts["types"], most_cells), **parts)
         if len(html.encode()) <= MOST_BYTES:
@@ -62,12 +63,13 @@ def _of_first_screen(answers: Answers) -> dict[str, Any]:
     return {
         "view": view,
         "answers": answers,
-        "findings": findings(answers),
+        "findings": (graded_findings if view.settings.method.is_graded else findings)(answers),
         "types": _commonest(view),
         "notes": basis.notes(view),
         "bars": bars_in_words(view),
         "level": f"{view.settings.confidence * 100:g}%",
         "MOST_JUDGES_OF_A_TYPE": MOST_JUDGES_OF_A_TYPE,
+        "MOST_LINES": _STRATA_LINES,
         "Standing": Standing,
         "prevalence_scale": prevalence_scale,
     }
@@ -86,7 +88,7 @@ def _strata(view: View) -> list[tuple[Judge, Worst]]:
 
 
 def _pictures(view: View, which: str) -> list[Picture]:
-    panel = PANELS[which]
+    panel = panels_of(view)[which]
     judges = view.detailed(panel.judges(view))
     # In inches, so that text is of one size whether three or four panels stand abreast.
     width = 3.4 if len(judges) == 4 or len(judges) > 6 else 4.4

@@ -38,6 +38,8 @@ def _environment() -> Environment:
         "counts_of": text.counts_of,
         "counted": counted,
         "digits": digits,
+        "figure_parts": text.figure_parts,
+        "in_words": text.in_words,
         "in_points": in_points,
         "kind_name": kind_name,
         "name": text.name,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from spec_metrics.formatting import Row, digits, or_missing, percent
+from spec_metrics.formatting import Row, digits, or_missing, percent, with_limits
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.strata import Parts, stratum_parts
@@ -54,7 +54,9 @@ def type_name(failure_type: object, settings: Settings, longest: int = 80) -> st
         return "any failure"
     is_lone = not (settings.failure_tags or settings.failure_type or settings.label.columns)
     is_unnamed = is_lone and failure_type in settings.label.names
-    return "failures" if is_unnamed else name(failure_type, longest)
+    return (
+        "failures" if is_unnamed and not settings.method.is_graded else name(failure_type, longest)
+    )
 
 
 def about(number: float, margin: float, rounding: Callable[[float], int] = round) -> int:
@@ -77,9 +79,16 @@ def brief(row: Row, rate: str) -> str:
     return f"{percent(row[rate])} ({digits(row[f'{rate}_low'])}\u2013{digits(row[f'{rate}_high'])})"
 
 
+def figure_parts(row: Row, rate: str, shown_as: str | None) -> list[str]:
+    """The value, and its two limits or empty texts."""
+    limits = {f"{rate}_{end}": row.get(f"{rate}_{end}", math.nan) for end in ("low", "high")}
+    text = with_limits({rate: row[rate], **limits}, rate, shown_as)
+    return [*re.split(r" \[|, ", text.rstrip("]")), "", ""][:3]
+
+
 def in_words(figure: str) -> str:
     """Limits in brackets, as a sentence has them: (1 to 2) for [1, 2]."""
-    return re.sub(r"\[(.*), (.*)\]", r"(\1 to \2)", figure)
+    return re.sub(r"\[([-+<>\d.]+), ([-+<>\d.]+|inf)\]", r"(\1 to \2)", figure)
 
 
 def rough(rate: float) -> str:

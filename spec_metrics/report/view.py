@@ -14,11 +14,14 @@ import pandas as pd
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown, suggestion
 from spec_metrics.formatting import Row
 from spec_metrics.report.judges import FailureType, Judge, failure_types
+from spec_metrics.report.outcomes import Outcomes
 from spec_metrics.report.periods import PERIOD_KEYS, Period, headline_period, trend_rows
 from spec_metrics.report.text import name, type_name
 from spec_metrics.settings.job import Settings
+from spec_metrics.tables.classes import CLASSES
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
+from spec_metrics.tables.metrics import METRICS
 
 MOST_DETAILED_JUDGES = 12
 
@@ -39,6 +42,9 @@ class Results:
     agreement: pd.DataFrame = field(default_factory=pd.DataFrame)
     warnings: tuple[str, ...] = ()
     failed_run: Row | None = None
+    # Those of the headline period.
+    classes: pd.DataFrame = field(default_factory=pd.DataFrame)
+    confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 @dataclass(frozen=True)
@@ -130,6 +136,25 @@ class View:
     def segments(self) -> pd.DataFrame:
         """The strata that split the traffic, and not the judge's versions."""
         return self.strata[~self.strata["stratum_by"].isin(self.settings.version_levels)]
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(self.settings.method)
+
+    def classes_of(self, judge: Judge, stratum: Row | None = None) -> pd.DataFrame:
+        """Its rows of `classes`, for the total or for a row of `strata`."""
+        rows, group = judge.rows_of(self.results.classes), stratum or judge.row
+        rows, names = rows[rows["stratum_by"] == group["stratum_by"]], self.settings.breakdown
+        for own, other in zip(*(t.stratum_names(names) for t in (CLASSES, METRICS)), strict=True):
+            rows = rows[rows[own].isna() if pd.isna(group[other]) else rows[own] == group[other]]
+        return rows.sort_values("position")
+
+    def largest_strata(self, judge: Judge, most: int) -> list[Row]:
+        """The judges share that many lines. Those of one column come before crossed ones."""
+        rows = judge.rows_of(self.strata).reset_index(drop=True)
+        order = rows.assign(crossed=rows["stratum_by"].str.contains(","), small=-rows["n_rows"])
+        kept = order.sort_values(["crossed", "small"]).index[: max(most // len(self.detailed()), 8)]
+        return list(rows.loc[kept.sort_values()].to_dict("records"))
 
     def versions_of(self, judge: Judge) -> pd.DataFrame:
         """Its rows for each version in the period."""

@@ -1,6 +1,7 @@
 """The tables' columns and statuses, for people who never ran the job."""
 
 from spec_metrics.report.text import capital
+from spec_metrics.settings.job import Settings
 from spec_metrics.tables.differences import DIFFERENCE_STATUSES
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
 
@@ -20,6 +21,9 @@ MEASURES = {
     "mcc": "the Matthews correlation",
     "lr_positive": "the likelihood ratio of a flag",
     "lr_negative": "the likelihood ratio of a pass",
+    "corrected_mean": "the corrected mean",
+    "verdict_mean": "the judge's own mean",
+    "weighted_kappa": "the weighted kappa",
     "n_rows": "the number of rows",
     "n_labelled": "the number of labels",
     "n_no_verdict": "the number of rows without a verdict",
@@ -35,6 +39,7 @@ MARKS = {
     "no_traffic": "no verdicts",
     "no_positives": "no labelled failures",
     "no_negatives": "no labelled good rows",
+    "one_class": "only one class",
     "not_estimable": "too few labels",
     "judge_drifted": "judge drifted",
     "design_mismatch": "labels do not fit",
@@ -57,3 +62,13 @@ NO_VERDICT_FATES = {
     "negative": "taken as passed in the judge's rates",
     "positive": "taken as flagged in the judge's rates",
 }
+
+
+def readings(settings: Settings, ending: str = "") -> list[tuple[str, str]]:
+    """How the verdicts and the labels are read."""
+    sides = {("Verdicts", "Flagged"): settings.prediction, ("Labels", "Failure"): settings.label}
+    found = []
+    for (classes, positive), outcome in sides.items():
+        found += [(classes, outcome.describe_scale())] * bool(outcome.scale)
+        found += [(positive + ending, outcome.describe_positive())] * any(outcome.classes.flags)
+    return found

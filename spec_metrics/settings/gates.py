@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spec_metrics.errors import listed, shown, suggestion
-from spec_metrics.rates import RATES
+from spec_metrics.rates import ALL_RATES
 from spec_metrics.settings.fields import Name, Strict
 from spec_metrics.settings.periods import Period
-from spec_metrics.tables.differences import DIFFERING_RATES
+from spec_metrics.tables.differences import DIFFERING_MEANS, DIFFERING_RATES
+from spec_metrics.tally.scale import Scale
 
 GATED_COUNTS = (
     "n_rows",
@@ -39,7 +40,7 @@ class Gate(Strict):
     @field_validator("metric")
     @classmethod
     def _known_metric(cls, metric: str) -> str:
-        known = (*RATES, *GATED_COUNTS)
+        known = (*ALL_RATES, *GATED_COUNTS)
         if metric not in known:
             hint = suggestion(metric, known) or f" Use one of {listed(known)}."
             raise ValueError(f"{shown(metric)} is not a metric.{hint}")
@@ -59,7 +60,7 @@ class Gate(Strict):
             )
         if self.is_on_change:
             self._refuse_unfit_change()
-        rate = RATES.get(self.metric)
+        rate = ALL_RATES.get(self.metric)
         if rate and not self.is_on_change and not rate.lowest <= self.limit <= rate.highest:
             hint = " Write 80% as 0.8." if self.limit > 1 else ""
             raise ValueError(
@@ -69,14 +70,23 @@ class Gate(Strict):
         return self
 
     def _refuse_unfit_change(self) -> None:
-        if self.metric not in DIFFERING_RATES:
+        if self.metric not in (known := (*DIFFERING_RATES, *DIFFERING_MEANS)):
             raise ValueError(
                 f"`{self.kind}` is set on {self.metric}, which `changes` does not have. "
-                f"Use one of {listed(DIFFERING_RATES)}."
+                f"Use one of {listed(known)}."
             )
-        if not 0 <= (size := getattr(self, self.kind)) < 1:
+        if self.metric in DIFFERING_RATES and not 0 <= (size := getattr(self, self.kind)) < 1:
             raise ValueError(
                 f"`{self.kind}` is {size:g}. Give a size from 0 to below 1: one point is 0.01."
+            )
+
+    def refuse_beyond(self, scale: Scale) -> None:
+        """A limit on a mean is in the units of its scale."""
+        low, limit = 0 if self.is_on_change else scale.lowest, getattr(self, self.kind)
+        if scale.values and not low <= limit <= low + scale.span:
+            raise ValueError(
+                f"`{self.kind}` is {limit:g} in the gate on {self.metric}. Give a number from "
+                f"{low:g} to {low + scale.span:g}, in the values of the `scale`."
             )
 
     @property

@@ -9,19 +9,27 @@ from spec_metrics.settings.fields import Confidence, IntervalMethod, Name, Names
 from spec_metrics.stats.sample_size import MOST_LABELS
 
 MOST_DRAWN = 1_000_000
+USUAL_POWER = 0.8
 REQUIREMENTS = ("better", "no_worse")
 
 Share = Annotated[float, Field(ge=0, le=1)]
 InnerShare = Annotated[float, Field(gt=0, lt=1)]
-Cost = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Size = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+def refuse_beyond_span(name: str, size: float | None, span: float) -> None:
+    """A margin or a difference is in the units of the job's figure, whose range is its `span`."""
+    if size and abs(size) >= span:
+        unit = "one point is 0.01" if span <= 1 else "it is in the values of the `scale`"
+        raise SettingsError(f"`{name}` is {size:g}. It should be less than {span:g}: {unit}.")
 
 
 class ThresholdGoal(Strict):
     min_sensitivity: Share | None = None
     min_specificity: Share | None = None
     on: Literal["estimate", "lower_bound"] = "estimate"
-    false_flag_cost: Cost | None = None
-    miss_cost: Cost | None = None
+    false_flag_cost: Size | None = None
+    miss_cost: Size | None = None
     prevalence: InnerShare | None = None
 
     @model_validator(mode="after")
@@ -51,7 +59,7 @@ class CompareGoal(Strict):
     second: str | None = None
     by: Name | None = None
     paired_on: Names = ()
-    margin: InnerShare | None = None
+    margin: Size | None = None
     shared_correction: bool = False
 
     @model_validator(mode="after")
@@ -97,9 +105,9 @@ class PlanGoal(Strict):
     prevalence: InnerShare | None = None
     sensitivity: Share | None = None
     specificity: Share | None = None
-    half_width: float | None = Field(default=None, gt=0, lt=0.5)
+    half_width: Size | None = None
     budget: int | None = Field(default=None, ge=2, le=MOST_LABELS)
-    difference: float | None = Field(default=None, gt=-1, lt=1)
+    difference: float | None = Field(default=None, allow_inf_nan=False)
     power: float | None = Field(default=None, ge=0.5, le=0.999)
     metric: Literal["prevalence", "sensitivity", "specificity"] = "prevalence"
     n_rows: int | None = Field(default=None, ge=2, le=10**12)
@@ -111,7 +119,7 @@ class PlanGoal(Strict):
     @field_validator("metric", mode="before")
     @classmethod
     def _as_in_metrics(cls, metric: object) -> object:
-        return "prevalence" if metric == "corrected_prevalence" else metric
+        return "prevalence" if metric in ("corrected_prevalence", "corrected_mean") else metric
 
     @model_validator(mode="after")
     def _one_question(self) -> Self:
@@ -128,6 +136,10 @@ class PlanGoal(Strict):
                 "Lower it."
             )
         return self
+
+    def refuse_beyond(self, span: float) -> None:
+        refuse_beyond_span("half_width", self.half_width, span / 2)
+        refuse_beyond_span("difference", self.difference, span)
 
     def _refuse_unfit_difference(self) -> None:
         if not self.difference:
@@ -154,7 +166,7 @@ class PlanGoal(Strict):
 
 class DrawGoal(Strict):
     budget: int | None = Field(default=None, ge=1, le=MOST_DRAWN)
-    half_width: float | None = Field(default=None, gt=0, lt=0.5)
+    half_width: Size | None = None
     stratum: dict[Name, Annotated[str, BeforeValidator(str)]] = Field(default_factory=dict)
     reissue: bool = False
     seed: int = Field(default=0, ge=0, lt=2**63)

@@ -17,6 +17,7 @@ from spec_metrics.designs.design import Design, Method
 from spec_metrics.designs.sampled import OWN_COLUMN
 from spec_metrics.designs.weighted import Weighted
 from spec_metrics.errors import listed, shown, suggestion
+from spec_metrics.rates import ALL_RATES
 from spec_metrics.settings.duplicates import Annotator, OnDuplicate
 from spec_metrics.settings.fields import (
     Confidence,
@@ -36,7 +37,7 @@ from spec_metrics.settings.query import Query, names_in, words_of
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.strata import Strata
 from spec_metrics.tally.joint import Limits
-from spec_metrics.tally.scale import BINARY, MISSING, NEGATIVE, POSITIVE
+from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE
 
 # Cells counted under different values of these cannot be added together.
 _COUNTING_KEYS = {
@@ -64,6 +65,11 @@ _COUNTING_KEYS = {
     "date_order",
     "decimal",
 }
+
+NO_OUTCOME = (
+    "classes without values are neither better nor worse. Give them values in `scale`, or list "
+    "the failures under `positive`"
+)
 
 
 def setting_for(role: str, key: str) -> str:
@@ -141,6 +147,23 @@ class Settings(Strict):
         if isinstance(outcome, dict) and not outcome.get("columns"):
             return {"column": info.field_name, **outcome}
         return outcome
+
+    @field_validator("label")
+    @classmethod
+    def _classes_in_one_order(cls, label: Outcome, info: ValidationInfo) -> Outcome:
+        theirs = info.data["prediction"].scale if "prediction" in info.data else None
+        order, own = [name.lower() for name in theirs or ()], label.scale or {}
+        if label.classes.values or sorted(order) != sorted(map(str.lower, own)) or not own:
+            return label
+        names = sorted(own, key=lambda name: order.index(name.lower()))
+        return label.model_copy(update={"scale": dict.fromkeys(names)})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _grades_of_annotators_are_pooled(cls, given: Any) -> Any:
+        label = given.get("label") if isinstance(given, dict) and given.get("annotator") else None
+        has_scale = isinstance(label, dict) and label.get("scale") and given.get("id")
+        return {"on_duplicate": "majority"} | given if has_scale else given
 
     @field_validator("date", mode="before")
     @classmethod
@@ -257,6 +280,44 @@ class Settings(Strict):
             )
         return self
 
+    @model_validator(mode="after")
+    def _scales_agree(self) -> Self:
+        method, rule = self.method, self.drawing_rule
+        if rule and rule.scale and not rule.classes.is_like(method.scale):
+            raise ValueError("`flagged_by` has a `scale` that is not that of `prediction`. Use it.")
+        for gate in self.gates:
+            if gate.metric in ALL_RATES.keys() - method.rates.keys() - {"auc"}:
+                raise ValueError(
+                    f"the gate on {gate} needs a figure that this job lacks. Use one of "
+                    f"{listed(method.rates, 20)}; the others need `positive_when` or a `scale`."
+                )
+            gate.refuse_beyond(method.scale_of(gate.metric))
+        if not method.is_graded:
+            return self
+        obstacles = {
+            "design": (not self.audit_design.samples_traffic)
+            and "labels that were picked by class "
+            "cannot show each class's share. Draw them from the traffic",
+            "failure_tags": "a tag is the type of a failure, and not of a class. Make it a stratum",
+            "score": "a curve ranks two classes. Measure it in a job without `scale`",
+            "calibration_days": "a judge's errors on several classes cannot be carried to days "
+            "without labels. Remove it",
+            "baseline_days": not method.outcome and f"{NO_OUTCOME}, or remove `baseline_days`",
+            "no_verdict": self.no_verdict != "exclude"
+            and not method.is_binary
+            and "no class is positive. Remove it",
+            "on_duplicate": self.on_duplicate == "any_positive"
+            and "votes for several classes need another rule. Use `majority`",
+            "on_tie": self.on_tie != "half" and "a tie is shared among its classes. Remove it",
+        }
+        for key, reason in obstacles.items():
+            if reason and (value := getattr(self, key)):
+                found = shown(getattr(value, "column", value))
+                raise ValueError(f"`{key}` is {found}, but the job has a `scale`, and {reason}.")
+        if self.prediction.higher_is != "better":
+            raise ValueError("`prediction` has `higher_is`, which is for `label`. Move it there.")
+        return self
+
     @property
     def audit_design(self) -> Design:
         return DESIGNS[self.design]
@@ -295,6 +356,12 @@ class Settings(Strict):
     @property
     def drawing_rule(self) -> Rule | None:
         return self.flagged_by if isinstance(self.flagged_by, Rule) else None
+
+    @property
+    def drawn_classes(self) -> tuple[str, ...]:
+        """Those of a `scale`, if a row's chance of a label may depend on them."""
+        scale = (self.drawing_rule or self.prediction).scale
+        return tuple(scale or ()) if self.audit_design.favours_a_verdict else ()
 
     @property
     def leading_version(self) -> str | None:
@@ -378,13 +445,14 @@ class Settings(Strict):
             self.audit_design,
             Limits(self.confidence, self.interval, self.part_interval, self.prevalence_interval),
             self.breakdown,
-            replace(BINARY, if_missing=if_missing[self.no_verdict]),
+            replace(self.prediction.classes, if_missing=if_missing[self.no_verdict]),
             self.stratified_by,
             OWN_COLUMN if self.drawing_rule else self.driver,
             self.calibration_days,
             halves_ties=self.on_tie == "half",
             version=self.version if self.version_key else None,
             own_strata=(self.version,) if self.version and self.model_column else (),
+            label_scale=self.label.classes,
         )
 
     def once_each(self, rows: pd.DataFrame) -> pd.DataFrame:
@@ -407,13 +475,16 @@ class Settings(Strict):
         # Defaults are left out so that a setting added later changes no stored fingerprint.
         outcomes = {key: getattr(self, key) for key in ("prediction", "label")}
         plain = {
-            k: o.model_copy(update={"missing": o.missing or None}) for k, o in outcomes.items()
+            k: o.model_copy(update={"missing": o.missing or None, "higher_is": "better"})
+            for k, o in outcomes.items()
         }
         definition = self.model_copy(update=plain).model_dump(
             mode="json", include=_COUNTING_KEYS, exclude_defaults=True
         )
         for key in {"query", "audit_query"} & definition.keys():
             definition[key] = words_of(definition[key])
+        for key in (key for key in outcomes if outcomes[key].scale):
+            definition[key]["scale"] = [*definition[key]["scale"].items()]  # Their order counts.
         if self.on_tie == "unlabelled":  # Ties are stored alike, and halved when they are read.
             del definition["on_tie"]
         definition["weighted"] = bool(self.weight_column)

@@ -17,7 +17,9 @@ class Scoring(NamedTuple):
 
 
 def has_scores(settings: Settings) -> bool:
-    return settings.score is not None or settings.prediction.positive_when is not None
+    return settings.score is not None or (
+        settings.prediction.is_scored and not settings.label.scale
+    )
 
 
 def scoring_of(settings: Settings, model: str | None) -> Scoring:

@@ -3,18 +3,20 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import yaml
 
 from spec_metrics.errors import listed, shown
 from spec_metrics.formatting import printable
-from spec_metrics.settings.outcome import NUMBER
+from spec_metrics.settings.outcome import NUMBER, TIE, is_numeric
 from spec_metrics.starting.table import Table
 from spec_metrics.tables.column_profile import ColumnProfile
+from spec_metrics.tally.scale import MOST_CLASSES
 
 _MEANINGS = {"prediction": "the judge flags a failure", "label": "people found a failure"}
 _MOST_CODES = 5
+_NO_ANSWER = r"|-+|\?|n/?a|nan|null|skip(ped)?|error|unsure|unclear|unknown|timeout"
 
 
 def scalar(value: str) -> str:
@@ -42,7 +44,9 @@ def with_setting(section: list[str], key: str, value: str) -> list[str]:
     return replaced(section, key, new) if is_set else new + section
 
 
-def reading(key: str, columns: list[ColumnProfile], table: Table, name: str = "") -> list[str]:
+def reading(
+    key: str, columns: list[ColumnProfile], table: Table, name: str = "", scale: Sequence[str] = ()
+) -> list[str]:
     """How columns of verdicts or labels are read, with their meaning left open.
 
     `name` is that of one column into which a query has stacked them.
@@ -65,7 +69,11 @@ def reading(key: str, columns: list[ColumnProfile], table: Table, name: str = ""
     codes = _codes(numbers)
     grades = [number for number in numbers if number not in codes]
     odd = [f"{code:g}" for code in codes]
-    if all(column.is_numeric for column in columns) and len(grades) > 3:
+    if scale:
+        own = {word.lower() for word in scale} | {f"{word}.0" for word in scale}
+        odd = [scalar(word) for word in sorted(values) if word.lower() not in own]
+        lines += _scale(scale, key)
+    elif all(column.is_numeric for column in columns) and len(grades) > 3:
         odd += [scalar(word) for word in sorted(values) if not re.fullmatch(NUMBER, word)]
         lines += [f"""  positive_when: "?"  # the scores by which {meaning}, such as ">= 0.5\""""]
     else:
@@ -73,6 +81,41 @@ def reading(key: str, columns: list[ColumnProfile], table: Table, name: str = ""
         lines += ["  negative: []  # the values that mean no failure"]
     note = "if these mean no answer" if odd else "values that mean no answer, besides an empty cell"
     return [*lines, f"  # missing: [{', '.join(odd[:_MOST_CODES])}]  # {note}"]
+
+
+def shared_scale(verdicts: list[ColumnProfile], labels: list[ColumnProfile]) -> list[str]:
+    """The few whole numbers, or words, that both have. Empty unless there are three or more."""
+    sides = [{value for own in side for value in own.values} for side in (verdicts, labels)]
+    if all(column.is_numeric for column in (*verdicts, *labels)):
+        numbers = [sorted({float(v) for v in side if re.fullmatch(NUMBER, v)}) for side in sides]
+        codes = _codes(sorted({*numbers[0], *numbers[1]}))
+        grades = [[number for number in own if number not in codes] for own in numbers]
+        both = [*grades[0], *grades[1]]
+        if (
+            min(map(len, grades)) < 3
+            or any(n % 1 for n in both)
+            or max(both) - min(both) >= MOST_CLASSES
+        ):
+            return []
+        return [str(grade) for grade in range(int(min(both)), int(max(both)) + 1)]
+    judges = {word.strip().lower() for word in sides[0]}
+    words = {word.strip().lower(): word.strip() for word in sorted(sides[1], reverse=True)}
+    classes = sorted(own for key, own in words.items() if not re.fullmatch(_NO_ANSWER, key))
+    return classes if len(judges & {*map(str.lower, classes)}) >= 3 else []
+
+
+def _scale(classes: Sequence[str], key: str) -> list[str]:
+    ties = [word for word in classes if re.fullmatch(TIE, word, re.IGNORECASE)]
+    if is_numeric(classes):
+        lines = [f"  scale: [{', '.join(classes)}]  # every grade, also one that nobody gave"]
+        lines += ["  # higher_is: worse  # if a low grade is the good one"] * (key == "label")
+        return [*lines, """  # positive_when: "?"  # to count failures too, such as "<= 2\""""]
+    if len(ties) == 1 and len(classes) == 3:
+        sides = sorted({*classes} - {*ties}, key=lambda word: (word.lower()[:3] != "win", word))
+        values = f"{scalar(sides[0])}: 1, {scalar(ties[0])}: 0.5, {scalar(sides[1])}: 0"
+        return [f"  scale: {{{values}}}  # the mean is the win rate of the class with 1"]
+    lines = [f"  scale: {sequence(classes)}  # for a mean, give each a value: {{low: 0, high: 1}}"]
+    return [*lines, "  # positive: []  # to count failures too, the classes that are"]
 
 
 def found(column: ColumnProfile) -> str:

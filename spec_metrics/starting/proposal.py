@@ -4,7 +4,7 @@ import re
 
 from spec_metrics.errors import counted, listed, shown
 from spec_metrics.spark_names import quoted
-from spec_metrics.starting.lines import comment, found, reading, scalar, sequence
+from spec_metrics.starting.lines import comment, found, reading, scalar, sequence, shared_scale
 from spec_metrics.starting.names import VOTERS, stem
 from spec_metrics.starting.roles import Roles
 from spec_metrics.starting.table import Table
@@ -28,7 +28,7 @@ _MAJORITY = "on_duplicate: majority  # of an item's annotators"
 
 def verdict_section(roles: Roles) -> list[str]:
     lines = _arrays(roles.source, "query") + _without_false_type(roles, roles.source, "query")
-    lines += reading("prediction", roles.verdicts, roles.source)
+    lines += reading("prediction", roles.verdicts, roles.source, scale=_scale(roles))
     if others := [c.name for c in roles.others if not c.is_numeric and roles.is_like_label(c)]:
         lines += comment(f"With values like the label's too: {listed(others)}")
     for key, meaning in (("model", "The judges"), ("failure_type", "The kinds of failure")):
@@ -44,9 +44,9 @@ def verdict_section(roles: Roles) -> list[str]:
     return [*lines, f"strata: {sequence(c.name for c in roles.strata)}  # to break results down by"]
 
 
-def label_section(roles: Roles, ids: list[str]) -> list[str]:
+def label_section(roles: Roles, ids: list[str], is_of_recipe: bool = False) -> list[str]:
     """`ids` are those of the section on verdicts, which may be a recipe's."""
-    table, label = roles.labelled, roles.label
+    table, label, scale = roles.labelled, roles.label, [] if is_of_recipe else _scale(roles)
     lines = _arrays(table, "audit_query") if roles.audit else []
     if label is None and roles.audit is None:
         lines += ["# If the labels are in another table, run `init` again with --audit."]
@@ -57,12 +57,16 @@ def label_section(roles: Roles, ids: list[str]) -> list[str]:
         lines += comment(f"{names} look like a column for each annotator. To make a row for each:")
         # `label_1` and `label_2` may as well answer two questions.
         if ids and label and label in roles.siblings and re.fullmatch(_VOTES, stem(label)):
-            return lines + _stacked(roles, ids) + reading("label", roles.siblings, table, "vote")
+            return (
+                lines
+                + _stacked(roles, ids)
+                + reading("label", roles.siblings, table, "vote", scale)
+            )
         lines += [f"# {line}" for line in _stacked(roles, ids or ["ID"])]
         lines += [f"# The label's column is then `vote`{'' if ids else ', and ID is your `id`'}."]
     if roles.audit:
         lines += _without_false_type(roles, table, "audit_query")
-    lines += reading("label", [label] if label else [], table)
+    lines += reading("label", [label] if label else [], table, scale=scale)
     if ids and roles.has_votes:
         lines += ["# An id repeats only as a row for each label that it was given."]
         lines += [f"annotator: {scalar(c.name)}" for c in [roles.annotator] if c] + [_MAJORITY]
@@ -72,6 +76,10 @@ def label_section(roles: Roles, ids: list[str]) -> list[str]:
             "questions, set `failure_type`. If they are votes, set `on_duplicate: majority`."
         )
     return lines
+
+
+def _scale(roles: Roles) -> list[str]:
+    return shared_scale(roles.verdicts, [roles.label]) if roles.label else []
 
 
 def _split(roles: Roles) -> list[str]:

@@ -3,7 +3,7 @@
 Tests over many groups need many levels, and estimating anew for each would take too long.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -69,8 +69,9 @@ class Gap:
         second: Interval,
         confidence: float,
         unknown: tuple[ArrayLike, ArrayLike] = (0, 0),
+        correlation: ArrayLike = 0,
     ) -> Self:
-        """Of independent rates, whose limits allow any rate in an `unknown` share of their rows.
+        """Of two rates, whose limits allow any rate in an `unknown` share of their rows.
 
         That allowance is no sampling error: it adds up in full, and is the same at every level.
         """
@@ -78,7 +79,7 @@ class Gap:
         slack = extreme_difference(one_slack, other_slack)
 
         def reaching(by: Floats) -> Interval:
-            gap = difference(reached(one, by), reached(other, by))
+            gap = difference(reached(one, by), reached(other, by), correlation)
             return Interval.around(gap.value, gap.low + slack.low, gap.high + slack.high, floor=-1)
 
         return cls(reaching, confidence)
@@ -87,6 +88,18 @@ class Gap:
     def at_extremes(cls, first: Interval, second: Interval, confidence: float) -> Self:
         return cls(
             lambda by: extreme_difference(reached(first, by), reached(second, by)), confidence
+        )
+
+    @classmethod
+    def pooled(cls, pairs: Sequence[tuple[Interval, Interval]], confidence: float) -> Self:
+        """The difference that independent pairs of rates have in common, each by its precision."""
+        gaps = np.array([one.value - other.value for one, other in pairs])
+        errors = np.array([[standard_error(rate, confidence) for rate in pair] for pair in pairs])
+        weights = np.nan_to_num(ratio(~np.isnan(gaps), (errors**2).sum(axis=1)))
+        value = ratio(np.nansum(weights * gaps, axis=0), weights.sum(axis=0))
+        margin = ratio(z_score(confidence), np.sqrt(weights.sum(axis=0)))
+        return cls.stretching(
+            Interval.around(value, value - margin, value + margin, -1), confidence
         )
 
     def divided(self, youden_j: Interval) -> "Gap":

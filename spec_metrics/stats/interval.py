@@ -36,6 +36,12 @@ class Interval:
         """From the columns `name`, `name_low` and `name_high`."""
         return cls(*(rows[name + end].to_numpy(float) for end in ("", "_low", "_high")))
 
+    def columns(self, name: str) -> dict[str, Floats]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+    def stretched(self, by: float, start: float = 0) -> Interval:
+        return Interval(*(start + by * x for x in (self.value, self.low, self.high)))
+
     @property
     def below(self) -> Floats:
         return self.value - self.low
@@ -93,13 +99,17 @@ def extreme_difference(first: Interval, second: Interval) -> Interval:
     return Interval(first.value - second.value, first.low - second.high, first.high - second.low)
 
 
-def difference(first: Interval, second: Interval) -> Interval:
-    """first - second, for independent rates (the method of variance estimates recovery)."""
+def difference(first: Interval, second: Interval, correlation: ArrayLike = 0) -> Interval:
+    """first - second, by the method of variance estimates recovery."""
+
+    def margin(one: Floats, other: Floats) -> Floats:
+        return np.sqrt(one**2 + other**2 - 2 * np.asarray(correlation) * one * other)
+
     value = first.value - second.value
-    low = value - norm(first.below, second.above)
-    high = value + norm(first.above, second.below)
-    independent = Interval.around(value, low, high, floor=-1)
-    return independent.unless(np.isnan(value), extreme_difference(first, second))
+    low, high = value - margin(first.below, second.above), value + margin(first.above, second.below)
+    return Interval.around(value, low, high, floor=-1).unless(
+        np.isnan(value), extreme_difference(first, second)
+    )
 
 
 def lowest_ratio(

@@ -16,7 +16,13 @@ VOTE_KEYS = (
     Column("n_failure_votes", "bigint", "Those that say failure."),
 )
 _N_ITEMS = Column("n_items", "bigint", "Items with these votes.")
-VOTE_COUNTS = Table("vote_counts", COUNTS.keys, (*VOTE_KEYS, _N_ITEMS, FINGERPRINT, RUN_ID))
+GRADED_VOTE_KEYS = (
+    Column("own_vote", "bigint", "With a `scale`, the place of that one's class, from 0."),
+    Column("ballots", "string", "With a `scale`, each class's votes as JSON."),
+)
+VOTE_COUNTS = Table(
+    "vote_counts", COUNTS.keys, (*VOTE_KEYS, _N_ITEMS, FINGERPRINT, RUN_ID), added=GRADED_VOTE_KEYS
+)
 
 # In order of precedence.
 AGREEMENT_STATUSES = {
@@ -40,7 +46,7 @@ AGREEMENT = Table(
     ),
     values=(
         Column("n_items", "bigint", "Items with two annotators' votes or more."),
-        Column("n_ties", "bigint", "Those with as many votes for each class."),
+        Column("n_ties", "bigint", "Those on which two classes have the most votes."),
         *(
             column
             for rate, meaning in AGREEMENT_RATES.items()

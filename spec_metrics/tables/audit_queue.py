@@ -3,6 +3,7 @@
 from spec_metrics.tables.columns import Column, Table
 
 SEEN, RAISED = "traffic_at_draw", "earlier_weights"
+DRAWN_ON = Column("drawn_on_class", "string", "With a `scale`, the verdict, in place of a flag.")
 
 # `items.with_ids` puts the job's `id` columns first.
 AUDIT_QUEUE = Table(
@@ -23,6 +24,7 @@ AUDIT_QUEUE = Table(
     added=(
         Column(SEEN, "string", "On a draw's first row of each day: that day's rows, as JSON."),
         Column(RAISED, "string", "There too: new weights for rows of earlier draws, as JSON."),
+        DRAWN_ON,
     ),
 )
 
@@ -37,5 +39,6 @@ CELLS = Table(
         Column("n_drawn", "bigint", "Those drawn now."),
         Column("weight", "double", "The weight of each."),
         Column("n_out", "bigint", "Those of earlier draws that have no label yet."),
+        DRAWN_ON,
     ),
 )

@@ -1,5 +1,7 @@
 """The columns of what `compare` gives. They are returned, and not stored."""
 
+from collections.abc import Iterable
+
 from spec_metrics.tables.columns import Column, Table, of_type, with_limits
 
 COMPARED_RATES = ("sensitivity", "specificity")
@@ -11,6 +13,16 @@ VERDICTS = {
     "equivalent": "every interval that decides it lies within the margin",
     "cannot_tell": "the labels do not settle it, which does not mean that they are equal",
 }
+
+
+def compared(rates: Iterable[str], first: str, second: str) -> tuple[Column, ...]:
+    comments = {}
+    for rate in rates:
+        comments[f"{rate}_first"] = f"The {rate} of {first}."
+        comments[f"{rate}_second"] = f"The {rate} of {second}."
+        comments |= with_limits(f"{rate}_difference", f"That of {first} minus that of {second}")
+    return of_type("double", comments)
+
 
 DIFFERENCES = Table(
     "differences",
@@ -50,6 +62,7 @@ DIFFERENCES = Table(
         Column("status", "string", "As `rates_status` in `metrics`."),
         Column("confidence", "double", "The level of every interval."),
     ),
+    added=compared(("accuracy", "kappa", "weighted_kappa"), "the first model", "the second"),
 )
 
 DISAGREEMENTS = Table(
@@ -62,3 +75,5 @@ DISAGREEMENTS = Table(
         Column("correct", "string", "`first` or `second`: whom the label agrees with."),
     ),
 )
+# With a `scale`, these stand in place of the three booleans.
+CLASSES_GIVEN = ("first_verdict", "second_verdict", "label")

@@ -51,6 +51,12 @@ _SUMS = (
         for name, of in (("weight", "weights"), ("weight_squared", "squared weights"))
     ),
 )
+# NULL where a `scale` has no class that is positive.
+OF_FLAGS = tuple(
+    column.name
+    for column in _SUMS
+    if column.name.startswith(CONFUSION) or column.name.endswith(("flagged", "passed", "tives"))
+)
 CELL_SUMS = {column.name: column for column in (*_SUMS, *DOUBTED)}
 
 COUNTS = Table(

@@ -3,12 +3,13 @@
 import pandas as pd
 
 from spec_metrics.formatting import Row
-from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
-from spec_metrics.tables.comparison import VERDICTS
+from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type
+from spec_metrics.tables.comparison import VERDICTS, compared
 from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, UNTRUSTED
 
 SIDES = ("first", "second")
 DIFFERING_RATES = ("corrected_prevalence", "flag_rate", "sensitivity", "specificity")
+DIFFERING_MEANS = ("corrected_mean", "verdict_mean")
 
 ARM_VERDICTS = {
     "better": "the first has clearly fewer failures",
@@ -18,6 +19,7 @@ ARM_VERDICTS = {
 CAUSE_UNKNOWN = "The labels cannot yet say whether the failures changed or the judge did"
 CAUSES = {
     "failures": "The failures differ. That does not show that the judge behaves the same",
+    "outcomes": "The outcomes differ. That does not show that the judge behaves the same",
     "judge": "The judge behaves differently, so the flags cannot be compared. That does not show "
     "that the failures are the same",
     "both": "The failures differ, and the judge behaves differently too",
@@ -47,29 +49,41 @@ DIFFERENCE_STATUSES = {
     },
 }
 UNTRUSTED_DIFFERENCES = (*UNTRUSTED, "judge_differs")
+_GRADED_WORDS = {
+    "fewer failures": "better outcomes",
+    "more failures": "worse outcomes",
+    "failures": "outcomes",
+    "share flagged": "mean verdict",
+    "flags": "verdicts",
+}
 
 
-def cause_in_words(row: Row) -> str:
+def of_outcomes(text: str, is_graded: bool) -> str:
+    """A verdict or a cause in words. A job with a `scale` need have no failures and no flags."""
+    for binary, graded in _GRADED_WORDS.items() if is_graded else ():
+        text = text.replace(binary, graded)
+    return text
+
+
+def cause_in_words(row: Row, is_graded: bool = False) -> str:
     labels = row["labels_to_tell"]
     more = "" if pd.isna(labels) else f" About {labels:,.0f} more labels would probably tell."
-    return f"{CAUSES[row['cause']]}.{more}"
+    return f"{of_outcomes(CAUSES[row['cause']], is_graded)}.{more}"
 
 
 def _values(first: str, second: str) -> tuple[Column, ...]:
     sides = dict(zip(SIDES, (first, second), strict=True))
-    rates: dict[str, str] = {}
-    for rate in DIFFERING_RATES:
-        rates |= {f"{rate}_{side}": f"The {rate} of {of}." for side, of in sides.items()}
-        rates |= with_limits(f"{rate}_difference", f"That of {first} minus that of {second}")
     counts = {
         f"{count}_{side}": f"{meaning} in {of}."
         for count, meaning in (("n_rows", "Rows"), ("n_labelled", "Labelled rows"))
         for side, of in sides.items()
     }
     return (
-        Column("verdict", "string", f"Of {first}, by its failures: {', '.join(ARM_VERDICTS)}."),
+        Column(
+            "verdict", "string", f"Of {first}, by its failures or mean: {', '.join(ARM_VERDICTS)}."
+        ),
         Column("cause", "string", f"What the labels show to differ: {', '.join(CAUSES)}."),
-        *of_type("double", rates),
+        *compared(DIFFERING_RATES, first, second),
         *of_type("bigint", counts),
         Column("labels_to_tell", "bigint", "More labels that would probably settle `unknown`."),
         Column("mix_effect", "double", "What the mix of strata adds to the difference, if much."),
@@ -87,6 +101,7 @@ ARM_DIFFERENCES = Table(
         METRICS.keys[-1],
     ),
     values=_values("the first arm", "the second arm"),
+    added=compared(DIFFERING_MEANS, "the first arm", "the second arm"),
 )
 
 CHANGES = Table(
@@ -99,4 +114,5 @@ CHANGES = Table(
         Column("is_final", "boolean", "False while labels may still arrive for the period."),
         RUN_ID,
     ),
+    added=compared(DIFFERING_MEANS, "the period", "the baseline"),
 )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 
-from spec_metrics.rates import FIRST_RATES, LATER_RATES, Rate
+from spec_metrics.rates import FIRST_RATES, GRADED_RATES, LATER_RATES, Rate
 from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
 from spec_metrics.tables.counts import DOUBTED, REPORTED
 
@@ -15,15 +15,16 @@ RATES_STATUSES = {
     "are not to be used",
     "no_positives": "no labelled row is a failure, so sensitivity is unknown",
     "no_negatives": "every labelled row is a failure, so specificity is unknown",
+    "one_class": "the verdicts and the labels are all of one class, so kappa is unknown",
     "partly_audited": "part of the traffic has no labels, or its labellers skipped it; the range "
-    "of failures allows for any share there",
+    "allows for any outcome there",
     "few_clusters": "the labels come from so few groups of related rows that the ranges may be too "
     "narrow",
     "ok": "nothing stands against the figures",
 }
 PREVALENCE_STATUSES = {
     "no_traffic": RATES_STATUSES["no_traffic"],
-    "not_estimable": "the labels needed to count failures are missing",
+    "not_estimable": "the labels needed to correct the judge are missing",
     "judge_drifted": "there are no labels yet, and the judge has drifted, so earlier ones cannot "
     "stand in",
     "design_mismatch": RATES_STATUSES["design_mismatch"],
@@ -46,7 +47,7 @@ UNTRUSTED = ("design_mismatch", "inconsistent")
 def columns_of(rates: Iterable[Rate]) -> tuple[Column, ...]:
     def comments(rate: Rate) -> dict[str, str]:
         found = with_limits(rate.name, rate.comment)
-        if rate.highest == math.inf:
+        if (rate.lowest, rate.highest) == (0, math.inf):
             for name in (rate.name, f"{rate.name}_high"):
                 found[name] += " NULL if infinite."
         return found
@@ -81,5 +82,5 @@ METRICS = Table(
         Column("confidence", "double", "The level of every interval."),
         RUN_ID,
     ),
-    added=(*columns_of(LATER_RATES), *OF_CLUSTERING, *DOUBTED),
+    added=(*columns_of(LATER_RATES), *OF_CLUSTERING, *DOUBTED, *columns_of(GRADED_RATES)),
 )

@@ -38,6 +38,7 @@ OF_TYPES = (
     Column("tags", "string", "With `failure_tags`, the types of these failures, as a JSON list."),
     Column("is_shared", "boolean", "Whether the verdict also serves types that the day lacks."),
 )
+BALLOTS = "ballots"
 QUEUE_WEIGHT, HEAVIEST = "queue_weight", "heaviest_weight"
 OF_DRAWS = (
     Column(QUEUE_WEIGHT, "double", "The rows that `sample` drew each of these labels for."),
@@ -101,4 +102,5 @@ TALLY = Table(
         RUN_ID,
     ),
     2 * MOST_ENTRIES,
+    (Column(BALLOTS, "string", "With a `scale`, each class's votes as JSON, if they are split."),),
 )

@@ -14,6 +14,7 @@ from spec_metrics.stats.clustering import (
     Scatter,
     at_least_one,
     correlation,
+    steadied,
 )
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
@@ -39,12 +40,16 @@ def labelled_clusters(tally: Tally, groups: Grouping) -> Clusters | None:
 
 @dataclass(frozen=True)
 class Clustering:
-    """Every array that it gives has a value for each group."""
+    """Every array that it gives has a value for each group.
+
+    Unless it `has_pieces`, the tally's sums over the pieces of clusters are of other flags.
+    """
 
     tally: Tally
     groups: Grouping
     labelled: Clusters
     confidence: float
+    has_pieces: bool = True
 
     @classmethod
     def of(cls, tally: Tally, groups: Grouping, confidence: float) -> "Clustering | None":
@@ -94,6 +99,26 @@ class Clustering:
         in_traffic = at_least_one(ratio(self._flags[1], self.groups.sum(self._rows[0])))
         return 1 + together * (in_traffic - 1)
 
+    @cached_property
+    def size(self) -> Floats:
+        """Of the cluster that a row of the traffic lies in, on average."""
+        return at_least_one(ratio(self._flags[0].sizes, self.groups.sum(self.tally.rows)))
+
+    def effect_on(
+        self, errors: Floats, of_rows: Floats, of_labels: Floats, bunching: Floats
+    ) -> Floats:
+        """The design effect of a mean, to whose error each entry adds its one of `errors`.
+
+        Were rows independent, its variance would be each group's `of_labels` and its entries'
+        `of_rows`. The rows of a cluster without labels are taken to be all alike.
+        """
+        own, independent = self.labelled.totals(errors), of_labels + self.groups.sum(of_rows)
+        elsewhere = self.groups.sum(of_rows) - self.labelled.totals(of_rows).total
+        seen = at_least_one(ratio(own.dot(own) + self.size * elsewhere, independent))
+        squared = ByCluster(own.values**2, own.groups)
+        n_telling = np.nan_to_num(ratio(squared.total**2, squared.dot(squared)))
+        return steadied(seen, np.maximum(seen, bunching), n_telling)
+
     def correlations(self, a: ByCluster, b: ByCluster) -> Correlations:
         """Between the flag rate's error and those of two rates, given each cluster's part."""
         flagged, passed = self._own
@@ -134,6 +159,9 @@ class Clustering:
         is_uneven = (n_rows > _MANY_ROWS) & (across[1] > _TOO_UNEVEN * within[1])
         squares = np.where(self._cross_cells | is_uneven, across, within)
         n_telling = n_telling / at_least_one(ratio(squares[1], within[1]))
+        if not self.has_pieces:
+            q = self._flag_rate
+            squares = squares[1] * np.array([q * (1 - q), np.ones_like(q), q])
 
         flagged, passed = self._own
         is_all_known = (flagged + passed).total == n_rows

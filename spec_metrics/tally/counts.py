@@ -68,7 +68,7 @@ def _meanings(tally: Tally) -> dict[str, tuple[str, Mask]]:
         np.where(is_half, TIED, tally["doubt"]),
     )
     flagged, passed = tally.is_flagged, tally.is_judged & ~tally.is_flagged
-    failure, other = label == POSITIVE, label == NEGATIVE
+    failure, other = (np.isin(label, tally.label_scale.places_of(f)) for f in (POSITIVE, NEGATIVE))
     if OF_OTHER_TYPE in tally:
         failure &= ~tally[OF_OTHER_TYPE]
     of_rows = {

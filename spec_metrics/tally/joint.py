@@ -3,6 +3,7 @@
 A *trait* gives each verdict and label a value from 0 to 1, such as 1 to the failures.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -10,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spec_metrics.stats.binomial import Proportion, binomial_interval
+from spec_metrics.stats.bounded import Bands
 from spec_metrics.stats.clustering import correlation, errors_of
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, ratio
@@ -17,6 +19,7 @@ from spec_metrics.stats.mixing import with_errors
 from spec_metrics.stats.verification import Correlations, begg_greenes, post_stratified
 from spec_metrics.stats.weighting import Weights, share
 from spec_metrics.tally.clusters import Clustering
+from spec_metrics.tally.scale import MISSING
 from spec_metrics.tally.tally import Tally
 
 # Some classes, by their places in the scale.
@@ -61,6 +64,8 @@ class Joint:
     `spoken_for` says, by verdict and part, if the labels speak for the traffic there. `unseen`
     has, by verdict, label and group, the most rows that may be of a kind that the labels missed.
     A tally's `n_unreached` are rows that had no chance of a label, whatever their verdict.
+    In groups whose verdicts `are_apart`, the labels of one never speak for another. `counted` is
+    the traffic, if a joint of finer classes has worked it out.
     """
 
     tally: Tally
@@ -70,6 +75,8 @@ class Joint:
     limits: Limits
     clustering: Clustering | None = None
     unseen: Floats | None = None
+    are_apart: Mask | np.bool_ = np.False_
+    counted: _Traffic | None = None
 
     @cached_property
     def labels(self) -> Weights:
@@ -80,6 +87,8 @@ class Joint:
 
     @cached_property
     def traffic(self) -> _Traffic:
+        if self.counted:
+            return self.counted
         rows, add_up = self.tally.rows_in(self.parts), self.groups.of(self.parts).sum
         has_labels = self.parts.any(
             self.tally.is_audit & self.tally.has_verdict & (self.tally["weight"] > 0)
@@ -122,7 +131,7 @@ class Joint:
     @property
     def failure(self) -> Floats:
         """The trait of being a failure."""
-        return np.array(self.tally.label_scale.values, dtype=float)
+        return np.array(self.tally.label_scale.flags, dtype=float)
 
     def having(self, verdicts: Verdicts) -> Floats:
         """The trait of having one of these verdicts."""
@@ -131,8 +140,11 @@ class Joint:
     def mean(self, trait: Trait, among: Verdicts | None = None) -> Interval:
         """The trait's mean in all the traffic, or in that of some verdicts.
 
-        Each verdict's rate counts by its share of the traffic. They are mixed in one at a time.
+        Each verdict's rate counts by its share of the traffic. With two classes, each is a
+        proportion and has exact limits. They are mixed in one at a time.
         """
+        if max(len(self.tally.scale), len(self.tally.label_scale)) > 2:
+            return self.in_bands(trait, among)
         none = self.tally.scale.none
         verdicts = among or (*self.classes, none)
         mean = self._rate(trait, verdicts[0])
@@ -145,6 +157,58 @@ class Joint:
             mixed = post_stratified(q, self._rate(trait, verdict), mean, shared)
             mean = mixed.unless(is_absent, mean)
         return mean
+
+    def in_bands(self, trait: Trait, among: Verdicts | None = None) -> Interval:
+        """The same mean, by a method that serves any number of classes."""
+        bands, values = self.bands(among), self._as_table(trait)
+        return bands.mean(values, self._design_effect(bands, values))
+
+    def kappa(self, distance: Floats) -> Interval:
+        """`distance` is by class of verdict and of label: from 0, where they agree, to 1."""
+        bands, seen, by_chance, ratio_ = self._disagreement(distance)
+        effect = self._design_effect(bands, seen - ratio_ * by_chance)
+        return bands.quotient(seen, by_chance, 2, effect).complement()
+
+    def errors(self, trait: Trait, among: Verdicts | None = None) -> Floats:
+        """What each entry adds to the error of the trait's mean."""
+        return self._by_entry(*self.bands(among).errors(self._as_table(trait)))
+
+    def errors_of_kappa(self, distance: Floats) -> Floats:
+        """The same of `kappa`, up to a factor for each group."""
+        _, seen, by_chance, ratio_ = self._disagreement(distance)
+        return self.errors(ratio_ * by_chance - seen, self.classes)
+
+    def bands(self, among: Verdicts | None = None) -> Bands:
+        """Of the `covered` traffic, or of that of some verdicts."""
+        if among not in self._bands:
+            rows = self.covered * (self.having(among) if among else 1)
+            may_join = (self.having(self.classes) > 0) & ~self.are_apart
+            n_labels = self.tally.table(self.tally.all_labels, self.groups).sum(axis=1)
+            may_join = np.broadcast_to(may_join, rows.shape)
+            bands = Bands.of(rows, self.labels, n_labels, may_join, self.limits.confidence)
+            self._bands[among] = replace(bands, unseen=self.unseen)
+        return self._bands[among]
+
+    def of_verdicts_alone(self) -> "Joint":
+        return replace(self, tally=self.tally.of_verdicts_alone(), counted=self.traffic)
+
+    def against_the_rest(self, flags: Sequence[int], failures: Sequence[int]) -> "Joint":
+        """With two classes: the verdicts and the labels for which these are 1, and the others."""
+        tally, clustering = self.tally.with_two_classes(flags, failures), self.clustering
+        of_verdicts, of_labels = np.eye(3)[[*flags, 2]].T, np.eye(2)[list(failures)].T
+        if clustering:
+            are_own = tuple(flags) == self.tally.scale.flags
+            clustering = replace(clustering, tally=tally, has_pieces=are_own)
+        unseen = self.unseen
+        if unseen is not None:
+            unseen = np.array(
+                [
+                    [(unseen * np.outer(v, k)[..., None]).max(axis=(0, 1)) for k in of_labels]
+                    for v in of_verdicts
+                ]
+            )
+        counted = _Traffic(*(of_verdicts @ rows for rows in self.traffic))
+        return replace(self, tally=tally, clustering=clustering, unseen=unseen, counted=counted)
 
     def ratio(self, trait: Trait) -> Interval:
         """The flagged share of the traffic that has the trait: for failures, the sensitivity."""
@@ -204,6 +268,39 @@ class Joint:
     def _known(self) -> dict[object, Interval]:
         """Limits take long, and several figures share them."""
         return {}
+
+    @cached_property
+    def _bands(self) -> dict[Verdicts | None, Bands]:
+        return {}
+
+    def _as_table(self, trait: Trait) -> Floats:
+        values = np.asarray(trait, dtype=float)
+        shape = self.labels.total.shape[:2]
+        return values if values.ndim > len(shape) else np.broadcast_to(values, shape)[..., None]
+
+    def _disagreement(self, distance: Floats) -> tuple[Bands, Floats, Floats, Floats]:
+        """The traits of that which is seen and of that by chance, and the ratio of their means."""
+        bands, seen = self.bands(self.classes), self._as_table(np.pad(distance, ((0, 1), (0, 0))))
+        shares = np.nan_to_num(ratio(bands.rows[:-1], bands.rows.sum(axis=0)))
+        by_chance = (distance.T @ shares)[None]
+        value = ratio(bands.estimate(seen), bands.estimate(by_chance))
+        return bands, seen, by_chance, np.nan_to_num(value)
+
+    def _by_entry(self, of_labels: Floats, of_rows: Floats) -> Floats:
+        tally, group = self.tally, self.groups.ids
+        is_labelled = tally["label"] < MISSING
+        own = of_labels[tally.verdict, tally["label"] * is_labelled, group] * is_labelled
+        return own * tally["weight"] + of_rows[tally.verdict, group] * tally["n_rows"]
+
+    def _design_effect(self, bands: Bands, values: Floats) -> Floats | float:
+        if self.clustering is None:
+            return 1
+        of_labels, of_rows = bands.errors(values)
+        of_rows = of_rows * (bands.rows > 0)
+        squares = self.tally["n_rows"] * of_rows[self.tally.verdict, self.groups.ids] ** 2
+        independent = (self.labels.squares * of_labels**2).sum(axis=(0, 1))
+        errors = self._by_entry(of_labels, of_rows)
+        return self.clustering.effect_on(errors, squares, independent, self.labels.of(1).bunching)
 
     def _shared(self, trait: Trait, verdict: int, others: Verdicts) -> Correlations | None:
         """How the errors of one verdict's rate, the others' and its share go together."""

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from spec_metrics.stats.grouping import Codes
+from spec_metrics.stats.interval import Floats
 
 NEGATIVE, POSITIVE = 0, 1
+MOST_CLASSES = 20
 # Every class lies below these.
 MISSING, INVALID = 20, 21
 # A label that says "skipped". It becomes a doubt before the rows are counted.
@@ -20,14 +22,18 @@ HALVED = 4
 
 @dataclass(frozen=True)
 class Scale:
-    """A class of value 1 is a flag or a failure.
+    """`flags` is 1 for each class that is a flag or a failure. A scale may have none.
 
     Having no verdict is one more verdict, `none`. In the judge's rates it counts as `if_missing`.
+    A scale `is_listed` if the settings name its classes, and these may have `values`, in order.
     """
 
     classes: tuple[str, ...]
-    values: tuple[float, ...]
+    flags: tuple[int, ...]
     if_missing: int = MISSING
+    is_listed: bool = False
+    values: tuple[float, ...] = ()
+    higher_is_better: bool = True
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -41,13 +47,32 @@ class Scale:
         """The verdicts that count in the judge's rates."""
         return tuple(range(len(self) + (self.if_missing != MISSING)))
 
+    @property
+    def lowest(self) -> float:
+        return self.values[0] if self.values else 0
+
+    @property
+    def span(self) -> float:
+        return self.values[-1] - self.lowest if self.values else 1
+
+    @property
+    def unit_values(self) -> Floats:
+        """The values, stretched to lie from 0 to 1 as rates do."""
+        return (np.array(self.values) - self.lowest) / self.span
+
+    def is_like(self, other: "Scale") -> bool:
+        """Whether a class of one means what the class at its place in the other does."""
+        if self.values and other.values:
+            return self.values == other.values
+        return [*map(str.lower, self.classes)] == [*map(str.lower, other.classes)]
+
     def read(self, states: Codes) -> Codes:
         """Each state's place: that of its class, or `none`."""
         return np.minimum(states, self.none)
 
-    def places_of(self, value: float) -> tuple[int, ...]:
-        places = tuple(place for place, own in enumerate(self.values) if own == value)
-        return (*places, self.none) if self.if_missing in places else places
+    def places_of(self, flag: int) -> tuple[int, ...]:
+        places = tuple(place for place, own in enumerate(self.flags) if own == flag)
+        return (*places, self.none) if self.if_missing == flag else places
 
 
-BINARY = Scale(("negative", "positive"), (0, 1))
+BINARY = Scale(("negative", "positive"), (NEGATIVE, POSITIVE))

@@ -1,7 +1,8 @@
 """A tally: entries with keys and sums, and every way in which they are added up."""
 
 import datetime as dt
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,8 +15,17 @@ from spec_metrics.stats.grouping import Codes, Grouping, positions_in
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.strata import Strata
-from spec_metrics.tables.tally import STATES, SUMS
-from spec_metrics.tally.scale import BINARY, HALVED, MISSING, NEGATIVE, POSITIVE, TIED, Scale
+from spec_metrics.tables.tally import BALLOTS, OF_TRAFFIC, STATES, SUMS
+from spec_metrics.tally.scale import (
+    BINARY,
+    HALVED,
+    MISSING,
+    NEGATIVE,
+    POSITIVE,
+    SKIP_MARK,
+    TIED,
+    Scale,
+)
 
 # First and last days. None stands for all rows, where there are no dates.
 Spans = Sequence[tuple[dt.date, dt.date] | None]
@@ -47,6 +57,7 @@ class Tally:
         strata: Strata,
         scale: Scale = BINARY,
         sums: Collection[str] = SUMS,
+        label_scale: Scale = BINARY,
     ) -> Self:
         """Every column that is not among `sums` is a key. Entries may share their keys."""
         keys, names = {}, {}
@@ -56,7 +67,7 @@ class Tally:
             else:
                 keys[key], names[key] = _coded(frame[key])
         totals = {name: frame[name].to_numpy(float) for name in frame if name in sums}
-        return cls(keys, names, totals, strata, scale)
+        return cls(keys, names, totals, strata, scale, label_scale)
 
     @classmethod
     def stacked(cls, tallies: Sequence[Self]) -> Self:
@@ -133,6 +144,29 @@ class Tally:
         sides = (halves.assign(label=np.full(n, side)) for side in (NEGATIVE, POSITIVE))
         return self.stacked([self.where(~is_tie), *sides])
 
+    def with_votes_shared(self) -> Self:
+        """An item with `ballots` as a part of one label for each class, by its share of them."""
+        if BALLOTS not in self:
+            return self
+        is_split, plain = ~self.has(BALLOTS, None), self.without(BALLOTS)
+        votes = votes_in(self.names[BALLOTS], len(self.label_scale))[self.keys[BALLOTS][is_split]]
+        split, parts = plain.where(is_split), [plain.where(~is_split)]
+        for label, n_votes in enumerate(votes.T):
+            # The traffic stays whole, beside the class that leads.
+            leads, share = split["label"] == label, n_votes / votes.sum(axis=1)
+            sums = {n: x * (leads if n in OF_TRAFFIC else share) for n, x in split.sums.items()}
+            parts.append(split.assign(label=np.full(len(split), label), **sums).where(share > 0))
+        return self.stacked(parts)
+
+    def with_two_classes(self, flags: Sequence[int], failures: Sequence[int]) -> Self:
+        """Each class of the verdicts, and of the labels, as the one of two that is given for it."""
+        states = {
+            name: np.append(own, range(len(own), SKIP_MARK)).astype(np.int8)[self[name]]
+            for name, own in (("verdict", flags), ("label", failures))
+        }
+        scale = replace(BINARY, if_missing=self.scale.if_missing)
+        return replace(self.assign(**states), scale=scale, label_scale=BINARY)
+
     def of_verdicts_alone(self) -> Self:
         """Rows without a verdict then count in none of the judge's rates."""
         return replace(self, scale=replace(self.scale, if_missing=MISSING))
@@ -199,6 +233,16 @@ class Tally:
         return np.isin(self.verdict, self.scale.places_of(1))
 
     @cached_property
+    def by_verdict(self) -> list[Mask]:
+        """The entries of each verdict. Of two, the second says it all."""
+        return [self.verdict == own for own in range(len(self.scale) == 2, len(self.scale))]
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether the job has a `scale`."""
+        return self.scale.is_listed or self.label_scale.is_listed
+
+    @cached_property
     def is_judged(self) -> Mask:
         """The entries that count in the judge's rates."""
         return self.verdict < len(self.scale.judged)
@@ -240,6 +284,12 @@ class Tally:
         own = self.where(clusters.rows)
         by_cluster = own.table(own["weight"], clusters.of_rows)
         return Weights(total, squares, ByCluster(by_cluster, clusters.groups))
+
+
+def votes_in(ballots: Iterable[str | None], n_classes: int) -> Floats:
+    """A row for each, with its votes for each class. It is all 0 for a missing one."""
+    votes = [json.loads(own) if isinstance(own, str) else [0] * n_classes for own in ballots]
+    return np.array(votes, dtype=float).reshape(-1, n_classes)
 
 
 def _coded(values: pd.Series) -> tuple[Codes, np.ndarray]:

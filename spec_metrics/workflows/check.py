@@ -62,7 +62,7 @@ def check_inputs(inputs: Inputs, window: Window) -> pd.DataFrame:
         findings += verdict_findings(found.daily, settings)
         findings += [*_duplicates(source, found, window), *_join(found, window)]
         findings += cluster_findings(whole, settings, "cluster" in inputs.unset)
-    findings += [*make_up_findings(whole, settings), *label_findings(whole)]
+    findings += [*make_up_findings(whole, settings), *label_findings(whole, settings)]
     findings += [
         Observation("run", "warning", w, "warning") for w in (*mismatches, *found.warnings)
     ]
@@ -107,7 +107,9 @@ def _values(reader: Reader, setting: str, window: Window | None) -> Iterator[Obs
     for column in getattr(reader.settings, setting).names:
         of_column = tallies[tallies["column"] == column]
         total = of_column.drop_duplicates("state")["n_state"].sum()
-        for state, meaning in _READ_AS[setting].items():
+        meanings, scale = _READ_AS[setting], getattr(reader.settings, setting).scale
+        classes = {place: f"of class {name}" for place, name in enumerate(scale or ())}
+        for state, meaning in sorted((meanings | classes).items()) if scale else meanings.items():
             values = of_column[of_column["state"] == state]
             if values.empty:
                 continue
@@ -117,7 +119,8 @@ def _values(reader: Reader, setting: str, window: Window | None) -> Iterator[Obs
                 "values", f"{reader.role}: {column}", found, rows=n_rows, share=n_rows / total
             )
             if state == INVALID:
-                advice = f"Correct them, or list them under `{setting}.positive` or `.negative`."
+                lists = f"`{setting}.scale`" if scale else f"`{setting}.positive` or `.negative`"
+                advice = f"Correct them, or list them under {lists}."
                 finding = finding._replace(level="warning", advice=advice)
             yield finding
 

@@ -25,6 +25,7 @@ from spec_metrics.storage.delta.commits import retried
 from spec_metrics.storage.delta.conditions import in_periods, on_days_or_undated
 from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.agreement import AGREEMENT
+from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.differences import CHANGES
@@ -172,6 +173,7 @@ def _period_tables(settings: Settings) -> list[Table]:
         ROC: has_scores(settings),
         CHANGES: settings.baseline_days,
         AGREEMENT: settings.annotator,
+        **dict.fromkeys((CLASSES, CONFUSION_TABLE), settings.method.is_graded),
     }
     return [table for table in is_wanted if is_wanted[table]]
 
@@ -202,7 +204,10 @@ def _restated(gathered: Gathered) -> str:
 
 
 def _refuse_no_verdicts(result: Evaluation) -> None:
-    if not (result.counts["n_flagged"] + result.counts["n_passed"]).any():
+    if (
+        not (result.counts["n_rows"] > result.counts["n_no_verdict"]).any()
+        and result.settings.no_verdict == "exclude"
+    ):
         raise InputError(
             f"`prediction` is {listed(result.settings.prediction.names)}, which is empty in every "
             "row. Name the column that holds the verdicts. Nothing was changed."

@@ -8,6 +8,7 @@ from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.labels.agreement import build_agreement
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.agreement import AGREEMENT
+from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
@@ -48,6 +49,8 @@ def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
         METRICS: derived.metrics,
         COUNTS: as_stored(COUNTS, gathered.in_window, settings, run_id),
         ROC: derived.roc,
+        CLASSES: derived.classes,
+        CONFUSION_TABLE: derived.confusion,
         AGREEMENT: build_agreement(votes, settings, counted.window, run_id, gathered.spans),
     }
     left_out = {n: getattr(counted, n) for n in ("n_undated", "n_duplicated", "n_unmatched")}

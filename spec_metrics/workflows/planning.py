@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from spec_metrics.analysis.audits.graded_plans import plan_for_grades
 from spec_metrics.analysis.audits.planning import plan_from_guesses, plan_from_metrics
-from spec_metrics.errors import SettingsError, shown
+from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.goals import PlanGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import Config, load_settings, validated
@@ -44,7 +45,8 @@ def plan(
 
     The judge's rates are guessed, or come from `results`: an evaluation, rows of `metrics`, or
     the settings of a job that has stored some. Where labels come in clusters,
-    their `cluster_size` and `icc` are guessed or found in the same way.
+    their `cluster_size` and `icc` are guessed or found in the same way. A job with a `scale` is
+    planned for its mean, in the scale's values, or else for its shares.
     """
     given = {"prevalence": prevalence, "sensitivity": sensitivity, "specificity": specificity}
     asked = {"half_width": half_width, "budget": budget, "metric": metric, "n_rows": n_rows}
@@ -66,4 +68,15 @@ def plan(
             "job's settings, and guesses by name, as in `prevalence=0.05`."
         )
     as_the_job = {"confidence": confidence or settings.confidence, "interval": settings.interval}
-    return plan_from_metrics(results.totals, goal.model_copy(update=as_the_job))
+    goal, method = goal.model_copy(update=as_the_job), results.settings.method
+    of_failures = [name for name, guess in given.items() if guess is not None]
+    of_failures += ["metric"] * (goal.metric != "prevalence")
+    if not method.is_graded or (of_failures and method.is_binary):
+        return plan_from_metrics(results.totals, goal)
+    if of_failures:
+        raise SettingsError(
+            f"{listed(of_failures)} is given, but a job with a `scale` is planned from its labels "
+            "so far, for the mean or the shares. Leave it out."
+        )
+    goal.refuse_beyond(method.label_scale.span)
+    return plan_for_grades(results.totals, results.confusion, goal, method)

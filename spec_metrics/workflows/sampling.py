@@ -15,7 +15,8 @@ from spec_metrics.analysis.audits import queue
 from spec_metrics.analysis.audits.allocation import allocate
 from spec_metrics.analysis.audits.earlier_draws import AT_RANDOM, with_raised_weights
 from spec_metrics.analysis.audits.since_draw import with_traffic_seen
-from spec_metrics.analysis.audits.top_up import quotas_for_margin
+from spec_metrics.analysis.audits.top_up import quotas_for_grades, quotas_for_margin
+from spec_metrics.analysis.estimation.grades import confusion_of
 from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.counting.checks.guesses import may_name_generators, refuse_other_answers
 from spec_metrics.counting.rows.draws import queue_keys, with_draws
@@ -33,6 +34,7 @@ from spec_metrics.spark_errors import spark_errors
 from spec_metrics.storage import labelling_file
 from spec_metrics.storage.sources.opening import exists
 from spec_metrics.tables.audit_queue import AUDIT_QUEUE
+from spec_metrics.tables.classes import CONFUSION_TABLE
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.items import with_ids
 from spec_metrics.tables.metrics import METRICS
@@ -158,7 +160,8 @@ def _unlabelled(inputs: Inputs) -> Inputs:
     frame = inputs.source.frame.withColumn(_NO_LABEL, F.lit(None).cast("boolean"))
     unread = dict.fromkeys(("audit", "failure_tags", "annotator"))
     unread |= {} if inputs.settings.drawing_rule else {"flagged_by": None}
-    plain = {"label": Outcome(column=_NO_LABEL), "design": "random"}
+    label = Outcome(column=_NO_LABEL, scale=inputs.settings.label.scale)
+    plain = {"label": label, "design": "random"}
     rule = inputs.settings.on_duplicate
     if isinstance(rule, Latest) and not inputs.source_reader.schema.has(rule.latest):
         frame = frame.withColumn(rule.latest, F.lit(None).cast("double"))
@@ -232,9 +235,16 @@ def _quotas(
     own = tally.where(queue.in_stratum(tally.frame, draw, settings).to_numpy())
     parts = [own, tally] if draw.stratum else [own]
     known = [pooled(part, traffic.rows.settings.method, span, [()])[0] for part in parts]
+    method = traffic.rows.settings.method
+    tables = [confusion_of(own, method) for own in known if settings.method.is_graded]
     if settings.output:
-        known.append(output_of(spark, settings).read(METRICS, f"stratum_by = '{TOTAL}'"))
-    quotas = quotas_for_margin(cells, known, draw, settings)
+        output = output_of(spark, settings)
+        known.append(output.read(METRICS, f"stratum_by = '{TOTAL}'"))
+        tables += [output.read(CONFUSION_TABLE)] if settings.method.is_graded else []
+    if settings.method.is_graded:
+        quotas = quotas_for_grades(cells, zip(known, tables, strict=True), draw, settings)
+    else:
+        quotas = quotas_for_margin(cells, known, draw, settings)
     if quotas.sum() > MOST_DRAWN:
         raise InputError(
             f"`half_width` is {draw.half_width:g}, which takes {quotas.sum():,} more labels. The "

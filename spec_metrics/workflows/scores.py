@@ -1,6 +1,6 @@
 """Scores with scikit-learn's signature, for use with its `make_scorer`."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,42 +10,85 @@ from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.stats.interval import Floats, ratio
 from spec_metrics.workflows.steps.arrays import as_arrays, refuse_where
 
+Average = Literal["binary", "micro", "macro", "weighted"] | None
+
 
 def sensitivity_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
+    labels: ArrayLike | None = None,
     pos_label: Any = 1,
+    average: Average = "binary",
     sample_weight: ArrayLike | None = None,
-) -> float:
-    """Of the rows whose `y_true` is positive, the share predicted positive. NaN if none is."""
-    actual, predicted, weight = _binary(y_true, y_pred, pos_label, sample_weight)
-    return float(ratio(weight[actual & predicted].sum(), weight[actual].sum()))
+) -> Any:
+    """Of the rows whose `y_true` is a class, the share predicted as it. NaN if none is.
+
+    The class is `pos_label`. With another `average`, it is each of `labels` in turn.
+    """
+    tp, fn, _, _ = _counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    return _averaged(tp, tp + fn, tp + fn, average)
 
 
 def specificity_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     *,
+    labels: ArrayLike | None = None,
     pos_label: Any = 1,
+    average: Average = "binary",
     sample_weight: ArrayLike | None = None,
-) -> float:
-    """Of the rows whose `y_true` is negative, the share predicted negative. NaN if none is."""
-    actual, predicted, weight = _binary(y_true, y_pred, pos_label, sample_weight)
-    return float(ratio(weight[~actual & ~predicted].sum(), weight[~actual].sum()))
+) -> Any:
+    """Of the rows whose `y_true` is not a class, the share not predicted as it. NaN if none is.
+
+    The class is `pos_label`. With another `average`, it is each of `labels` in turn.
+    """
+    tp, fn, fp, tn = _counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    return _averaged(tn, tn + fp, tp + fn, average)
 
 
-def _binary(
-    y_true: ArrayLike, y_pred: ArrayLike, pos_label: Any, sample_weight: ArrayLike | None
-) -> tuple[np.ndarray, np.ndarray, Floats]:
+def _averaged(right: Floats, of: Floats, support: Floats, average: Average) -> Any:
+    """A class whose rate is undefined is left out of an average."""
+    rates = ratio(right, of)
+    if average is None:
+        return rates
+    weights = {"macro": np.ones(len(of)), "weighted": support}.get(average, of) * (of > 0)
+    return float(
+        ratio(right.sum(), of.sum())
+        if average in ("binary", "micro")
+        else ratio(np.nansum(rates * weights), weights.sum())
+    )
+
+
+def _counts(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    labels: ArrayLike | None,
+    pos_label: Any,
+    average: Average,
+    sample_weight: ArrayLike | None,
+) -> Floats:
+    """tp, fn, fp and tn, for each class against the rest."""
+    if average not in (averages := ("binary", "micro", "macro", "weighted", None)):
+        raise InputError(f"`average` is {shown(average)}. Use one of {listed(averages)}.")
     actual, predicted = _column("y_true", y_true), _column("y_pred", y_pred)
     if len(actual) != len(predicted):
         raise InputError(
             f"`y_true` has {len(actual)} entries and `y_pred` {len(predicted)}. "
             "Give two lists of one length."
         )
-    _check_classes(sorted({*pd.unique(actual), *pd.unique(predicted)}, key=str), pos_label)
-    return actual == pos_label, predicted == pos_label, _weights(sample_weight, len(actual))
+    classes = sorted({*pd.unique(actual), *pd.unique(predicted)}, key=str)
+    _check_classes(classes)
+    if average == "binary":
+        _check_positive(classes, pos_label)
+        labels = [pos_label]
+    wanted = sorted(classes) if labels is None else _column("labels", labels)
+    if average != "binary" and classes and not set(wanted) & set(classes):
+        raise InputError(f"`labels` is {listed(wanted)}, but the classes are {listed(classes)}.")
+    weight, counts = _weights(sample_weight, len(actual)), np.zeros((len(wanted), 4))
+    for place, own in enumerate(wanted):
+        counts[place] = np.bincount(2 * (actual != own) + (predicted != own), weight, 4)
+    return counts.T
 
 
 def _column(name: str, given: ArrayLike) -> np.ndarray:
@@ -61,17 +104,22 @@ def _column(name: str, given: ArrayLike) -> np.ndarray:
     return values.ravel()
 
 
-def _check_classes(classes: list[Any], pos_label: Any) -> None:
+def _check_classes(classes: list[Any]) -> None:
     found = f"`y_true` and `y_pred` hold {listed(classes, 6)}."
     if any(isinstance(c, float | np.floating) and c % 1 for c in classes):
         raise InputError(f"{found} Turn scores into classes first, as in `y_pred >= 0.5`.")
-    is_text = {isinstance(c, str) for c in classes}
-    if len(is_text) > 1:
+    if len({isinstance(c, str) for c in classes}) > 1:
         raise InputError(f"{found} Write the classes as text or as numbers, not both.")
+
+
+def _check_positive(classes: list[Any], pos_label: Any) -> None:
     if len(classes) > 2:
-        raise InputError(f"{found} Reduce them to two classes.")
+        raise InputError(
+            f"`y_true` and `y_pred` hold {listed(classes, 6)}. Reduce them to two classes, or set "
+            "`average` to None, 'micro', 'macro' or 'weighted'."
+        )
     # One class alone may be the negative one, but not if it is text and `pos_label` a number.
-    other_kind = bool(is_text - {isinstance(pos_label, str)})
+    other_kind = any(isinstance(c, str) != isinstance(pos_label, str) for c in classes)
     if pos_label not in classes and (len(classes) == 2 or other_kind):
         raise InputError(
             f"`pos_label` is {shown(pos_label)}, but the classes are {listed(classes)}. "

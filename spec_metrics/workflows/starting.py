@@ -162,7 +162,7 @@ def _for_two(source: _Input, audit: _Input) -> Draft:
         labels = judging.labels
     else:
         ids = judging.settings()["id"] if judging else [column.name for column in roles.ids]
-        labels = proposal.label_section(roles, ids)
+        labels = proposal.label_section(roles, ids, is_of_recipe=True)
     return Draft(title, verdicts, _located(labels, "audit", audit), proposal.MEASUREMENT)
 
 

@@ -8,6 +8,7 @@ from spec_metrics.settings.goals import DrawGoal
 from spec_metrics.stats.grouping import Grouping, codes_of
 from spec_metrics.stats.interval import Floats, ratio
 from spec_metrics.stats.sample_size import UNINFORMED_FLAGGED_SHARE, flagged_share
+from spec_metrics.tables.audit_queue import DRAWN_ON
 
 # With fewer earlier labels on either verdict, their failure rates say too little to plan by.
 _ENOUGH_EARLIER_LABELS = 20
@@ -30,10 +31,10 @@ def allocate(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool = False) -> n
             f"{counted(draw.min_per_cell, 'label')} takes {least.sum():,.0f}. Raise `budget`, "
             "lower `min_per_cell`, or split by fewer strata."
         )
-    return _whole_quotas(_importance(cells, draw, by_cluster), least, available, draw.budget)
+    return _whole_quotas(importance_of(cells, draw, by_cluster), least, available, draw.budget)
 
 
-def _importance(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floats:
+def importance_of(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floats:
     """Within a verdict, in proportion to traffic, which keeps the weights of its strata equal."""
     series = Grouping.by(codes_of(cells["model"]), codes_of(cells["failure_type"]))
     is_flagged, is_passed = (cells["is_flagged"].eq(flag).to_numpy() for flag in (True, False))
@@ -57,6 +58,13 @@ def _importance(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floats
         share = np.full(len(q), draw.flagged_share)
     share = np.where((q == 0) | (q == 1), q, share)
     per_row = np.where(is_flagged, ratio(share, flagged), ratio(1 - share, passed))
+    if DRAWN_ON.name in cells:
+        # By the root of a verdict's traffic, which serves both the mean and the rare classes.
+        rows = cells["n_rows"].to_numpy(float) * is_passed
+        per_row = np.nan_to_num(
+            ratio(1, series.split(codes_of(cells[DRAWN_ON.name])).sum_beside(rows) ** 0.5)
+        )
+        per_row = ratio(per_row, series.sum_beside(per_row * rows))
     per_row = np.where(
         is_flagged | is_passed, per_row, _WITHOUT_VERDICT / np.maximum(flagged + passed, 1)
     )

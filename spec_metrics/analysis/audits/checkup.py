@@ -49,10 +49,15 @@ def make_up_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observ
     """`whole` is the metrics of the whole window."""
     whole = settings.once_each(whole)
     for row in whole[whole["stratum_by"] == TOTAL].to_dict("records"):
-        n_labels = sum(row[cell] for cell in CONFUSION)
-        share = (row["tp"] + row["fp"]) / n_labels if n_labels else None
-        in_audit = f"{percent(share)} of {counted(n_labels, 'label')}" if share is not None else ""
-        found = f"flagged: {percent(row['flag_rate'])} of the traffic, {in_audit or 'no labels'}"
+        n_labels, share = row["n_labelled"], None
+        found = f"{counted(n_labels, 'label')} on {counted(row['n_rows'], 'row')}"
+        if settings.method.is_binary:
+            n_labels = sum(row[cell] for cell in CONFUSION)
+            share = (row["tp"] + row["fp"]) / n_labels if n_labels else None
+            in_audit = f"{percent(share or 0)} of {counted(n_labels, 'label')}" * bool(n_labels)
+            found = (
+                f"flagged: {percent(row['flag_rate'])} of the traffic, {in_audit or 'no labels'}"
+            )
         finding = Observation("make-up", _group(row), found, rows=n_labels, share=share)
         if "design_mismatch" in (row["rates_status"], row["prevalence_status"]):
             finding = finding._replace(
@@ -72,7 +77,14 @@ def make_up_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observ
             yield Observation("make-up", subject, found, rows=n_labels, share=labels)
 
 
-def label_findings(whole: pd.DataFrame) -> Iterator[Observation]:
+def label_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
+    if not settings.method.is_binary:
+        is_thin = (whole["n_labelled"] < 2 * LEAST_LABELS) | (whole["unaudited_share"] > 0)
+        for row in whole[is_thin].nlargest(_MOST_LINES, "n_rows").to_dict("records"):
+            found = f"{counted(row['n_rows'], 'row')}, {counted(row['n_labelled'], 'label')}"
+            advice = "Label more of its rows, of every verdict."
+            yield Observation("labels", _group(row), found, "warning", advice, row["n_labelled"])
+        return
     groups = whole[whole["n_rows"] > 0].assign(
         failures=whole["tp"] + whole["fn"], others=whole["fp"] + whole["tn"]
     )

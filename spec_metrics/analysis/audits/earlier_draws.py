@@ -11,7 +11,7 @@ import pandas as pd
 
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.interval import Mask
-from spec_metrics.tables.audit_queue import RAISED
+from spec_metrics.tables.audit_queue import DRAWN_ON, RAISED
 from spec_metrics.tables.tally import QUEUE_WEIGHT
 from spec_metrics.tally.scale import AWAITED, INVALID, MISSING, SKIPPED
 
@@ -38,7 +38,7 @@ def with_progress(
     )
 
 
-def each_once(queue: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def each_once(queue: pd.DataFrame, keys: list[str], classes: tuple[str, ...] = ()) -> pd.DataFrame:
     """The items of a queue `with_progress`, with their `queue_weight` and `drawn_as`.
 
     A row that is awaited has a weight only if a later draw needs it and its own has not begun.
@@ -48,8 +48,12 @@ def each_once(queue: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     raised = pd.DataFrame(rows, columns=[*_PLACE, "raised"]).astype({"raised": float})
     queue = queue.join(raised.groupby(_PLACE)["raised"].min(), on=_PLACE)
 
-    is_by_flag = queue["is_flagged"].notna().groupby(queue["draw_id"]).transform("any")
-    verdict = queue["is_flagged"].astype(float).fillna(MISSING).where(is_by_flag, AT_RANDOM)
+    # A flag or a class that today's scale lacks is none of its verdicts, so they have changed.
+    places = {name: place for place, name in enumerate(classes)}
+    given = queue[["is_flagged", DRAWN_ON.name]]
+    is_by_flag = given.notna().any(axis=1).groupby(queue["draw_id"]).transform("any")
+    verdict = given[DRAWN_ON.name].map(places) if classes else given["is_flagged"]
+    verdict = verdict.astype(float).fillna(MISSING).where(is_by_flag, AT_RANDOM)
     queue = queue.assign(drawn_as=verdict.astype("int64"))
     items = queue.sort_values(["doubt", "weight", *_PLACE]).drop_duplicates(keys)
 

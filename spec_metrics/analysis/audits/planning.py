@@ -8,7 +8,7 @@ import pandas as pd
 from spec_metrics.designs import DESIGNS
 from spec_metrics.errors import InputError, SettingsError, listed
 from spec_metrics.formatting import Row
-from spec_metrics.settings.goals import PlanGoal
+from spec_metrics.settings.goals import USUAL_POWER, PlanGoal
 from spec_metrics.stats.sample_size import Forecast, Plan, least_labels
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import UNTRUSTED
@@ -36,11 +36,11 @@ _COLUMNS = (
     "status",
 )
 _ENDLESS_TRAFFIC = 1e12
-_USUAL_POWER = 0.8
 _ICCS = np.linspace(0, 1, 21)
 
 
 def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
+    goal.refuse_beyond(1)
     rates = {name: getattr(goal, name) for name in PLANNED_RATES}
     if missing := [name for name, rate in rates.items() if rate is None]:
         raise SettingsError(
@@ -57,6 +57,7 @@ def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
 
 def plan_from_metrics(metrics: pd.DataFrame, goal: PlanGoal) -> pd.DataFrame:
     """For each model and failure type, from its best total. Guesses override what was measured."""
+    goal.refuse_beyond(1)
     rows = []
     for total in best_totals(metrics).to_dict("records"):
         rates = rates_of(total, goal)
@@ -169,7 +170,7 @@ def _row(forecast: Forecast, plan: Plan, goal: PlanGoal) -> dict[str, object]:
     elif fall and not 0 < forecast.prevalence - fall < 1:
         return {"status": "no_room"}
     elif fall and n is None:
-        power = goal.power or _USUAL_POWER
+        power = goal.power or USUAL_POWER
         n = least_labels(lambda n: plan.power(forecast, n, fall) >= power, forecast.n_rows)
     if n is None:
         return {"status": "unreachable"}

@@ -9,9 +9,9 @@ import pandas as pd
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown, suggestion
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.fields import folded, name_key
-from spec_metrics.settings.goals import DrawGoal
+from spec_metrics.settings.goals import DrawGoal, refuse_beyond_span
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.audit_queue import AUDIT_QUEUE, CELLS
+from spec_metrics.tables.audit_queue import AUDIT_QUEUE, CELLS, DRAWN_ON
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.items import item_names, with_ids
 
@@ -26,6 +26,12 @@ def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
         raise SettingsError(
             f"`design` is {settings.design!r}, but a row's true class is unknown until it is "
             "labelled. Set `design: by_flag`, which also finds many failures."
+        )
+    refuse_beyond_span("half_width", draw.half_width, settings.label.classes.span / 2)
+    if draw.flagged_share and settings.drawn_classes:
+        raise SettingsError(
+            f"`flagged_share` is {draw.flagged_share:g}, but on a `scale` each verdict's quota "
+            "goes by its traffic. Remove it."
         )
     if draw.stratum and settings.weight_column:
         raise SettingsError(
@@ -107,6 +113,9 @@ def with_series(frame: pd.DataFrame, models: list[str], settings: Settings) -> p
 
 def cells_frame(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     strata = settings.breakdown
+    if classes := settings.drawn_classes:
+        places = cells[DRAWN_ON.name].map({name: place for place, name in enumerate(classes)})
+        cells = cells.loc[places.sort_values(kind="stable").index].reset_index(drop=True)
     frame = _with_flag(cells, settings).rename(columns=strata.keys_to(CELLS))
     return frame[[column.name for column in CELLS.columns(strata) if column.name in frame]]
 
@@ -125,7 +134,7 @@ def queue_frame(
     )
     names |= {column.name: table.name_of(column.name, strata) for column in table.added}
     frame = frame.drop(columns=["cell", "chance", "place", "is_free"]).rename(columns=names)
-    return frame[[column.name for column in table.columns(strata)]]
+    return frame.reindex(columns=[column.name for column in table.columns(strata)])
 
 
 def sheet_frame(
@@ -188,4 +197,5 @@ def draw_cautions(
 
 
 def _with_flag(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    return frame if settings.audit_design.favours_a_verdict else frame.assign(is_flagged=None)
+    has_flags = settings.audit_design.favours_a_verdict and not settings.drawn_classes
+    return frame if has_flags else frame.assign(is_flagged=None)

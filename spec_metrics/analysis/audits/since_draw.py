@@ -15,8 +15,6 @@ from spec_metrics.tables.audit_queue import SEEN
 from spec_metrics.tables.tally import HEAVIEST, IS_RERUN, QUEUE_WEIGHT, SUMS
 from spec_metrics.tally.tally import Tally
 
-# The rows with each verdict, in the order of the scale. No stratum's name has a space.
-_COUNTS = ["n passed", "n flagged", "n none"]
 _OF_DRAW = ("day", "draw_id", "has_begun")
 # Rows count as new when they exceed the earlier ones that remain by so many standard errors.
 _TELLING = 3
@@ -31,7 +29,7 @@ def with_traffic_seen(
     own = tally.where(cells.members)
     counts = np.where(cells.any(is_drawn_from), tally.rows_in(cells), np.nan)
     seen = pd.DataFrame({name: own[key] for name, key in columns.items()}, index=range(len(own)))
-    seen = seen.assign(**dict(zip(_COUNTS, counts, strict=True)))
+    seen = seen.assign(**dict(zip(_count_names(settings), counts, strict=True)))
     # Failure types that share a verdict each have a copy of the traffic.
     days = pd.Series(own["day"]).astype(str)
     seen = seen[~seen.assign(**{"its day": days}).duplicated(["its day", *columns])]
@@ -89,6 +87,7 @@ class _Then:
     """A tally's cells, beside what each draw saw of them. Masks have a value for each entry."""
 
     def __init__(self, tally: Sampled, queue: pd.DataFrame, settings: Settings) -> None:
+        kinds = _count_names(settings)
         seen, columns = _seen(queue, set(tally.names["day"]), settings)
         self.tally, self.cells = tally, tally.grouped_by("day", "model", "failure_type", *columns)
         self.now = tally.rows_in(self.cells)
@@ -106,9 +105,9 @@ class _Then:
         ]
         is_known = positions_in(seen[series].drop_duplicates(), both[series]) >= 0
         place = ["day", "draw_id", *columns]
-        seen = seen.groupby(place, dropna=False, as_index=False)[_COUNTS].sum(min_count=1)
+        seen = seen.groupby(place, dropna=False, as_index=False)[kinds].sum(min_count=1)
         found = positions_in(seen[place], both[place])
-        counts = np.vstack([seen[_COUNTS].to_numpy(float), np.zeros(len(_COUNTS))])[found].T
+        counts = np.vstack([seen[kinds].to_numpy(float), np.zeros(len(kinds))])[found].T
         cell = both["cell"].to_numpy()
         grown = np.where(is_known, self.now[:, cell] - counts, np.nan)
         sizes = pd.Series(np.where(is_known, counts.sum(axis=0), np.nan))
@@ -128,7 +127,7 @@ class _Then:
             positions_in(draws[draws["has_begun"].astype(bool)][place[:2]], seen[place[:2]]) >= 0
         ]
         judges = [key for key in series if key != settings.version_key]
-        totals = begun.groupby(judges, dropna=False)[_COUNTS].sum().sum(axis=1)
+        totals = begun.groupby(judges, dropna=False)[kinds].sum().sum(axis=1)
         items = totals.groupby(level="day", dropna=False).max()
         self.items = np.append(items, np.nan)[positions_in(items.index.to_frame(), names[["day"]])]
 
@@ -199,12 +198,20 @@ def _seen(
         pd.DataFrame(**json.loads(row[SEEN])).assign(**{f"its {k}": row[k] for k in _OF_DRAW})
         for row in noting.to_dict("records")
     ]
+    kinds = _count_names(settings)
+    frames = [own for own in frames if set(kinds) <= set(own)]  # Others are on another scale.
     names = {n: key for n, key in _columns(settings).items() if all(n in own for own in frames)}
     found = pd.concat(frames, ignore_index=True) if frames else pd.DataFrame()
-    found = found.reindex(columns=[*names, *_COUNTS, *(f"its {key}" for key in _OF_DRAW)])
+    found = found.reindex(columns=[*names, *kinds, *(f"its {key}" for key in _OF_DRAW)])
     seen = {key: _plain(found[name].to_numpy()) for name, key in names.items()}
     seen |= {key: found[f"its {key}"].to_numpy(object) for key in _OF_DRAW}
-    return pd.DataFrame(seen).join(found[_COUNTS].astype(float)), list(names.values())
+    return pd.DataFrame(seen).join(found[kinds].astype(float)), list(names.values())
+
+
+def _count_names(settings: Settings) -> list[str]:
+    """For the rows with each verdict, in the order of the scale."""
+    classes = [f"of {name}" for name in settings.prediction.scale or ()] or ["passed", "flagged"]
+    return [f"n {name}" for name in (*classes, "none")]
 
 
 def _columns(settings: Settings) -> dict[str, str]:

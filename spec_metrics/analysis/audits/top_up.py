@@ -1,11 +1,14 @@
 """The further labels that a margin takes, cell by cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from spec_metrics.analysis.audits.allocation import importance_of
+from spec_metrics.analysis.audits.graded_plans import forecasts
 from spec_metrics.analysis.audits.planning import PLANS, best_totals, forecast_of, rates_of
 from spec_metrics.designs.design import Design
 from spec_metrics.errors import InputError
@@ -18,6 +21,7 @@ from spec_metrics.stats.sample_size import Forecast, Plan, least_labels
 
 # Most of the margin is due to missed failures. With fewer of them, a wider source is asked.
 _TELLING_MISSES = 5
+_SERIES = ["model", "failure_type"]
 _SPLITS = np.linspace(0, 1, 51)
 
 
@@ -58,6 +62,33 @@ def quotas_for_margin(
         wanted = np.clip(wanted, np.minimum(draw.min_per_cell, rows), rows)
         quotas[own.index] = np.maximum(wanted - taken, 0).astype("int64")
     return quotas.to_numpy()
+
+
+def quotas_for_grades(
+    cells: pd.DataFrame,
+    known: Iterable[tuple[pd.DataFrame, pd.DataFrame]],
+    draw: DrawGoal,
+    settings: Settings,
+) -> np.ndarray:
+    """The same on a `scale`, from rows of `metrics` and of `confusion`."""
+    measured = [own for frames in known for own in forecasts(*frames, settings.method) if own[1]]
+    design, wanted = "by_flag" if settings.drawn_classes else "random", pd.Series(0.0, cells.index)
+    for _, own in cells.groupby(_SERIES, dropna=False):
+        names, n_rows = own[_SERIES].iloc[0].dropna(), max(int(own["n_rows"].sum()), 2)
+        goal = PlanGoal(half_width=draw.half_width, n_rows=n_rows, confidence=settings.confidence)
+        # The first forecast of each series is the most telling.
+        judges = {
+            tuple(total[_SERIES]): judge
+            for total, judge in reversed(measured)
+            if judge and all(name_key(total[key] or "") == name_key(n) for key, n in names.items())
+        }
+        if not judges:
+            raise _no_labels_yet(names, draw)
+        plans = [judge.plan(design, goal) for judge in judges.values()]
+        wanted[own.index] = max(cast(int, plan.get("n_labels", n_rows)) for plan in plans)
+    rows, shares = cells["n_rows"], importance_of(cells, draw, settings.draws_clusters)
+    wanted = np.ceil(wanted * shares).clip(np.minimum(draw.min_per_cell, rows), rows)
+    return (wanted - rows + cells["n_available"]).clip(lower=0).to_numpy("int64")
 
 
 def _without_verdict(
@@ -127,19 +158,23 @@ def _forecasts(
         n_rows=max(int(cells["n_rows"].sum()), 2),
         confidence=settings.confidence,
     )
-    forecasts: list[Forecast] = []
+    judges: list[Forecast] = []
     for metrics in (frame for frame in known if len(frame)):
         totals = best_totals(metrics)
         for key, name in series.dropna().items():
             totals = totals[totals[key].fillna("").map(name_key) == name_key(name)]
         found = [forecast_of(rates_of(row, goal), goal, row) for row in totals.to_dict("records")]
-        forecasts = [forecast for forecast in found if forecast] or forecasts
+        judges = [forecast for forecast in found if forecast] or judges
         if any(found) and totals["fn"].min() >= _TELLING_MISSES:
             break
-    if forecasts:
-        return forecasts
-    raise InputError(
+    if judges:
+        return judges
+    raise _no_labels_yet(series.dropna(), draw)
+
+
+def _no_labels_yet(names: Iterable[str], draw: DrawGoal) -> InputError:
+    return InputError(
         f"`half_width` is {draw.half_width:g}, but there are no labels yet to plan "
-        f"{' / '.join(map(or_missing, series.dropna())) or 'the draw'} from, in these days or in "
+        f"{' / '.join(map(or_missing, names)) or 'the draw'} from, in these days or in "
         "stored results. Draw a first `budget`, such as 200."
     )

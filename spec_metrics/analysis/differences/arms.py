@@ -17,7 +17,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import REFERENCE_SET
-from spec_metrics.tables.differences import ARM_DIFFERENCES, DIFFERING_RATES
+from spec_metrics.tables.differences import ARM_DIFFERENCES, DIFFERING_MEANS, DIFFERING_RATES
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.tally import Tally
 
@@ -42,9 +42,10 @@ class Compared:
         return pd.DataFrame(keys | found)[names]
 
     def ranking(self, differences: pd.DataFrame) -> pd.DataFrame:
-        """The fewest failures rank first."""
+        """The fewest failures, or the best mean, rank first."""
         sides, kept = self.sides, ["n_rows", "n_labelled", "prevalence_status"]
-        kept += [rate + end for rate in DIFFERING_RATES for end in ("", "_low", "_high")]
+        rates = (*DIFFERING_RATES, *DIFFERING_MEANS, *sides.method.judged_by)
+        kept += [rate + end for rate in dict.fromkeys(rates) for end in ("", "_low", "_high")]
         is_total = (sides.keys["stratum_by"] == TOTAL).to_numpy()
         entries = pd.concat(
             pd.concat([sides.keys[_SERIES].assign(arm=sides.keys[arm]), side.rows[kept]], axis=1)[
@@ -64,8 +65,10 @@ class Compared:
         status = arms.pop("prevalence_status")
         if self.is_shared:
             status = status.replace("ok", "shared_correction")
-        contest = Contest(differences, self.gaps["corrected_prevalence"], _SERIES)
-        return ranked(arms.assign(**counts, status=status), "arm", "corrected_prevalence", contest)
+        contest = Contest(
+            differences, self.gaps[sides.outcome], _SERIES, sides.method.direction < 0
+        )
+        return ranked(arms.assign(**counts, status=status), "arm", sides.outcome, contest)
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ class Arms:
             rows[name], notes = self.estimates(self.tally_of(name), name)
             warnings += notes
         sides = side_by_side({pair: map(rows.__getitem__, pair) for pair in pairs}, self.method)
-        return Compared(sides, sides.independent_gaps()), warnings
+        return Compared(sides, sides.gaps()), warnings
 
     def together(self, names: Sequence[str]) -> pd.DataFrame:
         """The estimates from all their labels, of which each arm may have had its own quota."""
@@ -168,5 +171,5 @@ def with_shared_correction(own: Compared, judge: pd.DataFrame) -> Compared:
     prevalence = own.gaps["flag_rate"].divided(common.rate("youden_j", -1))
     # The flags say nothing of the rows without a verdict.
     is_partial = sides.first.count("n_no_verdict") + sides.second.count("n_no_verdict") > 0
-    prevalence = prevalence.unless(is_partial, sides.independent_gaps()["corrected_prevalence"])
+    prevalence = prevalence.unless(is_partial, sides.gaps()["corrected_prevalence"])
     return Compared(sides, own.gaps | {"corrected_prevalence": prevalence}, is_shared=True)

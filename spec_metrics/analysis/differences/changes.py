@@ -48,7 +48,7 @@ def build_changes(
     before = periods[_PERIOD].drop_duplicates().merge(before, on="period_start")
 
     sides = Sides.of(periods, before, parts, *_PERIOD)
-    gaps = sides.independent_gaps()
+    gaps = sides.gaps()
     # A reference set without dates corrects every period alike, and cannot show a drift.
     is_shared = bool(tally.has("day", None).any())
     if is_shared:

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spec_metrics.analysis.differences.sides import Gaps, Side, Sides
+from spec_metrics.analysis.differences.sides import HITS, Gaps, Side, Sides
 from spec_metrics.analysis.estimation.estimates import first_of
+from spec_metrics.rates import LENIENCE
 from spec_metrics.stats.gaps import discoveries, standard_error
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, Texts, ratio, z_score
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.differences import (
     DIFFERENCE_STATUSES,
+    DIFFERING_MEANS,
     DIFFERING_RATES,
     SIDES,
     UNTRUSTED_DIFFERENCES,
@@ -49,18 +51,21 @@ class Question:
 
 def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarray]:
     """The columns of the differences, but for their keys."""
-    families, prevalence = question.families, gaps["corrected_prevalence"]
-    moved = discoveries(gaps["flag_rate"].is_clear, families)
+    method, families = sides.method, question.families
+    prevalence, flags = gaps[sides.outcome], gaps[method.uncorrected]
+    of_classes = [gaps[name] for name in (HITS, LENIENCE) if name in gaps]
+    judges_rates = of_classes or [gaps["sensitivity"], gaps["specificity"]]
+    span, gain = method.scale_of(sides.outcome).span, prevalence.plain
+    moved = discoveries(flags.is_clear, families)
     # Millions of rows show every wobble, and one that labels could never see prompts nothing.
-    least_seen = standard_error(gaps["specificity"].plain, prevalence.confidence)
-    is_prompted = moved & (np.abs(gaps["flag_rate"].plain.value) > least_seen)
+    least_seen = standard_error(judges_rates[-1].plain, prevalence.confidence)
+    is_prompted = moved & (np.abs(flags.plain.value) > least_seen)
     is_prompted &= ~question.have_other_versions
     of_failures = np.where(is_prompted | (not question.is_routine), 1, _UNPROMPTED)
     of_judge = np.where(is_prompted, _EACH_OF_TWO, _UNPROMPTED)
 
     def judge_differs(share: Floats) -> Mask:
-        s, f = (gaps[rate].is_clear(share * of_judge) for rate in ("sensitivity", "specificity"))
-        return s | f
+        return np.any([gap.is_clear(share * of_judge) for gap in judges_rates], axis=0)
 
     failures = discoveries(lambda share: prevalence.is_clear(share * of_failures), families)
     judge = discoveries(judge_differs, families)
@@ -79,26 +84,26 @@ def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarr
     by_version = question.has_new_version | (question.have_other_versions & (moved | judge))
     causes = {
         "both": shown & judge & ~by_version,
-        "failures": shown,
+        "failures" if sides.outcome == "corrected_prevalence" else "outcomes": shown,
         "new_version": by_version,
         "judge": judge,
         "unknown": moved,
     }
     cause = first_of(causes, "none")
     verdicts = {
-        "equivalent": is_sound & prevalence.plain.is_within(question.margin),
-        "better": failures & (prevalence.plain.high < 0),
-        "worse": failures & (prevalence.plain.low > 0),
+        "equivalent": is_sound & gain.stretched(span).is_within(question.margin),
+        "better": failures & (method.direction * gain.value > 0) & prevalence.is_clear(1),
+        "worse": failures & (method.direction * gain.value < 0) & prevalence.is_clear(1),
     }
     can_tell = (cause == "unknown") & is_sound & (not question.is_shared)
     share = np.maximum(families.sum_beside(moved), 1) / families.sum_beside(np.ones(len(moved)))
-    labels = _labels_to_tell(sides, gaps["flag_rate"].plain.value, share)
+    labels = _labels_to_tell(sides, flags.plain.value, share)
     return {
         "verdict": first_of(verdicts, "cannot_tell"),
         "cause": cause,
         **_figures(sides, gaps),
         "labels_to_tell": np.where(can_tell, labels, np.nan),
-        "mix_effect": mix_effect,
+        "mix_effect": mix_effect * span,
         "mix_by": mix_by,
         "status": status,
         "confidence": np.full(len(moved), prevalence.confidence),
@@ -108,10 +113,12 @@ def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarr
 def _figures(sides: Sides, gaps: Gaps) -> dict[str, np.ndarray]:
     both = dict(zip(SIDES, (sides.first, sides.second), strict=True))
     columns: dict[str, np.ndarray] = {}
-    for rate in DIFFERING_RATES:
-        gap, name = gaps[rate].plain, f"{rate}_difference"
+    for rate in (*DIFFERING_RATES, *DIFFERING_MEANS):
+        gap = Interval(*np.full((3, len(sides.keys)), np.nan))
+        if rate in sides.method.rates:
+            gap = gaps[rate].plain.stretched(sides.method.scale_of(rate).span)
         columns |= {f"{rate}_{which}": side[rate] for which, side in both.items()}
-        columns |= {name: gap.value, f"{name}_low": gap.low, f"{name}_high": gap.high}
+        columns |= gap.columns(f"{rate}_difference")
     for count in ("n_rows", "n_labelled"):
         columns |= {f"{count}_{w}": side.count(count).astype("int64") for w, side in both.items()}
     return columns
@@ -126,7 +133,7 @@ def _labels_to_tell(sides: Sides, more_flags: Floats, share: Floats) -> Floats:
     counts = np.array([first.count("n_labelled"), second.count("n_labelled")])
     fewer, more = counts.min(axis=0), counts.max(axis=0)
     is_first = counts[0] > counts[1]
-    known = second.rate("corrected_prevalence").unless(is_first, first.rate("corrected_prevalence"))
+    known = second.rate(sides.outcome).unless(is_first, first.rate(sides.outcome))
     variance_a_label = np.where(
         known.undefined, np.nan, standard_error(known, confidence) ** 2 * more
     )
@@ -190,7 +197,7 @@ def _effect_of_level(sides: Sides, total: np.ndarray) -> tuple[Floats, Floats]:
 
 def _prevalence(side: Side, total: np.ndarray, sides: Sides) -> tuple[Floats, Floats]:
     """With its standard error. Where labels give none, the flags do, under the total's judge."""
-    own, flags = side.rate("corrected_prevalence"), side.rate("flag_rate")
+    own, flags = side.rate(sides.outcome), side.rate(sides.method.uncorrected)
     slope = side.failures_a_flag[total]
     by_flags = np.clip(own.value[total] + slope * (flags.value - flags.value[total]), 0, 1)
     own_error, of_flags = (standard_error(r, sides.method.limits.confidence) for r in (own, flags))

@@ -25,12 +25,11 @@ from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.interval import Floats, Interval, ratio
 from spec_metrics.stats.paired import Labelled, bonett_price, paired_means
 from spec_metrics.tables.differences import SIDES
+from spec_metrics.tables.tally import BALLOTS
 from spec_metrics.tally.counts import OF_OTHER_TYPE
 from spec_metrics.tally.scale import MISSING, NO_DOUBT, POSITIVE, TIED, Scale
 from spec_metrics.tally.tally import Tally
 
-_VERDICTS = ("passed", "flagged", "none")
-_KINDS = Scale(tuple(map(" and ".join, product(_VERDICTS, repeat=2))), (0,) * len(_VERDICTS) ** 2)
 _GAPS = ("more flags", "more failures")
 
 
@@ -44,8 +43,8 @@ def paired_arms(
     declared, weighted = defaultdict(list), defaultdict(list)
     found, warnings = [], []
     for number, items in pairs.groupby("pair"):
-        pair, tallies = named[number], [_tally_of(items, side, arms) for side in SIDES]
-        weighed = [_weighed(tally, arms) for tally in tallies]
+        pair, tallies = named[number], [tally_of_arm(items, side, arms) for side in SIDES]
+        weighed = [weighed_by_kind(tally, arms) for tally in tallies]
         found.append(_differences(weighed, arms).assign(**dict(zip(PAIR, pair, strict=True))))
         for name, tally, own in zip(pair, tallies, weighed, strict=True):
             if labels_apart:
@@ -62,12 +61,12 @@ def paired_arms(
     paired = aligned(pd.concat(found), plain.keys)
     flags, failures = (Gap.stretching(paired.rate(name, -1), confidence) for name in _GAPS)
     if labels_apart:
-        return Compared(plain, plain.independent_gaps() | {"flag_rate": flags}), warnings
+        return Compared(plain, plain.gaps() | {"flag_rate": flags}), warnings
 
     sides, unspoken = side_by_side(weighted, method), paired["unspoken share"]
     first = _with_status(sides.first, plain.first, unspoken)
     sides = replace(sides, first=first, second=_with_status(sides.second, plain.second, unspoken))
-    gaps = sides.independent_gaps()
+    gaps = sides.gaps()
     unpaired = gaps["corrected_prevalence"]
 
     slack = unspoken + plain.first.count("unaudited_share") + plain.second.count("unaudited_share")
@@ -91,7 +90,7 @@ def paired_arms(
     return Compared(sides, gaps | {"flag_rate": flags}), warnings
 
 
-def _tally_of(items: pd.DataFrame, side: str, arms: Arms) -> Tally:
+def tally_of_arm(items: pd.DataFrame, side: str, arms: Arms) -> Tally:
     """One arm's verdicts and labels. Its entries are those of the other arm, one by one."""
     settings, n, label = arms.settings, items["n_items"], items[f"label_{side}"]
     doubt = items.get(f"doubt_{side}", label * 0 - 1).replace(-1, NO_DOUBT)
@@ -100,7 +99,7 @@ def _tally_of(items: pd.DataFrame, side: str, arms: Arms) -> Tally:
     entries = items[settings.breakdown.series_keys].assign(
         day=items[f"day_{side}"],
         verdict=verdicts[side],
-        kind=len(_VERDICTS) * first + second,
+        kind=(settings.method.scale.none + 1) * first + second,
         label=label.where(label >= 0, MISSING),
         drawn_on=MISSING,
         doubt=doubt,
@@ -108,26 +107,31 @@ def _tally_of(items: pd.DataFrame, side: str, arms: Arms) -> Tally:
         n_labels=n * ((label >= 0) | (doubt != NO_DOUBT)),
         products=items.get("products", n),
     )
-    strata, scale = settings.breakdown, settings.method.scale
     sums = ["n_rows", "n_labels", "products", "weight", "weight_squared"]
     if "products" in items:
         entries = entries.assign(
             weight=items[f"weight_{side}"], weight_squared=items[f"squares_{side}"]
         )
+    if settings.method.is_graded:
+        entries = entries.assign(
+            item=range(len(items)), **{BALLOTS: items.get(f"{BALLOTS}_{side}")}
+        )
     if not settings.failure_tags:
-        return Tally.of(entries, strata, scale, sums)
-    tagged = Tally.of(entries.assign(tags=items.get(f"tags_{side}")), strata, scale, sums)
+        return settings.method.tally_of(entries, sums).with_votes_shared()
+    tagged = settings.method.tally_of(entries.assign(tags=items.get(f"tags_{side}")), sums)
     return Tally.stacked([*by_tag(tagged, [*arms.tally.names["failure_type"]])])
 
 
-def _weighed(tally: Tally, arms: Arms) -> Sampled:
+def weighed_by_kind(tally: Tally, arms: Arms) -> Sampled:
     """As if each kind had had a quota. `factor` is what that multiplies a weight by.
 
     `fails` is the share of an entry's labels that are failures of its type.
     """
     is_half = (tally["doubt"] == TIED) & (tally["label"] == MISSING) & arms.method.halves_ties
     fails = ((tally["label"] == POSITIVE) + is_half / 2) * ~tally.keys.get(OF_OTHER_TYPE, np.False_)
-    by_kind = replace(tally.relabelled(is_half, POSITIVE), scale=_KINDS)
+    n_kinds = (tally.scale.none + 1) ** 2
+    kinds = Scale(tuple(map(str, range(n_kinds))), (0,) * n_kinds)
+    by_kind = replace(tally.relabelled(is_half, POSITIVE), scale=kinds)
     by_kind = by_kind.assign(verdict=tally["kind"].astype(np.intp), fails=fails)
     days = ByFlag().by_day(Sampled.drawn(by_kind, arms.method.stratified_by))
     is_labelled = days["label"] < MISSING
@@ -163,7 +167,7 @@ def _differences(both: Sequence[Sampled], arms: Arms) -> pd.DataFrame:
     frames = []
     for level in first.strata.levels:
         groups = first.split(first.totals, level)
-        by_kind = partial(groups.table, kinds=first.verdict, n_kinds=len(_KINDS))
+        by_kind = partial(groups.table, kinds=first.verdict, n_kinds=len(first.scale))
         one, other = (
             Labelled(
                 *(

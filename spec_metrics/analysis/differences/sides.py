@@ -1,22 +1,26 @@
 """The estimates of two parts of the traffic, group by group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from spec_metrics.designs.design import Method
+from spec_metrics.rates import LENIENCE, basis_of, of_class
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
 from spec_metrics.stats.interval import Floats, Interval, Mask, ratio
 from spec_metrics.stats.rogan_gladen import LEAST_J
 from spec_metrics.tables.columns import Table
-from spec_metrics.tables.differences import DIFFERING_RATES
+from spec_metrics.tables.differences import DIFFERING_MEANS, DIFFERING_RATES
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tally.scale import BINARY
 
 Gaps = dict[str, Gap]
+HITS = "hits"
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,16 @@ class Side:
     """Rows of `metrics`. A group that only the other side has is NaN throughout."""
 
     rows: pd.DataFrame
+    method: Method | None = None
 
     def __getitem__(self, name: str) -> Floats:
         return self.rows[name].to_numpy(dtype=float)
 
     def rate(self, name: str, floor: float = 0) -> Interval:
-        limits = (self[f"{name}_low"], self[f"{name}_high"])
-        return Interval.around(self[name], *limits, floor=floor)
+        """A mean is from 0 to 1 here, as other rates are."""
+        scale = self.method.scale_of(name) if self.method else BINARY
+        own = Interval.of(self.rows, name).stretched(1 / scale.span, -scale.lowest / scale.span)
+        return Interval.around(own.value, own.low, own.high, floor=floor)
 
     def count(self, name: str) -> Floats:
         return np.nan_to_num(self[name])
@@ -47,6 +54,8 @@ class Side:
     @property
     def failures_a_flag(self) -> Floats:
         """How far the prevalence moves with the flag rate while the judge stays as it is."""
+        if self.method and self.method.uncorrected != "flag_rate":
+            return np.ones(len(self.rows))
         return 1 / np.maximum(self["youden_j"], LEAST_J)
 
 
@@ -65,7 +74,13 @@ class Sides:
         strata = METRICS.stratum_names(method.strata)
         names = [*scope, "model", "failure_type", "stratum_by", *strata]
         keys = pd.concat([first[names], second[names]]).drop_duplicates(ignore_index=True)
-        return cls(keys, aligned(first, keys), aligned(second, keys), method)
+        one, other = (replace(aligned(rows, keys), method=method) for rows in (first, second))
+        return cls(keys, one, other, method)
+
+    @property
+    def outcome(self) -> str:
+        assert self.method.outcome
+        return self.method.outcome
 
     def grouped_by(self, *names: str) -> Grouping:
         return Grouping.by(*(codes_of(self.keys[name]) for name in names))
@@ -83,18 +98,34 @@ class Sides:
     def either_has(self, status: str) -> Mask:
         return self.first.has_status(status) | self.second.has_status(status)
 
-    def independent_gaps(self) -> Gaps:
-        confidence, first, second = self.method.limits.confidence, self.first, self.second
-        gaps = {
-            name: Gap.between(first.rate(name), second.rate(name), confidence)
-            for name in DIFFERING_RATES
-        }
-        prevalences = (first.rate("corrected_prevalence"), second.rate("corrected_prevalence"))
-        unaudited = (first.unaudited_share, second.unaudited_share)
-        # A weak judge's limits are too lopsided to be combined as errors.
-        gaps["corrected_prevalence"] = Gap.between(*prevalences, confidence, unaudited).unless(
-            self.either_has("weak_judge"), Gap.at_extremes(*prevalences, confidence)
+    def gaps(self, correlation: ArrayLike = 0) -> Gaps:
+        """The sides are independent, unless their outcomes' errors have a `correlation`."""
+        method, both = self.method, (self.first, self.second)
+        confidence, unaudited = (
+            method.limits.confidence,
+            (both[0].unaudited_share, both[1].unaudited_share),
         )
+
+        def pair(name: str) -> tuple[Interval, Interval]:
+            return self.first.rate(name), self.second.rate(name)
+
+        gaps = {}
+        for name in (*DIFFERING_RATES, *DIFFERING_MEANS * method.is_graded):
+            gaps[name] = Gap.between(*pair(name), confidence)
+            if basis_of(name) == "prevalence":
+                shared = correlation if name == self.outcome else 0
+                # A weak judge's limits are too lopsided to be combined as errors.
+                gaps[name] = Gap.between(*pair(name), confidence, unaudited, shared).unless(
+                    self.either_has("weak_judge"), Gap.at_extremes(*pair(name), confidence)
+                )
+        # Accuracy and kappa move with the mix of classes, so a judge is compared class by class.
+        for name, rate in {HITS: "sensitivity", LENIENCE: LENIENCE}.items():
+            names = [of_class(rate, place) for place in range(len(method.label_scale))]
+            if names[0] in self.first.rows:
+                pairs = [
+                    (Interval.of(both[0].rows, n), Interval.of(both[1].rows, n)) for n in names
+                ]
+                gaps[name] = Gap.pooled(pairs, confidence)
         return gaps
 
     def keys_in(self, table: Table) -> dict[str, np.ndarray]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from spec_metrics.analysis.estimation.grades import corrected, graded_rates
 from spec_metrics.designs.design import Design
 from spec_metrics.rates import RATES
 from spec_metrics.stats.formulas import within_classes
@@ -46,16 +47,38 @@ class Estimates:
             found = self.rates.get(name) or within_classes(rate, s, f)
             for column, x in zip(rate.columns, (found.value, found.low, found.high), strict=True):
                 columns[column] = x if rate.highest < np.inf else np.where(x < np.inf, x, np.nan)
+        for name in self.rates.keys() - RATES.keys():
+            columns |= self.rates[name].columns(name)
         return columns
 
 
 def estimate(joint: Joint, design: Design, mismatch: Mask) -> Estimates:
+    tally = joint.tally
+    if not tally.is_graded:
+        return _of_two_classes(joint, design, mismatch)
+    flags, failures = tally.scale.flags, tally.label_scale.flags
+    is_binary = any(flags) and any(failures)
+    own = _of_two_classes(joint.against_the_rest(flags, failures), design, mismatch, is_binary)
+    rates, bands = own.rates | graded_rates(joint, design), joint.bands()
+    if any(failures) and not is_binary:
+        prevalence = rates["corrected_prevalence"] = corrected(joint, joint.failure)
+        own = replace(own, corrected_prevalence_unclipped=prevalence.value)
+    unaudited = np.fmax(own.unaudited_share, joint.outside(bands.rows * ~bands.is_unlabelled))
+    own = replace(own.partly_audited(bands.lacks_labels), rates=rates, unaudited_share=unaudited)
+    is_alike = tally.scale.is_like(tally.label_scale) & (own.rates_status == "ok")
+    status = np.where(is_alike & rates["kappa"].undefined, "one_class", own.rates_status)
+    return replace(own, rates_status=status)
+
+
+def _of_two_classes(
+    joint: Joint, design: Design, mismatch: Mask, has_failures: bool = True
+) -> Estimates:
     fit, labels, traffic = design.fit(joint), joint.labels, joint.traffic.whole
     judged = joint.having(joint.verdicts)
     conditions = {
         "no_labels": labels.of(judged).total == 0,
-        "no_positives": labels.of(judged * joint.failure).total == 0,
-        "no_negatives": labels.of(judged * (1 - joint.failure)).total == 0,
+        "no_positives": (labels.of(judged * joint.failure).total == 0) & has_failures,
+        "no_negatives": (labels.of(judged * (1 - joint.failure)).total == 0) & has_failures,
         "no_traffic": (traffic * joint.having(joint.classes) + joint.covered).sum(axis=0) == 0,
         "design_mismatch": mismatch,
         "partly_audited": fit.unaudited_share > 0,

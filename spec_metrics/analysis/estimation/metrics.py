@@ -67,4 +67,6 @@ def estimated(
     metrics = pd.concat(frames, ignore_index=True) if frames[1:] else frames[0]
     metrics["confidence"], metrics["run_id"] = method.limits.confidence, ""
     in_order = {column.name: metrics[column.name] for column in METRICS.columns(tally.strata)}
+    if method.is_graded:  # What `classes` and `confusion` are made of.
+        in_order |= {name: metrics[name] for name in metrics if " " in name}
     return pd.DataFrame(in_order, copy=False), suspects.warnings()

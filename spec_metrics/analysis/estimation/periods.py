@@ -32,7 +32,8 @@ def reported_spans(tally: Tally, settings: Settings, window: Window) -> Periods:
 def refuse_too_many_rows(tally: Tally, spans: Periods) -> None:
     """Each period has a row for every group of every level that has an entry in it."""
     levels, all_spans = tally.strata.levels, [span for own in spans.values() for span in own]
-    if len(tally) * len(all_spans) * len(levels) <= MOST_RESULT_ROWS:
+    each = max(len(tally.scale), len(tally.label_scale)) if tally.is_graded else 1
+    if len(tally) * len(all_spans) * len(levels) * each <= MOST_RESULT_ROWS:
         return
     for period, own in spans.items() if CLUSTER_KEY in tally else ():
         # The buckets of different days do not merge, and overlapping periods each hold a copy.
@@ -45,13 +46,13 @@ def refuse_too_many_rows(tally: Tally, spans: Periods) -> None:
     series = tally.grouped_by("model", "failure_type")
     groups, n_rows = [tally.split(series, level).ids for level in levels], 0
     for entries in tally.within(all_spans):
-        n_rows += sum(len(pd.unique(ids[entries])) for ids in groups)
+        n_rows += each * sum(len(pd.unique(ids[entries])) for ids in groups)
         if n_rows > MOST_RESULT_ROWS:
             codes = {name: tally.keys[key] for name, key in tally.strata.key_of.items()}
-            raise _too_many(codes, list(spans))
+            raise _too_many(codes, list(spans), tally.is_graded)
 
 
-def _too_many(codes: dict[str, np.ndarray], periods: list[str]) -> InputError:
+def _too_many(codes: dict[str, np.ndarray], periods: list[str], has_classes: bool) -> InputError:
     fix = "Ask for fewer or shorter periods, or run over fewer days at a time."
     if codes:
         widest = max(codes, key=lambda name: codes[name].max())
@@ -61,5 +62,6 @@ def _too_many(codes: dict[str, np.ndarray], periods: list[str]) -> InputError:
         )
     return InputError(
         f"The figures for {listed(periods)} would take more than {MOST_RESULT_ROWS:,} rows "
-        f"(period x model x failure type x strata), which is the limit. {fix}"
+        f"(period x model x failure type x strata{' x class' * has_classes}), "
+        f"which is the limit. {fix}"
     )

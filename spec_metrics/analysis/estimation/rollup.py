@@ -13,6 +13,7 @@ from spec_metrics.analysis.estimation.estimates import (
     estimate,
     of_one_type,
 )
+from spec_metrics.analysis.estimation.grades import SHARES_TABLE, on_their_scales, tables_of_shares
 from spec_metrics.analysis.estimation.unlabelled_days import (
     allowing_for_change,
     allowing_for_late_rows,
@@ -24,6 +25,7 @@ from spec_metrics.designs.design import Design, Method
 from spec_metrics.designs.mismatch import Mismatch, as_if_unclustered
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import listed
+from spec_metrics.rates import of_class
 from spec_metrics.stats.clustering import at_least_one
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, ratio
@@ -102,9 +104,9 @@ def roll_up(
 
     levels = levels or periods.strata.levels
     parts = [_level(weighed, mismatches, level, method) for level in levels]
-    # pandas would copy each column several times over.
+    # pandas would copy each column several times over, but warns of very many loose ones.
     columns = {name: np.concatenate([part.pop(name) for part in parts]) for name in [*parts[0]]}
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame(columns, copy=method.is_graded)
 
 
 def keys_of(tally: Sampled, groups: Grouping, level: Level) -> dict[str, np.ndarray]:
@@ -133,7 +135,9 @@ def _level(
     for mismatch in mismatches:
         spoiled |= mismatch.spoils(whole, groups, level)
     clustering = Clustering.of(whole, groups, limits.confidence)
-    flag_effect = clustering.flag_effect if clustering else np.array(1.0)
+    flag_effect = np.array(1.0)
+    if clustering:
+        flag_effect = clustering.size if method.is_graded else clustering.flag_effect
     keys = keys_of(whole, groups, level)
 
     def of_days(tally: Sampled, clustering: Clustering | None) -> Estimates:
@@ -154,7 +158,7 @@ def _level(
         if not (shift.is_real | has_late).any():
             return estimates
         of_fewer = of_days(own.labelled, clustering)
-        matters = shift.is_real & could_be_biased(estimates, of_fewer, limits.confidence)
+        matters = shift.is_real & could_be_biased(estimates, of_fewer, shift, limits.confidence)
         estimates = allowing_for_late_rows(estimates, of_fewer, shift, has_late, limits.confidence)
         known = ratio(groups.sum(own.labelled["n_rows"]), groups.sum(own.whole["n_rows"]))
         return allowing_for_change(estimates, of_fewer, known, shift.is_real, matters)
@@ -170,9 +174,14 @@ def _level(
     if clustering:
         figures |= {
             "n_labelled_clusters": clustering.n_labelled.astype("int64"),
-            "design_effect": _design_effect(as_labelled, estimated(weighed[0], None)),
-            "flag_design_effect": np.where(np.isnan(figures["flag_rate"]), np.nan, flag_effect),
+            "design_effect": _design_effect(as_labelled, estimated(weighed[0], None), method),
+            "flag_design_effect": np.where(
+                np.isnan(figures["flag_rate"]), np.nan, clustering.flag_effect
+            ),
         }
+    figures = on_their_scales(figures, method)
+    if method.is_graded:
+        figures[SHARES_TABLE] = tables_of_shares(design.joint(whole, groups, limits), level)
     figures[OF_RATES] = figures.pop("unaudited_by_rates")
     return keys | {METRICS.name_of(name, whole.strata): x for name, x in figures.items()}
 
@@ -190,7 +199,8 @@ def _without_reruns(
     return [*map(once, weighed)], [replace(m, entries=m.entries & counts) for m in mismatches]
 
 
-def _design_effect(clustered: Estimates, independent: Estimates) -> Floats:
-    wide, narrow = (e.rates["corrected_prevalence"] for e in (clustered, independent))
+def _design_effect(clustered: Estimates, independent: Estimates, method: Method) -> Floats:
+    name = method.outcome or of_class("corrected_share", 0)
+    wide, narrow = (e.rates[name] for e in (clustered, independent))
     effect = ratio(wide.high - wide.low, narrow.high - narrow.low) ** 2
     return np.where(wide.undefined, np.nan, at_least_one(effect))

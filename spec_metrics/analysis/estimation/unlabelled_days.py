@@ -11,9 +11,10 @@ import numpy as np
 
 from spec_metrics.analysis.estimation.estimates import Estimates
 from spec_metrics.designs.sampled import Sampled
+from spec_metrics.rates import basis_of, of_class
 from spec_metrics.stats.gaps import standard_error
 from spec_metrics.stats.grouping import Grouping
-from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
+from spec_metrics.stats.interval import Floats, Interval, Mask, ratio, z_score
 from spec_metrics.stats.mixing import with_errors
 from spec_metrics.stats.rogan_gladen import LEAST_J
 
@@ -21,6 +22,8 @@ from spec_metrics.stats.rogan_gladen import LEAST_J
 _CERTAINTY = 0.999
 # A bias of half a standard error takes a 95% interval down to 92%.
 _TOLERATED_BIAS = 0.5
+# With a `scale`, a class's share is taken to move its verdict's by this part of its own move.
+_USUAL_J = 0.5
 
 
 def of_labelled_days(periods: Sampled) -> Sampled | None:
@@ -45,17 +48,25 @@ class Shift(NamedTuple):
 
 
 def flag_shift(whole: Sampled, labelled: Sampled, groups: Grouping, design_effect: Floats) -> Shift:
-    """Within the sampling strata: another mix of those, as of versions, is allowed for."""
-    parts = whole.split(groups, whole.stratified_by)
-    (flagged, rows), (fewer_flagged, fewer) = (
-        (parts.sum(own.rows * own.is_flagged), parts.sum(own.rows))
-        for own in (whole.of_verdicts_alone(), labelled.of_verdicts_alone())
-    )
-    add_up, q = groups.of(parts).sum, ratio(flagged, rows)
-    excess = np.nan_to_num(flagged - rows * ratio(fewer_flagged, fewer))
-    variance = np.nan_to_num(q * (1 - q) * rows * ratio(rows - fewer, fewer))
-    sums = add_up(excess * (fewer < rows)), np.sqrt(design_effect * add_up(variance))
-    return Shift(*(np.nan_to_num(ratio(own, add_up(rows))) for own in sums))
+    """Within the sampling strata: another mix of those, as of versions, is allowed for.
+
+    Of several verdicts, it is that of the one whose share has most clearly moved.
+    """
+    parts, shifts = whole.split(groups, whole.stratified_by), []
+    traffic = [own.of_verdicts_alone().rows for own in (whole, labelled)]
+    add_up, (rows, fewer) = groups.of(parts).sum, map(parts.sum, traffic)
+    for has_verdict in whole.by_verdict:
+        flagged, fewer_flagged = (parts.sum(own * has_verdict) for own in traffic)
+        q, excess = (
+            ratio(flagged, rows),
+            np.nan_to_num(flagged - rows * ratio(fewer_flagged, fewer)),
+        )
+        variance = np.nan_to_num(q * (1 - q) * rows * ratio(rows - fewer, fewer))
+        sums = add_up(excess * (fewer < rows)), np.sqrt(design_effect * add_up(variance))
+        shifts.append([np.nan_to_num(ratio(own, add_up(rows))) for own in sums])
+    values, errors = np.array(shifts).swapaxes(0, 1)
+    clearest = (np.abs(values) - z_score(_CERTAINTY) * errors).argmax(axis=0)
+    return Shift(np.choose(clearest, values), np.choose(clearest, errors))
 
 
 def allowing_for_late_rows(
@@ -68,9 +79,11 @@ def allowing_for_late_rows(
     slope = np.maximum(1 / youden_j - allowed_for, 0) * has_late
     reach = z_score(confidence) * shift.error
     down, up = (np.maximum(reach + side * shift.value, 0) * slope for side in (-1, 1))
+    if _is_graded(whole):
+        down = up = (reach + np.abs(shift.value)) * (1 / _USUAL_J - _USUAL_J) * has_late
     rates = {n: x.unless(has_late, x.covering(labelled.rates[n])) for n, x in own.items()}
-    rates["flag_rate"] = own["flag_rate"]
-    rates["corrected_prevalence"] = with_errors(own["corrected_prevalence"], (down, up))
+    rates |= _having(own, "flags")
+    rates |= {name: with_errors(x, (down, up)) for name, x in _having(own, "prevalence").items()}
     return replace(whole, rates=rates)
 
 
@@ -88,8 +101,8 @@ def allowing_for_change(
         )
         for name, rate in whole.rates.items()
     }
-    rates["flag_rate"] = whole.rates["flag_rate"]
-    rates["corrected_prevalence"] = rates["corrected_prevalence"].widened(1 - known)
+    rates |= _having(whole.rates, "flags")
+    rates |= {name: x.widened(1 - known) for name, x in _having(rates, "prevalence").items()}
     unaudited = {
         name: np.where(matters, 1 - known * (1 - getattr(labelled, name)), getattr(whole, name))
         for name in ("unaudited_share", "unaudited_by_rates")
@@ -105,8 +118,12 @@ def allowing_for_change(
     )
 
 
-def could_be_biased(whole: Estimates, labelled: Estimates, confidence: float) -> Mask:
+def could_be_biased(whole: Estimates, labelled: Estimates, shift: Shift, confidence: float) -> Mask:
     """Either the judge changed and the failures did not, or the failures did and the judge not."""
+    if _is_graded(whole):
+        shares = (x for n, x in whole.rates.items() if n.startswith("corrected_share"))
+        error = np.max([standard_error(share, confidence) for share in shares], axis=0)
+        return np.abs(shift.value) / _USUAL_J > _TOLERATED_BIAS * error
     prevalence = whole.rates["corrected_prevalence"]
     if_judge_changed = labelled.rates["corrected_prevalence"].value
     more_flags = whole.rates["flag_rate"].value - labelled.rates["flag_rate"].value
@@ -114,3 +131,11 @@ def could_be_biased(whole: Estimates, labelled: Estimates, confidence: float) ->
     if_failures_changed = if_judge_changed + more_flags / youden_j
     bias = np.abs(np.array([if_judge_changed, if_failures_changed]) - prevalence.value).max(axis=0)
     return bias > _TOLERATED_BIAS * standard_error(prevalence, confidence)
+
+
+def _is_graded(estimates: Estimates) -> bool:
+    return of_class("corrected_share", 0) in estimates.rates
+
+
+def _having(rates: dict[str, Interval], basis: str) -> dict[str, Interval]:
+    return {name: rate for name, rate in rates.items() if basis_of(name) == basis}

@@ -21,11 +21,12 @@ from spec_metrics.formatting import (
     Row,
     against_limit,
     both_sides,
-    in_points,
+    moved_by,
     or_missing,
     printable,
     series_name,
 )
+from spec_metrics.rates import ALL_RATES
 from spec_metrics.settings.gates import LIMITS, Gate
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
@@ -129,7 +130,7 @@ def _worded(gate: Gate, rows: pd.DataFrame, figures: Figures) -> Iterator[Alert]
     values = figures.rows.loc[rows.index, strata].to_dict("index")
     for index, row in rows.sort_values("margin", kind="stable").to_dict("index").items():
         split = dict(stratum_parts(row | values[index]))
-        message = f"{_group(row, split)}: {_finding(gate, row)}."
+        message = f"{_group(row, split)}: {_finding(gate, row, figures.settings.method.is_graded)}."
         of_strata = {stored_as[name]: value for name, value in split.items()}
         cause = row[f"{CHANGE}cause"] if gate.is_on_change else None
         said = {"message": printable(message), "cause": cause if pd.notna(cause) else None}
@@ -143,13 +144,13 @@ def _group(row: Row, split: Mapping[str, object]) -> str:
     return ", ".join(parts)
 
 
-def _finding(gate: Gate, row: Row) -> str:
+def _finding(gate: Gate, row: Row, is_graded: bool) -> str:
     if row["status"] == NO_BASELINE:
         return f"{gate.metric} has no baseline, as the days before had no such traffic"
     if gate.is_on_change:
-        both = both_sides(row, CHANGE + gate.metric)
-        figure = f"{both} before, {in_points(row, 'estimate')} points"
-        limit = f"{gate.limit * 100:+.10g}"
+        both = both_sides(row, gate.metric, CHANGE)
+        figure = f"{both} before, {moved_by(row, 'estimate', gate.metric)}"
+        limit = f"{gate.limit * (100 if ALL_RATES[gate.metric].is_percentage else 1):+.10g}"
     else:
         figure, limit = against_limit(row, gate.metric, gate.limit)
     wrong, bound = ("above", "maximum") if gate.is_ceiling else ("below", "minimum")
@@ -164,7 +165,7 @@ def _finding(gate: Gate, row: Row) -> str:
         verdict = f"which does not settle whether it meets {limit}"
     meanings = RATES_STATUSES | (DIFFERENCE_STATUSES if gate.is_on_change else PREVALENCE_STATUSES)
     caveat = "" if row["status"] == "ok" else f" ({row['status']}: {meanings[row['status']]})"
-    cause = _cause(row) * gate.is_on_change
+    cause = _cause(row, is_graded) * gate.is_on_change
     return f"{gate.metric} is {figure}, {verdict}{caveat}{_basis(row)}{cause}"
 
 
@@ -183,13 +184,13 @@ def _basis(row: Row) -> str:
     return f". A provisional figure cannot pass: {unseen}"
 
 
-def _cause(row: Row) -> str:
+def _cause(row: Row, is_graded: bool) -> str:
     change = {name: row.get(f"{CHANGE}{name}") for name in ("cause", "labels_to_tell")}
     if change["cause"] == "none" and row["outcome"] == FAIL:
         return ". Cause: none shown, as nightly looks are held to a stricter level"
     if pd.isna(change["cause"]) or change["cause"] == "none":
         return ""
-    return f". Cause: {change['cause']}. {cause_in_words(change).removesuffix('.')}"
+    return f". Cause: {change['cause']}. {cause_in_words(change, is_graded).removesuffix('.')}"
 
 
 def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, settings: Settings) -> Iterator[Alert]:

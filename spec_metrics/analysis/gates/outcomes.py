@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from spec_metrics.rates import RATES
+from spec_metrics.rates import ALL_RATES, RATES, basis_of
 from spec_metrics.settings.fields import IntervalMethod, name_key
 from spec_metrics.settings.gates import GATED_COUNTS, Gate
 from spec_metrics.settings.job import Settings
@@ -53,7 +53,7 @@ class Figures:
             return rows[rows["stratum_by"] == self._level_named(gate.stratum_by)]
         # Versions come and go. Each is held to the judge's rates, against its own earlier days.
         of_version = rows["stratum_by"].isin(self.settings.version_levels)
-        if gate.metric not in (*GATED_COUNTS, "corrected_prevalence"):
+        if gate.metric not in (*GATED_COUNTS, "corrected_prevalence", "corrected_mean"):
             of_version &= gate.is_on_change and rows[f"{CHANGE}status"].isna()
         return rows[~of_version]
 
@@ -100,7 +100,7 @@ class Figures:
         counts = ["n_rows", "n_flagged", "n_labelled", "n_no_verdict", *CONFUSION]
         if gate.is_on_change:
             counts += [f"{CHANGE}n_rows_second", f"{CHANGE}n_labelled_second"]
-        if (same[counts].to_numpy() != rows[counts].to_numpy()).any():
+        if not same[counts].astype(float).equals(rows[counts].astype(float)):
             raise OutOfStep
         return same
 
@@ -114,7 +114,9 @@ def with_changes(metrics: pd.DataFrame, changes: pd.DataFrame, settings: Setting
         return [*(key.name for key in table.keys), *table.stratum_names(settings.breakdown)]
 
     places = positions_in(changes[keys(CHANGES)], metrics[keys(METRICS)])
-    values = changes[[column.name for column in CHANGES.values]].reset_index(drop=True)
+    values = changes[[column.name for column in (*CHANGES.values, *CHANGES.added)]].reset_index(
+        drop=True
+    )
     beside = values.reindex(places).add_prefix(CHANGE).set_axis(metrics.index)
     return pd.concat([metrics, beside], axis=1)
 
@@ -132,7 +134,7 @@ def interval_of(rows: pd.DataFrame, gate: Gate, settings: Settings) -> Interval:
     if gate.is_on_change:
         names = [f"{CHANGE}{metric}_difference{end}" for end in ("", "_low", "_high")]
     else:
-        columns = RATES[metric].columns if metric in RATES else [metric] * 3
+        columns = ALL_RATES[metric].columns if metric in ALL_RATES else [metric] * 3
         names = [METRICS.name_of(column, settings.breakdown) for column in columns]
     return Interval(*(rows[name].to_numpy(float) for name in names))
 
@@ -143,16 +145,16 @@ def status_of(rows: pd.DataFrame, gate: Gate, settings: Settings) -> pd.Series:
     if not gate.is_on_change:
         return own
     of_change = rows[f"{CHANGE}status"]
-    if gate.metric == "flag_rate":
+    if basis_of(gate.metric) == "flags":
         of_change = own.where(of_change.notna())
-    elif gate.metric != "corrected_prevalence":
+    elif basis_of(gate.metric) != "prevalence":
         speaks = of_change.isin(["design_mismatch", "shared_correction"]) | of_change.isna()
         of_change = of_change.where(speaks, own)
     return of_change.fillna(NO_BASELINE)
 
 
 def _status_of_metric(rows: pd.DataFrame, metric: str, settings: Settings) -> pd.Series:
-    basis = RATES[metric].basis if metric in RATES else "flags"
+    basis = ALL_RATES[metric].basis if metric in ALL_RATES else "flags"
     if basis == "flags":
         return pd.Series("ok", index=rows.index)
     if basis == "mix" and not settings.audit_design.samples_traffic:

@@ -9,13 +9,13 @@ from spec_metrics.designs.random import Random
 from spec_metrics.settings.fields import name_key
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
-from spec_metrics.stats.agreement import krippendorff_alpha
+from spec_metrics.stats.agreement import alpha_of_classes, krippendorff_alpha
 from spec_metrics.stats.binomial import Proportion, binomial_interval
 from spec_metrics.stats.grouping import Grouping, codes_of
 from spec_metrics.stats.interval import Floats, Interval
 from spec_metrics.stats.weighting import Weights, share
 from spec_metrics.tables.agreement import AGREEMENT, ANNOTATOR, EVERYONE, JUDGE
-from spec_metrics.tally.tally import Tally
+from spec_metrics.tally.tally import Tally, votes_in
 
 
 def build_agreement(
@@ -57,8 +57,16 @@ def _figures(votes: pd.DataFrame, groups: Grouping, settings: Settings) -> dict[
     says, is_person = votes["says_failure"].to_numpy(bool), (votes["role"] == ANNOTATOR).to_numpy()
     is_all = (votes["role"] == EVERYONE).to_numpy()
     others = (k - says * is_person) / (m - is_person)
-    pairs_alike = 1 - 2 * k * (m - k) / (m * (m - 1))
-    alike = np.where(is_all, pairs_alike, np.where(says, others, 1 - others))
+    scale, ballots, own = settings.label.classes, np.column_stack([m - k, k]), says * 1
+    if scale.is_listed:
+        ballots, own = votes_in(votes["ballots"], len(scale)), votes["own_vote"].to_numpy(int)
+        alpha = alpha_of_classes(n, ballots, bool(scale.values), groups, settings.confidence)
+    else:
+        alpha = krippendorff_alpha(n, m, k, groups, settings.confidence)
+    pairs_alike = (ballots * (ballots - 1)).sum(axis=1) / (m * (m - 1))
+    like_own = (ballots[np.arange(len(own)), own] - is_person) / (m - is_person)
+    alike = np.where(is_all, pairs_alike, like_own)
+    is_tie = (ballots == ballots.max(axis=1, keepdims=True)).sum(axis=1) > 1
 
     def limits(rate: Proportion) -> Interval:
         return binomial_interval(rate, "midp", settings.confidence)
@@ -71,18 +79,19 @@ def _figures(votes: pd.DataFrame, groups: Grouping, settings: Settings) -> dict[
         return limits(share(part, rest))
 
     of_all, n_items = is_all[groups.members], groups.sum(n)
+    has_rates = ~of_all & settings.method.is_binary
     rates = {
         "agreement": (
             limits(Proportion(np.minimum(groups.sum(n * alike), n_items), n_items)),
             True,
         ),
-        "alpha": (krippendorff_alpha(n, m, k, groups, settings.confidence), of_all),
-        "sensitivity": (among(others, says), ~of_all),
-        "specificity": (among(1 - others, ~says), ~of_all),
+        "alpha": (alpha, of_all),
+        "sensitivity": (among(others, says), has_rates),
+        "specificity": (among(1 - others, ~says), has_rates),
     }
     columns = {
         "n_items": n_items.astype("int64"),
-        "n_ties": groups.sum(n * (2 * k == m)).astype("int64"),
+        "n_ties": groups.sum(n * is_tie).astype("int64"),
     }
     for name, (rate, applies) in rates.items():
         has_limits = applies & np.array(not settings.cluster)

@@ -9,6 +9,7 @@ import pandas as pd
 from spec_metrics.analysis.estimation.estimates import first_of
 from spec_metrics.analysis.estimation.rollup import keys_of
 from spec_metrics.analysis.paired.contrasts import Contrast, PairedGroups
+from spec_metrics.analysis.paired.grades import graded_figures
 from spec_metrics.analysis.paired.items import (
     by_day,
     has_conflict,
@@ -63,7 +64,7 @@ def build_differences(
 
     The models' `tally` tells on which days their verdicts have changed since `sample` drew.
     """
-    strata, named = settings.breakdown, list(combinations(names, 2))
+    strata, named, method = settings.breakdown, list(combinations(names, 2)), settings.method
     misfits = metrics[metrics["rates_status"] == "design_mismatch"]
     in_metrics = strata.names_in(METRICS)
     renamed = {in_metrics[name]: own for name, own in strata.names_in(DIFFERENCES).items()}
@@ -84,21 +85,22 @@ def build_differences(
             groups = items.split(items.totals, level)
             keys = pd.DataFrame(keys_of(items, groups, level)).loc[:, "failure_type":]
             is_misfit = positions_in(theirs[keys.columns], keys) >= 0
-            figures = _figures(
-                [PairedGroups(w, groups, settings.method) for w in weighed], is_misfit
-            )
+            if method.is_graded:
+                figures = graded_figures(weighed, groups, is_misfit, method)
+            else:
+                figures = _figures([PairedGroups(w, groups, method) for w in weighed], is_misfit)
             frames.append(
                 keys.rename(columns=renamed).assign(first=first, second=second, **figures)
             )
     frame = pd.concat(frames, ignore_index=True).assign(confidence=settings.confidence)
-    frame["verdict"] = verdicts(frame, settings.confidence, margin)
-    return frame[[column.name for column in DIFFERENCES.columns(strata)]]
+    frame["verdict"] = verdicts(frame, settings.confidence, margin, method.judged_by)
+    return frame.reindex(columns=[column.name for column in DIFFERENCES.columns(strata)])
 
 
 def _weighed(days: Sampled, design: Design) -> list[Sampled]:
     """As labelled, and then with the labels on open rows that would favour either model most."""
     period, found = days.as_one_period(), []
-    alone = (period["first"] & ~period["second"], period["second"] & ~period["first"])
+    alone = (period["first"] > period["second"], period["second"] > period["first"])
     for own in (period, *(extreme for flags in alone for extreme in period.at_extremes(flags))):
         items = design.weigh(own)
         spoken_for = design.spoken_for(items, items.sampling_strata)

@@ -11,7 +11,7 @@ from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import SettingsError
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.differences import SIDES
-from spec_metrics.tables.tally import CLUSTER_KEY, HEAVIEST, QUEUE_WEIGHT
+from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, HEAVIEST, QUEUE_WEIGHT
 from spec_metrics.tally.scale import MISSING, NEGATIVE, NO_DOUBT, POSITIVE
 from spec_metrics.tally.tally import Tally
 
@@ -45,9 +45,9 @@ def by_day(
 ) -> Sampled:
     """Ready to be weighed. `pairs` are those of the two `names`, and `tally` has their rows.
 
-    The keys `first` and `second` say if each flags the items. `n_items` counts those that both
-    judged, and `n_rows` all that the labels were drawn from. `may_be_first` and `may_be_second`
-    say which model may be alone in flagging some of those.
+    The keys `first` and `second` say if each flags the items, or its class. `n_items` counts those
+    that both judged, and `n_rows` all that the labels were drawn from. `may_be_first` and
+    `may_be_second` say which model may be alone in flagging some of those.
     """
     both, n = judged_by_both(pairs), pairs["n_items"]
     doubts = pairs.filter(regex="^doubt_").replace(-1, NO_DOUBT).assign(none=NO_DOUBT).min(axis=1)
@@ -61,8 +61,8 @@ def by_day(
         verdict=_quota(pairs, settings),
         label=pairs["label"].where(both & (pairs["label"] >= 0), MISSING),
         doubt=doubt.where(both, NO_DOUBT),
-        first=first == POSITIVE,
-        second=second == POSITIVE,
+        first=first if settings.method.is_graded else first == POSITIVE,
+        second=second if settings.method.is_graded else second == POSITIVE,
         may_be_first=(first != NEGATIVE) & (second != POSITIVE),
         may_be_second=(first != POSITIVE) & (second != NEGATIVE),
         n_rows=n * both,
@@ -76,6 +76,9 @@ def by_day(
     else:
         entries["n_rows"] += n * _are_spoken_for(entries, pairs, settings)
         entries = _as_drawn(entries, pairs, names, tally, settings)
+    if f"{BALLOTS}_first" in pairs:
+        ballots = pairs[f"{BALLOTS}_first"].combine_first(pairs[f"{BALLOTS}_second"])
+        entries[BALLOTS] = ballots.where(entries["label"] < MISSING, None)
     if "tags_first" in pairs:
         lists = pairs.filter(like="tags_").fillna("[]").to_numpy()
         entries["tags"] = [json.dumps([t for own in row for t in json.loads(own)]) for row in lists]

@@ -15,12 +15,17 @@ from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import COMPARED_RATES
 
 
-def verdicts(differences: pd.DataFrame, confidence: float, margin: float | None) -> np.ndarray:
+def verdicts(
+    differences: pd.DataFrame,
+    confidence: float,
+    margin: float | None,
+    rates: Sequence[str] = COMPARED_RATES,
+) -> np.ndarray:
     """A clear gain on one rate does not count while the other's estimate gives more away.
 
     The rows of one failure type and level share their false alarms.
     """
-    gaps = [Gap.stretching(_gap(differences, rate), confidence) for rate in COMPARED_RATES]
+    gaps = [Gap.stretching(_gap(differences, rate), confidence) for rate in rates]
     families = Grouping.by(*(codes_of(differences[k]) for k in ("failure_type", "stratum_by")))
     sizes = families.sum_beside(np.ones(len(differences)))
     # A row that stands alone is read off its own two intervals.
@@ -47,14 +52,15 @@ def verdicts(differences: pd.DataFrame, confidence: float, margin: float | None)
 def ranking(
     differences: pd.DataFrame, metrics: pd.DataFrame, names: Sequence[str], settings: Settings
 ) -> pd.DataFrame:
-    """By Youden's J, the sum of the two rates, which the pairs tell apart better than `metrics`."""
-    kept = ["failure_type", "model", "n_rows", "n_labelled"]
-    kept += [r + end for r in ("youden_j", *COMPARED_RATES) for end in ("", "_low", "_high")]
+    """By Youden's J, or on a `scale` by kappa. The pairs tell them apart better than `metrics`."""
+    kept, method = ["failure_type", "model", "n_rows", "n_labelled"], settings.method
+    rates = method.judged_by if method.is_graded else ("youden_j", *method.judged_by)
+    kept += [rate + end for rate in rates for end in ("", "_low", "_high")]
     totals = metrics[(metrics["stratum_by"] == TOTAL) & metrics["model"].isin(names)]
     entries = totals[kept].assign(status=totals["rates_status"]).reset_index(drop=True)
-    gap = mean_gap(differences, settings)
+    gap = _gap(differences, rates[0]) if method.is_graded else mean_gap(differences, settings)
     contest = Contest(differences, Gap.stretching(gap, settings.confidence), ["failure_type"])
-    return ranked(entries, "model", "youden_j", contest)
+    return ranked(entries, "model", rates[0], contest)
 
 
 def mean_gap(differences: pd.DataFrame, settings: Settings) -> Interval:

@@ -12,10 +12,10 @@ from spec_metrics.counting.scans.aggregates import GREATEST_WEIGHT, LEAST_WEIGHT
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown
 from spec_metrics.formatting import percent
 from spec_metrics.settings.job import Settings, setting_for
-from spec_metrics.settings.outcome import Outcome
+from spec_metrics.settings.outcome import Outcome, is_numeric
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import CONFUSION
-from spec_metrics.tally.scale import INVALID
+from spec_metrics.tally.scale import INVALID, MISSING
 
 # Standard errors.
 _MOST_ERRORS = 4
@@ -149,16 +149,26 @@ def _too_many(n_invalid: int, n_all: int, noun: str, settings: Settings) -> str:
 
 def _how_to_read(invalid: DataFrame, raw: str, role: str, key: str, outcome: Outcome) -> str:
     """Some of the values, and the fix."""
-    examples, words = commonest(invalid, F.lit(True), raw), outcome.vocabulary
+    examples = commonest(invalid, F.lit(True), raw)
+    words = frozenset(word for word, state in outcome.states.items() if state < MISSING)
     nested = invalid.select(raw).filter(F.col(raw).rlike(r"^\s*[\[{`]") & (F.length(raw) < 20_000))
     for (value,) in nested.orderBy(raw).limit(5).collect() if outcome.column else ():
         name = outcome.names[0]
         column = sql_name(*name.split("."))
-        if reach := reach_into_json(column, value, words.positive | words.negative):
+        if reach := reach_into_json(column, value, words):
             return f"{examples}. They are JSON. {reach.advice(role, key, name, is_taken=True)}"
     fix = "`positive_when` needs numbers, such as 0.5: correct them"
-    if not outcome.positive_when:
-        fix = f"List them under `{key}.positive` or `{key}.negative`, "
+    if outcome.scale:
+        fix = f"`{key}.scale` has {listed(outcome.scale, 20)}. Add them there"
+        if is_numeric(outcome.scale):
+            query = (
+                f"SELECT *, round({sql_name(*outcome.names[0].split('.'))}) AS rounded FROM input"
+            )
+            fix += f", round finer numbers with `{setting_for(role, 'query')}: {query}` and "
+            fix += "`column: rounded`"
+    elif not outcome.positive_when:
+        fix = f"List them under `{key}.positive` or `{key}.negative`, or as classes under "
+        fix += f"`{key}.scale`, "
         fix += f"read scores with `{key}.positive_when`"
     fix += f", list those that mean no answer under `{key}.missing`, or raise `max_invalid`"
     return f"{examples}. {fix}."

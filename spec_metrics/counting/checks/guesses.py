@@ -129,7 +129,7 @@ def _generators(found: str, cells: pd.DataFrame, settings: Settings) -> InputErr
 def check_failure_type(cells: pd.DataFrame, rows: Rows, is_guessed: bool) -> list[str]:
     """A failure type is the question that was put, and so cannot depend on the answer."""
     name, table = rows.settings.failure_type, rows.label_table
-    if not name:
+    if not name or not rows.settings.method.is_binary:
         return []
     series = [cells[key].fillna("") for key in ("model", "failure_type")]
     types = cells[["n_flagged", "n_passed", *CONFUSION]].groupby(series).sum().astype(float)

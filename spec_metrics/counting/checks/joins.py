@@ -61,7 +61,7 @@ def check_repeats(cells: pd.DataFrame, rows: Rows) -> list[str]:
         )
     if n_ties := tally("n_ties", cells, rows):
         fate = {
-            "half": "half a failure",
+            "half": "a part of each class" if settings.label.scale else "half a failure",
             "unlabelled": "unlabelled",
             "positive": "failures",
             "negative": "non-failures",
@@ -176,9 +176,13 @@ def _refuse_tilting_repeats(rows: Rows) -> None:
     settings, verdict = rows.settings, F.col("verdict")
     judged = rows.each.filter((verdict < MISSING) | F.lit(settings.no_verdict != "exclude"))
     series = filter(None, ("day", "model", "failure_type", settings.version_key))
+    scale = settings.method.scale
+    height = is_flagged(verdict, scale).cast("int")
+    if scale.is_listed:
+        height = F.least(verdict, F.lit(len(scale) - 1)) / (len(scale) - 1)
     items = judged.groupBy(*id_keys(settings.id), *series).agg(
         F.count(F.lit(1)).alias("n"),
-        F.avg(is_flagged(verdict, settings.no_verdict).cast("int")).alias("share"),
+        F.avg(height).alias("share"),
     )
     once = F.when(has_id(settings), 1).otherwise(F.col("n"))
     sums = (F.sum(size * part) for size in (F.col("n"), once) for part in (F.col("share"), 1))
@@ -186,10 +190,11 @@ def _refuse_tilting_repeats(rows: Rows) -> None:
         of_rows, of_items = counts[0] / counts[1], counts[2] / counts[3]
         variance = of_items * (1 - of_items)
         if abs(of_rows - of_items) > max(2 * (variance / counts[3]) ** 0.5, variance / 100):
+            found = f"flags {percent(of_rows)} of the rows, but {percent(of_items)} of the items"
+            found = "gives them other verdicts than the rest" if scale.is_listed else found
             raise InputError(
                 "`on_duplicate` is 'error', and in the source some items have more rows than "
-                f"others: {shown(model)} flags {percent(of_rows)} of the rows, but "
-                f"{percent(of_items)} of the items. To count each item once, set `on_duplicate` "
+                f"others: {shown(model)} {found}. To count each item once, set `on_duplicate` "
                 f"to {CHOICES}; if they are different items, add a column to `id`."
             )
 

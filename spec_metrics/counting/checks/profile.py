@@ -55,7 +55,7 @@ def values_read(reader: Reader, setting: str, window: Window | None) -> pd.DataF
         {"column": F.lit(name), "state": part[key], "raw": F.substring(part[f"raw_{key}"], 1, 200)}
         for name, part in zip(outcome.names, read, strict=True)
     ]
-    is_score = (F.col("state") < MISSING) & F.lit(outcome.positive_when is not None)
+    is_score = (F.col("state") < MISSING) & F.lit(outcome.is_scored)
     number = F.when(is_score, F.expr("try_cast(raw AS double)"))
     tallies = (
         reader.select(window, parts)

@@ -10,7 +10,7 @@ from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import CONFUSION
-from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE
+from spec_metrics.tally.scale import MISSING
 
 _ITEM = ["column", "item", "day", "failure_type"]
 # So many repeats, or this share of the labels, move no figure.
@@ -36,7 +36,7 @@ def check_unset_id(cells: pd.DataFrame, reader: Reader, window: Window) -> list[
     day = [reader.day(required=False)]
     rows = reader.select(window, day, ids, reader.verdicts(" "), reader.labels())
     rows = rows.dropna(subset="item")
-    _refuse_votes(cells, rows, reader.role)
+    _refuse_votes(cells, rows, reader.role, len(settings.method.scale))
     if settings.audit_design.has_quota_by_verdict and settings.model_column:
         _refuse_shared_labels(cells, rows, settings)
     return []
@@ -56,6 +56,8 @@ def _follow_flags(cells: pd.DataFrame, settings: Settings) -> bool:
 
     Labels that were drawn at random serve every model rightly, under `by_flag` too.
     """
+    if settings.prediction.scale:  # The cells do not show its classes.
+        return True
     counts = cells[["n_flagged", "n_passed", *CONFUSION]]
     own = counts.groupby([cells[key] for key in settings.breakdown.cell_keys], dropna=False).sum()
     rate = (own["n_flagged"] / (own["n_flagged"] + own["n_passed"])).fillna(0)
@@ -67,18 +69,19 @@ def _follow_flags(cells: pd.DataFrame, settings: Settings) -> bool:
     return bool((excess**2 > _MOST_ERRORS**2 * variance).any())
 
 
-def _refuse_votes(cells: pd.DataFrame, rows: DataFrame, role: str) -> None:
+def _refuse_votes(cells: pd.DataFrame, rows: DataFrame, role: str, n_classes: int) -> None:
     """A row for each annotator would count as so many items."""
     n_labelled, size = int(cells["n_labelled"].sum()), F.col("size")
     n_others = int(cells["n_rows"].sum()) - n_labelled
 
     def items(some: DataFrame) -> DataFrame:
         return some.groupBy(*_ITEM, "model").agg(
-            F.count(F.lit(1)).alias("size"), F.avg("verdict").alias("verdict")
+            F.count(F.lit(1)).alias("size"),
+            F.when(F.min("verdict") == F.max("verdict"), F.min("verdict")).alias("verdict"),
         )
 
     repeated = items(rows.filter(F.col("label") < MISSING)).filter(size > 1).groupBy("column")
-    alike = (F.count_if(F.col("verdict") == state) for state in (NEGATIVE, POSITIVE, MISSING))
+    alike = (F.count_if(F.col("verdict") == state) for state in (*range(n_classes), MISSING))
     found = repeated.agg(F.sum(size), F.count(size), *alike).collect()
     for name, n_rows, n_items, *n_alike in sorted(found):
         if (n_repeats := n_rows - n_items) <= max(_MOST_SLIPS, _SHARE_OF_SLIPS * n_labelled):
@@ -92,7 +95,7 @@ def _refuse_votes(cells: pd.DataFrame, rows: DataFrame, role: str) -> None:
             n_seen, n_distinct = some.agg(F.sum(size), F.count(size)).collect()[0]
             are_copies = bool(n_seen) and n_seen - n_distinct < n_expected / 10
         else:
-            are_copies = sum(n_alike) == n_items and min(n_alike[:2]) >= _TELLING_ITEMS
+            are_copies = sum(n_alike) == n_items and sorted(n_alike[:-1])[-2] >= _TELLING_ITEMS
         if are_copies:
             raise InputError(
                 f"`id` is not set, and in the {role} {counted(n_rows, 'labelled row')} share "

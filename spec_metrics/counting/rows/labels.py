@@ -13,11 +13,12 @@ from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id, settled
 from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.fields import folded
+from spec_metrics.tables.tally import BALLOTS
 from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE
 
 # A larger audit could exhaust the driver as a broadcast, so Spark is left to choose.
 _MOST_BROADCAST = 2_000_000
-_VALUES = ("label", "weight", "tags", "doubt", "votes")
+_VALUES = ("label", "weight", "tags", "doubt", "votes", BALLOTS)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ class LabelTable:
         sums["n_invalid"] = (label == INVALID).cast("long")
         sums["n_labels"] = (label < MISSING).cast("long")
         if "failure_type" in self.keys:
-            sums["n_untyped"] = ((label == NEGATIVE) & (F.col("failure_type") == "")).cast("long")
+            is_good = (label == NEGATIVE) & F.lit(not self.audit.settings.label.scale)
+            sums["n_untyped"] = (is_good & (F.col("failure_type") == "")).cast("long")
         totals = {name: F.coalesce(F.sum(column), F.lit(0)) for name, column in sums.items()}
         totals |= grade_ends(self.settled.columns)
         return dict(zip(totals, self.settled.agg(*totals.values()).collect()[0], strict=True))

@@ -1,8 +1,7 @@
-"""Verdicts and labels as one of four states, by expressions that no ANSI setting changes."""
+"""Verdicts and labels as states, by expressions that no ANSI setting changes."""
 
-import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -11,6 +10,7 @@ from pyspark.sql import types as T
 from spec_metrics.counting.rows.schema import Field
 from spec_metrics.engine.sail.expressions import parsed_list
 from spec_metrics.settings.outcome import (
+    COMPARISONS,
     MISSING_WORDS,
     NUMBER,
     SPACES,
@@ -18,14 +18,7 @@ from spec_metrics.settings.outcome import (
     Threshold,
     Vocabulary,
 )
-from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE, POSITIVE, SKIP_MARK
-
-_COMPARISONS: dict[str, Callable[[Column, Column], Column]] = {
-    ">=": operator.ge,
-    ">": operator.gt,
-    "<=": operator.le,
-    "<": operator.lt,
-}
+from spec_metrics.tally.scale import INVALID, MISSING, POSITIVE, SKIP_MARK, Scale
 
 # The least and the greatest of the numbers behind verdicts and labels, to show error codes.
 GRADE_ENDS = {
@@ -62,8 +55,8 @@ def outcome_state(field: Field, outcome: Outcome, owner: Column) -> Column:
 
 def _state(field: Field, outcome: Outcome, owner: Column) -> Column:
     rules = outcome.positive_when
-    if rules is None:
-        return _listed_state(field, outcome.vocabulary)
+    if rules is None or outcome.scale:
+        return _listed_state(field, outcome)
     if isinstance(rules, str):
         return _scored_state(field, Threshold.parse(rules), outcome.vocabulary)
     # A name without a rule is refused once the names are known.
@@ -74,8 +67,15 @@ def _state(field: Field, outcome: Outcome, owner: Column) -> Column:
     return state
 
 
-def is_flagged(verdict: Column, no_verdict: str) -> Column:
-    return verdict != NEGATIVE if no_verdict == "positive" else verdict == POSITIVE
+def is_flagged(state: Column, scale: Scale) -> Column:
+    """Of a label, whether it is a failure."""
+    places = scale.places_of(POSITIVE)
+    return F.least(state, F.lit(scale.none)).isin(*places) if places else F.lit(False)
+
+
+def value_of(state: Column, values: Sequence[object]) -> Column:
+    """The one of `values` at the place of the state's class, and NULL if it has none."""
+    return F.get(F.array(*map(F.lit, values)), state.cast("int"))
 
 
 def tags_of(field: Field, spelled: Callable[[Column], Column]) -> Column:
@@ -129,7 +129,7 @@ def _is_code(field: Field, vocabulary: Vocabulary) -> Column:
 
 
 def _scored_state(field: Field, threshold: Threshold, vocabulary: Vocabulary) -> Column:
-    compare = _COMPARISONS[threshold.operator]
+    compare = COMPARISONS[threshold.operator]
     state = compare(as_number(field), _in_own_precision(threshold.number, field)).cast("int")
     state = F.when(_is_code(field, vocabulary), MISSING).otherwise(state)
     if isinstance(field.type, T.NumericType):
@@ -142,11 +142,9 @@ def _word(field: Field) -> Column:
     return F.lower(trimmed(F.coalesce(field.as_text(), F.lit(""))))
 
 
-def _listed_state(field: Field, vocabulary: Vocabulary) -> Column:
-    states = dict.fromkeys(sorted(vocabulary.missing), MISSING)
-    states |= dict.fromkeys(sorted(vocabulary.negative), NEGATIVE)
-    states |= dict.fromkeys(sorted(vocabulary.positive), POSITIVE)
-    column = field.column
+def _listed_state(field: Field, outcome: Outcome) -> Column:
+    states, column = outcome.states, field.column
+    numbers = {float(w): s for w, s in states.items() if re.fullmatch(NUMBER, w)}
     state = F.when(column.isNull(), states[""])
 
     if isinstance(field.type, T.BooleanType):
@@ -157,14 +155,18 @@ def _listed_state(field: Field, vocabulary: Vocabulary) -> Column:
         return state.when(column, if_true).otherwise(if_false)
 
     if isinstance(field.type, T.NumericType):
-        numbers = {float(w): s for w, s in states.items() if re.fullmatch(NUMBER, w)}
         for number, its_state in numbers.items():
             state = state.when(column == _in_own_precision(number, field), its_state)
         return state.when(F.isnan(column), states["nan"]).otherwise(INVALID)
 
     # Most values are already clean, and trying them as they are spares the trimming.
+    states |= {name: place for place, name in enumerate(outcome.scale or ())}
     for text in (field.as_text(), _word(field)):
-        for its_state in (NEGATIVE, POSITIVE, MISSING):
-            if words := [word for word, s in states.items() if s == its_state]:
-                state = state.when(text.isin(*words), its_state)
+        for its_state in sorted(set(states.values())):
+            words = [word for word, s in states.items() if s == its_state]
+            state = state.when(text.isin(*words), its_state)
+    if outcome.scale and numbers:  # A spreadsheet writes 4 as 4.00, if it is told to.
+        place = F.array_position(F.array(*map(F.lit, numbers)), as_number(field).cast("double"))
+        own = F.get(F.array(*map(F.lit, (INVALID, *numbers.values()))), place.cast("int"))
+        return state.otherwise(F.coalesce(own, F.lit(INVALID)))
     return state.otherwise(INVALID)

@@ -26,6 +26,7 @@ from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.settings.duplicates import ANNOTATION_ID, Latest
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.tally import CLUSTER_KEY
@@ -147,7 +148,7 @@ class Reader:
                 scores = self.schema.find("score", settings.score.column)
                 is_same = folded(scores.name) == folded(name)
                 part["score"] = score_of(field, own) if is_same else as_double(scores)
-            elif own.positive_when:
+            elif has_scores(settings):
                 part["score"] = score_of(field, own)
             if own.may_hold_codes:
                 part["verdict_grade"] = score_of(field, own)

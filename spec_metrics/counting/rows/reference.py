@@ -49,7 +49,12 @@ def doubts_of_reference(
 ) -> list[str]:
     """Signs that its verdicts are not those of the traffic's judge. They stop a mere guess."""
     n_failures, n_others, *wrong = (labels[cell].sum() for cell in ("tp", "tn", "fp", "fn"))
-    if is_guessed and n_failures + n_others >= _TELLING_LABELS and not any(wrong):
+    if (
+        is_guessed
+        and settings.method.is_binary
+        and n_failures + n_others >= _TELLING_LABELS
+        and not any(wrong)
+    ):
         doubt = (
             f"The audit has {listed(settings.prediction.names, 3)} too, and all "
             f"{n_failures + n_others:,} of them equal their label, as people's own answers would. "

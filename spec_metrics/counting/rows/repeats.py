@@ -12,11 +12,21 @@ from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import grade_ends, trimmed
 from spec_metrics.counting.rows.votes import differs, has_say, vote_on, with_agreement
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.tally import CLUSTER_KEY, QUEUE_WEIGHT
+from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, QUEUE_WEIGHT
 from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE, TIED
 
 # What is known of a row only matters once it is in the audit.
-_DETAILS = ("score", "weight", "tags", "latest", "voter", "voted_at", QUEUE_WEIGHT, "drawn_as")
+_DETAILS = (
+    "score",
+    "weight",
+    "tags",
+    "latest",
+    "voter",
+    "voted_at",
+    QUEUE_WEIGHT,
+    "drawn_as",
+    BALLOTS,
+)
 _TIE_GOES_TO = {"positive": POSITIVE, "negative": NEGATIVE}
 # The most repeated items that the driver lists. With more, every item is voted on.
 _MOST_LISTED = 100_000
@@ -63,7 +73,9 @@ def _with_winner(rows: DataFrame, item: WindowSpec, settings: Settings) -> DataF
     columns, verdict = rows.columns, F.col("verdict")
     judged = F.when(verdict < MISSING, verdict)
     rows = rows.withColumn("has_say", has_say(F.lit(True), item, settings))
-    winner, has_tie = vote_on(F.when(F.col("has_say"), judged), F.lit(1), item, settings)
+    winner, has_tie = vote_on(
+        F.when(F.col("has_say"), judged), F.lit(1), item, settings, settings.method.scale
+    )
     rows = rows.withColumns(
         {"wins": verdict.eqNullSafe(winner), "has_tie": has_tie, "has_split": differs(judged, item)}
     )
@@ -152,6 +164,8 @@ def settled(
     if settings.can_tie or "doubt" in columns:
         earlier = F.col("doubt") if "doubt" in columns else F.lit(None).cast("int")
         result["doubt"] = F.when(leads & F.col("is_tied"), TIED).otherwise(earlier)
+    if BALLOTS in rows.columns:
+        result[BALLOTS] = F.when(F.col("is_first"), F.col(BALLOTS))
     if "tags" in columns:
         tags = F.col("tags") if are_agreed else F.when(competes, F.col("all_tags"))
         is_failure = result["label"] == POSITIVE

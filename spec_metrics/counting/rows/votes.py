@@ -10,20 +10,42 @@ from pyspark.sql import functions as F
 from spec_metrics.engine.sail.expressions import concatenated
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
-from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE
+from spec_metrics.tables.tally import BALLOTS
+from spec_metrics.tally.scale import MISSING, Scale
 
 
 def vote_on(
-    state: Column, n_votes: Column, item: WindowSpec, settings: Settings
+    state: Column, n_votes: Column, item: WindowSpec, settings: Settings, scale: Scale
 ) -> tuple[Column, Column]:
     """The state that wins, and whether none does for a tie. A row whose state is NULL abstains."""
     if settings.on_duplicate == "any_positive":
         return F.max(state).over(item), F.lit(False)
     if settings.on_duplicate == "majority":
-        lead = F.sum(_side(state) * n_votes).over(item)
-        return F.when(lead > 0, POSITIVE).when(lead < 0, NEGATIVE), lead.eqNullSafe(0)
+        counts = _by_class(state, n_votes, item, scale)
+        is_tied = (F.greatest(*counts) > 0) & (_n_leading(counts) > 1)
+        return F.when(~is_tied, _first_leading(counts)), is_tied
     is_split = differs(state, item)
     return F.when(~is_split, F.max(state).over(item)), is_split
+
+
+def _by_class(state: Column, n_votes: Column, over: WindowSpec, scale: Scale) -> list[Column]:
+    classes = range(len(scale))
+    return [F.sum(F.when(state == own, n_votes).otherwise(0)).over(over) for own in classes]
+
+
+def _first_leading(counts: Sequence[Column]) -> Column:
+    most = F.greatest(*counts)
+    return F.when(most > 0, F.array_position(F.array(*counts), most).cast("int") - 1)
+
+
+def _n_leading(counts: Sequence[Column]) -> Column:
+    return reduce(operator.add, ((n == F.greatest(*counts)).cast("int") for n in counts))
+
+
+def as_ballots(counts: Sequence[Column]) -> Column:
+    """The votes for each class, as a JSON list."""
+    listed = F.concat_ws(",", *(n.cast("long").cast("string") for n in counts))
+    return F.concat(F.lit("["), listed, F.lit("]"))
 
 
 def differs(value: Column, item: WindowSpec) -> Column:
@@ -46,15 +68,30 @@ def with_agreement(
     """Adds `has_say`, and the item's `agreed` label, `is_tied` and `is_conflict`.
 
     Tags come together in `all_tags`. With an `annotator`, each row has its item's `votes`.
+    On a `scale`, split votes make `ballots`: all of them, or without values those that lead.
     """
+    scale = settings.label.classes
     columns, item, label = rows.columns, Window.partitionBy(*keys), F.col("label")
     is_current, n_votes = competes, F.col("n_rows")
     if "voter" in columns:
-        rows = _with_one_vote_each(rows, competes, keys, "voted_at" in columns)
+        rows = _with_one_vote_each(rows, competes, keys, "voted_at" in columns, scale)
         is_current, n_votes = F.col("is_current"), F.col("n_votes")
     rows = rows.withColumn("has_say", has_say(is_current, item, settings))
     ballot = F.when(F.col("has_say") & (n_votes > 0), label)
-    agreed, is_tied = vote_on(ballot, n_votes, item, settings)
+    found = {}
+    if scale.is_listed and settings.can_tie:
+        names = [f"n_votes_{place}" for place in range(len(scale))]
+        rows = rows.withColumns(
+            dict(zip(names, _by_class(ballot, n_votes, item, scale), strict=True))
+        )
+        counts = [F.col(name) for name in names]
+        if not scale.values:
+            counts = [F.when(n == F.greatest(*names), n).otherwise(0) for n in counts]
+        is_split = F.greatest(*counts) < reduce(operator.add, counts)
+        agreed, is_tied = _first_leading(counts), is_split & F.lit(not scale.values)
+        found[BALLOTS] = F.when(is_split & competes, as_ballots(counts))
+    else:
+        agreed, is_tied = vote_on(ballot, n_votes, item, settings, scale)
 
     claims = {
         "label": label,
@@ -63,24 +100,24 @@ def with_agreement(
         "tags": F.to_json("tags"),
     }
     conflicts = (differs(F.when(is_current, claims[n]), item) for n in claims if n in columns)
-    found = {"agreed": agreed, "is_tied": is_tied, "is_conflict": reduce(operator.or_, conflicts)}
+    found |= {"agreed": agreed, "is_tied": is_tied, "is_conflict": reduce(operator.or_, conflicts)}
     if "tags" in columns:
         said = concatenated(F.when(F.col("has_say"), F.col("tags")), item)
         found["all_tags"] = F.sort_array(F.array_distinct(said))
     if settings.annotator and "voter" in columns:
-        own = F.struct("voter", (label == POSITIVE).alias("says_failure"))
+        own = F.struct("voter", "label")
         cast = F.when(~F.col("is_torn"), F.array_repeat(own, n_votes.cast("int")))
         found["votes"] = F.sort_array(concatenated(cast, item))
     return rows.withColumns(found)
 
 
 def _with_one_vote_each(
-    rows: DataFrame, competes: Column, keys: Sequence[str], is_timed: bool
+    rows: DataFrame, competes: Column, keys: Sequence[str], is_timed: bool, scale: Scale
 ) -> DataFrame:
     """Adds `n_votes`, and `is_current` for the labels that their voter has not replaced.
 
     If a voter's latest rows disagree, the majority is their vote. If those tie, the voter
-    `is_torn`, and has a vote on either side. Rows without a voter have a vote each.
+    `is_torn`, and has a vote for each. Rows without a voter have a vote each.
     """
     is_named = F.col("voter").isNotNull()
     voter = Window.partitionBy(*keys, F.lower("voter"))
@@ -89,13 +126,13 @@ def _with_one_vote_each(
         competes &= F.col("voted_at").eqNullSafe(newest) | ~is_named
     rows = rows.withColumn("is_current", competes)
 
-    is_current, side = F.col("is_current"), _side(F.col("label"))
-    lead = F.sum(F.when(is_current, side * F.col("n_rows"))).over(voter)
+    is_current, label = F.col("is_current"), F.col("label")
+    names = [f"n_own_{place}" for place in range(len(scale))]
+    counts = _by_class(F.when(is_current, label), F.col("n_rows"), voter, scale)
+    rows, counts = rows.withColumns(dict(zip(names, counts, strict=True))), [*map(F.col, names)]
+    leads = F.get(F.array(*counts), label.cast("int")) == F.greatest(*counts)
     alike = Window.partitionBy(*keys, F.lower("voter"), "label").orderBy(is_current.desc(), "voter")
-    casts = (F.row_number().over(alike) == 1) & (side * lead >= 0)
+    casts = (F.row_number().over(alike) == 1) & leads
     n_votes = F.when(~is_current, 0).when(is_named, casts.cast("long")).otherwise(F.col("n_rows"))
-    return rows.withColumns({"n_votes": n_votes, "is_torn": is_named & (lead == 0)})
-
-
-def _side(state: Column) -> Column:
-    return F.when(state == POSITIVE, 1).when(state == NEGATIVE, -1)
+    is_torn = is_named & (_n_leading(counts) > 1)
+    return rows.withColumns({"n_votes": n_votes, "is_torn": is_torn}).drop(*names)

@@ -17,7 +17,7 @@ from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
 from spec_metrics.tables.counts import MOST_CELLS
-from spec_metrics.tables.tally import BUCKETS, MOST_ENTRIES, PLAIN
+from spec_metrics.tables.tally import BALLOTS, BUCKETS, MOST_ENTRIES, PLAIN
 
 _CELL = "day x model x failure type x strata"
 
@@ -41,6 +41,7 @@ def collect_entries(rows: Rows) -> pd.DataFrame:
     absent: dict[str, object] = {**dict.fromkeys(TALLIES, 0), **PLAIN}
     absent |= {"weight": 0.0, "weight_squared": 0.0} if settings.weight_column else {}
     absent |= {"tags": None} if settings.failure_tags else {}
+    absent |= {BALLOTS: None} if settings.label.scale else {}
     found = found.assign(**{name: zero for name, zero in absent.items() if name not in found})
     return tidy_keys(found, settings)
 

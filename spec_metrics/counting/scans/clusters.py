@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.bands import has_bands
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import GRADE_ENDS, trimmed
+from spec_metrics.counting.rows.outcomes import GRADE_ENDS, is_flagged, trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.scans.aggregates import FOR_CHECKS, OF_LABELS, entry_sums, with_states
 from spec_metrics.errors import counted, listed
@@ -160,7 +160,11 @@ def collect_bunches(labels: Reader, columns: list[str], apart: list[str]) -> pd.
     items = rows.dropna(subset=list(ids.values())).groupBy(*ids.values(), "failure_type")
     series = F.concat_ws("\n", "failure_type", *(F.col(ids[n]).cast("string") for n in apart))
     values = F.array(*(F.col(ids[name]).cast("string") for name in columns))
-    each = items.agg(F.max("label").alias("label")).select(
+    scale = labels.settings.label.classes
+    fails = is_flagged(F.col("label"), scale)
+    if not any(scale.flags):
+        fails = F.col("label").isin(_half_of(rows, bool(scale.values)))
+    each = items.agg(F.max(fails.cast("int")).alias("label")).select(
         series.alias("series"), "label", F.posexplode(values).alias("place", "value")
     )
     bunches = each.groupBy("series", "place", "value").agg(
@@ -168,6 +172,15 @@ def collect_bunches(labels: Reader, columns: list[str], apart: list[str]) -> pd.
     )
     found: pd.DataFrame = bunches.groupBy("series", "place", "n", "n_failures").count().toPandas()
     return found
+
+
+def _half_of(rows: DataFrame, are_ordered: bool) -> list[int]:
+    """The first classes, or the commonest, that together have nearest to half of the labels."""
+    found: pd.DataFrame = rows.groupBy("label").count().toPandas()
+    counts = found.set_index("label")["count"].sort_index()
+    counts = counts if are_ordered else counts.sort_values(ascending=False, kind="stable")
+    gaps = (counts.cumsum() - counts.sum() / 2).abs().tolist()
+    return [*map(int, counts.index[: gaps.index(min(gaps)) + 1])] if gaps else [MISSING]
 
 
 def n_values_of(source: Reader, name: str) -> int:

@@ -12,13 +12,14 @@ from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import trimmed
+from spec_metrics.counting.rows.outcomes import trimmed, value_of
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.engine.sail.expressions import least, sortable
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
+from spec_metrics.tables.audit_queue import DRAWN_ON
 from spec_metrics.tables.counts import MOST_CELLS
 from spec_metrics.tables.tally import CLUSTER_KEY, IS_RERUN
 from spec_metrics.tally.scale import AWAITED, MISSING, POSITIVE, SKIPPED
@@ -43,7 +44,12 @@ class Pool:
         settings, strata = self.settings, self.settings.breakdown
         own = strata if settings.weight_column else settings.stratified_by
         keys = (key for name, key in strata.key_of.items() if name in own)
-        return [*self.settings.unit_keys, *keys, "is_flagged"]
+        return [*self.settings.unit_keys, *keys, *self._verdict_keys]
+
+    @property
+    def _verdict_keys(self) -> list[str]:
+        """On a `scale`, no row `is_flagged`, and its class splits the cells instead."""
+        return ["is_flagged", *[DRAWN_ON.name] * bool(self.settings.drawn_classes)]
 
     def cells(self) -> tuple[pd.DataFrame, int]:
         """The cells, and the number of rows that are in none for want of an id."""
@@ -91,7 +97,7 @@ class Pool:
         units = units.withColumn("is_free", F.col("label").isNull() & ~F.col("is_out"))
         units = units.join(F.broadcast(cutoffs), "cell").filter(chance < F.col("cutoff"))
         units = units.select(
-            *ids, *unit_keys, "day", *strata, "is_flagged", "is_free", "seed", "lot", "cell"
+            *ids, *unit_keys, "day", *strata, *self._verdict_keys, "is_free", "seed", "lot", "cell"
         )
         place = self._hash("place", *unit_keys)
         found: pd.DataFrame = units.withColumns({"chance": chance, "place": place}).toPandas()
@@ -146,7 +152,9 @@ class Pool:
             rows = rows.filter(~F.col(IS_RERUN))
         verdict, label = F.col("drawn_on" if settings.drawing_rule else "verdict"), F.col("label")
         drives = F.col("model") == settings.driver if settings.driver else F.lit(True)
-        flag = F.when(verdict < MISSING, verdict == POSITIVE)
+        classes = settings.drawn_classes
+        flag = F.when(verdict < MISSING, (verdict == POSITIVE) & F.lit(not classes))
+        named = value_of(F.min(F.when(drives, verdict)), classes).alias(DRAWN_ON.name)
         flag = flag if settings.audit_design.favours_a_verdict else F.lit(False)
         is_out = F.col("doubt").isin(AWAITED, SKIPPED) if "doubt" in rows.columns else F.lit(False)
         # Sail is far quicker at `bool_or` than at the `max` of booleans.
@@ -158,6 +166,7 @@ class Pool:
             least(F.when(has_id(settings), sortable("day", *strata))).alias("first"),
             F.count(F.lit(1)).alias("n_delivered"),
             *([F.min(CLUSTER_KEY).alias(CLUSTER_KEY)] if settings.draws_clusters else []),
+            *([named] if classes else []),
         )
         units = units.filter("is_judged").select("*", *(f"first.{key}" for key in ("day", *strata)))
         seed, day = F.lit(self.seed), F.coalesce(F.col("day").cast("string"), F.lit(str(None)))
@@ -182,7 +191,7 @@ class Pool:
         number = F.col(CLUSTER_KEY).cast("string")
         units = units.withColumn("lot", F.coalesce(number, F.col("lot"))).drop(CLUSTER_KEY)
         lot = SparkWindow.partitionBy("lot", *self.settings.unit_keys)
-        return units.withColumn("is_flagged", F.max("is_flagged").over(lot)).withColumns(
+        return units.withColumns({k: F.max(k).over(lot) for k in self._verdict_keys}).withColumns(
             {
                 "of_cell": F.min(own).over(lot),
                 "seed": F.min("seed").over(lot),

@@ -26,6 +26,7 @@ def collect_grades(rows: Rows, state: str, only_labelled: bool) -> pd.DataFrame:
     kinds = {"whole": F.when(~is_large & (grade % 1 == 0), grade), "large": is_large}
     kinds["negative"] = grade < 0
     has_both = (F.col("verdict") < MISSING) & (F.col("label") < MISSING)
+    has_both &= F.lit(not rows.settings.method.is_graded)
     tallies = (
         each.filter(grade.isNotNull())
         .groupBy("model", "failure_type", *(kind.alias(name) for name, kind in kinds.items()))

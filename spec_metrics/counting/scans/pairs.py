@@ -10,19 +10,20 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
-from spec_metrics.counting.rows.outcomes import is_flagged, trimmed
+from spec_metrics.counting.rows.outcomes import is_flagged, trimmed, value_of
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.aggregates import exact_sum
 from spec_metrics.engine.sail.expressions import least, sortable, stacked
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
+from spec_metrics.tables.comparison import CLASSES_GIVEN, DISAGREEMENTS
 from spec_metrics.tables.differences import SIDES
-from spec_metrics.tables.tally import CLUSTER_KEY, NO_CLUSTER, QUEUE_WEIGHT
+from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, NO_CLUSTER, QUEUE_WEIGHT
 from spec_metrics.tally.scale import MISSING, POSITIVE
 
 _MOST_PAIRS = 4_000_000
 _STATES = ("flag", "judged", "label", "doubt", "drawn")
-_OF_LABELS = ("weight", "tags", QUEUE_WEIGHT, "drawn_as")
+_OF_LABELS = ("weight", "tags", QUEUE_WEIGHT, "drawn_as", BALLOTS)
 
 
 def paired_items(
@@ -32,8 +33,8 @@ def paired_items(
 
     `side` is the cell key that has those names, and the columns `keys` name an item. The `first`,
     the `second` and the `driver` each have a day, a flag and a label, which is NULL if there is
-    no single one, and `judged` is 0 for rows without a verdict. The driver is
-    the `flagged_by` model, or else the first.
+    no single one. On a `scale`, the flag is the verdict's class. `judged` is 0 for rows without a
+    verdict. The driver is the `flagged_by` model, or else the first.
     """
     settings = rows.settings
     driver = settings.driver if side == "model" else None
@@ -100,23 +101,27 @@ def collect_pairs(items: DataFrame, keys: Sequence[str]) -> pd.DataFrame:
 def disagreeing(items: DataFrame, settings: Settings, names: list[str]) -> DataFrame:
     """Labelled items first. `names` are for the id columns, and then for the strata."""
     ids, strata = id_keys(settings.id), settings.breakdown.stratum_keys
-    first, second, is_failure = (
-        F.col(n) == POSITIVE for n in ("flag_first", "flag_second", "label")
-    )
+    first, second, label = map(F.col, ("flag_first", "flag_second", "label"))
+    answers = [own == POSITIVE for own in (first, second, label)]
+    columns, scale = [column.name for column in DISAGREEMENTS.values[:3]], settings.label.classes
+    misses = [(own != label).cast("double") for own in (first, second)]
+    if settings.method.is_graded:
+        answers = [value_of(own, scale.classes) for own in (first, second, label)]
+        columns = list(CLASSES_GIVEN)
+    if scale.values:
+        values = [value_of(own, scale.values) for own in (first, second, label)]
+        misses = [F.abs(own - values[-1]) for own in values[:2]]
     own = [F.col(key).alias(name) for key, name in zip([*ids, *strata], names, strict=True)]
+    correct = F.when(misses[0] < misses[1], "first").when(misses[0] > misses[1], "second")
     return (
         items.filter(first != second)
-        .orderBy(is_failure.isNull(), "failure_type", *ids)
+        .orderBy(label.isNull(), "failure_type", *ids)
         .select(
             *own[: len(ids)],
             "failure_type",
             *own[len(ids) :],
-            first.alias("first_flagged"),
-            second.alias("second_flagged"),
-            is_failure.alias("is_failure"),
-            F.when(first == is_failure, "first")
-            .when(first != is_failure, "second")
-            .alias("correct"),
+            *(answer.alias(name) for answer, name in zip(answers, columns, strict=True)),
+            correct.alias("correct"),
         )
     )
 
@@ -152,9 +157,9 @@ def _differ(columns: Sequence[str], rows: Column) -> Column:
 def _with_labels_apart(rows: Rows, dated_only: bool, keys: Sequence[str]) -> DataFrame:
     """Every row without its label, then the labels and doubts that count. Names are trimmed."""
     settings, verdict, ids = rows.settings, F.col("verdict"), id_keys(rows.settings.id)
-    flag = is_flagged(verdict, settings.no_verdict)
-    if settings.no_verdict == "exclude":
-        flag = F.when(verdict < MISSING, flag)
+    flag = is_flagged(verdict, settings.method.scale)
+    if settings.no_verdict == "exclude" or settings.method.is_graded:
+        flag = F.when(verdict < MISSING, verdict)
     texts = [key for key in (*settings.breakdown.series_keys, *keys) if key not in ids]
     of_rule = ["drawn_on"] if settings.drawing_rule else []
 

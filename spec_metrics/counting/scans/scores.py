@@ -25,7 +25,7 @@ def collect_scores(rows: Rows, n_bins: int | None, most: int) -> pd.DataFrame:
     drawn_on = F.col("drawn_on") if "drawn_on" in labelled.columns else F.lit(NEGATIVE)
     keys = {key: F.col(key) for key in settings.breakdown.cell_keys} | {
         "is_failure": F.col("label") == POSITIVE,
-        "is_flagged": is_flagged(F.col("verdict"), settings.no_verdict),
+        "is_flagged": is_flagged(F.col("verdict"), settings.method.scale),
         "drawn_flagged": F.when(drawn_on < MISSING, drawn_on == POSITIVE),
     }
     keys |= {key: F.col(key) for key in (QUEUE_WEIGHT, IS_RERUN) if key in labelled.columns}

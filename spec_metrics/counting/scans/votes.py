@@ -1,17 +1,27 @@
 """One scan that tallies the items with several annotators' votes."""
 
+from collections.abc import Callable
+
 import pandas as pd
+from pyspark.sql import Column
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import is_flagged
 from spec_metrics.counting.rows.standard import Rows
-from spec_metrics.counting.rows.votes import differs
+from spec_metrics.counting.rows.votes import as_ballots, differs
 from spec_metrics.errors import InputError, shown
-from spec_metrics.tables.agreement import ANNOTATOR, EVERYONE, JUDGE, MOST_VOTE_CELLS, VOTE_KEYS
+from spec_metrics.tables.agreement import (
+    ANNOTATOR,
+    EVERYONE,
+    GRADED_VOTE_KEYS,
+    JUDGE,
+    MOST_VOTE_CELLS,
+    VOTE_KEYS,
+)
 from spec_metrics.tables.tally import IS_RERUN
-from spec_metrics.tally.scale import MISSING
+from spec_metrics.tally.scale import MISSING, POSITIVE
 
 
 def collect_votes(rows: Rows) -> pd.DataFrame:
@@ -28,31 +38,32 @@ def collect_votes(rows: Rows) -> pd.DataFrame:
         items = items.withColumns({"differs": differs(F.to_json(votes), item), "is_copy": is_copy})
         are_own = F.max("differs").over(SparkWindow.partitionBy("day", "failure_type"))
         counts = are_own | ~F.col("is_copy")
-    items = items.withColumns(
-        {
-            "counts": counts,
-            "n_votes": F.size(votes).cast("long"),
-            "n_failure_votes": F.size(F.filter(votes, lambda v: v["says_failure"])).cast("long"),
-        }
-    )
+    method, scale = settings.method, settings.label.classes
+    by_class = [F.size(F.filter(votes, _is_for(place))) for place in range(len(scale))]
+    failures = sum((by_class[place] for place in scale.places_of(POSITIVE)), F.lit(0))
+    sums = {"n_votes": F.size(votes).cast("long"), "n_failure_votes": failures.cast("long")}
+    items = items.withColumns({"counts": counts, **sums, "ballots": as_ballots(by_class)})
 
     # A row for everyone, one for the judge, and then one for each vote.
     each = items.withColumn("place", F.explode(F.sequence(F.lit(-2), F.size(votes) - 1)))
     verdict, role, place = F.col("verdict"), F.col("role"), F.col("place")
-    vote, flag = F.get(votes, F.greatest(place, F.lit(0))), is_flagged(verdict, settings.no_verdict)
+    vote = F.get(votes, F.greatest(place, F.lit(0)))
+    flag = (place == -1) & is_flagged(verdict, method.scale)
     each = each.withColumns(
         {
             "role": F.when(place == -2, EVERYONE).when(place == -1, JUDGE).otherwise(ANNOTATOR),
             "annotator": F.when(place >= 0, vote["voter"]),
-            "says_failure": F.when(place >= 0, vote["says_failure"]).otherwise(
-                (place == -1) & flag
-            ),
+            "says_failure": F.when(place >= 0, is_flagged(vote["label"], scale)).otherwise(flag),
+            "own_vote": F.when(place >= 0, vote["label"]).when(place == -1, verdict).otherwise(0),
         }
     )
     is_judged = (verdict < MISSING) | F.lit(settings.no_verdict != "exclude")
+    if method.is_graded:
+        is_judged = (verdict < MISSING) & F.lit(method.scale.is_like(scale))
+    keys = [key.name for key in (*VOTE_KEYS, *GRADED_VOTE_KEYS * scale.is_listed)]
     each = each.filter(F.when(role == JUDGE, is_judged).otherwise(F.col("counts")))
     each = each.filter((role != ANNOTATOR) | F.col("annotator").isNotNull())
-    tallies = each.groupBy(*settings.breakdown.cell_keys, *(key.name for key in VOTE_KEYS)).count()
+    tallies = each.groupBy(*settings.breakdown.cell_keys, *keys).count()
     found: pd.DataFrame = tallies.limit(MOST_VOTE_CELLS + 1).toPandas()
     if len(found) > MOST_VOTE_CELLS:
         assert settings.annotator
@@ -62,3 +73,7 @@ def collect_votes(rows: Rows) -> pd.DataFrame:
             "`strata`, or run over fewer days at a time."
         )
     return found.rename(columns={"count": "n_items"})
+
+
+def _is_for(place: int) -> Callable[[Column], Column]:
+    return lambda vote: vote["label"] == place

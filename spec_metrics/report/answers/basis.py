@@ -9,7 +9,7 @@ from spec_metrics.formatting import Row
 from spec_metrics.report.periods import day_name
 from spec_metrics.report.text import capital, name
 from spec_metrics.report.view import View
-from spec_metrics.report.words import CAVEATS, MARKS, NO_VERDICT_FATES
+from spec_metrics.report.words import CAVEATS, MARKS, NO_VERDICT_FATES, readings
 
 Facts = list[tuple[str, list[str]]]
 
@@ -32,8 +32,7 @@ _INTERVALS = {
 def basis(view: View) -> Facts:
     settings = view.settings
     facts = [
-        ("Flagged means", [settings.prediction.describe_positive()]),
-        ("Failure means", [settings.label.describe_positive()]),
+        *((term, [line]) for term, line in readings(settings, " means")),
         ("How rows were picked", [_design(view)]),
         ("Assumptions", _assumptions(view)),
         ("Intervals", [_intervals(view)]),
@@ -106,7 +105,7 @@ def _left_out(view: View) -> list[str]:
     if rows:
         fate = NO_VERDICT_FATES[view.settings.no_verdict]
         lines.append(
-            f"Some rows have no usable verdict. They count in the failures, and are {fate}:"
+            f"Some rows have no usable verdict. They count in the correction, and are {fate}:"
         )
     for row in rows[:_MOST_JUDGES]:
         invalid = f", {row['n_invalid']:,} of them not recognised" if row["n_invalid"] else ""

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.errors import counted
-from spec_metrics.formatting import Row, against_limit, in_points
+from spec_metrics.formatting import Row, against_limit, moved_by
+from spec_metrics.rates import ALL_RATES
 from spec_metrics.report.answers.answers import Answers
 from spec_metrics.report.answers.changes import Kind
 from spec_metrics.report.answers.fitness import Fit
@@ -23,7 +24,7 @@ from spec_metrics.report.view import View
 from spec_metrics.report.words import CAVEATS, MEASURES
 from spec_metrics.tables.alerts import ALERTS, FAIL, INCONCLUSIVE, NOBODY_LOOKED
 from spec_metrics.tables.comparison import COMPARED_RATES
-from spec_metrics.tables.differences import CAUSES
+from spec_metrics.tables.differences import CAUSES, of_outcomes
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import stratum_parts
 
@@ -120,6 +121,14 @@ def findings(answers: Answers) -> list[Finding]:
     return sorted(found, key=lambda finding: list(Urgency).index(finding.urgency))
 
 
+def in_any_job(answers: Answers) -> Iterator[Finding]:
+    """Those that need no flags and no failures."""
+    yield from _gates(answers)
+    for check in (_run, _misfits, _lately, _overdue, _silent):
+        yield from check(answers.view)
+    yield from _agreement(answers)
+
+
 def _gates(answers: Answers) -> Iterator[Finding]:
     view, alerts = answers.view, answers.view.alerts
     if alerts.empty:
@@ -214,7 +223,8 @@ def _agreement(answers: Answers) -> Iterator[Finding]:
         for row in view.agreement.to_dict("records")
         if pd.isna(row["annotator"]) and not row["is_judge"] and is_doubtful(row)
     ]
-    yield from saying(Urgency.CHECK, "Settle what counts as a failure.", sentences, "labels")
+    what = "each class means" if view.settings.label.scale else "counts as a failure"
+    yield from saying(Urgency.CHECK, f"Settle what {what}.", sentences, "labels")
 
 
 def _next_steps(answers: Answers) -> Iterator[Finding]:
@@ -241,6 +251,7 @@ def _alert_in_words(view: View, alert: Row) -> str:
     # The cause is that of the move in the flags, which one of the judge's rates need not share.
     has_cause = alert["cause"] not in (None, "none") and alert["metric"] not in COMPARED_RATES
     cause = f" {CAUSES[alert['cause']]}." if has_cause else ""
+    cause = of_outcomes(cause, view.settings.method.is_graded)
     unseen = " Nobody has looked at these rows yet." * (NOBODY_LOOKED in alert["message"])
     return f"{subject} {in_words(figure)}. {limit}{doubt}.{cause}{unseen}"
 
@@ -248,8 +259,10 @@ def _alert_in_words(view: View, alert: Row) -> str:
 def _figure_and_limit(alert: Row) -> tuple[str, str]:
     for verb in ("rise", "fall"):
         if pd.notna(most := alert[f"{verb}s_at_most"]):
-            moved = f"moved by {in_points(alert, 'estimate')} points"
-            return moved, f"The limit is a {verb} of {most * 100:.10g} points"
+            is_share = ALL_RATES[alert["metric"]].is_percentage
+            limit = f"{most * 100:.10g} points" if is_share else f"{most:.10g}"
+            moved = moved_by(alert, "estimate", alert["metric"])
+            return f"moved by {moved}", f"The limit is a {verb} of {limit}"
     side = "at_least" if pd.notna(alert["at_least"]) else "at_most"
     figure, limit = against_limit(alert, alert["metric"], alert[side])
     return f"is {figure}", f"It must be {side.replace('_', ' ')} {limit}"

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from spec_metrics.errors import InputError, SettingsError, shown
 from spec_metrics.formatting import Row, with_limits
-from spec_metrics.report.drawing import panels
+from spec_metrics.report.drawing import classes, panels
 from spec_metrics.report.drawing.figures import (
     BLUE,
     INK,
@@ -101,12 +101,30 @@ PANELS = {
     ),
 }
 CHARTS = ["prevalence", "rates", "strata", *PANELS]
+_GRADED_PANELS = {
+    "classes": Panel("The share of each class", classes.distributions, lambda view: view.judges),
+    "confusion": Panel("Percent of all rows", classes.confusion, lambda view: view.judges),
+    "trend": Panel(
+        "The corrected figure",
+        panels.outcome_trend,
+        lambda view: _with_trend(view) if view.settings.method.outcome else [],
+        f"classes with values, and {_NEEDS_PERIODS}",
+        over_time=True,
+    ),
+}
 
 
-def chart(view: View, which: str, stratum_by: str | None = None, top: int = 8) -> Chart:
-    require_among("chart", which, CHARTS)
+def panels_of(view: View) -> dict[str, Panel]:
+    return PANELS | _GRADED_PANELS if view.settings.method.is_graded else PANELS
+
+
+def chart(view: View, which: str | None, stratum_by: str | None = None, top: int = 8) -> Chart:
+    method = view.settings.method
+    charts = [*CHARTS * method.is_binary, *_GRADED_PANELS] if method.is_graded else CHARTS
+    which = which or ("classes" if method.is_graded else "prevalence")
+    require_among("chart", which, [*dict.fromkeys(charts)])
     with house_style():
-        if which in PANELS:
+        if which in panels_of(view):
             return _grid(view, which)
         if which == "strata":
             return _strata(view, stratum_by, top)
@@ -115,13 +133,14 @@ def chart(view: View, which: str, stratum_by: str | None = None, top: int = 8) -
 
 def panel_image(view: View, which: str, judge: Judge, width: float) -> str:
     """One judge's panel as a data URI. Its title and key are left to the page."""
-    panel, picture = PANELS[which], io.BytesIO()
+    panel, picture = panels_of(view)[which], io.BytesIO()
     with house_style(for_page=True):
         figure = Chart(figsize=(width, PANEL_HEIGHT))
         axes = figure.add_subplot()
         panel.draw(axes, view, judge)
         # Fixed margins, since a layout engine would double the time that a page takes.
         left, bottom = 0.8 if axes.get_ylabel() else 0.6, 0.21 if axes.get_xlabel() else 0.13
+        left += 0.3 * (which == "confusion")
         figure.subplots_adjust(left / width, bottom, 1 - 0.32 / width, 0.96)
         figure.savefig(
             picture, format="svg", transparent=True, metadata={"Date": None, "Creator": None}
@@ -168,7 +187,7 @@ def _strata(view: View, stratum_by: str | None, top: int) -> Chart:
 
 
 def _grid(view: View, which: str) -> Chart:
-    panel = PANELS[which]
+    panel = panels_of(view)[which]
     able = panel.judges(view)
     if not able:
         raise InputError(f"The chart {which!r} needs {panel.needs}.")

@@ -47,6 +47,19 @@ def trend(axes: Axes, view: View, judge: Judge) -> None:
     percent_axis(axes, trend_scale(view))
 
 
+def outcome_trend(axes: Axes, view: View, judge: Judge) -> None:
+    """Of a job with a `scale`."""
+    rows, method = _timeline(axes, view, judge), view.settings.method
+    assert method.outcome
+    if view.outcomes.is_alike:
+        _plot(axes, rows, method.uncorrected, _SECOND, "the judge")
+    _line(axes, rows, method.outcome, _FIRST, "corrected")
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
+    if view.outcomes.noun.endswith("rate"):
+        axes.yaxis.set_major_formatter(FuncFormatter(axis_percent))
+    axes.grid(axis="y")
+
+
 @once_a_view
 def trend_scale(view: View) -> float:
     """One for all judges. The flags of one that would flatten the others run off it."""

@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 
 from spec_metrics.analysis.differences.arms import Arms, with_shared_correction
 from spec_metrics.analysis.differences.paired_arms import paired_arms
+from spec_metrics.analysis.differences.paired_grades import paired_grades
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.repeats import SHOWN, has_id
@@ -54,6 +55,8 @@ def compare_arms(
     obstacle = "`cluster`" if inputs.settings.cluster else ""
     if HEAVIEST in rows.tally or "n_late" in rows.tally:
         obstacle = "rows or verdicts that have changed since `sample` drew from them"
+    if arms.method.is_graded and inputs.settings.audit_kind == "reference":
+        obstacle = "a `scale` and a reference set"
     if goal.paired_on and obstacle:
         warnings.append(
             f"`paired_on` is not used, as no method for paired arms is known to hold with "
@@ -61,7 +64,8 @@ def compare_arms(
         )
     if goal.paired_on and not obstacle:
         pairs, left_out = _paired(inputs, rows, names, goal)
-        compared, notes = paired_arms(pairs, names, arms)
+        paired = paired_grades if arms.method.is_graded else paired_arms
+        compared, notes = paired(pairs, names, arms)
         notes += left_out
     else:
         compared, notes = arms.compared(combinations(names, 2))

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from spec_metrics.analysis.paired.items import WHOSE_FLAGS
 from spec_metrics.errors import InputError, SettingsError, listed, shown, suggestion
 from spec_metrics.settings.fields import folded, name_key
-from spec_metrics.settings.goals import CompareGoal
-from spec_metrics.settings.job import Settings
+from spec_metrics.settings.goals import CompareGoal, refuse_beyond_span
+from spec_metrics.settings.job import NO_OUTCOME, Settings
 
 MOST_RANKED = 30
 
@@ -18,9 +18,16 @@ def refuse_incomparable(job: Settings, goal: CompareGoal) -> None:
             f"`first` and `second` are both {shown(goal.first)}. "
             f"Name two {'arms' if goal.by else 'models'}."
         )
+    method = job.method
+    refuse_beyond_span("margin", goal.margin, method.label_scale.span if goal.by else 1)
     if goal.by:
         _refuse_for_arms(job, goal, goal.by)
         return
+    if method.is_graded and not method.scale.is_like(method.label_scale):
+        raise SettingsError(
+            "Judges on a `scale` are compared by kappa, and `prediction` and `label` have other "
+            "classes. Give both the same `scale`, or leave it out to compare their flags."
+        )
     if not job.id:
         raise SettingsError(
             "`id` is missing, and the models' verdicts cannot be paired without it. Set it to the "
@@ -31,6 +38,15 @@ def refuse_incomparable(job: Settings, goal: CompareGoal) -> None:
 
 
 def _refuse_for_arms(job: Settings, goal: CompareGoal, by: str) -> None:
+    if not job.method.outcome:
+        raise SettingsError(
+            f"`by` is {shown(by)}, but {NO_OUTCOME}. As a stratum, it shows shares."
+        )
+    if goal.shared_correction and job.method.is_graded:
+        raise SettingsError(
+            "`shared_correction` is set, but the job has a `scale`, and a judge's errors on "
+            "several classes cannot be carried between arms. Label each arm, and leave it out."
+        )
     roles = {
         "prediction": job.prediction.names,
         "label": job.label.names,

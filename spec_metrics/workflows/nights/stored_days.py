@@ -17,21 +17,26 @@ from spec_metrics.storage.delta.conditions import on_days, within
 from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.agreement import VOTE_COUNTS
 from spec_metrics.tables.columns import Column, Table
-from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.counts import COUNTS, OF_FLAGS
 from spec_metrics.tables.score_counts import SCORE_COUNTS
 from spec_metrics.tables.tally import (
+    BALLOTS,
     OF_CLUSTERS,
     TALLY,
     WEIGHTS,
 )
-from spec_metrics.tally.scale import BINARY, DOUBTS, INVALID, MISSING, NO_DOUBT
+from spec_metrics.tally.scale import DOUBTS, INVALID, MISSING, NO_DOUBT
 from spec_metrics.workflows.nights.days import History
 from spec_metrics.workflows.nights.earlier_releases import CLUSTER_COUNTS, as_entries
 
-_CLASSES = dict(enumerate(BINARY.classes)) | {MISSING: None, INVALID: "(invalid)"}
-_WORDS = dict.fromkeys(("verdict", "label", "drawn_on"), _CLASSES) | {
-    "doubt": dict(enumerate(DOUBTS)) | {NO_DOUBT: None}
-}
+
+def _words(settings: Settings) -> dict[str, dict[int, str | None]]:
+    """How each state of the tally is stored."""
+    outcomes = {"verdict": settings.prediction, "label": settings.label}
+    outcomes["drawn_on"] = settings.drawing_rule or settings.prediction
+    others = {MISSING: None, INVALID: "(invalid)"}
+    words = {key: dict(enumerate(own.classes.classes)) | others for key, own in outcomes.items()}
+    return words | {"doubt": dict(enumerate(DOUBTS)) | {NO_DOUBT: None}}
 
 
 def daily_tables(settings: Settings) -> list[Table]:
@@ -44,7 +49,14 @@ def as_stored(
     table: Table, rows: pd.DataFrame, settings: Settings, run_id: str | pd.Series
 ) -> pd.DataFrame:
     if table is TALLY:
-        rows = rows.assign(**{state: rows[state].map(words) for state, words in _WORDS.items()})
+        rows = rows.assign(
+            **{state: rows[state].map(own) for state, own in _words(settings).items()}
+        )
+    if table is COUNTS and settings.method.is_graded:
+        is_kept = settings.method.is_binary
+        rows = rows.drop(
+            columns=[n for n in OF_FLAGS if "drawn" in n or not is_kept], errors="ignore"
+        )
     named = rows.rename(columns=settings.breakdown.cells_to(table))
     marked = named.assign(fingerprint=settings.fingerprint(), run_id=run_id)
     return marked.reindex(columns=[column.name for column in table.columns(settings.breakdown)])
@@ -68,7 +80,7 @@ def _entries(
     tally: pd.DataFrame, counts: pd.DataFrame, output: Output, settings: Settings, where: str
 ) -> pd.DataFrame:
     """`counts` says which days are stored, and by which run. An earlier release's have no tally."""
-    for state, words in _WORDS.items():
+    for state, words in _words(settings).items():
         tally[state] = tally[state].fillna("").map({word or "": n for n, word in words.items()})
 
     def of_same_run(rows: pd.DataFrame, others: pd.DataFrame) -> Mask:
@@ -76,7 +88,8 @@ def _entries(
             positions_in(others[["day", "run_id"]].drop_duplicates(), rows[["day", "run_id"]]) >= 0
         )
 
-    earlier = [counts[~of_same_run(counts, tally)]]
+    # Counts lack a scale's classes, and no release stored those without a tally.
+    earlier = [counts[~of_same_run(counts, tally) & (not settings.method.is_graded)]]
     if settings.cluster and len(cells := earlier[0]):
         is_alike = cells["fingerprint"] == settings.fingerprint()
         split = _rows(output, CLUSTER_COUNTS, settings, where)
@@ -89,6 +102,7 @@ def _entries(
     unused = [] if settings.cluster else [*OF_CLUSTERS]
     unused += [] if settings.weight_column else [column.name for column in WEIGHTS]
     unused += [] if settings.failure_tags else ["tags"]
+    unused += [] if settings.label.scale else [BALLOTS]
     return entries.reindex(columns=tally.columns.drop(unused))
 
 

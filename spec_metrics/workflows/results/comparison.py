@@ -13,7 +13,6 @@ from spec_metrics.report.comparison import Compared
 from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.comparison import COMPARED_RATES
 from spec_metrics.tables.differences import UNTRUSTED_DIFFERENCES
 from spec_metrics.workflows.steps.page_file import report_file, write_page
 
@@ -57,13 +56,14 @@ class Comparison:
         Labels that cannot tell do not meet it, and nor does a lead that the mix of strata gave.
         """
         CompareGoal(first=self.first, second=self.second, margin=self.margin).refuse_unfit(require)
-        totals, is_better = self.totals, require == "better"
+        totals, is_better, method = self.totals, require == "better", self.settings.method
         if self.by:
-            loss = totals["corrected_prevalence_difference_high"]
-            loss = loss - totals["mix_effect"].fillna(0).clip(upper=0)
+            worse, gap = -method.direction, f"{method.outcome}_difference"
+            loss = (worse * totals[[f"{gap}_low", f"{gap}_high"]]).max(axis=1)
+            loss = loss - (worse * totals["mix_effect"]).fillna(0).clip(upper=0)
             holds = loss < 0 if is_better else loss <= self.margin
         else:
-            loss = -totals[[f"{rate}_difference_low" for rate in COMPARED_RATES]].min(axis=1)
+            loss = -totals[[f"{rate}_difference_low" for rate in method.judged_by]].min(axis=1)
             holds = is_better or loss <= self.margin
         holds &= ~totals["status"].isin(UNTRUSTED_DIFFERENCES)
         return bool((holds & ((totals["verdict"] == "better") | (not is_better))).all())

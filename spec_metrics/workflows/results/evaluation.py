@@ -22,6 +22,7 @@ from spec_metrics.settings.loading import validated
 from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.agreement import AGREEMENT
+from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
 from spec_metrics.tables.columns import TOTAL, Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.differences import CHANGES
@@ -41,7 +42,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """`metrics`, `counts`, `roc`, `changes` and `agreement` are those tables, as pandas frames.
+    """`metrics`, `counts`, `classes` and the other tables, as pandas frames.
 
     Stored ones are read when they are first used. `record` is what `runs` records of the last run,
     such as its inputs' locations and Delta versions.
@@ -80,6 +81,14 @@ class Evaluation:
     @cached_property
     def agreement(self) -> pd.DataFrame:
         return self._tables.in_order(AGREEMENT)
+
+    @cached_property
+    def classes(self) -> pd.DataFrame:
+        return self._tables.in_order(CLASSES)
+
+    @cached_property
+    def confusion(self) -> pd.DataFrame:
+        return self._tables.in_order(CONFUSION_TABLE)
 
     @cached_property
     def curves(self) -> Curves | None:
@@ -168,7 +177,7 @@ class Evaluation:
 
         return to_spark(self.spark, self.metrics, METRICS.columns(self._tables.strata))
 
-    def plot(self, chart: str = "prevalence", **options: Any) -> Figure:
+    def plot(self, chart: str | None = None, **options: Any) -> Figure:
         """One chart of the report. docs/report.md lists the charts and their options."""
         from spec_metrics.report.drawing.charts import chart as drawn
         from spec_metrics.workflows.results.reporting import selection

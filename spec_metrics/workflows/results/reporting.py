@@ -16,6 +16,7 @@ from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.goals import DrawGoal
 from spec_metrics.settings.window import Day, as_day
 from spec_metrics.tables.agreement import AGREEMENT
+from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
 from spec_metrics.tables.columns import TOTAL, Table
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
@@ -48,6 +49,8 @@ def selection(
 
 def answers_of(view: View) -> Answers:
     """The draw is for the whole job, as `sample` is, even where the view is of one judge."""
+    if view.settings.method.is_graded:
+        return Answers(view, pd.DataFrame())
     obstacle = ""
     try:
         refuse_unfit(view.settings, DrawGoal(budget=1))
@@ -69,6 +72,10 @@ def view_of(result: Evaluation, chosen: Selection, with_alerts: bool) -> View:
     def read(table: Table, where: str, is_wanted: object = True) -> pd.DataFrame:
         return tables.read(table, where, settings.breakdown) if is_wanted else pd.DataFrame()
 
+    def of_period(table: Table) -> pd.DataFrame:
+        rows = read(table, _is_of(period), settings.method.is_graded)
+        return chosen.narrow(period.rows_of(rows)) if len(rows) else rows
+
     # The totals are read again with the strata, so that both are of one version of the table.
     metrics = _of_known_strata(read(METRICS, f"{_IS_TOTAL} OR ({_is_of(period)})"))
     has_scores = period.rows_of(metrics)["auc"].notna().any()
@@ -87,6 +94,8 @@ def view_of(result: Evaluation, chosen: Selection, with_alerts: bool) -> View:
         agreement=read(AGREEMENT, _is_of(period), settings.annotator),
         warnings=(*(run.get("warnings") or "").splitlines(), *_redefinitions(trend, tables.runs)),
         failed_run=_failed_since(read(RUNS, "outcome = 'failed'"), tables.runs),
+        classes=of_period(CLASSES),
+        confusion=of_period(CONFUSION_TABLE),
     )
     return View(results, chosen, period)
 

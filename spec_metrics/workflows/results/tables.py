@@ -21,6 +21,7 @@ from spec_metrics.settings.window import Window, latest_day
 from spec_metrics.storage.delta.conditions import holding, within
 from spec_metrics.storage.delta.output import Output
 from spec_metrics.tables.agreement import AGREEMENT, VOTE_COUNTS
+from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
 from spec_metrics.tables.differences import CHANGES
@@ -41,6 +42,7 @@ Tables: TypeAlias = "InMemory | InOutput"
 
 # The columns that tell a table's rows apart end before this one.
 _FIRST_VALUE = {METRICS: "n_rows", COUNTS: "n_rows", ROC: "threshold", CHANGES: "baseline_start"}
+_FIRST_VALUE |= {CLASSES: "class", CONFUSION_TABLE: "verdict"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +113,7 @@ class InOutput:
             keys = ["period", "period_start", "failure_type", "is_judge", "annotator"]
             return rows.sort_values(keys, na_position="first", ignore_index=True)
         keys = list(rows.columns[: rows.columns.get_loc(_FIRST_VALUE[table])])
+        keys += ["position"] * (table in (CLASSES, CONFUSION_TABLE))
         return rows.sort_values(keys, ignore_index=True)
 
     def whole_history(self) -> InOutput:

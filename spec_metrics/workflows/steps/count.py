@@ -128,7 +128,7 @@ def count(
                 return rows
             keys = queue_keys(queue, settings)
             queue = with_progress(queue, are_answered(queue, rows, source), keys, settings)
-            items = each_once(queue, keys)
+            items = each_once(queue, keys, settings.drawn_classes)
             queue[QUEUE_WEIGHT] = items[QUEUE_WEIGHT]
             return with_draws(rows, items, keys)
 
@@ -212,7 +212,7 @@ def _cells(entries: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     entries = entries.assign(**own)
     totals = {name: "sum" for name in (*FOR_CHECKS, *own) if name in entries}
     totals |= {name: "min" if "low" in name else "max" for name in totals if name in GRADE_ENDS}
-    tally = Tally.of(entries.drop(columns=list(totals)), settings.breakdown, settings.method.scale)
+    tally = settings.method.tally_of(entries.drop(columns=list(totals)))
     cells = entries[list(totals)].groupby(tally.grouped_by(*tally.strata.cell_keys).ids)
     return counts_of(tally).join(cells.agg(totals))
 

@@ -10,8 +10,15 @@ import pandas as pd
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.repeats import SHOWN
 from spec_metrics.counting.scans.cells import tidy_keys
-from spec_metrics.counting.scans.mistakes import mistakes
-from spec_metrics.errors import InputError, SpecMetricsWarning, listed, shown, suggestion
+from spec_metrics.counting.scans.mistakes import by_class, mistakes
+from spec_metrics.errors import (
+    InputError,
+    SettingsError,
+    SpecMetricsWarning,
+    listed,
+    shown,
+    suggestion,
+)
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
@@ -26,6 +33,11 @@ log = logging.getLogger(__name__)
 def misjudged_rows(inputs: Inputs, window: Window, show: Sequence[str]) -> pd.DataFrame:
     """They are the `fn` and `fp` of a run, since they are read by the same steps."""
     settings, strata = inputs.settings, inputs.settings.breakdown
+    if not (by_class(settings) or settings.method.is_binary):
+        raise SettingsError(
+            "`prediction` and `label` have other classes, so no verdict is right or wrong. Give "
+            "both the same `scale`, or say which of their classes are `positive`."
+        )
     there_anyway = {folded(name) for name in (*settings.id, *strata)}
     asked = [name for name in dict.fromkeys(show) if folded(name) not in there_anyway]
     shown_keys = {f"{SHOWN}{position}": name for position, name in enumerate(asked)}
@@ -48,7 +60,8 @@ def misjudged_rows(inputs: Inputs, window: Window, show: Sequence[str]) -> pd.Da
     ids = id_keys(settings.id)
     own = item_names(MISJUDGED, settings.id, strata)
     names = dict(zip([*ids, *strata.stratum_keys], own, strict=True))
-    keys = [*ids, "model", "failure_type", "mistake", *strata.stratum_keys]
+    names |= {key: f"{key}_class" for key in ("verdict", "label") if key in own}
+    keys = [*ids, "model", "failure_type", "mistake", "verdict", "label", *strata.stratum_keys]
     keys += ["day", "score", "tags"] if is_dated else ["score", "tags"]
     keys = [key for key in keys if key in found]
     for key, name in shown_keys.items():
