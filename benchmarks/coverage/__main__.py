@@ -13,7 +13,17 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from benchmarks.coverage import alarms, arms, changes, clusters, drift, labels, paired_arms, studies
+from benchmarks.coverage import (
+    alarms,
+    arms,
+    changes,
+    clusters,
+    drift,
+    grades,
+    labels,
+    paired_arms,
+    studies,
+)
 from benchmarks.coverage.chart import draw_chart
 from benchmarks.coverage.clustered_scores import clustered_scores
 from benchmarks.coverage.comparisons import comparisons
@@ -56,6 +66,11 @@ STUDIES = {
     "clusters": clusters.clusters,
     "clustered_scores": clustered_scores,
     "cluster_widths": clusters.cluster_widths,
+    "grades": grades.grades,
+    "graded_arms": grades.graded_arms,
+    "graded_judges": grades.graded_judges,
+    "graded_agreement": grades.graded_agreement,
+    "graded_peers": grades.beside_ppi,
     "false_alarms": alarms.false_alarms,
     "power": alarms.power,
 }
@@ -91,7 +106,7 @@ def main() -> None:
             "name the folder of the public data sets with --data"
         )
     if not (find_spec("judgy") and find_spec("ppi_py")):
-        lacking["peers"] = "install benchmarks/coverage/requirements.txt"
+        lacking["peers"] = lacking["graded_peers"] = "install benchmarks/coverage/requirements.txt"
     options.output.mkdir(parents=True, exist_ok=True)
     for name in options.only or known:
         if name in lacking:

@@ -71,7 +71,8 @@ def summarised(study: str, results: pd.DataFrame) -> str:
         "moving_audits": ["situation", "rate"],
         "weeks": ["rate", "audit"],
     }
-    return _coverage(results, keys.get(study, ["rate", "design"]))
+    usual = ["rate", "audit" if study.startswith("grade") else "design"]
+    return _coverage(results, keys.get(study, usual))
 
 
 def _of_clusters(results: pd.DataFrame) -> str:

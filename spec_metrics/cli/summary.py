@@ -34,6 +34,7 @@ from spec_metrics.settings.spans import Span
 from spec_metrics.tables.agreement import AGREEMENT_STATUSES
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import CONFUSION, COUNTS
+from spec_metrics.tables.differences import of_outcomes
 from spec_metrics.tables.strata import Strata, stratum_parts
 from spec_metrics.workflows.results.evaluation import Evaluation
 
@@ -117,7 +118,7 @@ def _judge_cells(row: Row) -> list[str | Text]:
 def print_job(out: Console, result: Evaluation) -> None:
     settings = result.settings
     counts = settings.once_each(result.counts)
-    design = str(settings.audit_design)
+    design = of_outcomes(str(settings.audit_design), settings.method.is_graded)
     if settings.flagged_by:
         design += f" (the flags of {settings.flags_drawn_on})"
     if settings.stratified_by:

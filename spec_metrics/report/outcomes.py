@@ -107,5 +107,5 @@ class Outcomes:
         if row["corrected_mean_low"] <= own <= row["corrected_mean_high"]:
             return f"{said}, which is within that range"
         excess = own - row["corrected_mean"]
-        verb = "is" if self.winner is not None else "grades"
-        return f"{said}, and so {verb} {self.size(excess)} too {'high' if excess > 0 else 'low'}"
+        verb = "" if self.winner is not None else "and so grades "
+        return f"{said}, {verb}{self.size(excess)} too {'high' if excess > 0 else 'low'}"

@@ -149,7 +149,8 @@ class Bands:
     def _over_bands(self, values: Floats, combine: np.ufunc = np.add) -> Floats:
         found = values.copy()
         for verdict in self._joining:
-            combine(found[verdict], found[verdict - 1], found[verdict], where=self.joins[verdict])
+            own = found[verdict]
+            combine(own, found[verdict - 1], out=own, where=self.joins[verdict])
         for verdict in self._joining[::-1]:
             np.copyto(found[verdict - 1], found[verdict], where=self.joins[verdict])
         return found

@@ -67,7 +67,9 @@ class Grouping:
     def table(self, values: ArrayLike, kinds: Codes, n_kinds: int) -> Floats:
         """The sums, with a row for each kind and a column for each group."""
         size, weights = len(self.members), np.asarray(values, dtype=float)
-        sums = np.bincount(kinds * size + self.ids, weights, minlength=n_kinds * size)
+        sums = np.bincount(
+            kinds.astype(np.intp, copy=False) * size + self.ids, weights, minlength=n_kinds * size
+        )
         return sums.astype(float, copy=False).reshape(n_kinds, size)
 
     def sum_beside(self, values: ArrayLike) -> Floats:

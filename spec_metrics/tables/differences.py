@@ -50,6 +50,8 @@ DIFFERENCE_STATUSES = {
 }
 UNTRUSTED_DIFFERENCES = (*UNTRUSTED, "judge_differs")
 _GRADED_WORDS = {
+    "flagged and unflagged rows": "the rows of each verdict",
+    "flagged rows, and among passed ones": "the rows of each verdict",
     "fewer failures": "better outcomes",
     "more failures": "worse outcomes",
     "failures": "outcomes",
@@ -59,7 +61,7 @@ _GRADED_WORDS = {
 
 
 def of_outcomes(text: str, is_graded: bool) -> str:
-    """A verdict or a cause in words. A job with a `scale` need have no failures and no flags."""
+    """The same text for a job with a `scale`, which need have no failures and no flags."""
     for binary, graded in _GRADED_WORDS.items() if is_graded else ():
         text = text.replace(binary, graded)
     return text

@@ -10,6 +10,7 @@ from spec_metrics.report.periods import day_name
 from spec_metrics.report.text import capital, name
 from spec_metrics.report.view import View
 from spec_metrics.report.words import CAVEATS, MARKS, NO_VERDICT_FATES, readings
+from spec_metrics.tables.differences import of_outcomes
 
 Facts = list[tuple[str, list[str]]]
 
@@ -60,7 +61,7 @@ def notes(view: View) -> list[str]:
 
 def _design(view: View) -> str:
     settings = view.settings
-    text = capital(settings.audit_design.meaning)
+    text = capital(of_outcomes(settings.audit_design.meaning, settings.method.is_graded))
     if quotas := [name for name in settings.stratified_by if name != settings.version]:
         text += f", with a quota for each {' and '.join(quotas)}"
     if settings.flagged_by:
@@ -74,7 +75,7 @@ def _assumptions(view: View) -> list[str]:
     if cluster := " and ".join(view.settings.cluster):
         units = f"rows are independent unless they share their {cluster}"
     lines = [
-        view.settings.audit_design.assumption
+        of_outcomes(view.settings.audit_design.assumption, view.settings.method.is_graded)
         + (f" This holds within each {within}." if within else ""),
         f"The labels are right, and {units}.",
     ]

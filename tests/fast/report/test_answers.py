@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spec_metrics.rates import RATES
+from spec_metrics.rates import ALL_RATES
 from spec_metrics.report.answers.changes import Kind, changes
 from spec_metrics.report.answers.thresholds import better_thresholds
 from spec_metrics.report.view import Selection
@@ -32,7 +32,7 @@ def told(result):
 def test_every_status_and_measure_has_plain_words():
     assert {*RATES_STATUSES, *PREVALENCE_STATUSES, *DIFFERENCE_STATUSES} == {*CAVEATS, "ok"}
     assert not re.search(r"[`_]|provisional|strat(um|a)", " ".join(CAVEATS.values()))
-    assert {*RATES, *GATED_COUNTS} == {*MEASURES}
+    assert {*ALL_RATES, *GATED_COUNTS} == {*MEASURES}
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def weighed(found, design, scale):
 
 @pytest.mark.parametrize("design", ["random", "by_flag"])
 def test_a_third_class_of_verdict_needs_only_its_scale(design):
-    scale = Scale(("pass", "fail", "unsure"), (0, 1, 0))
+    scale = Scale(("pass", "fail", "unsure"), (0, 1, 0), is_listed=True)
     traffic, failures, labels = [8000, 1500, 500], [4, 30, 20], [100, 50, 40]
     rows = [(v, MISSING, traffic[v], 0) for v in range(3)]
     rows += [(v, 1, 0, failures[v]) for v in range(3)]
@@ -95,9 +95,9 @@ def test_a_third_class_of_verdict_needs_only_its_scale(design):
     shares, rates = np.divide(traffic, 10_000), np.divide(failures, labels)
     prevalence = joint.mean(joint.failure)
     assert prevalence.value == pytest.approx(shares @ rates)
-    # The textbook's stratified standard error.
+    # The textbook's stratified standard error, which is a little short with only four failures.
     margin = 1.96 * np.sqrt(shares**2 @ (rates * (1 - rates) / labels))
-    assert (prevalence.high - prevalence.low) / 2 == pytest.approx(margin, rel=0.1)
+    assert margin < (prevalence.high - prevalence.low) / 2 < 1.15 * margin
     assert joint.ratio(joint.failure).value == pytest.approx(0.15 * 0.6 / (shares @ rates))
 
 
