@@ -243,7 +243,7 @@ def graded_judges(draws: int, rng: Generator) -> Iterator[Result]:
         both = (1 - repeats) * np.einsum("ac,bc->abc", first, other / other.sum(axis=0))
         both += repeats * np.einsum("ac,ab->abc", first, np.eye(k))
         favour = np.ones((k, 1)) if design == "random" else first.sum(axis=1)[:, None] ** -0.5
-        pairs = _pairs(both, favour, n, draws // 2, rng)
+        pairs = _pairs(both, favour, n, draws, rng)
         pairs = pairs.assign(label_first=pairs["label"], label_second=pairs["label"])
         own = job(first, design, **({} if design == "random" else {"flagged_by": "a"}))
         keys = pd.DataFrame(columns=["model", "failure_type", "stratum_by", "rates_status"])

@@ -19,7 +19,7 @@ def graded_figures(
     """After the first of `weighed` come the same items with labels on their open rows.
 
     Each difference is linear in the labels to the first order, and has normal limits. They
-    imagine one more item for each judge, which it alone gets wrong.
+    imagine one more item for each judge, which it alone gets wrong or, in a rare class, right.
     """
     items, filled = weighed[0], weighed[-1]
     add_up, at, is_audit = groups.sum, groups.ids, items.is_audit
@@ -34,7 +34,7 @@ def graded_figures(
         return ratio(groups.table(weight, classes, len(items.label_scale)), total)
 
     def of_judge(verdict: np.ndarray, distance: Floats, is_kappa: bool) -> list[Floats]:
-        """Its rate, what each label adds to the error, and what a typical miss would."""
+        """Its rate, what each label adds to the error, and what one more item might."""
         miss, of_labels, of_verdicts = distance[verdict, label], shares(label), shares(verdict)
         seen = ratio(add_up(weight * miss), total)
         if not is_kappa:
@@ -43,8 +43,9 @@ def graded_figures(
         chance = (by_label * of_labels).sum(axis=0)
         rest = ratio(seen, chance)
         moved = rest[at] * (by_label[label, at] + by_verdict[verdict, at] - chance[at]) - miss
-        typical = (distance**2 @ of_labels * of_verdicts).sum(axis=0)
-        return [1 - rest, ratio(moved, chance[at]), ratio(typical, chance**2)]
+        typical = ratio((distance**2 @ of_labels * of_verdicts).sum(axis=0), chance)
+        rare_hit = rest * ((by_label + by_verdict).max(axis=0) - chance)
+        return [1 - rest, ratio(moved, chance[at]), ratio(np.fmax(typical, rare_hit), chance)]
 
     columns: dict[str, np.ndarray] = {}
     kinds = distances(items.label_scale)

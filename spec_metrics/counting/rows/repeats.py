@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import grade_ends, trimmed
-from spec_metrics.counting.rows.votes import differs, has_say, vote_on, with_agreement
+from spec_metrics.counting.rows.votes import differs, has_ballots, has_say, vote_on, with_agreement
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, QUEUE_WEIGHT
 from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE, TIED
@@ -164,7 +164,7 @@ def settled(
     if settings.can_tie or "doubt" in columns:
         earlier = F.col("doubt") if "doubt" in columns else F.lit(None).cast("int")
         result["doubt"] = F.when(leads & F.col("is_tied"), TIED).otherwise(earlier)
-    if BALLOTS in rows.columns:
+    if has_ballots(settings):
         result[BALLOTS] = F.when(F.col("is_first"), F.col(BALLOTS))
     if "tags" in columns:
         tags = F.col("tags") if are_agreed else F.when(competes, F.col("all_tags"))

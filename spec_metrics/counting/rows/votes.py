@@ -22,30 +22,34 @@ def vote_on(
         return F.max(state).over(item), F.lit(False)
     if settings.on_duplicate == "majority":
         counts = _by_class(state, n_votes, item, scale)
-        is_tied = (F.greatest(*counts) > 0) & (_n_leading(counts) > 1)
+        is_tied = (F.array_max(counts) > 0) & _is_tied(counts, scale)
         return F.when(~is_tied, _first_leading(counts)), is_tied
     is_split = differs(state, item)
     return F.when(~is_split, F.max(state).over(item)), is_split
 
 
-def _by_class(state: Column, n_votes: Column, over: WindowSpec, scale: Scale) -> list[Column]:
-    classes = range(len(scale))
-    return [F.sum(F.when(state == own, n_votes).otherwise(0)).over(over) for own in classes]
+def _by_class(state: Column, n_votes: Column, over: WindowSpec, scale: Scale) -> Column:
+    """An array of each class's votes."""
+    votes = (F.when(state == place, n_votes).otherwise(0) for place in range(len(scale)))
+    return F.array(*(F.sum(own).over(over) for own in votes))
 
 
-def _first_leading(counts: Sequence[Column]) -> Column:
-    most = F.greatest(*counts)
-    return F.when(most > 0, F.array_position(F.array(*counts), most).cast("int") - 1)
+def _first_leading(counts: Column) -> Column:
+    most = F.array_max(counts)
+    return F.when(most > 0, F.array_position(counts, most).cast("int") - 1)
 
 
-def _n_leading(counts: Sequence[Column]) -> Column:
-    return reduce(operator.add, ((n == F.greatest(*counts)).cast("int") for n in counts))
+def _is_tied(counts: Column, scale: Scale) -> Column:
+    return F.size(F.array_remove(counts, F.array_max(counts))) < len(scale) - 1
 
 
-def as_ballots(counts: Sequence[Column]) -> Column:
-    """The votes for each class, as a JSON list."""
-    listed = F.concat_ws(",", *(n.cast("long").cast("string") for n in counts))
-    return F.concat(F.lit("["), listed, F.lit("]"))
+def as_ballots(counts: Column) -> Column:
+    """An array of whole numbers as a JSON list."""
+    return F.concat(F.lit("["), F.array_join(counts.cast("array<string>"), ","), F.lit("]"))
+
+
+def has_ballots(settings: Settings) -> bool:
+    return bool(settings.label.scale) and settings.can_tie
 
 
 def differs(value: Column, item: WindowSpec) -> Column:
@@ -79,15 +83,14 @@ def with_agreement(
     rows = rows.withColumn("has_say", has_say(is_current, item, settings))
     ballot = F.when(F.col("has_say") & (n_votes > 0), label)
     found = {}
-    if scale.is_listed and settings.can_tie:
-        names = [f"n_votes_{place}" for place in range(len(scale))]
-        rows = rows.withColumns(
-            dict(zip(names, _by_class(ballot, n_votes, item, scale), strict=True))
-        )
-        counts = [F.col(name) for name in names]
+    if has_ballots(settings):
+        rows = rows.withColumn("by_class", _by_class(ballot, n_votes, item, scale))
+        counts = F.col("by_class")
         if not scale.values:
-            counts = [F.when(n == F.greatest(*names), n).otherwise(0) for n in counts]
-        is_split = F.greatest(*counts) < reduce(operator.add, counts)
+            each = (F.get(counts, place) for place in range(len(scale)))
+            leading = F.array(*(F.when(n == F.array_max(counts), n).otherwise(0) for n in each))
+            rows = rows.withColumn("by_class", leading)
+        is_split = F.size(F.array_remove(counts, F.lit(0).cast("long"))) > 1
         agreed, is_tied = _first_leading(counts), is_split & F.lit(not scale.values)
         found[BALLOTS] = F.when(is_split & competes, as_ballots(counts))
     else:
@@ -127,12 +130,11 @@ def _with_one_vote_each(
     rows = rows.withColumn("is_current", competes)
 
     is_current, label = F.col("is_current"), F.col("label")
-    names = [f"n_own_{place}" for place in range(len(scale))]
-    counts = _by_class(F.when(is_current, label), F.col("n_rows"), voter, scale)
-    rows, counts = rows.withColumns(dict(zip(names, counts, strict=True))), [*map(F.col, names)]
-    leads = F.get(F.array(*counts), label.cast("int")) == F.greatest(*counts)
+    own = _by_class(F.when(is_current, label), F.col("n_rows"), voter, scale)
+    rows, counts = rows.withColumn("own_rows", own), F.col("own_rows")
+    leads = F.get(counts, label.cast("int")) == F.array_max(counts)
     alike = Window.partitionBy(*keys, F.lower("voter"), "label").orderBy(is_current.desc(), "voter")
     casts = (F.row_number().over(alike) == 1) & leads
     n_votes = F.when(~is_current, 0).when(is_named, casts.cast("long")).otherwise(F.col("n_rows"))
-    is_torn = is_named & (_n_leading(counts) > 1)
-    return rows.withColumns({"n_votes": n_votes, "is_torn": is_torn}).drop(*names)
+    is_torn = is_named & _is_tied(counts, scale)
+    return rows.withColumns({"n_votes": n_votes, "is_torn": is_torn})

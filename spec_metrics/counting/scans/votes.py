@@ -42,7 +42,7 @@ def collect_votes(rows: Rows) -> pd.DataFrame:
     by_class = [F.size(F.filter(votes, _is_for(place))) for place in range(len(scale))]
     failures = sum((by_class[place] for place in scale.places_of(POSITIVE)), F.lit(0))
     sums = {"n_votes": F.size(votes).cast("long"), "n_failure_votes": failures.cast("long")}
-    items = items.withColumns({"counts": counts, **sums, "ballots": as_ballots(by_class)})
+    items = items.withColumns({"counts": counts, **sums, "ballots": as_ballots(F.array(*by_class))})
 
     # A row for everyone, one for the judge, and then one for each vote.
     each = items.withColumn("place", F.explode(F.sequence(F.lit(-2), F.size(votes) - 1)))
