@@ -19,6 +19,7 @@ from benchmarks.coverage import (
     changes,
     clusters,
     drift,
+    experts,
     grades,
     labels,
     paired_arms,
@@ -71,6 +72,8 @@ STUDIES = {
     "graded_judges": grades.graded_judges,
     "graded_agreement": grades.graded_agreement,
     "graded_peers": grades.beside_ppi,
+    "experts": experts.experts,
+    "noisy_labels": experts.noisy_labels,
     "false_alarms": alarms.false_alarms,
     "power": alarms.power,
 }

@@ -25,6 +25,11 @@ def summarised(study: str, results: pd.DataFrame) -> str:
     if study == "drifting_judges":
         shares = results.pivot_table("dropped", ["event", "days", "labels"], "design", sort=False)
         return _markdown(shares.map("{:.1%}".format))
+    if study == "noisy_labels":
+        groups = results.groupby(["rate", "audit"], sort=False)
+        shares = groups[["noisy", "missed under ok", "coverage"]].agg(["min", "mean", "max"])
+        shares.columns = [f"{name}, {kind}" for name, kind in shares.columns]
+        return _markdown(shares.map("{:.1%}".format))
     if study == "power":
         caught = results.pivot_table("caught", "fault", "labels", sort=False)
         return _markdown(caught.map("{:.0%}".format))
@@ -71,7 +76,7 @@ def summarised(study: str, results: pd.DataFrame) -> str:
         "moving_audits": ["situation", "rate"],
         "weeks": ["rate", "audit"],
     }
-    usual = ["rate", "audit" if study.startswith("grade") else "design"]
+    usual = ["rate", "audit" if study.startswith(("grade", "experts")) else "design"]
     return _coverage(results, keys.get(study, usual))
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from spec_metrics.errors import counted, listed, shown
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.spans import days_as_text
 from spec_metrics.settings.window import today_in
 from spec_metrics.stats.binomial import ALARM_LEVEL
@@ -22,7 +23,7 @@ _LONGEST_GAP = 90
 
 
 def cautions(daily: pd.DataFrame, settings: Settings, has_draws: bool = False) -> list[str]:
-    checks = [_no_verdicts, _skipped_rows, _stray_days, _unlabelled_days]
+    checks = [_no_verdicts, _skipped_rows, _stray_days, _unlabelled_days, _unchecked_curves]
     checks += [] if has_draws else [_shared_labels]
     return [warning for check in checks if (warning := check(daily, settings))]
 
@@ -56,6 +57,15 @@ def _stray_days(daily: pd.DataFrame, settings: Settings) -> str | None:
         f"{shown(settings.date)} dates {counted(stray.sum(), 'row')} in the future or far from "
         f"the rest: {days_as_text(stray.index, 3)}. If that is a slip, correct it; those days "
         "have results of their own."
+    )
+
+
+def _unchecked_curves(daily: pd.DataFrame, settings: Settings) -> str | None:
+    if not (settings.experts and has_scores(settings)):
+        return None
+    return (
+        "AUC, the ROC curve and the best threshold are not corrected by the experts' checks. They "
+        "take an expert's label where there is one, and else the labellers', with their errors."
     )
 
 

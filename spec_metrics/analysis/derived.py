@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from spec_metrics.analysis.audits.rechecks import noise_cautions
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.grades import apart
 from spec_metrics.analysis.estimation.metrics import build_metrics
@@ -37,5 +38,5 @@ def rates_from(
     metrics, warnings = build_metrics(daily.tally, settings, window, run_id, spans)
     metrics, classes, confusion = apart(metrics, settings.method)
     curves = Curves(daily.tally, daily.scores, settings)
-    warnings += thin_spot_cautions(metrics, settings)
+    warnings += thin_spot_cautions(metrics, settings) + noise_cautions(metrics)
     return Derived(*curves.add_to(metrics), curves, warnings, classes, confusion)

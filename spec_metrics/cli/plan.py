@@ -8,7 +8,7 @@ import typer
 from rich.console import Console
 
 import spec_metrics as sm
-from spec_metrics.analysis.audits.planning import PLANNED_RATES, PLANS, STATUSES
+from spec_metrics.analysis.audits.planning import PLANNED_RATES, RECHECK, STATUSES
 from spec_metrics.cli.layout import Format, console, facts, legend, print_records, status, table
 from spec_metrics.cli.options import FormatOption, OutputOption
 from spec_metrics.cli.terminal import clean_exit, progress
@@ -79,8 +79,9 @@ def plan(
             f"{metric} within {digits(half_width)} points" if half_width else f"{budget:,} labels"
         )
     out, rows = console(), plans.to_dict("records")
-    for first in range(0, len(rows), len(PLANS)):
-        _print_plan(out, rows[first : first + len(PLANS)], goal)
+    each = plans["design"].nunique()
+    for first in range(0, len(rows), each):
+        _print_plan(out, rows[first : first + each], goal)
     margins = ("Margins", "expected half-widths, in points, if the rates hold")
     out.print(facts([*legend(STATUSES, plans["status"]), margins]))
 
@@ -124,6 +125,8 @@ def _print_plan(out: Console, rows: list[Row], goal: str) -> None:
 
 
 def _spending(row: Row) -> str:
+    if row["design"] == RECHECK:
+        return "experts' checks of labelled rows"
     if pd.notna(row["n_flagged"]):
         share = percent(row["flagged_share"])
         return f"{row['n_flagged']:,} flagged ({share}), {row['n_passed']:,} passed"

@@ -37,6 +37,9 @@ def sample(
     reissue: Annotated[
         bool, typer.Option("--reissue", help="Also draw rows that are still out for labelling.")
     ] = False,
+    recheck: Annotated[
+        bool, typer.Option("--recheck", help="Draw labelled rows, for experts to check.")
+    ] = False,
     file: Annotated[
         Path | None,
         typer.Option(help="A new file for the labellers: .csv, or .json for Label Studio."),
@@ -58,14 +61,16 @@ def sample(
 ) -> None:
     """Draw the next rows to label, into audit_queue and a file for the labellers."""
     with options.job(config, source=source, audit=audit, output=output) as settings:
-        if format_ is Format.TABLE and not (file or settings.output):
-            raise SettingsError("The draw would go nowhere. Give `--file`, or set `output`.")
+        if format_ is Format.TABLE and not (file or (settings.output and not recheck)):
+            fix = "Give `--file`" + ", or set `output`" * (not recheck)
+            raise SettingsError(f"The draw would go nowhere. {fix}.")
         result = sm.sample(
             settings,
             budget,
             half_width=half_width,
             stratum=_as_mapping(stratum or []),
             reissue=reissue,
+            recheck=recheck,
             seed=seed,
             flagged_share=flagged_share,
             min_per_cell=min_per_cell,
@@ -75,7 +80,7 @@ def sample(
             end=end,
         )
     if format_ is Format.TABLE:
-        print_sample(result)
+        (print_recheck if recheck else print_sample)(result)
     else:
         print_records(result.queue, format_)
     print_warnings(result.warnings)
@@ -120,6 +125,18 @@ def print_sample(result: Sample) -> None:
         notes += [("Next", f"{fill}; then {use}")]
     out.print(grid, "")
     out.print(facts(notes))
+
+
+def print_recheck(result: Sample) -> None:
+    title = f"Drew {counted(len(result.queue), 'labelled row')} for experts to check"
+    grid = table(title, "", ["Labelled", "Checked", "Drawn"], ["Verdict", "First label"])
+    for row in result.cells.head(MOST_ROWS).to_dict("records"):
+        name = " / ".join(filter(None, [row.get("model"), row.get("failure_type")])) or "all"
+        counts = (f"{row[key]:,}" for key in ("n_labelled", "n_checked", "n_drawn"))
+        first = (row["first_label"] or "none") + ", contested" * row["is_contested"]
+        grid.add_row(printable(name), *counts, printable(row["verdict"] or "any"), printable(first))
+    then = f"fill in {listed(result.settings.label.names)}, and run with it beside the other labels"
+    console().print(grid, "", facts([("File", str(result.file)), ("Next", then)]))
 
 
 def _name(row: Row, strata: list[str]) -> str:

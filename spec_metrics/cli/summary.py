@@ -30,6 +30,7 @@ from spec_metrics.formatting import (
 from spec_metrics.report.judges import SAME_TRAFFIC
 from spec_metrics.report.outcomes import Outcomes
 from spec_metrics.report.words import NO_VERDICT_FATES, readings
+from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.tables.agreement import AGREEMENT_STATUSES
 from spec_metrics.tables.columns import TOTAL
@@ -57,7 +58,7 @@ def print_summary(result: Evaluation) -> None:
         _print_failures(out, lines, result.settings.method.is_binary)
     print_legend(out, result.metrics)
     if result.settings.annotator:
-        _print_agreement(out, result.agreement, result.settings.method.is_binary)
+        _print_agreement(out, result.agreement, result.settings)
     if result.settings.baseline_days:
         _print_changes(out, result.changes, Outcomes(result.settings.method))
     print_output(out, result, len(shown))
@@ -208,7 +209,7 @@ def named_rows(rows: pd.DataFrame, result: Evaluation) -> Iterator[tuple[Text, R
         yield row_name(row, series, stratum_parts(row)), row
 
 
-def _print_agreement(out: Console, agreement: pd.DataFrame, has_rates: bool) -> None:
+def _print_agreement(out: Console, agreement: pd.DataFrame, settings: Settings) -> None:
     """Of the period with the most items that have several votes; the latest, if several have."""
     if agreement.empty:
         out.print(facts([("Agreement", "no item has votes from two annotators")]), "")
@@ -221,7 +222,7 @@ def _print_agreement(out: Console, agreement: pd.DataFrame, has_rates: bool) -> 
     if pd.notna(fullest["period_end"]):
         rows = rows[rows["period_end"] == fullest["period_end"]]
         title += f", {Span(fullest['period_start'], fullest['period_end'])}"
-    names = ["sensitivity", "specificity"] * has_rates
+    names = ["sensitivity", "specificity"] * settings.method.is_binary
     grid = table(title, "", ["items", "agreement"], names)
     notes = []
     for row in rows.head(_MOST_VOTERS).to_dict("records"):
@@ -235,7 +236,13 @@ def _print_agreement(out: Console, agreement: pd.DataFrame, has_rates: bool) -> 
             name = printable(row["annotator"])[:_LONGEST_VOTER] + " (judge)" * row["is_judge"]
             rates = (_agreement_figure(row, rate) for rate in names)
             grid.add_row(Text(f"  {name}"), *counts, *rates)
-    notes.append(("Voters", "each is held against the other annotators of the same items"))
+    against = "the experts, where there are any," if settings.experts else "the other annotators"
+    notes.append(
+        (
+            "Voters",
+            f"each is held against {against} {'on' if settings.experts else 'of'} the same items",
+        )
+    )
     notes += legend(AGREEMENT_STATUSES, rows["status"])
     out.print(grid, facts(notes), "")
 

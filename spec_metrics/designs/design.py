@@ -19,6 +19,7 @@ from spec_metrics.stats.mixing import NO_ERRORS, Errors, with_errors
 from spec_metrics.stats.sample_size import Plan
 from spec_metrics.tables.strata import Strata
 from spec_metrics.tables.tally import SUMS
+from spec_metrics.tally.checks import Checks
 from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.joint import Joint, Limits
 from spec_metrics.tally.scale import BINARY, NEGATIVE, Scale
@@ -119,7 +120,10 @@ class Design(ABC):
         unseen = unseen_rows(self.unseen(tally, parts), tally, groups, parts, limits.confidence)
         spoken_for = self.spoken_for(tally, parts)
         are_apart = self.are_apart(tally, groups) if tally.is_graded else np.False_
-        return Joint(tally, groups, parts, spoken_for, limits, clustering, unseen, are_apart)
+        joint = Joint(tally, groups, parts, spoken_for, limits, clustering, unseen, are_apart)
+        return joint.checked(
+            Checks.of(tally, groups, clusters=clustering.labelled if clustering else None)
+        )
 
 
 @dataclass(frozen=True)
@@ -138,6 +142,8 @@ class Method:
     version: str | None = None
     own_strata: tuple[str, ...] = ()
     label_scale: Scale = BINARY
+    # Labellers' errors lean two sides of a difference alike, so its parts do not allow for them.
+    allows_for_noise: bool = True
 
     @property
     def is_graded(self) -> bool:
@@ -209,7 +215,7 @@ class Method:
         return own.assign(**{IF_LABELLED + n: filled[n] for n in filled.sums if n not in drawn})
 
     def as_parts(self) -> Self:
-        return replace(self, limits=self.limits.as_parts())
+        return replace(self, limits=self.limits.as_parts(), allows_for_noise=False)
 
 
 def direct_rates(

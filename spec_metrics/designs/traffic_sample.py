@@ -33,7 +33,7 @@ class TrafficSample(Design):
         value = np.where(audit_only, in_audit, prevalence.value)
         prevalence = Interval.around(value, prevalence.low, prevalence.high)
 
-        as_audit = self.is_as_audit(joint)
+        as_audit = self.is_as_audit(joint) & ~(joint.has_two_phases & (joint.judged > 0))
         agrees = joint.having(flagged) * failure + joint.having(passed) * (1 - failure)
         if self.favours_a_verdict:
             # With one verdict only, there was nothing to oversample.
@@ -42,7 +42,8 @@ class TrafficSample(Design):
                 "accuracy": joint.mean(agrees, joint.verdicts)
             }
         else:
-            rates = direct_rates(joint) | {"accuracy": joint.in_labels(agrees, joint.verdicts)}
+            rates = direct_rates(joint) if as_audit.all() else _rates_in_traffic(joint, as_audit)
+            rates |= {"accuracy": joint.in_labels(agrees, joint.verdicts)}
         if as_audit.any():
             q = q.unless(as_audit, joint.limits.part(joint.flagged_labels(1)))
         audited = joint.traffic.audited * joint.has_labels

@@ -49,6 +49,8 @@ MARKS = {
     "weak_judge": "judge may be guessing",
     "clipped": "read the range",
     "partly_audited": "partly labelled",
+    "noisy_labels": "labellers err",
+    "partly_checked": "partly checked",
     "few_clusters": "labels from few groups",
     "approximate": "approximate",
     "judge_differs": "judge treats them unlike",

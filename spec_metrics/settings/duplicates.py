@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from spec_metrics.errors import shown
-from spec_metrics.settings.fields import Name, Strict
+from spec_metrics.settings.fields import Name, Strict, one_or_many
 
 # Label Studio numbers each annotation, and repeats it under that number in every later export.
 ANNOTATION_ID = "annotation_id"
@@ -28,8 +28,20 @@ OnDuplicate = Annotated[
 ]
 
 
+def _as_names(given: Any) -> Any:
+    """People often go by numbers."""
+    names = one_or_many(given)
+    if not isinstance(names, list | tuple):
+        return names
+    return [str(name).strip() if isinstance(name, str | int) else name for name in names]
+
+
 class Annotator(Strict):
-    """`latest` is the column that tells which of one person's labels for an item came last."""
+    """`latest` is the column that tells which of one person's labels for an item came last.
+
+    The labels of `experts` are taken as right.
+    """
 
     column: Name
     latest: Name | None = None
+    experts: Annotated[tuple[Name, ...], BeforeValidator(_as_names)] = ()

@@ -169,6 +169,7 @@ class DrawGoal(Strict):
     half_width: Size | None = None
     stratum: dict[Name, Annotated[str, BeforeValidator(str)]] = Field(default_factory=dict)
     reissue: bool = False
+    recheck: bool = False
     seed: int = Field(default=0, ge=0, lt=2**63)
     flagged_share: InnerShare | None = None
     min_per_cell: int = Field(default=5, ge=1)
@@ -180,6 +181,14 @@ class DrawGoal(Strict):
             raise ValueError(
                 "Give either `budget`, the rows to draw, or `half_width`, the prevalence's margin "
                 "that they should bring, such as 0.01 for one point either way."
+            )
+        others = [
+            n for n in ("half_width", "stratum", "reissue", "flagged_share") if getattr(self, n)
+        ]
+        if self.recheck and others:
+            raise ValueError(
+                f"`recheck` takes a `budget`, and not {listed(others)}. `plan` says how many "
+                "rows a margin takes."
             )
         if self.half_width and self.flagged_share:
             raise ValueError("`half_width` settles the split too. Remove `flagged_share`.")

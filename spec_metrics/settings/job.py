@@ -160,10 +160,13 @@ class Settings(Strict):
 
     @model_validator(mode="before")
     @classmethod
-    def _grades_of_annotators_are_pooled(cls, given: Any) -> Any:
-        label = given.get("label") if isinstance(given, dict) and given.get("annotator") else None
-        has_scale = isinstance(label, dict) and label.get("scale") and given.get("id")
-        return {"on_duplicate": "majority"} | given if has_scale else given
+    def _votes_are_pooled(cls, given: Any) -> Any:
+        """Annotators are expected to differ in their grades, and from the experts."""
+        if not (isinstance(given, dict) and given.get("annotator") and given.get("id")):
+            return given
+        parts = {"scale": given.get("label"), "experts": given["annotator"]}
+        may_differ = any(isinstance(own, dict) and own.get(key) for key, own in parts.items())
+        return {"on_duplicate": "majority"} | given if may_differ else given
 
     @field_validator("date", mode="before")
     @classmethod
@@ -273,6 +276,16 @@ class Settings(Strict):
         is_set = {"on_duplicate": self.on_duplicate != "error", "annotator": self.annotator}
         for key in (key for key in is_set if is_set[key] and not self.id):
             raise ValueError(f"`{key}` needs `id`. Set it to the columns that name an item.")
+        if self.experts and not self.audit_design.samples_traffic:
+            raise ValueError(
+                f"`annotator` has `experts`, but under `design: {self.design}` the rows were "
+                "picked by their first label, so checking some cannot correct the others. Keep "
+                "only the experts' labels with `audit_where`, and remove `experts`."
+            )
+        if self.experts and self.on_duplicate == "error":
+            raise ValueError(
+                "`annotator` has `experts`, who differ from others. Set `on_duplicate: majority`."
+            )
         if self.on_tie in ("positive", "negative") and not self.can_tie:
             raise ValueError(
                 f"`on_tie` is {self.on_tie!r}, but under `on_duplicate: {self.on_duplicate}` "
@@ -382,6 +395,15 @@ class Settings(Strict):
     def breakdown(self) -> Strata:
         """`strata`, which is None until the source shows whether it has the default column."""
         return Strata(self.strata or ())
+
+    @property
+    def experts(self) -> tuple[str, ...]:
+        return self.annotator.experts if self.annotator else ()
+
+    @property
+    def has_votes(self) -> bool:
+        """Whether an item's labels are several people's, and not one's corrections."""
+        return bool(self.annotator) or self.on_duplicate == "majority"
 
     @property
     def can_tie(self) -> bool:

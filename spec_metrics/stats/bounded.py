@@ -57,6 +57,13 @@ class Bands:
         """The verdicts that have rows, in a band that has no label."""
         return (self.rows > 0) & (self._weight == 0)
 
+    @cached_property
+    def stretch(self) -> Floats:
+        """By verdict, the share of the traffic that a unit of a label's weight stands for."""
+        return np.nan_to_num(ratio(self._over_bands(self.rows), self._weight * self._n_rows)) * (
+            self.rows > 0
+        )
+
     @property
     def lacks_labels(self) -> Mask:
         """The groups that have such a verdict."""
@@ -95,9 +102,10 @@ class Bands:
     def errors(self, values: Floats) -> tuple[Floats, Floats]:
         """What a unit of a label's weight, and what a row of traffic, add to the mean's error."""
         means = self._means(values)
-        stretch = ratio(self._over_bands(self.rows), self._weight * self._n_rows)
         of_rows = ratio(means - (self._share * means).sum(axis=0), self._n_rows)
-        return np.nan_to_num((values - means[:, None]) * stretch[:, None]), np.nan_to_num(of_rows)
+        return np.nan_to_num((values - means[:, None]) * self.stretch[:, None]), np.nan_to_num(
+            of_rows
+        )
 
     def _upper(self, values: Floats, effect: Floats | float) -> Floats:
         """A normal limit, bent by the estimate's skewness (Hall, 1992)."""

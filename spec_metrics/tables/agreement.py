@@ -20,22 +20,31 @@ GRADED_VOTE_KEYS = (
     Column("own_vote", "bigint", "With a `scale`, the place of that one's class, from 0."),
     Column("ballots", "string", "With a `scale`, each class's votes as JSON."),
 )
+# With `experts`, the columns above are of the other annotators' votes.
+EXPERT_VOTE_KEYS = (
+    Column("expert_ballots", "string", "Each class's votes by experts, but for that one's own."),
+    Column("cell_of_checks", "bigint", "Equal for the items that had one chance of a check."),
+)
 VOTE_COUNTS = Table(
-    "vote_counts", COUNTS.keys, (*VOTE_KEYS, _N_ITEMS, FINGERPRINT, RUN_ID), added=GRADED_VOTE_KEYS
+    "vote_counts",
+    COUNTS.keys,
+    (*VOTE_KEYS, _N_ITEMS, FINGERPRINT, RUN_ID),
+    added=(*GRADED_VOTE_KEYS, *EXPERT_VOTE_KEYS),
 )
 
 # In order of precedence.
 AGREEMENT_STATUSES = {
     "clustered": "the items come in clusters, for which no limits are known",
     "one_class": "the votes are all of one class, so part of the figures is undefined",
+    "partly_checked": "experts saw only some kinds of row, and the figures describe those",
     "audit_only": "the items were not drawn at random, so the figures are not the traffic's",
     "ok": "the figures describe the items with two votes or more",
 }
 AGREEMENT_RATES = {
     "agreement": "Share of an item's pairs of votes that agree; for one voter, of its own pairs",
     "alpha": "Krippendorff's alpha of all annotators: 0 by chance, 1 if they always agree",
-    "sensitivity": "Where another annotator says failure, how often this voter does",
-    "specificity": "Where another annotator says no failure, how often this voter does",
+    "sensitivity": "Where another annotator or an expert says failure, how often this voter does",
+    "specificity": "Where they say no failure, how often this voter does",
 }
 AGREEMENT = Table(
     "agreement",

@@ -45,7 +45,16 @@ DIFFERENCE_STATUSES = {
     "mix_differs": "much of the difference comes from a different mix of segments, so read those",
     **{
         name: PREVALENCE_STATUSES[name]
-        for name in ("weak_judge", "clipped", "partly_audited", "few_clusters", "approximate", "ok")
+        for name in (
+            "weak_judge",
+            "clipped",
+            "partly_audited",
+            "noisy_labels",
+            "partly_checked",
+            "few_clusters",
+            "approximate",
+            "ok",
+        )
     },
 }
 UNTRUSTED_DIFFERENCES = (*UNTRUSTED, "judge_differs")

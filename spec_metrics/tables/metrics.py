@@ -18,6 +18,10 @@ RATES_STATUSES = {
     "one_class": "the verdicts and the labels are all of one class, so kappa is unknown",
     "partly_audited": "part of the traffic has no labels, or its labellers skipped it; the range "
     "allows for any outcome there",
+    "noisy_labels": "labellers disagree so often that their errors could move the figure; the "
+    "range allows for that, and only experts' checks can narrow it",
+    "partly_checked": "for some kinds of row no expert has checked the labellers, whose errors "
+    "may remain",
     "few_clusters": "the labels come from so few groups of related rows that the ranges may be too "
     "narrow",
     "ok": "nothing stands against the figures",
@@ -36,7 +40,7 @@ PREVALENCE_STATUSES = {
     "weak_judge": "the judge may be guessing, so the range is wide",
     "clipped": "the estimate fell outside 0 to 100% and was clipped, so go by its range",
     "partly_audited": RATES_STATUSES["partly_audited"],
-    "few_clusters": RATES_STATUSES["few_clusters"],
+    **{name: RATES_STATUSES[name] for name in ("noisy_labels", "partly_checked", "few_clusters")},
     "approximate": "segments that were sampled by class were combined by estimated weights",
     "ok": RATES_STATUSES["ok"],
 }

@@ -58,6 +58,17 @@ OF_JUDGES = (
     Column(IS_RERUN, "boolean", "Whether another version's verdict stands for these items."),
     Column(SCORE_BAND, "bigint", "How far the scores lie from the threshold, from 0 to 4."),
 )
+FIRST_LABEL, N_VOTES, IS_SPLIT = "first_label", "n_labellers", "is_split"
+IS_CHECKED, IS_DISPUTED = "is_checked", "is_disputed"
+OF_REVIEWS = (
+    Column(N_VOTES, "bigint", "The votes on each of these items, but for the experts'."),
+    Column(IS_SPLIT, "boolean", "Whether those votes differ."),
+    Column(FIRST_LABEL, "bigint", "With `experts`, the place of the others' class, or 20 if none."),
+    Column(IS_CHECKED, "boolean", "Whether `label` is the experts'."),
+    Column(IS_DISPUTED, "boolean", "With `experts`, whether another model is against that class."),
+)
+# A scan has those five as one number. Each is a digit of it, to this base.
+REVIEW, REVIEW_BASE = "review", 32
 CLUSTER_KEYS = (
     Column(CLUSTER_KEY, "bigint", "A hash of `cluster` if it has labels in the cell, and else -1."),
     Column("bucket", "bigint", "The lowest such hash in the cell's bucket."),
@@ -84,6 +95,9 @@ PLAIN = {
     "n_late": 0.0,
     IS_RERUN: False,
     SCORE_BAND: len(BAND_EDGES),
+    N_VOTES: 1,
+    FIRST_LABEL: 21,
+    **dict.fromkeys((IS_SPLIT, IS_CHECKED, IS_DISPUTED), False),
 }
 
 TALLY = Table(
@@ -102,5 +116,8 @@ TALLY = Table(
         RUN_ID,
     ),
     2 * MOST_ENTRIES,
-    (Column(BALLOTS, "string", "With a `scale`, each class's votes as JSON, if they are split."),),
+    (
+        Column(BALLOTS, "string", "With a `scale`, each class's votes as JSON, if they are split."),
+        *OF_REVIEWS,
+    ),
 )

@@ -9,7 +9,7 @@ from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.columns import Column
 from spec_metrics.tables.counts import CELL_SUMS, CONFUSION
-from spec_metrics.tables.tally import WEIGHTS
+from spec_metrics.tables.tally import OF_REVIEWS, PLAIN, REVIEW, REVIEW_BASE, WEIGHTS
 from spec_metrics.tally.scale import (
     AWAITED,
     BINARY,
@@ -156,3 +156,14 @@ def entries_of(
     for name, doubt in _DOUBTS.items():
         add(MISSING, doubt=doubt, n_labels=n(name) - tied.sum(axis=0) * (doubt == TIED))
     return pd.concat(parts, ignore_index=True)
+
+
+def with_reviews(entries: pd.DataFrame) -> pd.DataFrame:
+    """With the digits of their `review`, if they have one, as columns in its place."""
+    if REVIEW not in entries:
+        return entries
+    packed, found = entries[REVIEW].astype(float), {}
+    for place, (name, _, _) in enumerate(OF_REVIEWS):
+        digits = (packed // REVIEW_BASE**place % REVIEW_BASE).fillna(float(PLAIN[name]))
+        found[name] = digits.astype(type(PLAIN[name]))
+    return entries.drop(columns=REVIEW).assign(**found)

@@ -18,6 +18,7 @@ from spec_metrics.stats.interval import Floats, Interval, Mask, ratio
 from spec_metrics.stats.mixing import with_errors
 from spec_metrics.stats.verification import Correlations, begg_greenes, post_stratified
 from spec_metrics.stats.weighting import Weights, share
+from spec_metrics.tally.checks import Checks
 from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.scale import MISSING
 from spec_metrics.tally.tally import Tally
@@ -65,7 +66,8 @@ class Joint:
     has, by verdict, label and group, the most rows that may be of a kind that the labels missed.
     A tally's `n_unreached` are rows that had no chance of a label, whatever their verdict.
     In groups whose verdicts `are_apart`, the labels of one never speak for another. `counted` is
-    the traffic, if a joint of finer classes has worked it out.
+    the traffic, if a joint of finer classes has worked it out. Where experts' `checks`
+    speak for other labels, the tally's weights say so, and the limits are those of two phases.
     """
 
     tally: Tally
@@ -77,6 +79,7 @@ class Joint:
     unseen: Floats | None = None
     are_apart: Mask | np.bool_ = np.False_
     counted: _Traffic | None = None
+    checks: Checks | None = None
 
     @cached_property
     def labels(self) -> Weights:
@@ -161,13 +164,27 @@ class Joint:
     def in_bands(self, trait: Trait, among: Verdicts | None = None) -> Interval:
         """The same mean, by a method that serves any number of classes."""
         bands, values = self.bands(among), self._as_table(trait)
-        return bands.mean(values, self._design_effect(bands, values))
+        mean = bands.mean(values, self._design_effect(bands, values))
+        return self._as_checked(mean, bands.stretch, values)
 
     def kappa(self, distance: Floats) -> Interval:
         """`distance` is by class of verdict and of label: from 0, where they agree, to 1."""
         bands, seen, by_chance, ratio_ = self._disagreement(distance)
         effect = self._design_effect(bands, seen - ratio_ * by_chance)
-        return bands.quotient(seen, by_chance, 2, effect).complement()
+        quotient = bands.quotient(seen, by_chance, 2, effect)
+        return self._as_checked(quotient, bands.stretch, seen, by_chance).complement()
+
+    def checked(self, checks: Checks | None) -> "Joint":
+        if checks is None:
+            return self
+        return replace(
+            self, tally=checks.applied_to(self.tally), counted=self.traffic, checks=checks
+        )
+
+    @property
+    def has_two_phases(self) -> Mask:
+        """The groups in which experts' labels speak for other labelled rows."""
+        return self.checks.extrapolates if self.checks else np.zeros(len(self.groups.members), bool)
 
     def errors(self, trait: Trait, among: Verdicts | None = None) -> Floats:
         """What each entry adds to the error of the trait's mean."""
@@ -207,8 +224,11 @@ class Joint:
                     for v in of_verdicts
                 ]
             )
+        checks = self.checks and self.checks.in_classes(np.array([*flags, 2]), np.array(failures))
         counted = _Traffic(*(of_verdicts @ rows for rows in self.traffic))
-        return replace(self, tally=tally, clustering=clustering, unseen=unseen, counted=counted)
+        return replace(
+            self, tally=tally, clustering=clustering, unseen=unseen, counted=counted, checks=checks
+        )
 
     def ratio(self, trait: Trait) -> Interval:
         """The flagged share of the traffic that has the trait: for failures, the sensitivity."""
@@ -257,6 +277,7 @@ class Joint:
         bunching = self.clustering.flagged_bunching if self.clustering and are_flagged else 1
         counts = share(*self._split(trait, among), bunching)
         rate = self.limits.part(counts) if is_part else self.limits.direct(counts)
+        rate = self._as_checked(rate, self.having(among), self._as_table(trait))
         if self.unseen is None:
             return rate
         with_it, without = self._split(trait, among, Weights(self.unseen, self.unseen))
@@ -272,6 +293,21 @@ class Joint:
     @cached_property
     def _bands(self) -> dict[Verdicts | None, Bands]:
         return {}
+
+    def _as_checked(
+        self, plain: Interval, stretch: Floats, values: Floats, below: Floats | None = None
+    ) -> Interval:
+        """Of the mean of `values`, or of its quotient by that of `below`."""
+        checks = self.checks
+        if checks is None or not checks.extrapolates.any():
+            return plain
+        bands, values = checks.bands(stretch, self.limits.confidence), checks.by_cell(values)
+        if below is None:
+            found = bands.mean(values, checks.bunching[1])
+        else:
+            found = bands.quotient(values, checks.by_cell(below), 2, checks.bunching[1])
+        found = Interval.around(plain.value, found.low, found.high, top=2)
+        return plain.unless(checks.extrapolates & ~plain.undefined, found)
 
     def _as_table(self, trait: Trait) -> Floats:
         values = np.asarray(trait, dtype=float)

@@ -15,7 +15,7 @@ from spec_metrics.stats.grouping import Codes, Grouping, positions_in
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.strata import Strata
-from spec_metrics.tables.tally import BALLOTS, OF_TRAFFIC, STATES, SUMS
+from spec_metrics.tables.tally import BALLOTS, FIRST_LABEL, IS_CHECKED, OF_TRAFFIC, STATES, SUMS
 from spec_metrics.tally.scale import (
     BINARY,
     HALVED,
@@ -102,6 +102,10 @@ class Tally:
             return np.full(len(self), np.nan)
         return self.names[key].astype(float)[self.keys[key]]
 
+    def marked(self, key: str) -> Mask:
+        """The values of a key that holds booleans. They are false if the tally lacks it."""
+        return self.keys.get(key, np.zeros(len(self), dtype=bool))
+
     def of_cells(self, key: str, rows: pd.DataFrame) -> Floats:
         """For rows that have `cell_keys`, the number that all the entries of their cell have."""
         if key not in self:
@@ -157,6 +161,14 @@ class Tally:
             sums = {n: x * (leads if n in OF_TRAFFIC else share) for n, x in split.sums.items()}
             parts.append(split.assign(label=np.full(len(split), label), **sums).where(share > 0))
         return self.stacked(parts)
+
+    def before_checks(self) -> Self:
+        """With the labellers' labels, also on the rows that experts have checked."""
+        if FIRST_LABEL not in self:
+            return self
+        first = self[FIRST_LABEL]
+        label = np.where(self.marked(IS_CHECKED) & (first < MISSING), first, self["label"])
+        return self.assign(label=label.astype(np.int8)).without(IS_CHECKED)
 
     def with_two_classes(self, flags: Sequence[int], failures: Sequence[int]) -> Self:
         """Each class of the verdicts, and of the labels, as the one of two that is given for it."""

@@ -218,6 +218,7 @@ def sample(
     half_width: float | None = None,
     stratum: Mapping[str, object] | None = None,
     reissue: bool = False,
+    recheck: bool = False,
     seed: int = 0,
     flagged_share: float | None = None,
     min_per_cell: int = 5,
@@ -234,20 +235,27 @@ def sample(
     With `half_width` it draws as many as that margin takes, and with `stratum` only from those
     columns' values. `source` is as for `evaluate`, or a job's settings. With an `output` the draw
     is added to `audit_queue`, whose rows are not drawn again without `reissue`. `file` is for the
-    labellers, as CSV or as Label Studio's tasks, with the source's columns `show`.
+    labellers, as CSV or as Label Studio's tasks, with the source's columns `show`. With `recheck`
+    it draws rows that have a label already, for experts to check.
     """
     job, frames = job_of(source, settings, audit=audit)
     shares = {"flagged_share": flagged_share, "min_per_cell": min_per_cell}
     rows = {"budget": budget, "half_width": half_width, "stratum": stratum or {}}
-    draw = validated(DrawGoal, rows | shares | {"seed": seed, "show": show, "reissue": reissue})
+    draw = validated(
+        DrawGoal,
+        rows | shares | {"seed": seed, "show": show, "reissue": reissue, "recheck": recheck},
+    )
     refuse_unfit(job, draw)
     path = None if file is None else labelling_path(os.fspath(file))
     window = Window.of(job, start=start, end=end)
     spark = session_for(frames, spark, job.output)
 
+    from spec_metrics.workflows.rechecking import draw_recheck
     from spec_metrics.workflows.sampling import draw_sample
 
-    return _warned(draw_sample(spark, job, frames, window, draw, path))
+    return _warned(
+        (draw_recheck if recheck else draw_sample)(spark, job, frames, window, draw, path)
+    )
 
 
 def _warned(result: Result) -> Result:

@@ -72,7 +72,8 @@ def plan(
     of_failures = [name for name, guess in given.items() if guess is not None]
     of_failures += ["metric"] * (goal.metric != "prevalence")
     if not method.is_graded or (of_failures and method.is_binary):
-        return plan_from_metrics(results.totals, goal)
+        has_votes = results.settings.has_votes and method.design.samples_traffic
+        return plan_from_metrics(results.totals, goal, has_votes)
     if of_failures:
         raise SettingsError(
             f"{listed(of_failures)} is given, but a job with a `scale` is planned from its labels "

@@ -73,7 +73,7 @@ def draw_sample(
         labelled = replace(with_clusters(inputs), queue=earlier)
     else:
         labelled = _unlabelled(inputs)
-    traffic = count(labelled, window)
+    traffic = count(labelled, window, awaits_experts=True)
     models = sorted(traffic.daily["model"].unique(), key=str)
     if settings.driver and settings.driver not in models:
         raise unknown_driver(settings.driver, [model for model in models if model])
@@ -127,7 +127,7 @@ def draw_sample(
         settings=settings.model_copy(update={"audit": asked.audit}),
     )
     if len(drawn):
-        _write(spark, result, list(keys), list(context))
+        write_draw(spark, result, list(keys), list(context))
     return result
 
 
@@ -268,14 +268,16 @@ def _left_out(traffic: Counted, n_without_id: int) -> list[str]:
     return [f"Left out: {counted(n, 'row')} with no {what}." for what, n in counts.items() if n]
 
 
-def _write(spark: SparkSession, result: Sample, keys: list[str], shown: list[str]) -> None:
+def write_draw(
+    spark: SparkSession, result: Sample, keys: list[str], shown: list[str], is_queued: bool = True
+) -> None:
     settings, file = result.settings, result.file
     if file and labelling_file.is_tasks(file):
         content = labelling_file.labelling_tasks(result.sheet, shown)
     else:
         content = labelling_file.labelling_csv(result.sheet, keys) if file else b""
     with labelling_file.written(file, content) if file else nullcontext():
-        if settings.output:
+        if settings.output and is_queued:
             log.info("Writing audit_queue")
             table, output = with_ids(AUDIT_QUEUE, settings.id), output_of(spark, settings)
             output.claim([table], inputs=[at for at in (settings.source, settings.audit) if at])

@@ -31,7 +31,7 @@ def allocate(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool = False) -> n
             f"{counted(draw.min_per_cell, 'label')} takes {least.sum():,.0f}. Raise `budget`, "
             "lower `min_per_cell`, or split by fewer strata."
         )
-    return _whole_quotas(importance_of(cells, draw, by_cluster), least, available, draw.budget)
+    return whole_quotas(importance_of(cells, draw, by_cluster), least, available, draw.budget)
 
 
 def importance_of(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floats:
@@ -72,7 +72,7 @@ def importance_of(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floa
     return importance / series.sum_beside(importance)
 
 
-def _whole_quotas(importance: Floats, least: Floats, most: Floats, budget: int) -> np.ndarray:
+def whole_quotas(importance: Floats, least: Floats, most: Floats, budget: int) -> np.ndarray:
     """In proportion to importance, but within the bounds: what a full cell leaves goes on."""
     if most.sum() <= budget:
         return most.astype("int64")

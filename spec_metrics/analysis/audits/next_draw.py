@@ -7,6 +7,7 @@ import pandas as pd
 
 from spec_metrics.analysis.audits.allocation import allocate
 from spec_metrics.analysis.audits.planning import PLANS, forecast_of, rates_of
+from spec_metrics.analysis.audits.rechecks import checks_advised
 from spec_metrics.analysis.audits.top_up import worth_by_kind
 from spec_metrics.formatting import Row
 from spec_metrics.settings.goals import MOST_DRAWN, DrawGoal, PlanGoal
@@ -86,6 +87,8 @@ def _of_series(total: Row, cells: pd.DataFrame, settings: Settings) -> Row:
     row |= {"n_labels": n, "least": cells["least"].sum()}
     for doubt in ("n_awaited", "n_tied"):
         row[doubt] = total.get(METRICS.name_of(doubt, settings.breakdown), 0)
+    if "noisy_labels" in (total["prevalence_status"], total["rates_status"]):
+        row |= checks_advised(total)
     n_rows = max(int(cells["n_rows"].sum()), 2)
     goal = PlanGoal(budget=2, n_rows=n_rows, confidence=settings.confidence)
     judge, plan = forecast_of(rates_of(total, goal), goal, total), design.plan or PLANS["random"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.audits.rechecks import RecheckForecast
 from spec_metrics.designs import DESIGNS
 from spec_metrics.errors import InputError, SettingsError, listed
 from spec_metrics.formatting import Row
@@ -15,6 +16,7 @@ from spec_metrics.tables.metrics import UNTRUSTED
 
 _NO_JUDGE = Plan()
 PLANS = {"no_judge": _NO_JUDGE} | {name: d.plan for name, d in DESIGNS.items() if d.plan}
+RECHECK = "recheck"
 STATUSES = {
     "unreachable": "no audit of this design and traffic gets that narrow",
     "no_room": "the prevalence cannot move by that `difference`",
@@ -55,14 +57,22 @@ def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
     return _as_frame(_plan(rates, goal, {}), (), goal)
 
 
-def plan_from_metrics(metrics: pd.DataFrame, goal: PlanGoal) -> pd.DataFrame:
-    """For each model and failure type, from its best total. Guesses override what was measured."""
+def plan_from_metrics(
+    metrics: pd.DataFrame, goal: PlanGoal, has_votes: bool = False
+) -> pd.DataFrame:
+    """For each model and failure type, from its best total. Guesses override what was measured.
+
+    If the job `has_votes`, a last row says how many of its labelled rows experts should check.
+    """
     goal.refuse_beyond(1)
     rows = []
     for total in best_totals(metrics).to_dict("records"):
         rates = rates_of(total, goal)
         keys = {key: total[key] for key in ("model", "failure_type", "period_start", "period_end")}
         rows += [keys | row for row in _plan(rates, goal, total)]
+        if has_votes and goal.metric == "prevalence" and not goal.difference:
+            recheck = RecheckForecast(total, goal.confidence).plan(goal)
+            rows.append(keys | rates | {"design": RECHECK, **recheck})
     return _as_frame(rows, ("model", "failure_type", "period_start", "period_end"), goal)
 
 

@@ -11,7 +11,15 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import scoring_of
 from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
 from spec_metrics.tables.score_counts import MOST_TALLIES, SCORE_COUNTS, SCORE_SUMS, TALLY_VALUES
-from spec_metrics.tables.tally import HEAVIEST, IS_RERUN, OF_CLUSTERS, OF_TRAFFIC, SCORE_BAND, SUMS
+from spec_metrics.tables.tally import (
+    HEAVIEST,
+    IS_RERUN,
+    OF_CLUSTERS,
+    OF_REVIEWS,
+    OF_TRAFFIC,
+    SCORE_BAND,
+    SUMS,
+)
 from spec_metrics.tally.counts import OF_OTHER_TYPE
 from spec_metrics.tally.scale import MISSING, NO_DOUBT
 from spec_metrics.tally.tally import Tally
@@ -74,6 +82,7 @@ def split_by_score(tally: Tally, scores: pd.DataFrame) -> Tally:
         negatives = scores[~scores["is_failure"].astype(bool)]
         copies = (negatives.assign(failure_type=kind) for kind in types if kind != ANY_TYPE)
         scores = pd.concat([scores, *copies]).assign(**{OF_OTHER_TYPE: False})
+    tally = tally.without(*(column.name for column in OF_REVIEWS))
     of_labels = {name: x * is_kept for name, x in tally.sums.items() if name not in OF_TRAFFIC}
     rest = tally.assign(**of_labels).frame.assign(score=np.nan, is_binned=0.0, are_ranked=False)
     is_rerun = scores.reindex(columns=[IS_RERUN])[IS_RERUN].eq(True).to_numpy()

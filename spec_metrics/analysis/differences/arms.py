@@ -112,11 +112,19 @@ class Arms:
 
     def compared(self, pairs: Iterable[tuple[str, str]]) -> tuple[Compared, list[str]]:
         """As independent samples, with the warnings of their designs."""
-        rows, warnings, pairs = {}, [], list(pairs)
-        for name in dict.fromkeys(name for pair in pairs for name in pair):
-            rows[name], notes = self.estimates(self.tally_of(name), name)
-            warnings += notes
-        sides = side_by_side({pair: map(rows.__getitem__, pair) for pair in pairs}, self.method)
+        pairs = list(pairs)
+
+        def estimated(arms: Arms) -> tuple[Sides, list[str]]:
+            rows, warnings = {}, []
+            for name in dict.fromkeys(name for pair in pairs for name in pair):
+                rows[name], notes = arms.estimates(arms.tally_of(name), name)
+                warnings += notes
+            both = {pair: map(rows.__getitem__, pair) for pair in pairs}
+            return side_by_side(both, self.method), warnings
+
+        sides, warnings = estimated(self)
+        plain = replace(self, tally=self.tally.before_checks())
+        sides = sides.like_with_like(lambda: estimated(plain)[0])
         return Compared(sides, sides.gaps()), warnings
 
     def together(self, names: Sequence[str]) -> pd.DataFrame:

@@ -39,15 +39,18 @@ def build_changes(
         return pd.DataFrame(columns=names)
 
     parts, final_through = settings.method.as_parts(), window.final_through(settings)
-    # A provisional figure takes every move in the flags for one in the failures.
-    periods, _ = estimated(tally, parts, spans, final_through, prefers_labels=True)
-    periods = periods[periods["period_start"].isin(baselines)]
-    before, _ = estimated(tally, parts, {"baseline_days": sorted(baselines.values())})
-    start_after = {span.end: day for day, span in baselines.items()}
-    before = before.drop(columns=_PERIOD).assign(period_start=before["period_end"].map(start_after))
-    before = periods[_PERIOD].drop_duplicates().merge(before, on="period_start")
 
-    sides = Sides.of(periods, before, parts, *_PERIOD)
+    def sides_of(tally: Tally) -> Sides:
+        # A provisional figure takes every move in the flags for one in the failures.
+        periods, _ = estimated(tally, parts, spans, final_through, prefers_labels=True)
+        periods = periods[periods["period_start"].isin(baselines)]
+        before, _ = estimated(tally, parts, {"baseline_days": sorted(baselines.values())})
+        starts = before["period_end"].map({span.end: day for day, span in baselines.items()})
+        before = before.drop(columns=_PERIOD).assign(period_start=starts)
+        before = periods[_PERIOD].drop_duplicates().merge(before, on="period_start")
+        return Sides.of(periods, before, parts, *_PERIOD)
+
+    sides = sides_of(tally).like_with_like(lambda: sides_of(tally.before_checks()))
     gaps = sides.gaps()
     # A reference set without dates corrects every period alike, and cannot show a drift.
     is_shared = bool(tally.has("day", None).any())

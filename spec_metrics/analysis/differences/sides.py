@@ -1,5 +1,6 @@
 """The estimates of two parts of the traffic, group by group."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from spec_metrics.analysis.estimation.rollup import HOW_CHECKED
 from spec_metrics.designs.design import Method
 from spec_metrics.rates import LENIENCE, basis_of, of_class
 from spec_metrics.stats.gaps import Gap
@@ -94,6 +96,20 @@ class Sides:
     def levels(self) -> Grouping:
         """The strata that together make up a total."""
         return self.wholes.split(codes_of(self.keys["stratum_by"]))
+
+    def like_with_like(self, before_checks: Callable[[], "Sides"]) -> "Sides":
+        """Where experts have checked one side further, both go by their labellers' labels."""
+        if HOW_CHECKED not in self.first.rows:
+            return self
+        is_uneven = np.abs(self.first[HOW_CHECKED] - self.second[HOW_CHECKED]) > 0
+        if not is_uneven.any():
+            return self
+        plain = before_checks()
+        first, second = (
+            replace(own, rows=pd.concat([own.rows[~is_uneven], other.rows[is_uneven]]).sort_index())
+            for own, other in ((self.first, plain.first), (self.second, plain.second))
+        )
+        return replace(self, first=first, second=second)
 
     def either_has(self, status: str) -> Mask:
         return self.first.has_status(status) | self.second.has_status(status)

@@ -14,6 +14,7 @@ from spec_metrics.stats.grouping import Codes, Grouping, codes_of
 from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.tally import IS_CHECKED
 from spec_metrics.tally.counts import OF_OTHER_TYPE
 
 # How often the tests of one group, all together, may see a drift in a steady judge.
@@ -67,6 +68,9 @@ def has_drifted(
     Those are the `earlier` entries of `audited`. A period's own first labels are in `labelled`.
     """
     spans, confidence = calibration_spans(groups, method.calibration_days), method.limits.confidence
+    if IS_CHECKED in labelled:  # Else a day that experts have checked would differ from the rest.
+        audited, labelled = audited.before_checks(), labelled.before_checks()
+        recent = rates_beside(groups, audited, method, earlier)
     own = _dated(labelled, labelled.within(list(spans)))
     pairs = [(rates_beside(groups, labelled, method, own), recent)]
     for parts in _splits(audited, _dated(audited, earlier), method.calibration_days):

@@ -34,7 +34,11 @@ class Estimates:
 
     def partly_audited(self, groups: Mask) -> "Estimates":
         def status(own: Texts) -> Texts:
-            return np.where(groups & (own == "ok"), "partly_audited", own)
+            return np.where(
+                groups & np.isin(own, ("ok", "noisy_labels", "partly_checked")),
+                "partly_audited",
+                own,
+            )
 
         rates, prevalence = status(self.rates_status), status(self.prevalence_status)
         return replace(self, rates_status=rates, prevalence_status=prevalence)
@@ -82,6 +86,7 @@ def _of_two_classes(
         "no_traffic": (traffic * joint.having(joint.classes) + joint.covered).sum(axis=0) == 0,
         "design_mismatch": mismatch,
         "partly_audited": fit.unaudited_share > 0,
+        "partly_checked": joint.checks.is_partial if joint.checks else np.zeros_like(mismatch),
         **fit.conditions,
     }
     of_rates = conditions | {

@@ -122,11 +122,12 @@ def tables_of_shares(joint: Joint, level: Level) -> np.ndarray:
 
 def apart(rows: pd.DataFrame, method: Method) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """`metrics`, `classes` and `confusion`, from rows that have the figures of all three."""
+    names = [column.name for column in METRICS.columns(method.strata)]
+    metrics = rows if len(names) == len(rows.columns) else rows[names]
     if not method.is_graded:
         tables = (CLASSES, CONFUSION_TABLE)
         classes, confusion = ([c.name for c in own.columns(method.strata)] for own in tables)
-        return rows, pd.DataFrame(columns=classes), pd.DataFrame(columns=confusion)
-    metrics = rows[[column.name for column in METRICS.columns(method.strata)]]
+        return metrics, pd.DataFrame(columns=classes), pd.DataFrame(columns=confusion)
     return metrics, _classes(rows, method), confusion_of(rows, method)
 
 

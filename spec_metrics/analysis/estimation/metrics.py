@@ -7,7 +7,7 @@ import pandas as pd
 
 from spec_metrics.analysis.estimation.calibration import with_provisional
 from spec_metrics.analysis.estimation.periods import Periods, refuse_too_many_rows, reported_spans
-from spec_metrics.analysis.estimation.rollup import Suspects, roll_up
+from spec_metrics.analysis.estimation.rollup import OF_RATES, Suspects, roll_up
 from spec_metrics.designs.design import Method
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.periods import ALL, trailing_days
@@ -67,6 +67,6 @@ def estimated(
     metrics = pd.concat(frames, ignore_index=True) if frames[1:] else frames[0]
     metrics["confidence"], metrics["run_id"] = method.limits.confidence, ""
     in_order = {column.name: metrics[column.name] for column in METRICS.columns(tally.strata)}
-    if method.is_graded:  # What `classes` and `confusion` are made of.
-        in_order |= {name: metrics[name] for name in metrics if " " in name}
+    # What other tables are made of.
+    in_order |= {name: metrics[name] for name in metrics if " " in name and name != OF_RATES}
     return pd.DataFrame(in_order, copy=False), suspects.warnings()

@@ -1,6 +1,7 @@
 """A tally of one kind of period, rolled up to every level."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from spec_metrics.analysis.estimation.estimates import (
     of_one_type,
 )
 from spec_metrics.analysis.estimation.grades import SHARES_TABLE, on_their_scales, tables_of_shares
+from spec_metrics.analysis.estimation.noise import allowing_for_noise
 from spec_metrics.analysis.estimation.unlabelled_days import (
     allowing_for_change,
     allowing_for_late_rows,
@@ -32,13 +34,16 @@ from spec_metrics.stats.interval import Floats, ratio
 from spec_metrics.tables.counts import ANY_TYPE, DOUBTED, REPORTED
 from spec_metrics.tables.metrics import METRICS, OF_CLUSTERING
 from spec_metrics.tables.strata import Level
-from spec_metrics.tables.tally import IS_RERUN
+from spec_metrics.tables.tally import FIRST_LABEL, IS_RERUN
+from spec_metrics.tally.checks import Checks
 from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.counts import OF_OTHER_TYPE, counted
 from spec_metrics.tally.scale import MISSING, NEGATIVE
 
 # A column that `metrics` lacks. No stratum's name has a space.
 OF_RATES = "unaudited by rates"
+# Another: 0 if no expert has checked the group's labels, 1 if some kinds of row, and 2 if all.
+HOW_CHECKED = "how checked"
 # Labels in a stratum without traffic weigh less than this.
 _NEGLIGIBLE = 1e-9
 
@@ -164,6 +169,13 @@ def _level(
         return allowing_for_change(estimates, of_fewer, known, shift.is_real, matters)
 
     estimates = as_labelled = estimated(weighed[0], clustering)
+
+    def changed(change: Callable[[Sampled], Sampled]) -> Estimates:
+        whole, labelled = weighed[0]
+        own = change(whole)
+        return estimated(_Weighed(own, own if labelled is whole else change(labelled)), clustering)
+
+    estimates = allowing_for_noise(estimates, whole, groups, changed, method.allows_for_noise)
     if weighed[1:]:
         weights = weighed[1].whole["weight"] * (weighed[1].whole["label"] < MISSING)
         share = np.nan_to_num(ratio(groups.sum(weights * whole.is_open), groups.sum(weights)))
@@ -182,6 +194,8 @@ def _level(
     figures = on_their_scales(figures, method)
     if method.is_graded:
         figures[SHARES_TABLE] = tables_of_shares(design.joint(whole, groups, limits), level)
+    if FIRST_LABEL in whole and (checks := Checks.of(whole, groups)):
+        figures[HOW_CHECKED] = checks.has_checks * (2.0 - checks.is_partial)
     figures[OF_RATES] = figures.pop("unaudited_by_rates")
     return keys | {METRICS.name_of(name, whole.strata): x for name, x in figures.items()}
 

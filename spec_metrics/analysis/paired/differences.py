@@ -17,14 +17,15 @@ from spec_metrics.analysis.paired.items import (
     n_unshared_labels,
 )
 from spec_metrics.analysis.paired.verdicts import verdicts
-from spec_metrics.designs.design import Design
+from spec_metrics.designs.design import Design, Method
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import counted
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.grouping import positions_in
+from spec_metrics.stats.grouping import Grouping, positions_in
 from spec_metrics.stats.interval import Mask
 from spec_metrics.tables.comparison import COMPARED_RATES, DIFFERENCES
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tally.checks import Checks
 from spec_metrics.tally.counts import OF_OTHER_TYPE
 from spec_metrics.tally.scale import HALVED, NEGATIVE, POSITIVE
 from spec_metrics.tally.tally import Tally
@@ -85,10 +86,7 @@ def build_differences(
             groups = items.split(items.totals, level)
             keys = pd.DataFrame(keys_of(items, groups, level)).loc[:, "failure_type":]
             is_misfit = positions_in(theirs[keys.columns], keys) >= 0
-            if method.is_graded:
-                figures = graded_figures(weighed, groups, is_misfit, method)
-            else:
-                figures = _figures([PairedGroups(w, groups, method) for w in weighed], is_misfit)
+            figures = _as_checked(weighed, groups, is_misfit, method)
             frames.append(
                 keys.rename(columns=renamed).assign(first=first, second=second, **figures)
             )
@@ -106,6 +104,21 @@ def _weighed(days: Sampled, design: Design) -> list[Sampled]:
         spoken_for = design.spoken_for(items, items.sampling_strata)
         found.append(items.assign(is_audited=spoken_for[items.verdict, items.sampling_strata.ids]))
     return found
+
+
+def _as_checked(
+    weighed: list[Sampled], groups: Grouping, is_misfit: Mask, method: Method
+) -> dict[str, np.ndarray]:
+    """The figures, with the rows that experts have checked standing for the others like them."""
+    checks = [Checks.of(own, groups, own.keys["first"], own.keys["second"]) for own in weighed]
+    weighed = [x.applied_to(own) if x else own for x, own in zip(checks, weighed, strict=True)]
+    if method.is_graded:
+        figures = graded_figures(weighed, groups, is_misfit, method)
+    else:
+        figures = _figures([PairedGroups(own, groups, method) for own in weighed], is_misfit)
+    if checks[0]:
+        figures["status"][checks[0].is_partial & (figures["status"] == "ok")] = "partly_checked"
+    return figures
 
 
 def _classes(items: Sampled) -> tuple[Mask, Mask]:

@@ -11,7 +11,8 @@ from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import SettingsError
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.differences import SIDES
-from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, HEAVIEST, QUEUE_WEIGHT
+from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, HEAVIEST, QUEUE_WEIGHT, REVIEW
+from spec_metrics.tally.counts import with_reviews
 from spec_metrics.tally.scale import MISSING, NEGATIVE, NO_DOUBT, POSITIVE
 from spec_metrics.tally.tally import Tally
 
@@ -79,6 +80,10 @@ def by_day(
     if f"{BALLOTS}_first" in pairs:
         ballots = pairs[f"{BALLOTS}_first"].combine_first(pairs[f"{BALLOTS}_second"])
         entries[BALLOTS] = ballots.where(entries["label"] < MISSING, None)
+    if settings.experts:
+        entries = with_reviews(
+            entries.assign(**{REVIEW: pairs.filter(like=REVIEW).astype(float).max(axis=1)})
+        )
     if "tags_first" in pairs:
         lists = pairs.filter(like="tags_").fillna("[]").to_numpy()
         entries["tags"] = [json.dumps([t for own in row for t in json.loads(own)]) for row in lists]

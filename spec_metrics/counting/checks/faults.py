@@ -7,7 +7,9 @@ from pyspark.sql import functions as F
 from spec_metrics.counting.checks.profile import commonest
 from spec_metrics.counting.rows.nested import reach_into_json, sql_name
 from spec_metrics.counting.rows.outcomes import trimmed
+from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import Rows
+from spec_metrics.counting.rows.votes import of_experts
 from spec_metrics.counting.scans.aggregates import GREATEST_WEIGHT, LEAST_WEIGHT
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown
 from spec_metrics.formatting import percent
@@ -77,6 +79,21 @@ def check_labels(cells: pd.DataFrame, rows: Rows) -> list[str]:
     n_invalid = cells["n_invalid_labels"].sum()
     n_all = n_invalid + cells["n_labelled"].sum() + cells["n_duplicated"].sum()
     return _check_invalid_labels(n_invalid, n_all, rows.role, rows.each, settings)
+
+
+def check_experts(labels: Reader) -> list[str]:
+    """By the labels of all days, so that a night without any check goes on."""
+    settings = labels.settings
+    rows = labels.select(None, [labels.voter()], labels.labels()).filter(F.col("label") != MISSING)
+    seen = rows.filter(of_experts(F.col("voter"), settings)).select(F.lower("voter")).distinct()
+    found = {name for (name,) in seen.collect()}
+    if absent := [name for name in settings.experts if name.lower() not in found]:
+        raise SettingsError(
+            f"`annotator.experts` has {listed(absent)}, who gave no label. The annotators are "
+            f"{commonest(rows, F.col('voter').isNotNull(), 'voter') or 'all unnamed'}. Correct the "
+            "name, or leave it out until its labels are there."
+        )
+    return []
 
 
 def check_weights(cells: pd.DataFrame, rows: Rows) -> list[str]:

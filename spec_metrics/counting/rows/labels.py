@@ -13,12 +13,12 @@ from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id, settled
 from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.fields import folded
-from spec_metrics.tables.tally import BALLOTS
+from spec_metrics.tables.tally import BALLOTS, REVIEW
 from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE
 
 # A larger audit could exhaust the driver as a broadcast, so Spark is left to choose.
 _MOST_BROADCAST = 2_000_000
-_VALUES = ("label", "weight", "tags", "doubt", "votes", BALLOTS)
+_VALUES = ("label", "weight", "tags", "doubt", "votes", BALLOTS, REVIEW)
 
 
 @dataclass(frozen=True)

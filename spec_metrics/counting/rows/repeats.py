@@ -12,7 +12,7 @@ from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import grade_ends, trimmed
 from spec_metrics.counting.rows.votes import differs, has_ballots, has_say, vote_on, with_agreement
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, QUEUE_WEIGHT
+from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, QUEUE_WEIGHT, REVIEW
 from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE, TIED
 
 # What is known of a row only matters once it is in the audit.
@@ -26,6 +26,7 @@ _DETAILS = (
     QUEUE_WEIGHT,
     "drawn_as",
     BALLOTS,
+    REVIEW,
 )
 _TIE_GOES_TO = {"positive": POSITIVE, "negative": NEGATIVE}
 # The most repeated items that the driver lists. With more, every item is voted on.
@@ -164,8 +165,8 @@ def settled(
     if settings.can_tie or "doubt" in columns:
         earlier = F.col("doubt") if "doubt" in columns else F.lit(None).cast("int")
         result["doubt"] = F.when(leads & F.col("is_tied"), TIED).otherwise(earlier)
-    if has_ballots(settings):
-        result[BALLOTS] = F.when(F.col("is_first"), F.col(BALLOTS))
+    is_kept = {BALLOTS: has_ballots(settings), REVIEW: settings.has_votes}
+    result |= {name: F.when(F.col("is_first"), F.col(name)) for name in is_kept if is_kept[name]}
     if "tags" in columns:
         tags = F.col("tags") if are_agreed else F.when(competes, F.col("all_tags"))
         is_failure = result["label"] == POSITIVE

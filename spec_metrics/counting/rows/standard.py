@@ -28,12 +28,12 @@ from spec_metrics.counting.rows.repeats import (
     with_one_verdict,
 )
 from spec_metrics.counting.rows.versions import with_labels_of_other_versions, with_reruns
-from spec_metrics.counting.rows.votes import differs
+from spec_metrics.counting.rows.votes import as_digit, differs, digit_of
 from spec_metrics.errors import SettingsError, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.counts import ANY_TYPE, REFERENCE_SET
-from spec_metrics.tables.tally import CLUSTER_KEY, IS_RERUN
+from spec_metrics.tables.tally import CLUSTER_KEY, FIRST_LABEL, IS_DISPUTED, IS_RERUN, REVIEW
 from spec_metrics.tally.scale import MISSING, SKIP_MARK, SKIPPED
 
 _MOST_NAMES = 100_000
@@ -95,6 +95,10 @@ class Rows:
         has_own_labels = not self.label_table or "model" in self.label_table.keys
         if settings.model_column and has_own_labels:
             rows = _with_shared_labels(rows, item, settings)
+        if settings.experts and (
+            settings.model_column or settings.prediction.columns[1:] or settings.label.columns[1:]
+        ):
+            rows = _with_disputes(rows, item)
         if settings.driver and not settings.prediction.columns:
             rows = _with_drawn_flag(rows, item, settings)
         return rows
@@ -203,6 +207,16 @@ def _with_shared_labels(rows: DataFrame, keys: list[str], settings: Settings) ->
     item = SparkWindow.partitionBy(*keys, "failure_type")
     tests = {"n_shared": F.count(label).over(item) > 1, "n_unlike": differs(label, item)}
     return rows.withColumns({n: (label.isNotNull() & t).cast("long") for n, t in tests.items()})
+
+
+def _with_disputes(rows: DataFrame, keys: list[str]) -> DataFrame:
+    """Experts may see the items on which any judge, for any type, is against the labellers."""
+    review = F.col(REVIEW)
+    disputes = F.coalesce(F.col("verdict") != digit_of(review, FIRST_LABEL), F.lit(False)).cast(
+        "int"
+    )
+    by_others = F.sum(disputes).over(SparkWindow.partitionBy(*keys)) > disputes
+    return rows.withColumn(REVIEW, review + as_digit(by_others, IS_DISPUTED))
 
 
 def _with_drawn_flag(rows: DataFrame, keys: list[str], settings: Settings) -> DataFrame:

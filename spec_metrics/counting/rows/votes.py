@@ -10,7 +10,17 @@ from pyspark.sql import functions as F
 from spec_metrics.engine.sail.expressions import concatenated
 from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.tally import BALLOTS
+from spec_metrics.tables.tally import (
+    BALLOTS,
+    FIRST_LABEL,
+    IS_CHECKED,
+    IS_SPLIT,
+    N_VOTES,
+    OF_REVIEWS,
+    PLAIN,
+    REVIEW,
+    REVIEW_BASE,
+)
 from spec_metrics.tally.scale import MISSING, Scale
 
 
@@ -48,6 +58,24 @@ def as_ballots(counts: Column) -> Column:
     return F.concat(F.lit("["), F.array_join(counts.cast("array<string>"), ","), F.lit("]"))
 
 
+def of_experts(voter: Column, settings: Settings) -> Column:
+    names = [name.lower() for name in settings.experts]
+    return F.coalesce(F.lower(voter).isin(*names), F.lit(False)) if names else F.lit(False)
+
+
+def as_digit(value: Column, name: str) -> Column:
+    """What one of `OF_REVIEWS` adds to a `review`."""
+    return value.cast("long") * _place_of(name)
+
+
+def digit_of(review: Column, name: str) -> Column:
+    return F.floor(review / _place_of(name)) % REVIEW_BASE
+
+
+def _place_of(name: str) -> int:
+    return REVIEW_BASE ** [column.name for column in OF_REVIEWS].index(name)
+
+
 def has_ballots(settings: Settings) -> bool:
     return bool(settings.label.scale) and settings.can_tie
 
@@ -73,6 +101,7 @@ def with_agreement(
 
     Tags come together in `all_tags`. With an `annotator`, each row has its item's `votes`.
     On a `scale`, split votes make `ballots`: all of them, or without values those that lead.
+    Where an expert has voted, only experts have a say, and the `review` keeps the others' label.
     """
     scale = settings.label.classes
     columns, item, label = rows.columns, Window.partitionBy(*keys), F.col("label")
@@ -80,7 +109,16 @@ def with_agreement(
     if "voter" in columns:
         rows = _with_one_vote_each(rows, competes, keys, "voted_at" in columns, scale)
         is_current, n_votes = F.col("is_current"), F.col("n_votes")
-    rows = rows.withColumn("has_say", has_say(is_current, item, settings))
+    is_expert = of_experts(F.col("voter"), settings) if "voter" in columns else F.lit(False)
+    if settings.experts:
+        is_checked = F.max((is_current & is_expert).cast("int")).over(item) > 0
+        first = F.when(has_say(is_current & ~is_expert, item, settings) & (n_votes > 0), label)
+        rows = rows.withColumns({"is_checked": is_checked, "first_ballot": first})
+        rows = rows.withColumn(
+            "has_say", has_say(is_current & (is_expert == F.col("is_checked")), item, settings)
+        )
+    else:
+        rows = rows.withColumn("has_say", has_say(is_current, item, settings))
     ballot = F.when(F.col("has_say") & (n_votes > 0), label)
     found = {}
     if has_ballots(settings):
@@ -95,6 +133,24 @@ def with_agreement(
         found[BALLOTS] = F.when(is_split & competes, as_ballots(counts))
     else:
         agreed, is_tied = vote_on(ballot, n_votes, item, settings, scale)
+
+    if settings.has_votes:
+        cast = F.when(is_current & ~is_expert & (n_votes > 0), label)
+        n_cast = F.sum(F.when(cast.isNull(), 0).otherwise(n_votes)).over(item)
+        digits = {
+            N_VOTES: F.least(n_cast, F.lit(REVIEW_BASE - 1)),
+            IS_SPLIT: differs(cast, item),
+            FIRST_LABEL: F.lit(PLAIN[FIRST_LABEL]),
+        }
+        if settings.experts:
+            first, _ = vote_on(F.col("first_ballot"), n_votes, item, settings, scale)
+            digits |= {
+                FIRST_LABEL: F.coalesce(first, F.lit(MISSING)),
+                IS_CHECKED: F.col("is_checked"),
+            }
+        found[REVIEW] = F.when(
+            competes, reduce(operator.add, (as_digit(x, n) for n, x in digits.items()))
+        )
 
     claims = {
         "label": label,

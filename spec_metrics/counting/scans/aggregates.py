@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 from spec_metrics.counting.rows.outcomes import GRADE_ENDS, grade_ends
 from spec_metrics.counting.rows.repeats import is_audited
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.tally import BALLOTS, IS_RERUN, PLAIN, QUEUE_WEIGHT, SCORE_BAND
+from spec_metrics.tables.tally import BALLOTS, IS_RERUN, PLAIN, QUEUE_WEIGHT, REVIEW, SCORE_BAND
 from spec_metrics.tally.scale import INVALID, MISSING, NO_DOUBT
 
 LEAST_WEIGHT, GREATEST_WEIGHT = 1e-9, 1e12
@@ -35,7 +35,7 @@ _DIGITS = {
     "drawn_as": INVALID,
 }
 # The keys that only labelled rows have.
-OF_LABELS = ("tags", QUEUE_WEIGHT, BALLOTS)
+OF_LABELS = ("tags", QUEUE_WEIGHT, BALLOTS, REVIEW)
 
 
 def packed_states(columns: list[str], is_dated: bool) -> Column:

@@ -18,6 +18,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
 from spec_metrics.tables.counts import MOST_CELLS
 from spec_metrics.tables.tally import BALLOTS, BUCKETS, MOST_ENTRIES, PLAIN
+from spec_metrics.tally.counts import with_reviews
 
 _CELL = "day x model x failure type x strata"
 
@@ -37,6 +38,7 @@ def collect_entries(rows: Rows) -> pd.DataFrame:
         found = with_pieces(found, settings)
     else:
         found = with_states(_collected(_by_cell(tallied, settings), settings), settings)
+    found = with_reviews(found)
     # The shape of the input may leave these with nothing to count.
     absent: dict[str, object] = {**dict.fromkeys(TALLIES, 0), **PLAIN}
     absent |= {"weight": 0.0, "weight_squared": 0.0} if settings.weight_column else {}

@@ -15,14 +15,17 @@ from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import trimmed, value_of
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
+from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.engine.sail.expressions import least, sortable
 from spec_metrics.errors import InputError
+from spec_metrics.settings.goals import MOST_DRAWN
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.tables.audit_queue import DRAWN_ON
 from spec_metrics.tables.counts import MOST_CELLS
-from spec_metrics.tables.tally import CLUSTER_KEY, IS_RERUN
-from spec_metrics.tally.scale import AWAITED, MISSING, POSITIVE, SKIPPED
+from spec_metrics.tables.tally import CLUSTER_KEY, FIRST_LABEL, IS_RERUN, REVIEW
+from spec_metrics.tally.counts import with_reviews
+from spec_metrics.tally.scale import AWAITED, MISSING, POSITIVE, SKIPPED, TIED
 
 
 @dataclass(frozen=True)
@@ -208,6 +211,31 @@ class Pool:
         key = F.to_json(F.array("lot", *more)) if self.settings.draws_clusters else self._key(*more)
         seed = F.col("seed").cast("string") if self.seeds else F.lit(str(self.seed))
         return F.xxhash64(F.concat(F.lit(f"{purpose} "), seed), key)
+
+
+def labelled_items(rows: Rows, keys: list[str], seed: int) -> pd.DataFrame:
+    """The rows with votes and an id, with a random `chance` and `place` that `keys` set."""
+    settings, label = rows.settings, F.col("label")
+    items = rows.voted.filter(has_id(settings) & ((label < MISSING) | _is_tied(rows.voted)))
+    texts = {key: F.col(key).cast("string") for key in id_keys(settings.id)}
+    name = F.to_json(F.array(*keys))
+    hashes = {use: F.xxhash64(F.lit(f"check {use} {seed}"), name) for use in ("chance", "place")}
+    kept = [*settings.breakdown.cell_keys, *texts, "verdict", "label", *hashes, REVIEW, "weight"]
+    items = items.withColumns(texts).withColumns(hashes)
+    found: pd.DataFrame = (
+        items.select(*(n for n in kept if n in items.columns)).limit(MOST_DRAWN + 1).toPandas()
+    )
+    if not 0 < len(found) <= MOST_DRAWN:
+        raise InputError(
+            f"`recheck` draws from 1 to {MOST_DRAWN:,} labelled rows, and there are "
+            f"{'more' if len(found) else 'none'}. Check `audit`, `start` and `end`."
+        )
+    found = with_reviews(found.reindex(columns=[*dict.fromkeys([*found, REVIEW])]))
+    return found if settings.experts else found.assign(**{FIRST_LABEL: found["label"]})
+
+
+def _is_tied(rows: DataFrame) -> Column:
+    return F.col("doubt").eqNullSafe(TIED) if "doubt" in rows.columns else F.lit(False)
 
 
 def _tidy(text: Column) -> Column:

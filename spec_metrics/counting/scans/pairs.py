@@ -18,12 +18,12 @@ from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.comparison import CLASSES_GIVEN, DISAGREEMENTS
 from spec_metrics.tables.differences import SIDES
-from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, NO_CLUSTER, QUEUE_WEIGHT
+from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, NO_CLUSTER, QUEUE_WEIGHT, REVIEW
 from spec_metrics.tally.scale import MISSING, POSITIVE
 
 _MOST_PAIRS = 4_000_000
 _STATES = ("flag", "judged", "label", "doubt", "drawn")
-_OF_LABELS = ("weight", "tags", QUEUE_WEIGHT, "drawn_as", BALLOTS)
+_OF_LABELS = ("weight", "tags", QUEUE_WEIGHT, "drawn_as", BALLOTS, REVIEW)
 
 
 def paired_items(

@@ -10,8 +10,9 @@ from pyspark.sql import functions as F
 from spec_metrics.counting.rows.ids import id_keys
 from spec_metrics.counting.rows.outcomes import is_flagged
 from spec_metrics.counting.rows.standard import Rows
-from spec_metrics.counting.rows.votes import as_ballots, differs
+from spec_metrics.counting.rows.votes import as_ballots, differs, digit_of, of_experts
 from spec_metrics.errors import InputError, shown
+from spec_metrics.settings.job import Settings
 from spec_metrics.tables.agreement import (
     ANNOTATOR,
     EVERYONE,
@@ -20,14 +21,21 @@ from spec_metrics.tables.agreement import (
     MOST_VOTE_CELLS,
     VOTE_KEYS,
 )
-from spec_metrics.tables.tally import IS_RERUN
+from spec_metrics.tables.tally import (
+    FIRST_LABEL,
+    IS_DISPUTED,
+    IS_RERUN,
+    IS_SPLIT,
+    REVIEW,
+    REVIEW_BASE,
+)
 from spec_metrics.tally.scale import MISSING, POSITIVE
 
 
 def collect_votes(rows: Rows) -> pd.DataFrame:
     """The cells of `vote_counts`. Several may share their keys."""
     settings, votes = rows.settings, F.col("votes")
-    items = rows.voted.filter(F.size(votes) > 1)
+    items = rows.voted.filter(F.size(votes) > (0 if settings.experts else 1))
     if IS_RERUN in items.columns:
         items = items.filter(~F.col(IS_RERUN))
     counts = F.lit(True)
@@ -39,9 +47,15 @@ def collect_votes(rows: Rows) -> pd.DataFrame:
         are_own = F.max("differs").over(SparkWindow.partitionBy("day", "failure_type"))
         counts = are_own | ~F.col("is_copy")
     method, scale = settings.method, settings.label.classes
-    by_class = [F.size(F.filter(votes, _is_for(place))) for place in range(len(scale))]
+    by_class, by_experts = (
+        [F.size(F.filter(votes, _is_for(place, settings, kind))) for place in range(len(scale))]
+        for kind in (False, True)
+    )
     failures = sum((by_class[place] for place in scale.places_of(POSITIVE)), F.lit(0))
-    sums = {"n_votes": F.size(votes).cast("long"), "n_failure_votes": failures.cast("long")}
+    sums = {
+        "n_votes": sum(by_class, F.lit(0)).cast("long"),
+        "n_failure_votes": failures.cast("long"),
+    }
     items = items.withColumns({"counts": counts, **sums, "ballots": as_ballots(F.array(*by_class))})
 
     # A row for everyone, one for the judge, and then one for each vote.
@@ -61,6 +75,17 @@ def collect_votes(rows: Rows) -> pd.DataFrame:
     if method.is_graded:
         is_judged = (verdict < MISSING) & F.lit(method.scale.is_like(scale))
     keys = [key.name for key in (*VOTE_KEYS, *GRADED_VOTE_KEYS * scale.is_listed)]
+    if settings.experts:
+        is_own = (place >= 0) & of_experts(vote["voter"], settings)
+        others = (
+            n - (is_own & (vote["label"] == at)).cast("int") for at, n in enumerate(by_experts)
+        )
+        review = F.col(REVIEW)
+        is_contested = F.greatest(*(digit_of(review, name) for name in (IS_SPLIT, IS_DISPUTED)))
+        cell = (verdict * REVIEW_BASE + digit_of(review, FIRST_LABEL)) * 2 + is_contested
+        own = {"expert_ballots": as_ballots(F.array(*others)), "cell_of_checks": cell.cast("long")}
+        each = each.withColumns(own).filter(~is_own | (sum(by_experts, F.lit(0)) > 1))
+        keys += own
     each = each.filter(F.when(role == JUDGE, is_judged).otherwise(F.col("counts")))
     each = each.filter((role != ANNOTATOR) | F.col("annotator").isNotNull())
     tallies = each.groupBy(*settings.breakdown.cell_keys, *keys).count()
@@ -75,5 +100,7 @@ def collect_votes(rows: Rows) -> pd.DataFrame:
     return found.rename(columns={"count": "n_items"})
 
 
-def _is_for(place: int) -> Callable[[Column], Column]:
-    return lambda vote: vote["label"] == place
+def _is_for(place: int, settings: Settings, by_expert: bool) -> Callable[[Column], Column]:
+    return lambda vote: (
+        (vote["label"] == place) & (of_experts(vote["voter"], settings) == by_expert)
+    )

@@ -77,7 +77,7 @@ def _assumptions(view: View) -> list[str]:
     lines = [
         of_outcomes(view.settings.audit_design.assumption, view.settings.method.is_graded)
         + (f" This holds within each {within}." if within else ""),
-        f"The labels are right, and {units}.",
+        f"The labels{' of experts' * bool(view.settings.experts)} are right, and {units}.",
     ]
     if any(
         (rows["prevalence_status"] == "provisional").any() for rows in (view.totals, view.trend)

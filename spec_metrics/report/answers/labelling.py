@@ -32,7 +32,23 @@ class Advice(NamedTuple):
 
 def next_labels(view: View, draw: pd.DataFrame, changes: list[Change]) -> list[Advice]:
     """`draw` has a row for each judge and type that needs labels of its own."""
+    if "n_checks" in draw and len(noisy := draw.dropna(subset="n_checks")):
+        return [_to_check(view, noisy)]
     return [*_to_explain(view, draw, changes), _to_narrow(view, draw)]
+
+
+def _to_check(view: View, draw: pd.DataFrame) -> Advice:
+    budget, margin = int(draw["n_checks"].sum()), draw["half_width_checked"].max()
+    sentence = (
+        f"Have experts check {counted(budget, 'labelled row')}. The labellers' errors could move "
+        "the figures, so more of their labels will not help."
+    )
+    if pd.notna(margin):
+        sentence += (
+            f" The checks should give the failure rate within about ±{digits(margin)} points."
+        )
+    command = _command(view, budget, view.period).replace("--budget", "--recheck --budget")
+    return Advice(sentence, True, command.replace("next.csv", "experts.csv"))
 
 
 def _command(view: View, budget: int, period: Period) -> str:

@@ -57,6 +57,7 @@ def compare_arms(
         obstacle = "rows or verdicts that have changed since `sample` drew from them"
     if arms.method.is_graded and inputs.settings.audit_kind == "reference":
         obstacle = "a `scale` and a reference set"
+    obstacle = "`experts`" if inputs.settings.experts else obstacle
     if goal.paired_on and obstacle:
         warnings.append(
             f"`paired_on` is not used, as no method for paired arms is known to hold with "

@@ -99,10 +99,12 @@ def count(
     may_be_empty: bool = False,
     refusals: list[str] | None = None,
     known_names: Mapping[str, list[str]] | None = None,
+    awaits_experts: bool = False,
 ) -> Counted:
     """Given a list of `refusals`, it adds faults in the values to that, and goes on.
 
-    `known_names` has, by cell key, the spellings that other days' cells already have.
+    `known_names` has, by cell key, the spellings that other days' cells already have. A draw
+    `awaits_experts`, who need have no labels yet.
     """
     settings, remarks, spellings = inputs.settings, _Remarks(refusals), Spellings(inputs.settings)
     remarks.warnings += inputs.notes
@@ -119,6 +121,8 @@ def count(
         for key, names in (known_names or {}).items():
             spellings.prefer(key, names)
 
+        if settings.experts and not awaits_experts:
+            remarks.of(faults.check_experts, audit or source)
         queue = inputs.queue
 
         def read() -> Rows:
