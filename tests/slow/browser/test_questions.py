@@ -2,19 +2,16 @@
 
 import re
 import shlex
-import subprocess
-import sys
 
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_curve
-from typer.testing import CliRunner
 
 import spec_metrics as sm
-from spec_metrics.cli.main import app
 from spec_metrics.workflows.demo import run_demo
 from tests.support import realmistake
 from tests.support.browser import assert_equal_to_table, assert_laid_out, assert_plain, first_screen
+from tests.support.processes import COMMAND, execute, settings_file
 from tests.support.report_cases import cell, evaluation, month, nightly
 
 DOTS = """row => [...row.querySelectorAll(".sm-bar")].map(bar => {
@@ -23,15 +20,18 @@ DOTS = """row => [...row.querySelectorAll(".sm-bar")].map(bar => {
 })"""
 
 
+def command(*arguments, cwd=None):
+    """On the local engine, since these tests are about the page and it is much the quicker."""
+    return execute(*COMMAND, *arguments, cwd=cwd, SPEC_METRICS_ENGINE="local")
+
+
 @pytest.fixture(scope="module")
 def demo(spark, tmp_path_factory):
     """The demo's folder, with a report that the command wrote in a process of its own."""
     folder = tmp_path_factory.mktemp("demo")
     run_demo(folder)
     file = folder / "stored.html"
-    command = [sys.executable, "-m", "spec_metrics", "report", folder / "demo.yaml", "--html", file]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stdout) == (0, f"{file}\n"), done.stderr
+    assert execute(*COMMAND, "report", folder / "demo.yaml", "--html", file).stdout == f"{file}\n"
     return folder
 
 
@@ -58,13 +58,11 @@ def test_the_demo_tells_its_story(demo, open_page):
     assert "Find out why the judge drifted" in first_screen(page, 390)
 
 
-def test_the_pages_command_draws_the_rows_that_it_promises(demo, open_page, monkeypatch):
+def test_the_pages_command_draws_the_rows_that_it_promises(demo, open_page):
     page = open_page(demo / "stored.html")
     promised = re.search(r"([\d,]+) flagged and ([\d,]+) passed", answers(page, "label")[0])
-    command = page.locator("pre").inner_text().replace("job.yaml", "demo.yaml")
-    monkeypatch.chdir(demo)
-    done = CliRunner().invoke(app, shlex.split(command)[1:])
-    assert done.exit_code == 0, done.output
+    shown = page.locator("pre").inner_text().replace("job.yaml", "demo.yaml")
+    command(*shlex.split(shown)[1:], cwd=demo)
     drawn = pd.read_csv(demo / "next.csv").merge(
         pd.read_parquet(demo / "traffic"), on=["item", "judge", "check"]
     )
@@ -76,9 +74,7 @@ def test_the_pages_command_draws_the_rows_that_it_promises(demo, open_page, monk
 
 def test_the_demos_versions_are_drawn_against_zero(demo, open_page):
     file = demo / "versions.html"
-    arguments = ["compare", demo / "demo.yaml", "v2", "v1", "--by", "version", "--html", file]
-    done = CliRunner().invoke(app, list(map(str, arguments)))
-    assert done.exit_code == 0, done.output
+    command("compare", demo / "demo.yaml", "v2", "v1", "--by", "version", "--html", file)
     page = open_page(file)
     unsure, better = (
         "These labels cannot tell whether v2 is better than v1.",
@@ -92,11 +88,14 @@ def test_the_demos_versions_are_drawn_against_zero(demo, open_page):
     assert_laid_out(page)
 
 
-def test_twelve_real_judges(spark, public_data, tmp_path, open_page):
+def test_twelve_real_judges(public_data, tmp_path, open_page):
     source = public_data / "realmistake" / "realmistake.csv"
-    settings = realmistake.SETTINGS | {"source": source, "output": tmp_path, "id": "id"}
-    page = open_page(sm.run(settings, spark=spark).report(tmp_path / "report.html"))
-    n_shown, _ = assert_equal_to_table(page, tmp_path, realmistake.STRATA)
+    output = tmp_path / "out"
+    job = settings_file(tmp_path, **realmistake.SETTINGS, source=source, output=output, id="id")
+    command("run", job)
+    command("report", job, "--html", tmp_path / "report.html")
+    page = open_page(tmp_path / "report.html")
+    n_shown, _ = assert_equal_to_table(page, output, realmistake.STRATA)
     assert n_shown > 100
     assert (answers(page, "judge"), answers(page, "failures")) == (["gpt-4-0125-preview"], ["649"])
     assert "710 of 900 labels used" in page.locator("#judges [data-model=gemma-7b-it]").inner_text()
@@ -116,7 +115,8 @@ def test_twelve_real_judges(spark, public_data, tmp_path, open_page):
     assert_laid_out(page)
     assert re.search("Do not count or filter.*Llama-2-70b.*92% of good rows", first_screen(page))
 
-    page = open_page(sm.compare(settings, spark=spark).report(tmp_path / "ranking.html"))
+    command("compare", job, "--html", tmp_path / "ranking.html")
+    page = open_page(tmp_path / "ranking.html")
     assert answers(page, "verdict")[0].startswith("gpt-4-0125-preview leads, but not clearly")
     assert page.locator("[data-rank]").count() == 12
     assert_plain(page)
