@@ -14,16 +14,22 @@ def inputs(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
-def local_night(spark, inputs, tmp_path_factory):
-    """`run` and `gate` on the embedded Spark, which tests/spark holds to the truth."""
-    return workload.night_on_paths(spark, inputs, tmp_path_factory.mktemp("local"))
+def on_the_local_engine(inputs, work, *parts):
+    """tests/spark holds it to the truth as it does Spark, which takes several times as long."""
+    command = (sys.executable, workload.__file__, inputs, work, *parts)
+    execute(*command, cwd=work, SPEC_METRICS_ENGINE="local")
+    return json.loads((work / "results.json").read_text())
 
 
 @pytest.fixture(scope="session")
-def local_mode(spark, inputs, local_night, tmp_path_factory):
-    decisions = workload.decisions(spark, inputs, tmp_path_factory.mktemp("local"))
-    return local_night | decisions | workload.evaluations(spark, inputs)
+def local_night(inputs, tmp_path_factory):
+    return on_the_local_engine(inputs, tmp_path_factory.mktemp("local"), "night")
+
+
+@pytest.fixture(scope="session")
+def local_mode(inputs, local_night, tmp_path_factory):
+    work = tmp_path_factory.mktemp("local")
+    return local_night | on_the_local_engine(inputs, work, "evaluations", "decisions")
 
 
 @pytest.fixture(scope="session")

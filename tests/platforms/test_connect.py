@@ -46,7 +46,7 @@ def test_the_session_was_a_remote_one(results):
 
 
 @pytest.mark.parametrize("name", workload.RESULTS)
-def test_results_equal_those_of_classic_spark(results, local_mode, name):
+def test_results_equal_those_of_the_local_engine(results, local_mode, name):
     assert_same(results[name], local_mode[name])
 
 

@@ -1,6 +1,7 @@
 """Everything that uses Spark, as a script that needs only the package: `workload.py INPUTS WORK`.
 
-It leaves its results in WORK/results.json, where they are compared with those of local mode.
+It leaves its results in WORK/results.json, where they are compared with the local engine's.
+Any further arguments name the only parts to run.
 """
 
 import json
@@ -12,6 +13,7 @@ import pandas as pd
 
 import spec_metrics as sm
 from spec_metrics.engine.choice import get_session
+from spec_metrics.engine.names import LOCAL, engine_of
 from spec_metrics.settings.loading import load_settings
 
 SETTINGS = Path(__file__).parents[2] / "conf" / "nightly.yaml"
@@ -83,7 +85,8 @@ def job_on_paths(inputs, **changes):
 
 
 def decisions(spark, inputs, work):
-    job = job_on_paths(inputs)
+    # The example's `output` is in a catalog, and the local engine has none.
+    job = job_on_paths(inputs, **({"output": None} if engine_of(spark) == LOCAL else {}))
     comparison = sm.compare(job, "new", "old", design="random", spark=spark)
     arms = sm.compare(job, by="judge", paired_on=job.id, design="random", spark=spark)
     sm.sample(job, 240, seed=7, show=["product"], output=work / "queue", spark=spark)
@@ -176,13 +179,19 @@ def refusals(spark, inputs, work):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", sm.SpecMetricsWarning)
-    inputs, work = map(Path, sys.argv[1:])
-    spark = get_session()
-    frames = evaluations(spark, inputs) | decisions(spark, inputs, work)
-    frames |= night_on_paths(spark, inputs, work)
-    results = {name: records(frame) for name, frame in frames.items()}
-    results |= refusals(spark, inputs, work)
-    results["run_in_a_catalog"] = nights_in_a_catalog(spark, inputs)
-    results["output"] = str(work / "results")
-    results["session"] = [type(spark).__module__, spark.version]
+    inputs, work = map(Path, sys.argv[1:3])
+    spark, asked = get_session(), sys.argv[3:]
+    parts = {
+        "evaluations": lambda: evaluations(spark, inputs),
+        "decisions": lambda: decisions(spark, inputs, work),
+        "night": lambda: night_on_paths(spark, inputs, work),
+    }
+    results = {
+        name: records(frame) for part in asked or parts for name, frame in parts[part]().items()
+    }
+    if not asked:
+        results |= refusals(spark, inputs, work)
+        results["run_in_a_catalog"] = nights_in_a_catalog(spark, inputs)
+        results["output"] = str(work / "results")
+        results["session"] = [type(spark).__module__, spark.version]
     (work / "results.json").write_text(json.dumps(results))
