@@ -6,7 +6,7 @@ from functools import partial
 
 import spec_metrics as sm
 from benchmarks.speed.timing import Figure, Task
-from benchmarks.speed.traffic import JOB, LAST_DAY, Bench
+from benchmarks.speed.traffic import JOB, Bench
 
 
 def arms(bench: Bench) -> Iterator[Figure]:
@@ -31,7 +31,6 @@ def changes(bench: Bench) -> Iterator[Figure]:
         source = bench.table(bench.rows, 2 * bench.days)
         job = {**JOB, "source": source, "output": output, "date": "day"}
         job |= {"periods": ["day", "week"], "baseline_days": days}
-        sm.run(job, spark=bench.spark)
-        tasks[f"baseline of {days} days"] = partial(sm.run, job, spark=bench.spark, date=LAST_DAY)
+        tasks[f"baseline of {days} days"] = bench.nightly(job)
     with_changes, without = bench.medians(tasks, warm_ups=1).values()
     yield Figure("nightly run with `changes`", with_changes, "without", without, "at most 1.15")

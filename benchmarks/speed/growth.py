@@ -11,7 +11,7 @@ import pyarrow as pa
 import spec_metrics as sm
 from benchmarks.coverage.cells import CELL_COUNTS
 from benchmarks.speed.timing import Figure, Task, medians, peak_mebibytes
-from benchmarks.speed.traffic import JOB, LAST_DAY, Bench
+from benchmarks.speed.traffic import JOB, Bench
 from spec_metrics.analysis.derived import Daily, rates_from
 from spec_metrics.analysis.estimation.periods import reported_spans
 from spec_metrics.analysis.failure_types import tally_of
@@ -52,8 +52,7 @@ def history(bench: Bench) -> Iterator[Figure]:
         shutil.rmtree(output, ignore_errors=True)
         source = bench.table(bench.rows // long * days, days)
         job = {**JOB, "source": source, "output": output, "date": "day", "periods": ["day", "week"]}
-        sm.run(job, spark=bench.spark)
-        tasks[f"{days} days"] = partial(sm.run, job, spark=bench.spark, date=LAST_DAY)
+        tasks[f"{days} days"] = bench.nightly(job)
     early, late = bench.medians(tasks, warm_ups=1).values()
     yield Figure(f"nightly run, {long} days", late, f"{short} days", early, "at most 1.2")
 

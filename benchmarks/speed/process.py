@@ -36,7 +36,8 @@ for name in ("counts", "metrics", "runs"):
 
 def process(bench: Bench) -> Iterator[Figure]:
     ours, bare, config = (bench.folder / name for name in ("small", "bare", "small.yaml"))
-    job = {**JOB, "strata": ["language"], "source": bench.table(30_000, days=3), "date": "day"}
+    source = bench.table(bench.rows) if bench.is_toy else bench.table(30_000, days=3)
+    job = {**JOB, "strata": ["language"], "source": source, "date": "day"}
     config.write_text(yaml.safe_dump(job | {"output": str(ours)}), encoding="utf-8")
     run = [sys.executable, "-m", "spec_metrics", "run", str(config)]
     script = [
@@ -46,10 +47,12 @@ def process(bench: Bench) -> Iterator[Figure]:
         str(bare),
         str(bench.spark.conf.get("spark.jars")),
     ]
+    # A JVM for each command would be half of a toy run.
+    engine = "local" if bench.is_toy else "spark"
     tasks = {
-        "first run": _started(run, clearing=ours),
+        "first run": _started(run, ours, engine),
         "bare script, creating": _started([*script, "first"], clearing=bare),
-        "rerun": _started(run),
+        "rerun": _started(run, None, engine),
         "bare script, replacing": _started([*script, "again"]),
     }
     seconds = bench.medians(tasks)
@@ -66,7 +69,6 @@ def commands(bench: Bench) -> Iterator[Figure]:
     gates = [{"metric": "n_rows", "at_least": 1}]
     job = {**realmistake.SETTINGS, "source": str(source), "output": str(output), "gates": gates}
     config.write_text(yaml.safe_dump(job), encoding="utf-8")
-    # A JVM for each command would be a third of a toy run, and `process` starts Spark this way too.
     other, against = ("local", "itself") if bench.is_toy else ("spark", "through Spark")
     for name, *options in (["run"], ["gate"], ["report", f"--html={output}.html"]):
         command = [sys.executable, "-m", "spec_metrics", name, str(config), *options]

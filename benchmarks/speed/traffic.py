@@ -4,10 +4,12 @@ import datetime as dt
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 
+import spec_metrics as sm
 from benchmarks.speed.timing import Task, medians
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,12 @@ class Bench:
 
     def medians(self, tasks: Mapping[str, Task], warm_ups: int = 0) -> dict[str, float]:
         return medians(tasks, self.repeats, 0 if self.is_toy else warm_ups)
+
+    def nightly(self, job: Mapping[str, object]) -> Task:
+        """The last night again. A toy spares the commits of the nights before it."""
+        if not self.is_toy:
+            sm.run(job, spark=self.spark)
+        return partial(sm.run, job, spark=self.spark, date=LAST_DAY)
 
     def table(
         self, rows: int, days: int | None = None, with_text: bool = False, cluster_size: int = 1
