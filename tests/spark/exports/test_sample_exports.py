@@ -51,7 +51,13 @@ def assert_right(result, n_rows):
     assert row["corrected_prevalence"] == pytest.approx(0.369, abs=0.0005)
 
 
-@pytest.mark.parametrize(("source", "audit", "n_rows"), EXPORTS)
+def marked(source, *rest):
+    """test_shipped_recipes.py takes each recipe through Spark, but on no Parquet file."""
+    is_on_spark = source.endswith(".parquet") or source.startswith("mlflow")
+    return pytest.param(source, *rest, marks=() if is_on_spark else pytest.mark.local_only)
+
+
+@pytest.mark.parametrize(("source", "audit", "n_rows"), [marked(*case) for case in EXPORTS])
 @pytest.mark.long
 def test_a_file_needs_no_edit(exports, started, source, audit, n_rows):
     assert_right(started(source, audit), n_rows)

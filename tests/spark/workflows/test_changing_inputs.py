@@ -47,6 +47,7 @@ def test_a_type_without_failures_tonight_keeps_its_rows_and_passes_its_gate(spar
     assert sm.gate(settings, spark=spark, date=day(2)).passed
 
 
+@local_only
 def test_another_audit_table_is_counted_for_the_whole_period(spark, tmp_path):
     rows = pd.DataFrame({"item": range(300), "judged_on": [day(1), day(2), day(3)] * 100})
     settings = job(tmp_path, strata=[], id=["item"], periods=["28d"], late_label_days=0)

@@ -150,6 +150,7 @@ def test_scores_take_one_more_scan_however_many_groups(spark, tmp_path):
     assert not [name for name in many.operators if COSTLY.search(name)]
 
 
+@pytest.mark.local_only
 def test_a_week_is_restated_from_stored_tallies(spark, tmp_path):
     rows = scored_traffic(900)
     rows["day"] = [f"2026-03-0{2 + item % 3}" for item in rows["item"]]

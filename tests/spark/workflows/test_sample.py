@@ -188,6 +188,7 @@ def test_the_command_keeps_one_copy_of_each_draw(spark, tmp_path):
     assert queue["weight"].sum() == pytest.approx(1000)
 
 
+@pytest.mark.local_only
 def test_top_ups_leave_out_what_is_still_out_unless_asked(spark, tmp_path):
     rows = pd.DataFrame({"item": range(2000), "prediction": [True, False, False, False] * 500})
     job = {"design": "by_flag", "id": ["item"], "output": tmp_path / "out", "spark": spark}

@@ -54,6 +54,7 @@ def test_a_mistyped_output_fails_and_is_not_created(spark, nights, tmp_path):
     assert not (tmp_path / "typo").exists()
 
 
+@pytest.mark.local_only
 def test_a_vanished_model_fails(spark, nights):
     save(nights.rows.query("number < 30 or model == 'new'"), nights.settings["source"])
     sm.run(nights.settings, spark=spark, date=day(30))

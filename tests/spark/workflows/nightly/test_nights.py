@@ -116,6 +116,7 @@ def test_a_new_stratum_keeps_the_history_and_never_mixes_definitions(spark, nigh
     assert "Changed since the last run: `strata`, `periods`" in warnings
 
 
+@pytest.mark.local_only
 def test_days_dropped_by_retention_keep_their_results_and_an_old_night_reopens_none(spark, nights):
     save(nights.rows[nights.rows["number"] >= 20], nights.settings["source"])
     before = stored(nights.settings, "metrics")
