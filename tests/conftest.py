@@ -10,6 +10,9 @@ pytest.register_assert_rewrite("tests.support")
 
 IS_LOCAL = os.environ.get("SPEC_METRICS_ENGINE") == "local"
 
+# Containers often set this, and then every process compiles anew all that uv installed.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 settings.register_profile(
     "seeded",
     derandomize=True,
