@@ -151,6 +151,7 @@ except KeyboardInterrupt:
     assert printed(script) == ["3 True"]
 
 
+@pytest.mark.long
 def test_ctrl_c_ends_a_command_that_is_counting(tmp_path):
     rows = pd.DataFrame({"prediction": 1, "label": 1, "n": range(3000)})
     rows.to_parquet("rows.parquet")

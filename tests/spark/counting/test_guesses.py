@@ -429,6 +429,7 @@ def test_rows_stay_independent(evaluate, failing_by, more):
 
 
 @one_engine
+@pytest.mark.long
 def test_found_clusters_serve_nights_and_leave_a_draw_by_flag_possible(spark, evaluate, tmp_path):
     rows, job = conversations(), TURNS | {"design": "random", "date": "day", "late_label_days": 0}
     for day in ("2026-03-01", "2026-03-02"):

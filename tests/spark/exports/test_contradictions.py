@@ -77,6 +77,7 @@ def test_a_sample_keeps_an_id_s_rows_together_and_repeats_are_counted_exactly(sp
 
 
 @on_the_driver
+@pytest.mark.long
 def test_one_repeat_is_found_in_a_table_too_large_to_fetch(spark, proposed):
     n_rows = 250_001
     rows = spark.range(n_rows).selectExpr(

@@ -41,6 +41,7 @@ RECIPES = [
     path.name.removesuffix(".yaml")
     for path in (resources.files("spec_metrics") / "recipes").iterdir()
 ]
+LONG = {"inspect", "promptfoo", "promptfoo_json", "promptfoo_rated"}
 
 
 def saved(path, records):
@@ -54,7 +55,9 @@ def saved(path, records):
     return str(path)
 
 
-@pytest.mark.parametrize("recipe", sorted(RECIPES))
+@pytest.mark.parametrize(
+    "recipe", [pytest.param(r, marks=pytest.mark.long) if r in LONG else r for r in sorted(RECIPES)]
+)
 def test_a_recipe_avoids_its_tool_s_traps(started, totals, tmp_path, recipe):
     result = started(*(saved(tmp_path / name, records) for name, records in CASES[recipe]))
     assert totals(result) == (1, 1, 1, 1)
@@ -65,6 +68,7 @@ def test_a_recipe_avoids_its_tool_s_traps(started, totals, tmp_path, recipe):
 
 @pytest.mark.local_only
 @pytest.mark.parametrize("n_edits", [1, 2])
+@pytest.mark.long
 def test_a_person_s_score_in_inspect_is_never_the_judge_s(started, totals, tmp_path, n_edits):
     log = shapes.inspect(is_signed=n_edits > 1)
     log["samples"][4]["scores"]["model_graded_qa"]["history"] *= n_edits

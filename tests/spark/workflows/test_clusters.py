@@ -55,6 +55,7 @@ def test_a_worked_prevalence(evaluate):
 
 
 @pytest.mark.parametrize("design", ["random", "by_flag", "by_class", "weighted"])
+@pytest.mark.long
 def test_one_row_a_cluster_changes_nothing(evaluate, design):
     rows = claims(900, size=1, n_days=2)
     rows["weight"] = np.random.default_rng(1).choice([1.5, 4], len(rows))

@@ -167,6 +167,7 @@ def test_each_design_reads_its_own_sheet_back(spark, design, columns, n_labelled
     assert metrics["corrected_prevalence"][1] == pytest.approx(truth.mean())
 
 
+@pytest.mark.long
 def test_the_command_keeps_one_copy_of_each_draw(spark, tmp_path):
     rows, _ = traffic(2000)
     rows["day"] = np.where(rows["item"] < 1000, "2026-03-01", "2026-03-02")

@@ -71,6 +71,7 @@ def test_figures_that_the_counts_no_longer_give_are_not_judged(spark, nights):
 
 
 @pytest.mark.local_only
+@pytest.mark.long
 def test_a_gate_on_change_follows_the_labels_as_they_land(spark, tmp_path, capsys):
     """On day 4 the judge flags a quarter more of the rows. Its labels come a day later."""
     rows = traffic(range(1, 6), rows_a_day=3000).assign(model="judge", corrected=0)
