@@ -129,6 +129,7 @@ def noisy_labels(draws: int, rng: Generator) -> Iterator[Result]:
             found, status = Interval.of(metrics, rate), metrics[f"{_RATES[rate]}_status"]
             silent = ((found.low > truth) | (found.high < truth)) & (status == "ok")
             shares = {"noisy": (status == "noisy_labels").mean(), "missed under ok": silent.mean()}
+            shares["with a tie"] = (silent & (metrics["n_tied"] > 0)).mean()
             yield {
                 "rate": rate,
                 "prevalence": prevalence,

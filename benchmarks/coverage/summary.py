@@ -27,7 +27,7 @@ def summarised(study: str, results: pd.DataFrame) -> str:
         return _markdown(shares.map("{:.1%}".format))
     if study == "noisy_labels":
         groups = results.groupby(["rate", "audit"], sort=False)
-        shares = groups[["noisy", "missed under ok", "coverage"]].agg(["min", "mean", "max"])
+        shares = groups[["noisy", "missed under ok", "with a tie"]].agg(["mean", "max"])
         shares.columns = [f"{name}, {kind}" for name, kind in shares.columns]
         return _markdown(shares.map("{:.1%}".format))
     if study == "power":

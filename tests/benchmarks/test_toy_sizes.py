@@ -24,6 +24,7 @@ OTHER_FIGURES = {
     "steady_judges": ("dropped", 0, 3),
     "drifting_judges": ("dropped", 0, 1),
     "cluster_widths": ("ratio", 0.9, 5),
+    "noisy_labels": ("missed under ok", 0, 0.3),
     "false_alarms": ("alarms", 0, 1),
     "power": ("caught", 0, 1),
 }

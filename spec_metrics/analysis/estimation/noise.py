@@ -22,8 +22,8 @@ _MOST_WRONG = 1 / 3
 # Errors matter once they could move a figure by this part of its margin: a bias of a whole margin
 # would leave half of the intervals wrong.
 _TOLERATED = 0.4
-# Even careful labellers differ now and then.
-_FORGIVEN = 0.5
+# Even careful labellers differ on this share of the rows.
+_FORGIVEN = 0.002
 _STATUSES = {
     "prevalence_status": ("corrected_prevalence",),
     "rates_status": ("sensitivity", "specificity"),
@@ -40,7 +40,7 @@ def allowing_for_noise(
     if tally.is_graded or not tally.marked(IS_SPLIT).any():
         return own
     unchecked = ~groups.any(tally.marked(IS_CHECKED))
-    likely = [*map(estimated, _corrections(tally, groups, lambda n: np.maximum(n - _FORGIVEN, 0)))]
+    likely = [*map(estimated, _corrections(tally, groups, _beyond_care))]
 
     def could_move(name: str) -> Mask:
         rate = own.rates[name]
@@ -56,15 +56,24 @@ def allowing_for_noise(
     }
     rates = dict(own.rates)
     if widens and np.any([*is_noisy.values()]):
-        for worst in map(estimated, _corrections(tally, groups, lambda n: n + np.sqrt(n))):
+        for worst in map(estimated, _corrections(tally, groups, _at_worst)):
             for name, rate in rates.items():
                 key = "prevalence_status" if name == "corrected_prevalence" else "rates_status"
                 rates[name] = rate.unless(is_noisy[key], rate.covering(worst.rates[name]))
     return replace(own, rates=rates, **statuses)
 
 
+def _beyond_care(n_differing: Floats, n_twice: Floats) -> Floats:
+    return np.maximum(n_differing - _FORGIVEN * n_twice, 0)
+
+
+def _at_worst(n_differing: Floats, n_twice: Floats) -> Floats:
+    """One standard error more."""
+    return n_differing + np.sqrt(n_differing)
+
+
 def _corrections(
-    tally: Sampled, groups: Grouping, counted: Callable[[Floats], Floats]
+    tally: Sampled, groups: Grouping, counted: Callable[[Floats, Floats], Floats]
 ) -> Iterator[Callable[[Sampled], Sampled]]:
     """The four ways to undo the errors, if there are as many as `counted` makes of those seen.
 
@@ -76,7 +85,7 @@ def _corrections(
     differing = twice * tally.marked(IS_SPLIT) * 2 / np.maximum(n_votes, 2)
     in_total, in_group = (own.split(tally.verdict).sum_beside for own in (tally.totals, groups))
     rates = (
-        ratio(counted(add(differing)), 2 * add(twice))
+        ratio(counted(add(differing), add(twice)), 2 * add(twice))
         for add in (in_total, tally.totals.sum_beside)
     )
     wrong = np.nan_to_num(np.where(in_total(twice) > 0, *rates))

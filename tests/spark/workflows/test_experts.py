@@ -117,8 +117,10 @@ def test_one_recheck_corrects_two_judges_and_their_difference(spark):
     labels = pd.concat([first, votes(rows.loc[sheet["id"].astype(int)], "ana")])
     for row in sm.evaluate(source, audit=labels, **job).totals.to_dict("records"):
         assert row["prevalence_status"] == "ok"
-        assert row["corrected_prevalence"] == pytest.approx(0.05, abs=0.01)
-        assert holds(row, "sensitivity", 0.85)
+        # What experts would have found on all the labelled rows.
+        audit = rows[:3000]
+        assert row["corrected_prevalence"] == pytest.approx(audit["truth"].mean(), abs=0.005)
+        assert holds(row, "sensitivity", audit[row["model"]][audit["truth"]].mean())
     gap = total(sm.compare(source, "prediction", "other", audit=labels, **job))
     assert gap["sensitivity_first"] > 0.7 < gap["sensitivity_second"]
     assert holds(gap, "sensitivity_difference", 0)
