@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.speed.clusters import cluster_memory, clusters
 from benchmarks.speed.decisions import arms, changes
+from benchmarks.speed.grades import grades
 from benchmarks.speed.growth import groups, history, rows
 from benchmarks.speed.labels import labels
 from benchmarks.speed.local_engine import local
@@ -20,7 +21,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(local, commands, scans, uneven, query, arms, changes, clusters, cluster_memory),
-        *(labels, peers, rows, groups, history, process, page),
+        *(grades, labels, peers, rows, groups, history, process, page),
     )
 }
 

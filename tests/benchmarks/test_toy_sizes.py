@@ -31,7 +31,7 @@ OTHER_FIGURES = {
 N_SPEED_FIGURES = {
     **{"local": 5, "commands": 3, "scans": 4, "uneven": 1, "query": 1, "arms": 2, "changes": 1},
     **{"clusters": 2, "cluster_memory": 1, "peers": 4, "rows": 2, "groups": 3, "history": 1},
-    **{"labels": 3, "process": 2, "page": 2},
+    **{"grades": 2, "labels": 3, "process": 2, "page": 2},
 }
 
 
