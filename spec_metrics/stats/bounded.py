@@ -19,7 +19,8 @@ LEAST_EXPECTED, _LEAST_SEEN = 5, 2
 _IMAGINED = 2 / 3
 _SKEWNESS = (-2, 3)
 _NOISE = 1e-9
-_BISECTIONS = 13
+# A straight line then finds a limit to about six digits.
+_BISECTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -83,14 +84,15 @@ class Bands:
             def margin(r: Floats) -> Floats:
                 return side * self._upper(side * (above - r * below), design_effect)
 
-            low, high = np.zeros(self.rows.shape[1]), np.full(self.rows.shape[1], most)
+            # Each end of the bracket has its r, and the margin there once that is known.
+            low, high = (np.tile([[end], [np.nan]], self.rows.shape[1]) for end in (0, most))
             for _ in range(_BISECTIONS):
-                middle = (low + high) / 2
-                is_above = ~(side * margin(middle) < 0) == (side > 0)
+                r = (low[0] + high[0]) / 2
+                middle = np.array([r, margin(r)])
+                is_above = ~(side * middle[1] < 0) == (side > 0)
                 low, high = np.where(is_above, middle, low), np.where(is_above, high, middle)
-            at_low = margin(low)
-            step = np.clip(ratio(at_low, at_low - margin(high)), 0, 1)
-            return low + (high - low) * np.where(np.isnan(step), side > 0, step)
+            step = np.clip(ratio(low[1], low[1] - high[1]), 0, 1)
+            return low[0] + (high[0] - low[0]) * np.where(np.isnan(step), side > 0, step)
 
         value = ratio(self.estimate(above), self.estimate(below))
         return Interval.around(value, limit(-1), limit(+1), top=most)

@@ -41,8 +41,7 @@ def graded_rates(joint: Joint, design: Design) -> dict[str, Interval]:
         share = own.limits.direct(own.flag_rate(own.traffic.whole))
         rates[of_class("verdict_share", place)] = share
         if is_alike:
-            found = design.fit(own).rates
-            found["specificity"] = found["false_positive_rate"].complement()
+            found = _against_the_rest(own, design)
             # The rows of a verdict without labels may hold any of the class.
             found |= {n: found[n].unknown_where(lacks_labels) for n in OF_TWO_CLASSES[:2]}
             rates |= {of_class(name, place): found[name] for name in OF_TWO_CLASSES}
@@ -50,6 +49,18 @@ def graded_rates(joint: Joint, design: Design) -> dict[str, Interval]:
         rates["accuracy"] = joint.in_bands(np.eye(len(labels) + 1, len(labels)), joint.classes)
         rates |= {name: joint.kappa(own) for name, own in distances(labels).items()}
     return rates
+
+
+def _against_the_rest(joint: Joint, design: Design) -> dict[str, Interval]:
+    """The `OF_TWO_CLASSES`. Where no verdict was favoured, the labels show them as they are."""
+    if design.favours_a_verdict or joint.checks:
+        rates = design.fit(joint).rates
+        return rates | {"specificity": rates["false_positive_rate"].complement()}
+    s, f = (
+        joint.limits.direct(joint.flagged_labels(x)) for x in (joint.failure, 1 - joint.failure)
+    )
+    precision = joint.in_labels(joint.failure, joint.flagged)
+    return {"sensitivity": s, "specificity": f.complement(), "precision": precision}
 
 
 def distances(scale: Scale) -> dict[str, Floats]:

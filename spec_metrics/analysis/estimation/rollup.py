@@ -197,7 +197,8 @@ def _level(
     if FIRST_LABEL in whole and (checks := Checks.of(whole, groups)):
         figures[HOW_CHECKED] = checks.has_checks * (2.0 - checks.is_partial)
     figures[OF_RATES] = figures.pop("unaudited_by_rates")
-    return keys | {METRICS.name_of(name, whole.strata): x for name, x in figures.items()}
+    names = whole.strata.cells_to(METRICS)
+    return keys | {names.get(name, name): x for name, x in figures.items()}
 
 
 def _without_reruns(

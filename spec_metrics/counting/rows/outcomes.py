@@ -142,6 +142,13 @@ def _word(field: Field) -> Column:
     return F.lower(trimmed(F.coalesce(field.as_text(), F.lit(""))))
 
 
+def _are_steps(grades: list[float], states: dict[float, int]) -> bool:
+    """Whether they are whole numbers in a row, like their classes' places."""
+    offsets = {grade - states[grade] for grade in grades}
+    is_whole = all(abs(grade) < 2**15 and grade % 1 == 0 for grade in grades)
+    return is_whole and offsets == {*grades[:1]} and len(grades) == grades[-1] - grades[0] + 1
+
+
 def _listed_state(field: Field, outcome: Outcome) -> Column:
     states, column = outcome.states, field.column
     numbers = {float(w): s for w, s in states.items() if re.fullmatch(NUMBER, w)}
@@ -155,6 +162,13 @@ def _listed_state(field: Field, outcome: Outcome) -> Column:
         return state.when(column, if_true).otherwise(if_false)
 
     if isinstance(field.type, T.NumericType):
+        grades = [number for number, own in sorted(numbers.items()) if own < MISSING]
+        if outcome.scale and grades and _are_steps(grades, numbers):
+            # One subtraction is far quicker than a comparison with each grade.
+            is_grade = column.between(int(grades[0]), int(grades[-1]))
+            is_grade &= F.lit(True) if isinstance(field.type, T.IntegralType) else column % 1 == 0
+            state = state.when(is_grade, column.cast("int") - int(grades[0]))
+            numbers = {number: own for number, own in numbers.items() if own >= MISSING}
         for number, its_state in numbers.items():
             state = state.when(column == _in_own_precision(number, field), its_state)
         return state.when(F.isnan(column), states["nan"]).otherwise(INVALID)
