@@ -49,6 +49,8 @@ def print_mistakes(rows: pd.DataFrame) -> None:
     out = console()
     if rows.empty:
         out.print("No labelled row was misjudged.")
+    if rows["failure_type"].nunique() == 1:
+        rows = rows.drop(columns="failure_type")
     for model, of_model in rows.groupby("model", sort=False, dropna=False):
         name = printable(or_missing(model))
         for row in of_model.drop(columns="model").head(_MOST_ROWS).to_dict("records"):

@@ -1,4 +1,4 @@
-"""The guides to grades and to preferences, run on synthetic rows whose truth is known."""
+"""The guides to grades, preferences and experts, run on synthetic rows whose truth is known."""
 
 import re
 import shlex
@@ -79,3 +79,28 @@ def test_preferences(tmp_path, monkeypatch, spark):
     assert by_name == by_position
     [total] = sm.load("job.yaml").totals.to_dict("records")
     assert total["corrected_mean_low"] < truth.mean() / 2 < total["corrected_mean_high"]
+
+
+def test_experts(tmp_path, monkeypatch, spark):
+    monkeypatch.chdir(tmp_path)
+    rng, n = np.random.default_rng(0), 50_000
+    truth = rng.random(n) < 0.05
+    flags = rng.random(n) < np.where(truth, 0.85, 0.06)
+    pd.DataFrame({"item": range(n), "answer": "text", "prediction": flags}).to_csv("verdicts.csv")
+    (tmp_path / "labels").mkdir()
+    for name, size in (("bo", 2000), ("cy", 400)):
+        votes = {"item": range(size), "label": truth[:size] ^ (rng.random(size) < 0.04)}
+        pd.DataFrame(votes).assign(reviewer=name).to_csv(f"labels/{name}.csv", index=False)
+
+    printed = follow("experts.md", tmp_path, lambda sheet: sheet.assign(label=truth[sheet["item"]]))
+
+    page = (tmp_path / "before.html").read_text(encoding="utf-8")
+    assert re.search(r"Have experts check \d+ labelled rows", page)
+    assert "more rows" not in page
+    assert "experts' checks of labelled rows" in printed
+    result = sm.load("job.yaml")
+    [total] = result.totals.to_dict("records")
+    assert total["corrected_prevalence_low"] < 0.05 < total["corrected_prevalence_high"]
+    assert total["sensitivity_low"] < 0.85 < total["sensitivity_high"]
+    bo = result.agreement.set_index("annotator").loc["bo"]
+    assert bo["specificity_low"] < 0.96 < bo["specificity_high"]
