@@ -157,6 +157,7 @@ def test_ties_that_gather_in_one_stratum_are_no_fault_of_the_design(evaluate, de
         for who in "ab"
     )
     given = {"design": design, "strata": ["site"], "annotator": "who", **MAJORITY}
-    assert set(evaluate(rows, votes, **given).metrics["rates_status"]) == {"ok"}
+    statuses = set(evaluate(rows, votes, **given).metrics["rates_status"])
+    assert statuses == {"ok", "noisy_labels"}
     passed_over = votes[~votes["item"].isin(rows["item"][is_tied])]
     assert evaluate(rows, passed_over, **given).totals["rates_status"].item() == "design_mismatch"

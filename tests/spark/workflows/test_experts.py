@@ -38,16 +38,16 @@ def holds(row, name, truth):
     return row[f"{name}_low"] <= truth <= row[f"{name}_high"]
 
 
-def test_the_worked_case(evaluate):
+def test_the_worked_case(evaluate, spark):
     """Its figures were computed apart from this package."""
     cells = {(1, 0): (180, 28, 2), (1, 1): (120, 2, 28), (0, 0): (680, 120, 0), (0, 1): (20, 13, 7)}
     labels = []
     for (verdict, first), (n, n_good, n_failing) in cells.items():
-        ids = 500 * first + np.arange(n) + (0 if verdict else 100_000) + 500 * first
+        ids = np.arange(n) + 1000 * first + (0 if verdict else 100_000)
         labels.append(pd.DataFrame({"id": ids, "who": "bo", "label": first}))
         found = [0] * n_good + [1] * n_failing
         labels.append(pd.DataFrame({"id": ids[: len(found)], "who": "ana ", "label": found}))
-    source = pd.DataFrame({"id": range(1_000_000), "prediction": np.arange(1_000_000) < 97_000})
+    source = spark.range(0, 1_000_000, 1, 2).selectExpr("id", "id < 97000 AS prediction")
     result = evaluate(source, pd.concat(labels), design="by_flag", interval="midp", **JOB)
     row = total(result)
     assert limits(row, "precision") == pytest.approx([0.413333, 0.327458, 0.516157], abs=1e-6)
