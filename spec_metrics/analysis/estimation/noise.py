@@ -24,6 +24,8 @@ _MOST_WRONG = 1 / 3
 _TOLERATED = 0.4
 # Even careful labellers differ on this share of the rows.
 _FORGIVEN = 0.002
+# On fewer second votes than this, a verdict's rows go mostly by the errors seen among all rows.
+_ENOUGH_TWICE = 100
 _STATUSES = {
     "prevalence_status": ("corrected_prevalence",),
     "rates_status": ("sensitivity", "specificity"),
@@ -84,11 +86,12 @@ def _corrections(
     # Where more than two votes are split, it is mostly one against the others.
     differing = twice * tally.marked(IS_SPLIT) * 2 / np.maximum(n_votes, 2)
     in_total, in_group = (own.split(tally.verdict).sum_beside for own in (tally.totals, groups))
-    rates = (
-        ratio(counted(add(differing), add(twice)), 2 * add(twice))
+    of_verdict, of_all = (
+        np.nan_to_num(ratio(counted(add(differing), add(twice)), 2 * add(twice)))
         for add in (in_total, tally.totals.sum_beside)
     )
-    wrong = np.nan_to_num(np.where(in_total(twice) > 0, *rates))
+    trust = in_total(twice) / (in_total(twice) + _ENOUGH_TWICE)
+    wrong = np.maximum(of_verdict, trust * of_verdict + (1 - trust) * of_all)
 
     weight, fails = tally["weight"] * (tally["label"] < MISSING), tally["label"] == POSITIVE
     overall, own = (ratio(add(weight * fails), add(weight)) for add in (in_total, in_group))
