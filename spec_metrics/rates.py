@@ -155,8 +155,9 @@ SHARES = (
 )
 OF_TWO_CLASSES = ("sensitivity", "specificity", "precision")
 
-# The mean verdict on a class's rows, which stays the same while the judge does. It is in no table.
-LENIENCE = "lenience"
+# The share of right verdicts on a class's rows, and their mean. Both stay the same while the judge
+# does. They are in no table.
+HITS, LENIENCE = "hits", "lenience"
 
 ALL_RATES = RATES | {rate.name: rate for rate in GRADED_RATES}
 

@@ -91,13 +91,18 @@ class Gap:
         )
 
     @classmethod
-    def pooled(cls, pairs: Sequence[tuple[Interval, Interval]], confidence: float) -> Self:
-        """The difference that independent pairs of rates have in common, each by its precision."""
+    def pooled(cls, pairs: Sequence[Sequence[Interval]], sizes: Floats, confidence: float) -> Self:
+        """The difference that independent pairs of means have in common (Mantel and Haenszel).
+
+        They count by their `sizes`. Their own errors would favour those that are extreme by chance.
+        """
         gaps = np.array([one.value - other.value for one, other in pairs])
         errors = np.array([[standard_error(rate, confidence) for rate in pair] for pair in pairs])
-        weights = np.nan_to_num(ratio(~np.isnan(gaps), (errors**2).sum(axis=1)))
-        value = ratio(np.nansum(weights * gaps, axis=0), weights.sum(axis=0))
-        margin = ratio(z_score(confidence), np.sqrt(weights.sum(axis=0)))
+        weights = np.nan_to_num(ratio(sizes.prod(axis=1), sizes.sum(axis=1))) * ~np.isnan(gaps)
+        weights = ratio(weights, weights.sum(axis=0))
+        value = (weights * np.nan_to_num(gaps)).sum(axis=0)
+        variance = (weights**2 * np.nan_to_num(errors**2).sum(axis=1)).sum(axis=0)
+        margin = z_score(confidence) * np.sqrt(variance)
         return cls.stretching(
             Interval.around(value, value - margin, value + margin, -1), confidence
         )

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spec_metrics.analysis.differences.sides import HITS, Gaps, Side, Sides
+from spec_metrics.analysis.differences.sides import Gaps, Side, Sides
 from spec_metrics.analysis.estimation.estimates import first_of
-from spec_metrics.rates import LENIENCE
+from spec_metrics.rates import HITS, LENIENCE
 from spec_metrics.stats.gaps import discoveries, standard_error
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, Texts, ratio, z_score

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from spec_metrics.analysis.estimation.rollup import HOW_CHECKED
 from spec_metrics.designs.design import Method
-from spec_metrics.rates import LENIENCE, basis_of, of_class
+from spec_metrics.rates import HITS, LENIENCE, basis_of, of_class
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
 from spec_metrics.stats.interval import Floats, Interval, Mask, ratio
@@ -22,7 +22,6 @@ from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tally.scale import BINARY
 
 Gaps = dict[str, Gap]
-HITS = "hits"
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,10 @@ class Side:
         scale = self.method.scale_of(name) if self.method else BINARY
         own = Interval.of(self.rows, name).stretched(1 / scale.span, -scale.lowest / scale.span)
         return Interval.around(own.value, own.low, own.high, floor=floor)
+
+    def labels_of(self, place: int) -> Floats:
+        """About how many labels have that class."""
+        return self[of_class("corrected_share", place)] * self["n_labelled"]
 
     def count(self, name: str) -> Floats:
         return np.nan_to_num(self[name])
@@ -135,13 +138,12 @@ class Sides:
                     self.either_has("weak_judge"), Gap.at_extremes(*pair(name), confidence)
                 )
         # Accuracy and kappa move with the mix of classes, so a judge is compared class by class.
-        for name, rate in {HITS: "sensitivity", LENIENCE: LENIENCE}.items():
-            names = [of_class(rate, place) for place in range(len(method.label_scale))]
-            if names[0] in self.first.rows:
-                pairs = [
-                    (Interval.of(both[0].rows, n), Interval.of(both[1].rows, n)) for n in names
-                ]
-                gaps[name] = Gap.pooled(pairs, confidence)
+        places = range(len(method.label_scale))
+        for name in (HITS, LENIENCE):
+            if of_class(name, 0) in self.first.rows:
+                pairs = [[Interval.of(s.rows, of_class(name, at)) for s in both] for at in places]
+                sizes = np.array([[side.labels_of(at) for side in both] for at in places])
+                gaps[name] = Gap.pooled(pairs, sizes, confidence)
         return gaps
 
     def keys_in(self, table: Table) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.designs.design import Design, Method
-from spec_metrics.rates import ALL_RATES, LENIENCE, OF_TWO_CLASSES, SHARES, of_class
+from spec_metrics.rates import ALL_RATES, HITS, LENIENCE, OF_TWO_CLASSES, SHARES, of_class
 from spec_metrics.stats.bounded import Bands
 from spec_metrics.stats.interval import Floats, Interval, ratio, z_score
 from spec_metrics.stats.weighting import Weights
@@ -32,7 +32,8 @@ def graded_rates(joint: Joint, design: Design) -> dict[str, Interval]:
         rates["corrected_mean"] = corrected(joint, labels.unit_values)
     if verdicts.values:
         rates["verdict_mean"] = _verdict_mean(joint)
-        rates |= {of_class(LENIENCE, own): _lenience(joint, own) for own in range(len(labels))}
+        for place in range(len(labels)):
+            rates[of_class(LENIENCE, place)] = _given_to(joint, place, verdicts.unit_values)
 
     alone = joint.of_verdicts_alone()
     lacks_labels = joint.bands(joint.classes).lacks_labels
@@ -41,6 +42,7 @@ def graded_rates(joint: Joint, design: Design) -> dict[str, Interval]:
         share = own.limits.direct(own.flag_rate(own.traffic.whole))
         rates[of_class("verdict_share", place)] = share
         if is_alike:
+            rates[of_class(HITS, place)] = _given_to(joint, place, np.array(flags, dtype=float))
             found = _against_the_rest(own, design)
             # The rows of a verdict without labels may hold any of the class.
             found |= {n: found[n].unknown_where(lacks_labels) for n in OF_TWO_CLASSES[:2]}
@@ -91,9 +93,9 @@ def _verdict_mean(joint: Joint) -> Interval:
     return bands.mean(values, joint.clustering.size if joint.clustering else 1)
 
 
-def _lenience(joint: Joint, label: int) -> Interval:
-    """Its limits imagine one more label, whose verdict lies half the scale away."""
-    values = joint.tally.scale.unit_values[:, None]
+def _given_to(joint: Joint, label: int, of_verdicts: Floats) -> Interval:
+    """The mean over one class's labels. Its limits imagine one more, half the scale away."""
+    values = of_verdicts[:, None]
     weights, squares = (x[:-1, label] for x in (joint.labels.total, joint.labels.squares))
     total = weights.sum(axis=0)
     mean = ratio((weights * values).sum(axis=0), total)

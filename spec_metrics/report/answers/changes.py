@@ -29,7 +29,7 @@ _SERIES = ["model", "failure_type"]
 _STANDS_OUT = 5
 _FEWEST_STEPS = 5
 # So many times the certainty is asked of a second cause, and of a change that left the flags alone.
-_UNPROMPTED = 10
+UNPROMPTED = 10
 # The median distance between two draws from a normal curve, in standard deviations.
 _MEDIAN_STEP = 0.954
 
@@ -76,7 +76,7 @@ class Episode:
         found = self._showing(1)
         # Where one cause explains the move, a second needs far stronger evidence.
         if "corrected_prevalence" in found and len(found) > 1:
-            return self._showing(_UNPROMPTED) or found
+            return self._showing(UNPROMPTED) or found
         return found
 
     def concerns(self, rates: tuple[str, ...]) -> bool:
@@ -85,7 +85,7 @@ class Episode:
     def _showing(self, strictness: int) -> dict[str, Row]:
         rows, found = pd.DataFrame(self.rows), {}
         for rate, n_alike in (("corrected_prevalence", 1), ("sensitivity", 2), ("specificity", 2)):
-            is_clear = _is_clear(rows, rate, strictness * n_alike * len(rows))
+            is_clear = is_clear_among(rows, rate, strictness * n_alike * len(rows))
             if (shows := rows[f"{rate} may move"] & is_clear).any():
                 found[rate] = self.rows[int(shows.argmax())]
         return found
@@ -120,7 +120,7 @@ def episodes(view: View) -> list[Episode]:
     return sorted(found, key=lambda episode: episode.first["period_end"], reverse=True)
 
 
-def _is_clear(rows: pd.DataFrame, rate: str, n_tests: int) -> Mask:
+def is_clear_among(rows: pd.DataFrame, rate: str, n_tests: int) -> Mask:
     gap = Gap.stretching(Interval.of(rows, f"{rate}_difference"), rows["confidence"].iloc[0])
     return gap.is_clear(1 / n_tests) & ~gap.plain.undefined
 
@@ -142,10 +142,10 @@ def _with_moves(view: View, rows: pd.DataFrame) -> pd.DataFrame:
     if is_total:
         may_move = {rate: may & ~_is_usual(view, rows, rate) for rate, may in may_move.items()}
     n_tests = {
-        rate: len(_RATES) * len(rows) * (1 if rate == "flag_rate" else _UNPROMPTED)
+        rate: len(_RATES) * len(rows) * (1 if rate == "flag_rate" else UNPROMPTED)
         for rate in _RATES
     }
-    moved = [may_move[rate] & _is_clear(rows, rate, n_tests[rate]) for rate in _RATES]
+    moved = [may_move[rate] & is_clear_among(rows, rate, n_tests[rate]) for rate in _RATES]
     # A version is told once, when it comes, and whether or not it moves the flags.
     is_by_version = rows["cause"] == "new_version"
     was_before = is_by_version.groupby([rows[key] for key in _SERIES]).shift(fill_value=False)

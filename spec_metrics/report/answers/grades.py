@@ -6,6 +6,7 @@ import pandas as pd
 
 from spec_metrics.formatting import Row
 from spec_metrics.report.answers.answers import Answers
+from spec_metrics.report.answers.changes import UNPROMPTED, is_clear_among
 from spec_metrics.report.answers.findings import Finding, Urgency, in_any_job, naming, saying
 from spec_metrics.report.judges import Standing
 from spec_metrics.report.periods import Period
@@ -35,8 +36,7 @@ def _changes(view: View) -> Iterator[Finding]:
     """A lasting change shows until the baseline holds it, and is told where it first does."""
     told: dict[tuple[Urgency, str], list[tuple[str, str]]] = {}
     latest: dict[tuple[object, ...], Row] = {}
-    rows = view.changes[view.changes["stratum_by"] == TOTAL] if len(view.changes) else view.changes
-    for row in rows.to_dict("records"):
+    for row in _beyond_chance(view):
         for urgency, lead, sentence in _of_period(view, row):
             kind = (row["model"], row["failure_type"], lead)
             if kind not in latest or latest[kind]["period_end"] < row["baseline_start"]:
@@ -45,6 +45,23 @@ def _changes(view: View) -> Iterator[Finding]:
                 latest[kind] = row
     for (urgency, lead), sentences in told.items():
         yield from saying(urgency, lead, sentences, "trend")
+
+
+def _beyond_chance(view: View) -> list[Row]:
+    """The totals' changes, without those that chance would give among this many periods.
+
+    A drift that leaves the judge's own figure alone must show in two periods running.
+    """
+    method, rows = view.settings.method, view.changes
+    if rows.empty or not method.outcome:
+        return []
+    rows = rows[rows["stratum_by"] == TOTAL]
+    moved = is_clear_among(rows, method.uncorrected, 2 * len(rows))
+    strict, lenient = (is_clear_among(rows, method.outcome, n * len(rows)) for n in (UNPROMPTED, 1))
+    drifts = rows["cause"].isin(["judge", "both"])
+    goes_on = drifts.groupby([rows["model"], rows["failure_type"]]).shift(-1, fill_value=False)
+    verdict = rows["verdict"].where(strict | (moved & lenient))
+    return rows.assign(verdict=verdict, drifts=drifts & (moved | goes_on)).to_dict("records")
 
 
 def _of_period(view: View, row: Row) -> Iterator[tuple[Urgency, str, str]]:
@@ -58,7 +75,7 @@ def _of_period(view: View, row: Row) -> Iterator[tuple[Urgency, str, str]]:
     if method.outcome and row["verdict"] in ("better", "worse"):
         urgency = Urgency.ACT if row["verdict"] == "worse" else Urgency.GOOD
         yield urgency, f"The {words.noun} got {row['verdict']}.", moved(method.outcome)
-    if row["cause"] in ("judge", "both"):
+    if row["drifts"]:
         said = f"it treats rows of one class otherwise than before. Its own figure is {verdicts}"
         yield Urgency.ACT, "The judge drifted.", said if verdicts else said.partition(" Its")[0]
     if row["cause"] == "new_version":

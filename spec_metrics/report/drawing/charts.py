@@ -142,6 +142,8 @@ def panel_image(view: View, which: str, judge: Judge, width: float) -> str:
         left, bottom = 0.8 if axes.get_ylabel() else 0.6, 0.21 if axes.get_xlabel() else 0.13
         left += 0.3 * (which == "confusion")
         figure.subplots_adjust(left / width, bottom, 1 - 0.32 / width, 0.96)
+        if which in ("classes", "confusion") and view.settings.method.is_graded:
+            figure.tight_layout(pad=0.4)
         figure.savefig(
             picture, format="svg", transparent=True, metadata={"Date": None, "Creator": None}
         )

@@ -8,8 +8,9 @@ from spec_metrics.report.judges import Judge
 from spec_metrics.report.text import name, scale_end
 from spec_metrics.report.view import View
 
-# The letters that fit side by side under a panel, and the classes whose figures fit into it.
-_LETTERS, _MOST_NUMBERED = 44, 8
+# The letters that fit side by side under a panel, those of a name that has a line to itself, and
+# the classes whose figures fit into a panel in full.
+_LETTERS, _ALONE, _FEW = 44, 11, 8
 
 
 def distributions(axes: Axes, view: View, judge: Judge) -> None:
@@ -31,20 +32,21 @@ def confusion(axes: Axes, view: View, judge: Judge) -> None:
     axes.imshow(np.sqrt(shares / most), cmap="Blues", vmin=0, vmax=1.8, aspect="auto")
     for (down, across), share in np.ndenumerate(shares):
         text = "?" if np.isnan(share) else f"{share * 100:.{int(0 < share < 0.0995)}f}"
-        if max(shares.shape) <= _MOST_NUMBERED + 1:
+        if max(shares.shape) <= _FEW + 1:
             axes.text(across, down, text, ha="center", va="center", size=9)
+        elif share > 0.005:
+            axes.text(across, down, f"{share * 100:.0f}", ha="center", va="center", size=6)
     _name(axes, "x", labels, (_LETTERS - 8) // len(labels))
-    _name(axes, "y", list(rows["verdict"].fillna("none")[:: len(labels)]), 8)
+    _name(axes, "y", list(rows["verdict"].fillna("none")[:: len(labels)]), _ALONE)
     axes.set(xlabel="people's label", ylabel="the judge's verdict")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
 
 
 def _name(axes: Axes, along: str, classes: list[str], longest: int) -> None:
-    axis, names = (
-        getattr(axes, f"{along}axis"),
-        [literal(name(c, max(longest, 4))) for c in classes],
-    )
-    axis.set_ticks(range(len(names)), [text for text, _ in names])
+    is_turned = longest < min(_ALONE, max(map(len, classes)))
+    names = [literal(name(own, _ALONE if is_turned else longest)) for own in classes]
+    axis = getattr(axes, f"{along}axis")
+    axis.set_ticks(range(len(names)), [text for text, _ in names], rotation=90 * is_turned)
     for tick, (_, look) in zip(axis.get_ticklabels(), names, strict=True):
-        tick.set(**look, size=9 if len(names) <= _MOST_NUMBERED else 6.5)
+        tick.set(**look, size=9 if len(names) <= _FEW else 6.5)

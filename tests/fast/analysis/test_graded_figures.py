@@ -54,6 +54,21 @@ def test_worked_difference_of_two_arms():
     )
 
 
+@pytest.mark.parametrize(
+    ("now", "least", "most"), [("lenient", 0, 0.02), ("strong", 0.9, 1)], ids=["steady", "drifted"]
+)
+def test_few_labels_over_many_classes_show_a_drift_only_if_there_is_one(now, least, most):
+    rng, shares = np.random.default_rng(0), grades.SHARES["0 to 10"]
+    sides = {"a": (now, 100), "b": ("lenient", 2800)}
+    both = pd.concat(
+        grades.audits(grades.world(shares, judge), "random", n, 150, rng).assign(stratum_0=arm)
+        for arm, (judge, n) in sides.items()
+    )
+    settings = grades.job(shares, "random", strata=["arm"])
+    compared, _ = Arms(tally_of(both, settings), settings, None).compared([("a", "b")])
+    assert least <= compared.differences(None)["cause"].isin(["judge", "both"]).mean() <= most
+
+
 def test_one_class_alone_has_no_kappa():
     labels = [[0, 0, 0], [0, 40, 0], [0, 0, 0]]
     row = grades.figures(entries([0, 900, 0], labels), grades.job(labels, "random")).iloc[0]
