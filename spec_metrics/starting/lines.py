@@ -70,12 +70,15 @@ def reading(
     grades = [number for number in numbers if number not in codes]
     odd = [f"{code:g}" for code in codes]
     if scale:
-        own = {word.lower() for word in scale} | {f"{word}.0" for word in scale}
-        odd = [scalar(word) for word in sorted(values) if word.lower() not in own]
+        own = {*map(_as_class, scale)}
+        odd = [scalar(word) for word in sorted(values) if _as_class(word) not in own]
         lines += _scale(scale, key)
     elif all(column.is_numeric for column in columns) and len(grades) > 3:
         odd += [scalar(word) for word in sorted(values) if not re.fullmatch(NUMBER, word)]
         lines += [f"""  positive_when: "?"  # the scores by which {meaning}, such as ">= 0.5\""""]
+        if len(grades) <= MOST_CLASSES:
+            each = ", ".join(str(grade).removesuffix(".0") for grade in grades)
+            lines += [f"  # scale: [{each}]  # instead, if these are grades"]
     else:
         lines += [f"  positive: []  # the values by which {meaning}"]
         lines += ["  negative: []  # the values that mean no failure"]
@@ -102,6 +105,10 @@ def shared_scale(verdicts: list[ColumnProfile], labels: list[ColumnProfile]) -> 
     words = {word.strip().lower(): word.strip() for word in sorted(sides[1], reverse=True)}
     classes = sorted(own for key, own in words.items() if not re.fullmatch(_NO_ANSWER, key))
     return classes if len(judges & {*map(str.lower, classes)}) >= 3 else []
+
+
+def _as_class(word: str) -> str | float:
+    return float(word) if re.fullmatch(NUMBER, word) else word.lower()
 
 
 def _scale(classes: Sequence[str], key: str) -> list[str]:
