@@ -25,7 +25,7 @@ RESULTS = [
     *("evaluate", "evaluate_roc", "evaluate_to_spark", "evaluate_pandas"),
     *("run", "gate", "compare", "disagreements", "sample", "check"),
     *("query", "misjudged", "init", "paired_arms", "clusters", "whole_clusters"),
-    *("agreement", "skipped_rows", "top_up"),
+    *("agreement", "skipped_rows", "top_up", "grades", "graded_agreement"),
 ]
 MISTAKES = {
     "misspelled_column": ({"strata": ["langauge"]}, "InputError", "Did you mean 'language'"),
@@ -101,6 +101,7 @@ def decisions(spark, inputs, work):
         }
         | exports(spark, inputs, work)
         | labelling(spark, inputs, work)
+        | grading(spark)
     )
 
 
@@ -119,6 +120,19 @@ def labelling(spark, inputs, work):
         "skipped_rows": result.metrics,
         "top_up": sm.sample(job, 100, spark=spark).queue,
     }
+
+
+def grading(spark):
+    rows = pd.DataFrame({"id": range(300)})
+    votes = [
+        rows[:n].assign(who=who, label=rows["id"] // step % 3)
+        for who, n, step in (("bo", 200, 4), ("cy", 90, 5), ("ana", 60, 3))
+    ]
+    job = {"id": "id", "annotator": {"column": "who", "experts": "ana"}, "design": "random"}
+    job |= {side: {"scale": [0, 1, 2]} for side in ("prediction", "label")}
+    source = rows.assign(prediction=["0", "1.00", " 2"] * 100)
+    result = sm.evaluate(source, audit=pd.concat(votes), spark=spark, **job)
+    return {"grades": result.metrics, "graded_agreement": result.agreement}
 
 
 def exports(spark, inputs, work):

@@ -180,7 +180,8 @@ def _listed_state(field: Field, outcome: Outcome) -> Column:
             words = [word for word, s in states.items() if s == its_state]
             state = state.when(text.isin(*words), its_state)
     if outcome.scale and numbers:  # A spreadsheet writes 4 as 4.00, if it is told to.
-        place = F.array_position(F.array(*map(F.lit, numbers)), as_number(field).cast("double"))
+        known = F.array(*map(F.lit, numbers))
+        place = F.call_function("array_position", known, as_number(field).cast("double"))
         own = F.get(F.array(*map(F.lit, (INVALID, *numbers.values()))), place.cast("int"))
         return state.otherwise(F.coalesce(own, F.lit(INVALID)))
     return state.otherwise(INVALID)

@@ -46,11 +46,16 @@ def _by_class(state: Column, n_votes: Column, over: WindowSpec, scale: Scale) ->
 
 def _first_leading(counts: Column) -> Column:
     most = F.array_max(counts)
-    return F.when(most > 0, F.array_position(counts, most).cast("int") - 1)
+    # By name, since pyspark 3.5's own `array_position` and `array_remove` take no column.
+    return F.when(most > 0, F.call_function("array_position", counts, most).cast("int") - 1)
 
 
 def _is_tied(counts: Column, scale: Scale) -> Column:
-    return F.size(F.array_remove(counts, F.array_max(counts))) < len(scale) - 1
+    return _n_unlike(counts, F.array_max(counts)) < len(scale) - 1
+
+
+def _n_unlike(counts: Column, value: Column) -> Column:
+    return F.size(F.call_function("array_remove", counts, value))
 
 
 def as_ballots(counts: Column) -> Column:
@@ -128,7 +133,7 @@ def with_agreement(
             each = (F.get(counts, place) for place in range(len(scale)))
             leading = F.array(*(F.when(n == F.array_max(counts), n).otherwise(0) for n in each))
             rows = rows.withColumn("by_class", leading)
-        is_split = F.size(F.array_remove(counts, F.lit(0).cast("long"))) > 1
+        is_split = _n_unlike(counts, F.lit(0).cast("long")) > 1
         agreed, is_tied = _first_leading(counts), is_split & F.lit(not scale.values)
         found[BALLOTS] = F.when(is_split & competes, as_ballots(counts))
     else:
