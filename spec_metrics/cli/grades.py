@@ -6,7 +6,7 @@ import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
-from spec_metrics.cli.layout import cut, short_name, status, table
+from spec_metrics.cli.layout import WIDTH, cut, short_name, status, table
 from spec_metrics.formatting import Row, percent, printable, series_name, with_limits
 from spec_metrics.report.outcomes import Outcomes
 from spec_metrics.report.periods import headline_period
@@ -39,7 +39,9 @@ def print_grades(
 
     rates = {words.noun: method.outcome} if method.outcome else {}
     if words.is_alike:
-        rates |= {words.kappa.replace("_", " "): words.kappa, "accuracy": "accuracy"}
+        rates |= {words.kappa.replace("_", " "): words.kappa}
+        # On a narrow terminal, a third figure would leave the names no room.
+        rates |= {"accuracy": "accuracy"} if out.width >= WIDTH or not method.outcome else {}
     own = [method.uncorrected] * (method.uncorrected in method.rates)
     grid = table("Every group", "", ["labels", *["judge"] * len(own)], [*rates, "status"])
     for name, group in lines:
@@ -55,16 +57,17 @@ def print_grades(
 def _print_classes(out: Console, classes: pd.DataFrame, has_rates: bool) -> None:
     most = classes[["verdict_share", "corrected_share"]].max(axis=None)
     block = "#" if out.options.ascii_only else "█"
+    longest = _BAR if out.width >= WIDTH else _BAR // 3
 
     def bar(share: float) -> str:
-        return "" if pd.isna(share) else block * round(share / most * _BAR)
+        return "" if pd.isna(share) else block * round(share / most * longest)
 
     headings = ["the judge's share", "corrected share", *["sensitivity"] * has_rates]
     grid = table("The two distributions", "class", [], headings)
     for row in classes.to_dict("records"):
         shares = (
-            f"{bar(row['verdict_share']):{_BAR}} {percent(row['verdict_share'])}",
-            f"{bar(row['corrected_share']):{_BAR}} {with_limits(row, 'corrected_share')}",
+            f"{bar(row['verdict_share']):{longest}} {percent(row['verdict_share'])}",
+            f"{bar(row['corrected_share']):{longest}} {with_limits(row, 'corrected_share')}",
         )
         rates = [with_limits(row, "sensitivity")] * has_rates
         grid.add_row(Text(short_name(row["class"])), *shares, *rates)
@@ -74,7 +77,9 @@ def _print_classes(out: Console, classes: pd.DataFrame, has_rates: bool) -> None
 def _print_confusion(out: Console, confusion: pd.DataFrame) -> None:
     labels = confusion["label"].unique()
     if len(labels) <= _MOST_COLUMNS:
-        headings = [cut(short_name(label), 76 // len(labels)) for label in labels]
+        headings = [
+            cut(short_name(label), max((out.width - 24) // len(labels), 4)) for label in labels
+        ]
         grid = table("Percent of all rows", "verdict \\ label", headings, [])
         for verdict, rows in confusion.fillna({"verdict": "(none)"}).groupby("verdict", sort=False):
             shares = ("?" if pd.isna(share) else f"{share * 100:.1f}" for share in rows["share"])

@@ -27,7 +27,7 @@ def follow(guide, folder, label=None):
             (folder / "job.yaml").write_text(yaml.safe_dump(job))
         for command in re.findall(r"^spec-metrics (.*)", block, re.MULTILINE):
             words = shlex.split(command)
-            result = CliRunner().invoke(app, words)
+            result = CliRunner(env={"COLUMNS": "100"}).invoke(app, words)
             assert result.exit_code == 0, (command, result.output, result.exception)
             printed += result.stdout
             if words[0] == "sample":
@@ -75,6 +75,9 @@ def test_preferences(tmp_path, monkeypatch, spark):
 
     printed = follow("preferences.md", tmp_path)
 
+    narrow = CliRunner(env={"COLUMNS": "80"}).invoke(app, ["run", "job.yaml"]).stdout
+    assert re.search(r"^tie +█+ +16.6%", narrow, re.MULTILINE)
+    assert re.search(r"^  shown_first=v1 +469 .* ok$", narrow, re.MULTILINE)
     by_name, by_position = re.findall("v2 wins .*", printed)
     assert by_name == by_position
     [total] = sm.load("job.yaml").totals.to_dict("records")

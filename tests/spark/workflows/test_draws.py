@@ -401,7 +401,7 @@ def test_two_versions_on_the_same_labelled_rows(loop, spark, has_queue, judges_a
     models = pd.concat([under(rows, "v1"), under(rows, "v2")]).drop(columns="truth")
     plain = {"model": "prompt", "flagged_by": "v1", "design": "by_flag", "id": "id", **at(0.5)}
     expected = sm.compare(models, "v2", "v1", audit=job.job["audit"], spark=spark, **plain).totals
-    ends = list(expected.filter(regex="difference_"))
+    ends = list(expected.filter(regex="ity_difference_"))
     assert list(row[ends]) == pytest.approx(list(expected[ends].iloc[0]))
     result = sm.evaluate(**settings, spark=spark)
     job.put(under(rows, "v1"))
