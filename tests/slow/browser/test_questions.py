@@ -164,7 +164,8 @@ def test_real_annotators(spark, public_data, tmp_path, open_page):
     page = open_page(result.report(tmp_path / "report.html"))
     first, second = (rows[f"annotation_{n}"] == words["negative"] for n in (1, 2))
     assert f"agree {(first == second).mean():.0%} of the time" in answers(page, "agreement")[0]
-    assert f"one more vote on the {(first != second).sum()} rows" in first_screen(page)
+    assert f"evenly split on {(first != second).sum()} rows" in answers(page, "agreement")[0]
+    assert re.search(r"Have experts check [\d,]+ labelled rows", first_screen(page))
     assert_laid_out(page)
 
 
