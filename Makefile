@@ -45,7 +45,7 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 $(FOR_DEMO): EXTRAS := local
-$(INSTALLED): EXTRAS := spark,local,dev
+$(INSTALLED): EXTRAS := spark,local,notify,dev
 $(FOR_DEMO) $(INSTALLED): pyproject.toml conf/constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else \
 	"spec-metrics needs Python 3.11 to 3.14: name one, as in make demo PYTHON=python3.12.")'

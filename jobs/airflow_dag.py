@@ -64,7 +64,8 @@ with DAG(
     user_defined_macros={"day_of": day_of},
 ) as dag:
     run = command("run", retries=2, retry_delay=dt.timedelta(minutes=10), outlets=[TABLES])
-    gate = command("gate", retries=0)
+    # The URLs come from SPEC_METRICS_NOTIFY in the driver's environment. Without it, it only warns.
+    gate = command("gate", "--notify", retries=0)
     # The report is needed most when the gate has failed.
     report = command(
         "report",

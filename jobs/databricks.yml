@@ -27,6 +27,9 @@ variables:
   report:
     description: The page to write, in a volume that exists.
     default: /Volumes/${var.catalog}/${var.schema}/reports/judges.html
+  notify_secret:
+    description: SCOPE/KEY of a secret with the Apprise URLs that hear of a failed gate, if any.
+    default: ""
 
 targets:
   dev:
@@ -60,7 +63,7 @@ resources:
         - environment_key: spec_metrics
           spec:
             environment_version: "4"
-            dependencies: [../dist/*.whl]
+            dependencies: [../dist/*.whl, apprise]
 
       tasks:
         - task_key: run
@@ -91,6 +94,7 @@ resources:
             parameters:
               - gate
               - ${workspace.file_path}/${var.settings}
+              - --notify-secret=${var.notify_secret}
               - --output=${var.catalog}.${var.schema}
               - --date={{job.parameters.date}}
               - --triggered-at={{job.trigger.time.iso_datetime}}

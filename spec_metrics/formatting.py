@@ -14,6 +14,7 @@ Row = Mapping[str, Any]
 _ROUNDING_NOISE = 1e-12
 # A mean gets another decimal once its interval is this many times narrower than a rate's would be.
 _ROUGH = 5
+_NEGLIGIBLE = 1e-4
 
 
 def digits(rate: float) -> str:
@@ -51,6 +52,9 @@ def with_limits(row: Row, name: str, rate: str | None = None) -> str:
         return percent(value)
     if pd.isna(value) and high - low >= 1:
         return "n/a"
+    # Rounded outwards, a limit that all but touches an end needs no row of nines.
+    near = _NEGLIGIBLE * (high - low)
+    low, high = 0 if 0 < low < near else low, 1 if high > 1 - near else high
     return f"{percent(value)} [{digits(low)}, {digits(high)}]"
 
 

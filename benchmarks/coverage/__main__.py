@@ -30,8 +30,9 @@ from benchmarks.coverage.clustered_scores import clustered_scores
 from benchmarks.coverage.comparisons import comparisons
 from benchmarks.coverage.draws import moving_audits
 from benchmarks.coverage.grids import is_toy
+from benchmarks.coverage.months import leads, told_changes
 from benchmarks.coverage.real import real_audits
-from benchmarks.coverage.report import told_changes, told_thresholds
+from benchmarks.coverage.report import told_thresholds
 from benchmarks.coverage.roc_points import roc_points
 from benchmarks.coverage.summary import summarised
 from benchmarks.coverage.trials import Result
@@ -52,6 +53,7 @@ STUDIES = {
     "quiet_years": changes.quiet_years,
     "quiet_strata": changes.quiet_strata,
     "told_changes": told_changes,
+    "leads": leads,
     "told_thresholds": told_thresholds,
     "followers": studies.followers,
     "absent_leaders": partial(studies.followers, sees_leader=False),

@@ -38,6 +38,7 @@ def summarised(study: str, results: pd.DataFrame) -> str:
         "causes",
         "quiet_strata",
         "quiet_years",
+        "leads",
         "told_changes",
         "told_thresholds",
     ):

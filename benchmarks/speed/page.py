@@ -10,10 +10,10 @@ import pandas as pd
 from benchmarks.coverage.cells import metrics_of
 from benchmarks.speed.timing import Figure
 from benchmarks.speed.traffic import Bench
+from spec_metrics.analysis.findings.answers import Answers
+from spec_metrics.analysis.findings.view import Results, Selection, View
 from spec_metrics.report.page import page as drawn
-from spec_metrics.report.view import Results, Selection, View
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.workflows.results.reporting import answers_of
 from spec_metrics.workflows.steps.page_file import write_page
 
 _JOB = {"design": "random", "date": "day", "strata": ["customer"], "periods": ["day", "all"]}
@@ -24,7 +24,7 @@ def page(bench: Bench) -> Iterator[Figure]:
     file = bench.folder / "report.html"
 
     def report(results: Results) -> None:
-        write_page(drawn(answers_of(View(results, Selection()))), file)
+        write_page(drawn(Answers(View(results, Selection()))), file)
 
     most = 56 if bench.is_toy else 2000
     few, many = "28 strata", f"report of {_N_MODELS} models, {most:,} strata"

@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 import spec_metrics as sm
+from spec_metrics.analysis.findings.comparison import ranks_of
 from spec_metrics.cli import options
 from spec_metrics.cli.gate import EXIT_GATE_FAILED
 from spec_metrics.cli.layout import (
@@ -27,14 +28,13 @@ from spec_metrics.cli.layout import (
 )
 from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import OutputError, SettingsError, counted
-from spec_metrics.formatting import Row, both_sides, in_points, printable
-from spec_metrics.report.comparison import ranks_of
-from spec_metrics.report.text import capital
+from spec_metrics.formatting import Row, in_points, printable
 from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.loading import validated
 from spec_metrics.tables.comparison import COMPARED_RATES, VERDICTS
 from spec_metrics.tables.differences import ARM_VERDICTS, CAUSES, DIFFERENCE_STATUSES, of_outcomes
 from spec_metrics.tables.metrics import RATES_STATUSES
+from spec_metrics.words.text import capital
 from spec_metrics.workflows.results.comparison import MOST_DISAGREEMENTS, Comparison
 from spec_metrics.workflows.steps.page_file import report_file
 
@@ -128,14 +128,13 @@ def _write(items: pd.DataFrame, path: Path) -> None:
 
 def print_comparison(result: Comparison, file: Path | None) -> None:
     out = console()
+    for own in result._words.findings[:MOST_ROWS]:
+        out.print(printable(f"{own.text} {own.advice}".strip()), "", sep="\n")
     if result.first is None:
         grid, notes = _ranking(result)
     elif result.by:
-        out.print(*map(printable, result.summary().splitlines()), "", sep="\n")
         grid, notes = _arms(result)
     else:
-        totals = result.totals.to_dict("records")
-        out.print(facts((printable(row["failure_type"]), _both(row, result)) for row in totals), "")
         grid, notes = _judges(result)
         notes.append(("Disagree", _disagreements(result, file)))
     out.print(grid, "")
@@ -210,11 +209,6 @@ def _ranking(result: Comparison) -> tuple[Table, Notes]:
     meanings = DIFFERENCE_STATUSES if result.by else RATES_STATUSES
     notes = legend(meanings, {*result.ranking["status"], *result.totals["status"]})
     return grid, [*notes, ("Rank", "all that the labels allow, given how many pairs there are")]
-
-
-def _both(row: Row, result: Comparison) -> str:
-    rates = (f"{rate.replace('_', ' ')} {both_sides(row, rate)}" for rate in result._words.rates)
-    return f"{', '.join(rates)}, on {counted(row['n_items'], 'item')}"
 
 
 def _disagreements(result: Comparison, file: Path | None) -> str:

@@ -1,5 +1,6 @@
 """`spec-metrics demo`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,8 @@ def demo(
     """Run the job on synthetic traffic, and show its estimates beside the known truth."""
     with clean_exit(), progress():
         result, beside_truth = run_demo(output, seed)
-        page = result.report(output.expanduser().resolve() / "report.html")
+        folder = output.expanduser().resolve()
+        page = replace(result, _file=str(folder / "demo.yaml")).report(folder / "report.html")
     if format_ is Format.TABLE:
         _print_demo(result, beside_truth, coverage_over_audits(beside_truth, seed))
     else:

@@ -6,23 +6,21 @@ import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
+from spec_metrics.analysis.findings.periods import Period
 from spec_metrics.cli.layout import WIDTH, cut, short_name, status, table
 from spec_metrics.formatting import Row, percent, printable, series_name, with_limits
-from spec_metrics.report.outcomes import Outcomes
-from spec_metrics.report.periods import headline_period
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.metrics import UNTRUSTED
+from spec_metrics.words.outcomes import Outcomes
 from spec_metrics.workflows.results.evaluation import Evaluation
 
 _MOST_JUDGES, _MOST_COLUMNS, _BAR = 2, 11, 16
 
 
 def print_grades(
-    out: Console, result: Evaluation, lines: Iterable[tuple[Text, Row | None]]
+    out: Console, result: Evaluation, period: Period, lines: Iterable[tuple[Text, Row]]
 ) -> None:
-    """A line without a row is a period's heading."""
     method, words = result.settings.method, Outcomes(result.settings.method)
-    period = headline_period(result.totals, None, None)
     totals = period.rows_of(result.totals).sort_values(words.kappa, ascending=False)
     for row in totals.head(_MOST_JUDGES).to_dict("records"):
         classes, confusion = (
@@ -33,7 +31,6 @@ def print_grades(
         if row["prevalence_status"] in UNTRUSTED:
             out.print("The labels do not fit the traffic, so the figures are not to be used.", "")
             continue
-        out.print(printable(words.headline(row, classes)), "", sep="\n")
         _print_classes(out, classes, words.is_alike)
         _print_confusion(out, confusion)
 
@@ -45,12 +42,9 @@ def print_grades(
     own = [method.uncorrected] * (method.uncorrected in method.rates)
     grid = table("Every group", "", ["labels", *["judge"] * len(own)], [*rates, "status"])
     for name, group in lines:
-        cells: list[str | Text] = []
-        if group:
-            cells += [f"{group['n_labelled']:,}", *(words.plain(group[n], n) for n in own)]
-            cells += [words.figure(group, rate) for rate in rates.values()]
-            cells.append(status(group["prevalence_status"]))
-        grid.add_row(name, *cells)
+        cells = [f"{group['n_labelled']:,}", *(words.plain(group[n], n) for n in own)]
+        cells += [words.figure(group, rate) for rate in rates.values()]
+        grid.add_row(name, *cells, status(group["prevalence_status"]))
     out.print(grid, "")
 
 

@@ -16,6 +16,7 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
+from spec_metrics.analysis.findings.finding import Finding, Urgency
 from spec_metrics.formatting import Row, inert, or_missing, printable
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES, UNTRUSTED
 from spec_metrics.tables.strata import Parts
@@ -23,6 +24,7 @@ from spec_metrics.tables.strata import Parts
 WIDTH = 100
 MOST_ROWS = 40
 _LONGEST_NAME = 60
+_STYLES = {Urgency.ACT: "bold red", Urgency.CHECK: "bold yellow"}
 _SEVERE = {*UNTRUSTED, "uninformative_judge"}
 
 
@@ -96,6 +98,21 @@ def facts(pairs: Iterable[tuple[str, str]]) -> Table:
     for name, value in pairs:
         grid.add_row(name, printable(value))
     return grid
+
+
+def print_findings(out: Console, findings: Sequence[Finding], most: int) -> None:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for own in findings[:most]:
+        said = Text.assemble(printable(own.text), (printable(f" {own.advice}").rstrip(), "dim"))
+        grid.add_row(Text(own.urgency.value, _STYLES.get(own.urgency, "bold")), said)
+        if own.command:
+            grid.add_row("", printable(own.command))
+    if findings[most:]:
+        grid.add_row("", f"and {len(findings) - most:,} more in the report")
+    if findings:
+        out.print(grid, "")
 
 
 def cut(text: str, longest: int = _LONGEST_NAME) -> str:

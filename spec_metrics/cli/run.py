@@ -1,5 +1,6 @@
 """`spec-metrics run`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import spec_metrics as sm
@@ -23,9 +24,10 @@ def run(
 ) -> None:
     """Measure the judges, and write the metrics, counts and runs tables."""
     with options.job(config, source=source, audit=audit, output=output) as settings:
-        result = sm.run(settings, date=date, start=start, end=end)
+        result = replace(sm.run(settings, date=date, start=start, end=end), _file=str(config))
+        findings = result._answers.findings if format_ is Format.TABLE else []
     if format_ is Format.TABLE:
-        print_summary(result)
+        print_summary(result, findings)
     else:
         print_records(result.metrics, format_)
     print_warnings(result.warnings)

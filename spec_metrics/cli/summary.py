@@ -1,11 +1,14 @@
 """Results for people: a screenful, at 100 columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 from rich.console import Console
 from rich.text import Text
 
+from spec_metrics.analysis.findings.finding import Finding, Urgency
+from spec_metrics.analysis.findings.periods import headline_period
+from spec_metrics.analysis.findings.view import Selection
 from spec_metrics.cli.grades import print_grades
 from spec_metrics.cli.layout import (
     MOST_ROWS,
@@ -13,6 +16,7 @@ from spec_metrics.cli.layout import (
     facts,
     legend,
     level_of,
+    print_findings,
     print_legend,
     row_name,
     status,
@@ -24,78 +28,62 @@ from spec_metrics.formatting import (
     or_missing,
     percent,
     printable,
-    series_name,
     with_limits,
 )
-from spec_metrics.report.judges import SAME_TRAFFIC
-from spec_metrics.report.outcomes import Outcomes
-from spec_metrics.report.words import NO_VERDICT_FATES, readings
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
 from spec_metrics.tables.agreement import AGREEMENT_STATUSES
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import CONFUSION, COUNTS
+from spec_metrics.tables.counts import CONFUSION, COUNTS, SAME_TRAFFIC
 from spec_metrics.tables.differences import of_outcomes
 from spec_metrics.tables.strata import Strata, stratum_parts
+from spec_metrics.words.meanings import NO_VERDICT_FATES, readings
 from spec_metrics.workflows.results.evaluation import Evaluation
 
-_MOST_CHANGES = 10
+_MOST_FINDINGS, _MOST_DATED = 5, 6
 _MOST_VOTERS = 20
 _LONGEST_VOTER = 40
 
 
-def print_summary(result: Evaluation) -> None:
+def print_summary(result: Evaluation, findings: Sequence[Finding]) -> None:
+    """What was read, the findings, and the figures of the period that the report leads with."""
     out = console()
     print_job(out, result)
-    shown = _rows_to_show(result.metrics)
-    lines: list[tuple[Text, Row | None]] = []
-    for heading, of_period in _periods(shown):
-        lines += [(Text(heading, "underline"), None)] * bool(heading)
-        lines += named_rows(of_period, result)
+    print_findings(
+        out, [own for own in findings if own.urgency is not Urgency.NOTE], _MOST_FINDINGS
+    )
+    totals = Selection().totals_of(result.metrics)
+    period = headline_period(totals, None, None)
+    shown = _rows_to_show(
+        period.rows_of(result.metrics), _MOST_DATED if period.start else MOST_ROWS
+    )
+    lines, when = list(named_rows(shown, result)), f", {period}" * bool(period.start)
     if result.settings.method.is_graded:
-        print_grades(out, result, lines)
+        print_grades(out, result, period, lines)
     if "corrected_prevalence" in result.settings.method.rates:
-        _print_failures(out, lines, result.settings.method.is_binary)
-    print_legend(out, result.metrics)
+        _print_failures(out, lines, when, result.settings.method.is_binary)
+    print_legend(out, period.rows_of(result.metrics))
     if result.settings.annotator:
         _print_agreement(out, result.agreement, result.settings)
-    if result.settings.baseline_days:
-        _print_changes(out, result.changes, Outcomes(result.settings.method))
     print_output(out, result, len(shown))
 
 
-def _print_failures(out: Console, lines: list[tuple[Text, Row | None]], has_flags: bool) -> None:
+def _print_failures(
+    out: Console, lines: list[tuple[Text, Row]], when: str, has_flags: bool
+) -> None:
     failures = table(
-        "How many failures there are", "", ["rows", "flagged"], ["corrected prevalence", "status"]
+        f"How many failures there are{when}",
+        "",
+        ["rows", "flagged"],
+        ["corrected prevalence", "status"],
     )
     judges = table(
         "How good the judge is", "", ["labels"], ["sensitivity", "specificity", "status"]
     )
     for name, row in lines:
-        failures.add_row(name, *(_failure_cells(row) if row else ()))
-        judges.add_row(name, *(_judge_cells(row) if row else ()))
+        failures.add_row(name, *_failure_cells(row))
+        judges.add_row(name, *_judge_cells(row))
     out.print(failures, "", *[judges, ""] * has_flags)
-
-
-def _print_changes(out: Console, changes: pd.DataFrame, words: Outcomes) -> None:
-    """The latest totals for which the labels show something."""
-    is_shown = ~changes["cause"].isin(["none", "unknown"]) | (changes["verdict"] != "cannot_tell")
-    found = changes[is_shown & (changes["stratum_by"] == TOTAL)].sort_values("period_end")
-    if found.empty:
-        return
-    rates, title = (words.method.uncorrected, words.method.outcome or ""), "What changed"
-    headings = (
-        ["the judge's own", words.noun] if words.method.is_graded else ["flagged", "failures"]
-    )
-    grid = table(title + ", in points" * words.noun.endswith("rate"), "", headings, ["cause"])
-    for row in found.tail(_MOST_CHANGES).to_dict("records"):
-        period = Span(row["period_start"], row["period_end"])
-        grid.add_row(
-            Text(printable(f"{series_name(row)}, {period}")),
-            *(words.gap(row, rate).removesuffix(" points") for rate in rates),
-            row["cause"],
-        )
-    out.print(grid, "")
 
 
 def _failure_cells(row: Row) -> list[str | Text]:
@@ -180,25 +168,11 @@ def print_output(out: Console, result: Evaluation, n_shown: int) -> None:
     out.print(printable(settings.output), soft_wrap=True)
 
 
-def _rows_to_show(metrics: pd.DataFrame) -> pd.DataFrame:
-    """As much detail as fits: the whole window before single days, and totals before strata."""
-    is_total = metrics["stratum_by"] == TOTAL
-    is_crossed = metrics["stratum_by"].str.contains(",", regex=False)
-    is_whole = (metrics["period"] == "all") | ~(metrics["period"] == "all").any()
-    for mask in (is_total | True, ~is_crossed, is_whole & ~is_crossed):
-        if mask.sum() <= MOST_ROWS:
-            return metrics[mask]
-    totals = metrics[is_whole & is_total]
-    return totals.sort_values("period_end", ascending=False, kind="stable").head(MOST_ROWS)
-
-
-def _periods(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each period's heading and rows. The whole window alone needs no heading."""
-    if rows["period"].eq("all").all():
-        yield "", rows
-        return
-    for (period, start, end), of_period in rows.groupby(["period", "period_start", "period_end"]):
-        yield str(start) if period == "day" else f"{period}: {start} to {end}", of_period
+def _rows_to_show(rows: pd.DataFrame, most: int) -> pd.DataFrame:
+    """As much detail as fits: totals before strata, and those before their crossings."""
+    single = rows[~rows["stratum_by"].str.contains(",", regex=False)]
+    totals = rows[rows["stratum_by"] == TOTAL].head(MOST_ROWS)
+    return next((own for own in (rows, single) if len(own) <= most), totals)
 
 
 def named_rows(rows: pd.DataFrame, result: Evaluation) -> Iterator[tuple[Text, Row]]:

@@ -5,7 +5,9 @@ returns or raises.
 """
 
 import datetime as dt
+import os
 import sys
+from importlib import import_module
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -13,11 +15,13 @@ import typer
 
 from spec_metrics.cli.gate import EXIT_GATE_FAILED
 from spec_metrics.cli.main import app
+from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import SettingsError, shown
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.workflows.gate import GateFailed
+from spec_metrics.workflows.notifying import VARIABLE
 
-_TRIGGER = "--triggered-at="
+_TRIGGER, _SECRET = "--triggered-at=", "--notify-secret="
 
 
 def main() -> None:
@@ -35,6 +39,9 @@ def main() -> None:
 def _arguments(given: list[str]) -> list[str]:
     """A job's parameters can be empty but not absent, so `--name=` counts as not given."""
     arguments = [a for a in given if not (a.startswith("--") and a.partition("=")[1:] == ("=", ""))]
+    for secret in [a for a in arguments if a.startswith(_SECRET)]:
+        _set_urls(secret.removeprefix(_SECRET))
+        arguments[arguments.index(secret)] = "--notify"
     triggers = [a for a in arguments if a.startswith(_TRIGGER)]
     arguments = [a for a in arguments if a not in triggers]
     has_days = any(a.partition("=")[0] in ("--date", "--start", "--end") for a in arguments)
@@ -46,6 +53,17 @@ def _arguments(given: list[str]) -> list[str]:
         )
     zone = load_settings(Path(arguments[1])).timezone
     return [*arguments, f"--date={_day_before(triggers[-1].removeprefix(_TRIGGER), zone)}"]
+
+
+def _set_urls(secret: str) -> None:
+    """A serverless task can have no environment variable from a secret, so it reads one itself."""
+    try:
+        dbutils = import_module("databricks.sdk.runtime").dbutils
+        os.environ[VARIABLE] = dbutils.secrets.get(*secret.split("/", 1))
+    except Exception:  # The gates must still be judged.
+        print_warnings(
+            [f"`--notify-secret` is {shown(secret)}, which cannot be read as SCOPE/KEY."]
+        )
 
 
 def _day_before(moment: str, zone: str) -> dt.date:

@@ -1,20 +1,24 @@
 """The report and the notebook's scorecard, as HTML that needs no script and no network."""
 
 from functools import cache, partial
+from itertools import groupby
 from typing import Any, NamedTuple
 
-from spec_metrics.report.answers import basis, labelling
-from spec_metrics.report.answers.answers import Answers
-from spec_metrics.report.answers.changes import all_quiet
-from spec_metrics.report.answers.findings import findings
-from spec_metrics.report.answers.fitness import bars_in_words
-from spec_metrics.report.answers.grades import graded_findings
-from spec_metrics.report.answers.grid import grids
+import numpy as np
+
+from spec_metrics.analysis.findings.answers import Answers
+from spec_metrics.analysis.findings.finding import Urgency
+from spec_metrics.analysis.findings.fitness import bars_in_words
+from spec_metrics.analysis.findings.judges import FailureType, Judge, Standing
+from spec_metrics.analysis.findings.labelling import agreement_in_words
+from spec_metrics.analysis.findings.segments import Worst, clearly_weakest, worst_strata
+from spec_metrics.analysis.findings.thresholds import better_thresholds
+from spec_metrics.analysis.findings.view import View
+from spec_metrics.report import basis
 from spec_metrics.report.drawing.charts import PANEL_HEIGHT, panel_image, panels_of
-from spec_metrics.report.judges import FailureType, Judge, Standing, prevalence_scale
+from spec_metrics.report.grid import grids
 from spec_metrics.report.rendering import rendered
-from spec_metrics.report.strata import Worst, clearly_weakest, worst_strata
-from spec_metrics.report.view import View
+from spec_metrics.words.text import prevalence_scale
 
 MOST_BYTES = 2_000_000
 # The tables of judges by stratum get the first of these sizes with which the page fits.
@@ -39,14 +43,15 @@ def page(answers: Answers) -> str:
     parts: dict[str, Any] = _of_first_screen(answers) | {
         "pictures": cache(partial(_pictures, view)),
         "n_able": lambda which: len(panels_of(view)[which].judges(view)),
-        "agreement_in_words": labelling.agreement_in_words,
+        "agreement_in_words": agreement_in_words,
         "MOST_VOTERS": MOST_VOTERS,
         "basis": basis.basis(view),
         "caveats": basis.caveats(view),
     }
     if view.settings.method.is_graded:
         return rendered("graded_page.html", **parts)
-    parts |= {"strata": _strata(view), "clearly_weakest": clearly_weakest, "all_quiet": all_quiet}
+    parts |= {"strata": _strata(view), "clearly_weakest": clearly_weakest}
+    parts["thresholds"] = better_thresholds(view)
     for most_cells in _GRID_CELLS:
         html = rendered("page.html", grids=grids(view, parts["types"], most_cells), **parts)
         if len(html.encode()) <= MOST_BYTES:
@@ -60,10 +65,12 @@ def scorecard(answers: Answers) -> str:
 
 def _of_first_screen(answers: Answers) -> dict[str, Any]:
     view = answers.view
+    # The cards above the list say those.
+    listed = (own for own in answers.findings if own.urgency is not Urgency.FACT)
     return {
         "view": view,
         "answers": answers,
-        "findings": (graded_findings if view.settings.method.is_graded else findings)(answers),
+        "findings": [list(own) for _, own in groupby(listed, lambda f: (f.urgency, f.kind))],
         "types": _commonest(view),
         "notes": basis.notes(view),
         "bars": bars_in_words(view),
@@ -76,7 +83,8 @@ def _of_first_screen(answers: Answers) -> dict[str, Any]:
 
 
 def _commonest(view: View) -> list[FailureType]:
-    commonest = sorted(view.types, key=lambda type_: -type_.prevalence)[:MOST_TYPES]
+    rates = {type_: np.nan_to_num(type_.lead.row["corrected_prevalence"]) for type_ in view.types}
+    commonest = sorted(view.types, key=lambda type_: -rates[type_])[:MOST_TYPES]
     return [type_ for type_ in view.types if type_ in commonest]
 
 

@@ -6,15 +6,15 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from spec_metrics.analysis.findings.periods import Period, kind_name
+from spec_metrics.analysis.findings.segments import why_undefined
 from spec_metrics.errors import counted
-from spec_metrics.formatting import digits, in_points, percent
-from spec_metrics.report import text
-from spec_metrics.report.periods import Period, kind_name
-from spec_metrics.report.strata import why_undefined
-from spec_metrics.report.words import CAVEATS, MARKS
+from spec_metrics.formatting import digits, in_points, inert, percent
 from spec_metrics.tables.differences import UNTRUSTED_DIFFERENCES
 from spec_metrics.tables.strata import stratum_parts
 from spec_metrics.version import __version__
+from spec_metrics.words import text
+from spec_metrics.words.meanings import CAVEATS, MARKS
 
 
 def rendered(template: str, **parts: Any) -> str:
@@ -33,7 +33,8 @@ def _environment() -> Environment:
     environment.tests["known"] = pd.notna
     environment.filters |= {
         "axis_percent": text.axis_percent,
-        "brief": text.brief,
+        "column_name": text.column_name,
+        "inert": inert,
         "capital": text.capital,
         "counts_of": text.counts_of,
         "counted": counted,

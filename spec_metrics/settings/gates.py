@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spec_metrics.errors import listed, shown, suggestion
-from spec_metrics.rates import ALL_RATES
+from spec_metrics.rates import ALL_RATES, basis_of
 from spec_metrics.settings.fields import Name, Strict
 from spec_metrics.settings.periods import Period
 from spec_metrics.tables.differences import DIFFERING_MEANS, DIFFERING_RATES
@@ -96,6 +96,11 @@ class Gate(Strict):
     @property
     def is_on_change(self) -> bool:
         return self.kind in ("rises_at_most", "falls_at_most")
+
+    @property
+    def is_on_traffic(self) -> bool:
+        """Whether it holds the failures to a limit, and not a judge."""
+        return basis_of(self.metric) == "prevalence"
 
     @property
     def is_ceiling(self) -> bool:

@@ -263,13 +263,15 @@ class Outcome(Strict):
         names, values = self.classes.classes, self.classes.values
         if values and not is_numeric(names):
             names = tuple(f"{name} ({value:g})" for name, value in zip(names, values, strict=True))
-        return f"{self.column or 'its column'}: {', '.join(names)}"
+        return f"{self.column or 'each of ' + ', '.join(self.columns)}: {', '.join(names)}"
 
     def describe_positive(self) -> str:
-        name = self.column or "its column"
+        name = self.column or f"each of {', '.join(self.columns)}"
         if isinstance(self.positive_when, dict):
-            rules = ", ".join(f"{rule} for {key}" for key, rule in self.positive_when.items())
-            return f"{name} {rules}"
+            rules = self.positive_when.items()
+            if self.columns:
+                return ", ".join(f"{column} {rule}" for column, rule in rules)
+            return f"{name} {', '.join(f'{rule} for {key}' for key, rule in rules)}"
         if self.positive_when:
             return f"{name} {self.positive_when}"
         words = self.positive or _DEFAULT_POSITIVE

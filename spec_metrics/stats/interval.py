@@ -58,6 +58,9 @@ class Interval:
         """Whether both limits lie within the margin of 0. Without one, they never do."""
         return np.maximum(-self.low, self.high) <= (np.nan if margin is None else margin)
 
+    def at(self, places: ArrayLike) -> Interval:
+        return Interval(*(x[np.asarray(places)] for x in (self.value, self.low, self.high)))
+
     def complement(self) -> Interval:
         return Interval(1 - self.value, 1 - self.high, 1 - self.low)
 

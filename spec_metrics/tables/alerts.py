@@ -4,7 +4,8 @@ from spec_metrics.tables.columns import Column, Table
 from spec_metrics.tables.metrics import METRICS
 
 PASS, INCONCLUSIVE, FAIL = "pass", "inconclusive", "fail"
-NOBODY_LOOKED = "nobody has looked at these rows"
+# In the message of a gate that a provisional figure has failed.
+UNCONFIRMED = "The judge may have drifted instead"
 
 ALERTS = Table(
     "alerts",

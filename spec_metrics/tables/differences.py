@@ -5,7 +5,7 @@ import pandas as pd
 from spec_metrics.formatting import Row
 from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type
 from spec_metrics.tables.comparison import VERDICTS, compared
-from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, UNTRUSTED
+from spec_metrics.tables.metrics import LEAD, METRICS, PREVALENCE_STATUSES, UNTRUSTED
 
 SIDES = ("first", "second")
 DIFFERING_RATES = ("corrected_prevalence", "flag_rate", "sensitivity", "specificity")
@@ -112,7 +112,7 @@ ARM_DIFFERENCES = Table(
         METRICS.keys[-1],
     ),
     values=_values("the first arm", "the second arm"),
-    added=compared(DIFFERING_MEANS, "the first arm", "the second arm"),
+    added=(*compared(DIFFERING_MEANS, "the first arm", "the second arm"), LEAD),
 )
 
 CHANGES = Table(

@@ -65,6 +65,9 @@ OF_CLUSTERING = (
     Column("flag_design_effect", "double", "The same of the flag rate."),
 )
 
+IS_LEAD = "is_lead"
+LEAD = Column(IS_LEAD, "boolean", "True for the one model that speaks for the traffic.")
+
 METRICS = Table(
     "metrics",
     keys=(
@@ -86,5 +89,5 @@ METRICS = Table(
         Column("confidence", "double", "The level of every interval."),
         RUN_ID,
     ),
-    added=(*columns_of(LATER_RATES), *OF_CLUSTERING, *DOUBTED, *columns_of(GRADED_RATES)),
+    added=(*columns_of(LATER_RATES), *OF_CLUSTERING, *DOUBTED, *columns_of(GRADED_RATES), LEAD),
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from spec_metrics.analysis.audits.queue import refuse_unfit
@@ -17,7 +18,13 @@ from spec_metrics.workflows.comparing.refusals import refuse_incomparable
 from spec_metrics.workflows.results.comparison import Comparison
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.sample import Sample
-from spec_metrics.workflows.steps.arguments import Data, job_of, session_for, settings_and_frames
+from spec_metrics.workflows.steps.arguments import (
+    Data,
+    file_of,
+    job_of,
+    session_for,
+    settings_and_frames,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +36,7 @@ Result = TypeVar("Result", Evaluation, Comparison, Sample)
 
 
 def evaluate(
-    source: Data,
+    source: Data | None = None,
     *,
     audit: Data | None = None,
     spark: SparkSession | None = None,
@@ -39,8 +46,13 @@ def evaluate(
 ) -> Evaluation:
     """Measures the judges in a DataFrame, a catalog table or files, and writes nothing.
 
-    The keywords are those of the settings file; `design` is required.
+    The keywords are those of the settings file; `design` is required. Without a source,
+    `label` and `prediction` are lists of values, and no engine is started.
     """
+    if source is None:
+        from spec_metrics.workflows.from_lists import evaluate_lists
+
+        return _warned(evaluate_lists(settings | {"audit": audit, "start": start, "end": end}))
     job, frames = settings_and_frames(settings, source=source, audit=audit)
     window = Window.of(job, start=start, end=end)
     spark = session_for(frames, spark)
@@ -76,7 +88,7 @@ def run(
 
     from spec_metrics.workflows.job import run_job
 
-    return _warned(run_job(spark, job, window, **frames))
+    return _warned(replace(run_job(spark, job, window, **frames), _file=file_of(config, overrides)))
 
 
 def load(
@@ -98,10 +110,7 @@ def load(
     from spec_metrics.workflows.steps.stored import output_of
 
     tables, window = InOutput.open(output_of(spark, job)).during(window)
-    settings = tables.settings.model_copy(update={"gates": job.gates, "output": job.output})
-    last = tables.runs.iloc[-1].to_dict()
-    warned = tuple((last["warnings"] or "").splitlines())
-    return Evaluation(settings, window, warned, last, tables, spark)
+    return replace(Evaluation.stored(tables, job, window, spark), _file=file_of(config, {}))
 
 
 def init(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from spec_metrics.analysis.estimation.rollup import roll_up
 from spec_metrics.errors import SettingsError
-from spec_metrics.formatting import decimals_for
+from spec_metrics.formatting import decimals_for, with_limits
 from spec_metrics.rates import RATES
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import validated
@@ -36,7 +36,7 @@ class Estimate(NamedTuple):
         return f"{self.value:.{n}f} [{self.low:.{n}f}, {self.high:.{n}f}]"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Rates:
     """The rates and statuses of the metrics table, for one group or an array of groups."""
 
@@ -60,6 +60,20 @@ class Rates:
     mcc: Estimate
     lr_positive: Estimate
     lr_negative: Estimate
+
+    def __repr__(self) -> str:
+        if shape := np.shape(self.sensitivity.value):
+            return f"Rates of groups in the shape {shape}. Each of its attributes holds arrays."
+        names = ["corrected_prevalence", "flag_rate"] * bool(pd.notna(self.flag_rate.value))
+        lines = {
+            name: with_limits(
+                dict(zip(RATES[name].columns, getattr(self, name), strict=True)), name
+            )
+            for name in (*names, "sensitivity", "specificity", "precision", "accuracy")
+        }
+        statuses = ["rates_status", *["prevalence_status"] * bool(names)]
+        lines |= {name: getattr(self, name) for name in statuses}
+        return "\n".join(f"{name:22}{text}" for name, text in lines.items())
 
 
 def from_counts(

@@ -4,16 +4,32 @@ from __future__ import annotations
 
 import datetime as dt
 import logging
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from spec_metrics.errors import SettingsError, SpecMetricsError, counted, listed, shown
+from spec_metrics.analysis.findings.answers import Answers
+from spec_metrics.analysis.findings.finding import Finding, Urgency, as_frame
+from spec_metrics.analysis.findings.gates import FAILED, without_figures
+from spec_metrics.analysis.findings.view import Selection
+from spec_metrics.errors import (
+    SettingsError,
+    SpecMetricsError,
+    SpecMetricsWarning,
+    counted,
+    listed,
+    shown,
+)
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import Config, load_settings
 from spec_metrics.settings.window import Day, Window
 from spec_metrics.tables.alerts import ALERTS
+from spec_metrics.workflows import notifying
+from spec_metrics.workflows.steps.arguments import file_of
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -29,9 +45,19 @@ class GateFailed(SpecMetricsError):
 
 @dataclass(frozen=True, eq=False)
 class GateResult:
-    """`alerts` has the columns of that table: a row for each gate and group, the worst first."""
+    """`alerts` has the columns of that table: a row for each gate and group, the worst first.
+
+    `warnings` says why a message was not sent, or could not have been.
+    """
 
     alerts: pd.DataFrame
+    warnings: tuple[str, ...] = ()
+    _found: Callable[[], list[Finding]] = field(default=list, repr=False)
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """Each failed gate, with who is at fault and what to do, and then what else is urgent."""
+        return as_frame(self._found())
 
     @property
     def passed(self) -> bool:
@@ -49,17 +75,29 @@ class GateResult:
 
 
 def gate(
-    config: Config, *, spark: SparkSession | None = None, date: Day = None, **overrides: Any
+    config: Config,
+    *,
+    spark: SparkSession | None = None,
+    date: Day = None,
+    notify: bool = False,
+    **overrides: Any,
 ) -> GateResult:
     """Holds the stored metrics to the `gates` of a YAML file or mapping, and writes `alerts`.
 
     It judges the periods that hold `date`, or else the last day with traffic. A failed gate raises
-    nothing until `raise_if_failed` is called. Other keywords override the settings.
+    nothing until `raise_if_failed` is called. With `notify` its findings are sent to the Apprise
+    URLs in SPEC_METRICS_NOTIFY. Other keywords override the settings.
     """
-    settings = load_settings(config, **overrides)
+    return gate_job(load_settings(config, **overrides), file_of(config, {}), spark, date, notify)
+
+
+def gate_job(
+    settings: Settings, file: str | None, spark: SparkSession | None, date: Day, notify: bool
+) -> GateResult:
     day = day_to_judge(settings, date)
 
     from spec_metrics.workflows.results.alerts import alerts_of, missing_alerts
+    from spec_metrics.workflows.results.evaluation import Evaluation
     from spec_metrics.workflows.results.tables import InOutput
     from spec_metrics.workflows.steps.stored import output_of
 
@@ -69,13 +107,31 @@ def gate(
     if tables.runs.empty:
         # The location may be mistyped, so nothing is created there.
         reason = f"There is no stored result: {output.location!r} holds no finished run."
-        return GateResult(missing_alerts(settings, day, reason))
-    alerts = alerts_of(tables, settings, day)
-    log.info("Writing alerts")
-    day = alerts["gate_date"].iloc[0]
-    replacing = f"gate_date = DATE '{day}'" if day else "gate_date IS NULL"
-    output.write(ALERTS, alerts, tables.settings.breakdown, replacing)
-    return GateResult(alerts)
+        alerts = missing_alerts(settings, day, reason)
+    else:
+        alerts = alerts_of(tables, settings, day)
+        log.info("Writing alerts")
+        day = alerts["gate_date"].iloc[0]
+        replacing = f"gate_date = DATE '{day}'" if day else "gate_date IS NULL"
+        output.write(ALERTS, alerts, tables.settings.breakdown, replacing)
+
+    @cache
+    def found() -> list[Finding]:
+        failed = alerts[alerts["fails_gate"]]
+        if failed["stratum_by"].isna().all():
+            return list(without_figures(failed))
+        result = Evaluation.stored(tables, settings, Window.of(settings), spark)
+        try:
+            every = Answers(replace(result, _file=file)._view(Selection(date=day), failed)).findings
+        except SpecMetricsError:  # The gate has failed all the same, and that must be heard.
+            return [Finding(FAILED, Urgency.ACT, "A gate failed.", x) for x in failed["message"]]
+        return [own for own in every if own.urgency in (Urgency.ACT, Urgency.FACT)]
+
+    title = f"spec-metrics: a gate failed{f' for {day}' * bool(day)} in {file or output.location}"
+    problems = tuple(notifying.notify(title, found())) if notify else ()
+    for problem in problems:
+        warnings.warn(problem, SpecMetricsWarning, stacklevel=3)
+    return GateResult(alerts, problems, found)
 
 
 def day_to_judge(settings: Settings, date: Day) -> dt.date | None:

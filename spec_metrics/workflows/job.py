@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -39,6 +39,7 @@ from spec_metrics.workflows.nights.gather import Gathered, gather
 from spec_metrics.workflows.nights.records import left_behind, origin_of, record_of, runs_alike
 from spec_metrics.workflows.nights.stored_days import as_stored, daily_tables
 from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.results.tables import InOutput
 from spec_metrics.workflows.steps.clusters import with_clusters
 from spec_metrics.workflows.steps.drawn import with_queue
 from spec_metrics.workflows.steps.inputs import open_inputs
@@ -66,7 +67,14 @@ def run_job(
     # A commit covers one table, so the run is recorded only once the others hold its rows.
     log.info("Recording the run")
     run.finish("succeeded")
-    return replace(result, record=run.record)
+
+    @cache
+    def whole() -> Evaluation:
+        tables, window = InOutput.open(run.output).during(Window.of(settings))
+        return Evaluation.stored(tables, settings, window, spark)
+
+    is_part = run.n_earlier_runs and not asked.is_everything
+    return replace(result, record=run.record, _whole=whole if is_part else None)
 
 
 class _Note(NamedTuple):

@@ -18,7 +18,7 @@ OTHER_FIGURES = {
     "causes": ("none", 0, 1),
     "quiet_years": ("a cause is named", 0, 60),
     "quiet_strata": ("a cause is named", 0, 0.3),
-    "told_changes": ("any", 0, 1),
+    "told_changes": ("false event", 0, 0.3),
     "told_thresholds": ("wrongly", 0, 0.2),
     "first_labels": ("unless_marked", 0.85, 1),
     "steady_judges": ("dropped", 0, 3),

@@ -4,20 +4,25 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.differences.findings import Question, findings
 from spec_metrics.analysis.differences.sides import Gaps, Side, Sides, aligned
+from spec_metrics.analysis.differences.verdicts import Question, verdicts
 from spec_metrics.analysis.estimation.calibration import corrected_by
+from spec_metrics.analysis.estimation.leads import are_leads
 from spec_metrics.analysis.estimation.metrics import pooled
-from spec_metrics.analysis.ranks import Contest, ranked
+from spec_metrics.analysis.ranks import SKILLS, Contest, ranked, skill_of
 from spec_metrics.designs.design import Method
 from spec_metrics.errors import shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span
+from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
+from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import REFERENCE_SET
 from spec_metrics.tables.differences import ARM_DIFFERENCES, DIFFERING_MEANS, DIFFERING_RATES
+from spec_metrics.tables.metrics import IS_LEAD, UNTRUSTED
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.tally import Tally
 
@@ -35,9 +40,10 @@ class Compared:
     def differences(self, margin: float | None) -> pd.DataFrame:
         sides = self.sides
         families = sides.grouped_by(*_SERIES, "stratum_by")
-        found = findings(sides, self.gaps, Question(families, margin, is_shared=self.is_shared))
+        found = verdicts(sides, self.gaps, Question(families, margin, is_shared=self.is_shared))
         keys = sides.keys_in(ARM_DIFFERENCES)
         keys |= {"first": keys.pop(PAIR[0]), "second": keys.pop(PAIR[1])}
+        found[ARM_DIFFERENCES.name_of(IS_LEAD, sides.method.strata)] = self._is_lead(sides.keys)
         names = [column.name for column in ARM_DIFFERENCES.columns(sides.method.strata)]
         return pd.DataFrame(keys | found)[names]
 
@@ -46,18 +52,11 @@ class Compared:
         sides, kept = self.sides, ["n_rows", "n_labelled", "prevalence_status"]
         rates = (*DIFFERING_RATES, *DIFFERING_MEANS, *sides.method.judged_by)
         kept += [rate + end for rate in dict.fromkeys(rates) for end in ("", "_low", "_high")]
-        is_total = (sides.keys["stratum_by"] == TOTAL).to_numpy()
-        entries = pd.concat(
-            pd.concat([sides.keys[_SERIES].assign(arm=sides.keys[arm]), side.rows[kept]], axis=1)[
-                is_total
-            ]
-            for arm, side in zip(PAIR, (sides.first, sides.second), strict=True)
-        )
+        entries = self._totals(kept)
         # Paired, an arm's figures depend a little on its partner.
         rules = {
             name: {"low": "min", "high": "max"}.get(name.split("_")[-1], "mean") for name in kept
         }
-        entries = entries[entries["n_rows"] > 0]
         arms = entries.groupby([*_SERIES, "arm"], dropna=False, as_index=False).agg(
             rules | {"prevalence_status": "first"}
         )
@@ -68,7 +67,38 @@ class Compared:
         contest = Contest(
             differences, self.gaps[sides.outcome], _SERIES, sides.method.direction < 0
         )
-        return ranked(arms.assign(**counts, status=status), "arm", sides.outcome, contest)
+        arms = arms.assign(**counts, status=status, is_lead=self._is_lead(arms))
+        return ranked(arms, "arm", sides.outcome, contest)
+
+    def _totals(self, columns: list[str]) -> pd.DataFrame:
+        """Each arm's totals, once for every pair that it is in."""
+        keys, both = self.sides.keys, (self.sides.first, self.sides.second)
+        rows = pd.concat(
+            pd.concat([keys[_SERIES].assign(arm=keys[arm]), side.rows.filter(columns)], axis=1)[
+                keys["stratum_by"] == TOTAL
+            ]
+            for arm, side in zip(PAIR, both, strict=True)
+        )
+        return rows[rows["n_rows"] > 0]
+
+    def _is_lead(self, rows: pd.DataFrame) -> Mask:
+        """The lead is chosen on all the arms together, so that it favours none."""
+        method, outcome = self.sides.method, self.sides.outcome
+        skills = [rate + end for rate in SKILLS for end in ("", "_low", "_high")]
+        arms = self._totals(["n_rows", "n_labelled", "prevalence_status", outcome, *skills])
+        arms = arms.drop_duplicates([*_SERIES, "arm"])
+        judges, skill = Grouping.by(*(codes_of(arms[key]) for key in _SERIES)), skill_of(arms)
+        totals = arms[_SERIES].iloc[judges.members].reset_index(drop=True)
+        for name in ("n_rows", "n_labelled", outcome):
+            totals[name] = judges.sum(arms[name])
+        is_unsound = judges.any(arms["prevalence_status"].isin(UNTRUSTED).to_numpy())
+        totals["prevalence_status"] = np.where(is_unsound, UNTRUSTED[0], "ok")
+        n = judges.sum(np.ones(len(arms)))
+        mean = judges.sum(skill.value) / n
+        down, up = (np.sqrt(judges.sum(x**2)) / n for x in (skill.below, skill.above))
+        skill_in_all = Interval(mean, mean - down, mean + up).stretched(2, -1).columns("youden_j")
+        leads = totals.loc[are_leads(totals.assign(**skill_in_all), method), _SERIES]
+        return positions_in(leads, rows[_SERIES]) >= 0
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.differences.findings import Question, findings
 from spec_metrics.analysis.differences.sides import Sides
+from spec_metrics.analysis.differences.verdicts import Question, verdicts
 from spec_metrics.analysis.estimation.metrics import estimated
 from spec_metrics.analysis.estimation.periods import Periods
 from spec_metrics.settings.job import Settings
@@ -62,7 +62,7 @@ def build_changes(
     if parts.version:
         differ, is_new = _versions(tally, sides, parts.version, settings.baseline_days)
         question = replace(question, have_other_versions=differ, has_new_version=is_new)
-    found = findings(sides, gaps, question)
+    found = verdicts(sides, gaps, question)
     own = sides.keys["period_start"].map(baselines)
     frame = pd.DataFrame(sides.keys_in(CHANGES) | found).assign(
         baseline_start=own.str[0],

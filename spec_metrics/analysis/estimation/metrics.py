@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.estimation.calibration import with_provisional
+from spec_metrics.analysis.estimation.leads import with_leads
 from spec_metrics.analysis.estimation.periods import Periods, refuse_too_many_rows, reported_spans
 from spec_metrics.analysis.estimation.rollup import OF_RATES, Suspects, roll_up
 from spec_metrics.designs.design import Method
@@ -13,7 +14,7 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.periods import ALL, trailing_days
 from spec_metrics.settings.spans import Span
 from spec_metrics.settings.window import Window
-from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.metrics import IS_LEAD, METRICS
 from spec_metrics.tables.strata import Level
 from spec_metrics.tally.tally import Tally
 
@@ -25,7 +26,7 @@ def build_metrics(
     spans = spans or reported_spans(tally, settings, window)
     metrics, warnings = estimated(tally, settings.method, spans, window.final_through(settings))
     metrics["run_id"] = run_id
-    return metrics, warnings
+    return with_leads(metrics, tally, settings.method, settings.days_looked_back), warnings
 
 
 def pooled(
@@ -66,6 +67,7 @@ def estimated(
 
     metrics = pd.concat(frames, ignore_index=True) if frames[1:] else frames[0]
     metrics["confidence"], metrics["run_id"] = method.limits.confidence, ""
+    metrics[METRICS.name_of(IS_LEAD, tally.strata)] = False
     in_order = {column.name: metrics[column.name] for column in METRICS.columns(tally.strata)}
     # What other tables are made of.
     in_order |= {name: metrics[name] for name in metrics if " " in name and name != OF_RATES}

@@ -30,7 +30,7 @@ from spec_metrics.rates import ALL_RATES
 from spec_metrics.settings.gates import LIMITS, Gate
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.spans import Span, shifted
-from spec_metrics.tables.alerts import ALERTS, FAIL, INCONCLUSIVE, NOBODY_LOOKED, PASS
+from spec_metrics.tables.alerts import ALERTS, FAIL, INCONCLUSIVE, PASS, UNCONFIRMED
 from spec_metrics.tables.counts import ANY_TYPE
 from spec_metrics.tables.differences import DIFFERENCE_STATUSES, cause_in_words
 from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, RATES_STATUSES
@@ -174,13 +174,13 @@ def _basis(row: Row) -> str:
         return ". That is by the period's own labels; `metrics` shows a provisional prevalence"
     if not row["is_provisional"]:
         return ""
-    unseen = NOBODY_LOOKED
+    unseen = "nobody has looked at these rows"
     if row["rates_status"] != "no_labels":
         unseen = f"the {counted(int(row['n_labelled']), 'label')} so far cannot settle it"
     elif any(pd.notna(row.get(name)) and row[name] for name in _LOOKED_AT):
         unseen = "no label so far can be used"
     if row["outcome"] == FAIL:
-        return f". The judge may have drifted instead: {unseen}"
+        return f". {UNCONFIRMED}: {unseen}"
     return f". A provisional figure cannot pass: {unseen}"
 
 

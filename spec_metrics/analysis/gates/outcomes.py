@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.estimation.leads import marked, speak_of_traffic
 from spec_metrics.rates import ALL_RATES, RATES, basis_of
 from spec_metrics.settings.fields import IntervalMethod, name_key
 from spec_metrics.settings.gates import GATED_COUNTS, Gate
@@ -43,17 +45,23 @@ class Figures:
     settings: Settings
     derive: Callable[[Settings], pd.DataFrame]
 
+    @cached_property
+    def leading(self) -> pd.DataFrame:
+        return marked(self.rows[self.rows["stratum_by"] == TOTAL], self.settings.method)
+
     @property
     def strata(self) -> list[str]:
         return METRICS.stratum_names(self.settings.breakdown)
 
     def covered_by(self, gate: Gate) -> pd.DataFrame:
         rows = named(named(self.rows, "model", gate.model), "failure_type", gate.failure_type)
+        if gate.is_on_traffic and not gate.model and len(rows):
+            rows = speak_of_traffic(rows, self.leading)
         if gate.stratum_by:
             return rows[rows["stratum_by"] == self._level_named(gate.stratum_by)]
         # Versions come and go. Each is held to the judge's rates, against its own earlier days.
         of_version = rows["stratum_by"].isin(self.settings.version_levels)
-        if gate.metric not in (*GATED_COUNTS, "corrected_prevalence", "corrected_mean"):
+        if not gate.is_on_traffic and gate.metric not in GATED_COUNTS:
             of_version &= gate.is_on_change and rows[f"{CHANGE}status"].isna()
         return rows[~of_version]
 

@@ -12,6 +12,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from spec_metrics.analysis.findings.judges import Judge, Standing
+from spec_metrics.analysis.findings.periods import kind_name
+from spec_metrics.analysis.findings.segments import why_undefined, worst_strata
+from spec_metrics.analysis.findings.view import View, require_among
 from spec_metrics.errors import InputError, SettingsError, shown
 from spec_metrics.formatting import Row, with_limits
 from spec_metrics.report.drawing import classes, panels
@@ -25,12 +29,8 @@ from spec_metrics.report.drawing.figures import (
     house_style,
     literal,
 )
-from spec_metrics.report.judges import Judge, Standing, prevalence_scale
-from spec_metrics.report.periods import kind_name
-from spec_metrics.report.strata import why_undefined, worst_strata
-from spec_metrics.report.text import axis_percent, name, stratum_name
-from spec_metrics.report.view import View, require_among
 from spec_metrics.tables.metrics import UNTRUSTED
+from spec_metrics.words.text import axis_percent, name, prevalence_scale, stratum_name
 
 MOST_LINES = 60
 PANEL_HEIGHT = 2.3
@@ -55,6 +55,8 @@ class Panel:
     needs: str = ""
     caption: Callable[[View, Judge], str] = lambda view, judge: ""
     over_time: bool = False
+    # Whether its axes bear users' names, whose length no fixed margin can foresee.
+    has_names: bool = False
 
 
 def _with_trend(view: View) -> list[Judge]:
@@ -102,8 +104,12 @@ PANELS = {
 }
 CHARTS = ["prevalence", "rates", "strata", *PANELS]
 _GRADED_PANELS = {
-    "classes": Panel("The share of each class", classes.distributions, lambda view: view.judges),
-    "confusion": Panel("Percent of all rows", classes.confusion, lambda view: view.judges),
+    "classes": Panel(
+        "The share of each class", classes.distributions, lambda view: view.judges, has_names=True
+    ),
+    "confusion": Panel(
+        "Percent of all rows", classes.confusion, lambda view: view.judges, has_names=True
+    ),
     "trend": Panel(
         "The corrected figure",
         panels.outcome_trend,
@@ -140,9 +146,8 @@ def panel_image(view: View, which: str, judge: Judge, width: float) -> str:
         panel.draw(axes, view, judge)
         # Fixed margins, since a layout engine would double the time that a page takes.
         left, bottom = 0.8 if axes.get_ylabel() else 0.6, 0.21 if axes.get_xlabel() else 0.13
-        left += 0.3 * (which == "confusion")
         figure.subplots_adjust(left / width, bottom, 1 - 0.32 / width, 0.96)
-        if which in ("classes", "confusion") and view.settings.method.is_graded:
+        if panel.has_names:
             figure.tight_layout(pad=0.4)
         figure.savefig(
             picture, format="svg", transparent=True, metadata={"Date": None, "Creator": None}

@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from spec_metrics.analysis.findings.judges import Judge
+from spec_metrics.analysis.findings.view import View
 from spec_metrics.report.drawing.figures import BLUE, INK, ORANGE, literal, percent_axis
-from spec_metrics.report.judges import Judge
-from spec_metrics.report.text import name, scale_end
-from spec_metrics.report.view import View
+from spec_metrics.words.text import name, scale_end
 
 # The letters that fit side by side under a panel, those of a name that has a line to itself, and
 # the classes whose figures fit into a panel in full.

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from spec_metrics.report.text import axis_percent
+from spec_metrics.words.text import axis_percent
 
 # Okabe and Ito's blue and vermilion. Each also has a marker and a dash of its own.
 BLUE, ORANGE, INK, MUTED, RULE = "#0072b2", "#c55200", "#1c2430", "#5b6573", "#e3e7ec"

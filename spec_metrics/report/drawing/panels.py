@@ -8,9 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from spec_metrics.analysis.findings.events import Kind
+from spec_metrics.analysis.findings.fitness import worth_of_a_flag
+from spec_metrics.analysis.findings.judges import Judge, Standing
+from spec_metrics.analysis.findings.segments import is_misfit, why_undefined
+from spec_metrics.analysis.findings.thresholds import better_threshold
+from spec_metrics.analysis.findings.view import View, once_a_view
 from spec_metrics.formatting import decimals_for, percent
-from spec_metrics.report.answers.changes import episodes
-from spec_metrics.report.answers.thresholds import better_threshold
 from spec_metrics.report.drawing.figures import (
     BLUE,
     INK,
@@ -20,12 +24,7 @@ from spec_metrics.report.drawing.figures import (
     percent_axis,
     say_instead,
 )
-from spec_metrics.report.judges import Judge, Standing, prevalence_scale
-from spec_metrics.report.strata import is_misfit, why_undefined
-from spec_metrics.report.text import axis_percent
-from spec_metrics.report.view import View, once_a_view
-from spec_metrics.stats.rogan_gladen import bayes_precision
-from spec_metrics.tables.columns import TOTAL
+from spec_metrics.words.text import axis_percent, prevalence_scale
 
 _FLATTENS = 4
 _MOST_MARKERS = 45
@@ -43,7 +42,7 @@ def trend(axes: Axes, view: View, judge: Judge) -> None:
     if len(provisional):
         at = (provisional.index.to_numpy(), provisional["corrected_prevalence"])
         axes.plot(*at, "o", color=BLUE, mfc="white", ms=6, clip_on=False, label="provisional")
-    _mark_changes(axes, view, judge, rows, "corrected_prevalence", "flag_rate")
+    _mark_changes(axes, view, judge, rows, *Kind)
     percent_axis(axes, trend_scale(view))
 
 
@@ -54,6 +53,7 @@ def outcome_trend(axes: Axes, view: View, judge: Judge) -> None:
     if view.outcomes.is_alike:
         _plot(axes, rows, method.uncorrected, _SECOND, "the judge")
     _line(axes, rows, method.outcome, _FIRST, "corrected")
+    _mark_changes(axes, view, judge, rows, *Kind)
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     if view.outcomes.noun.endswith("rate"):
         axes.yaxis.set_major_formatter(FuncFormatter(axis_percent))
@@ -90,30 +90,22 @@ def rates_caption(view: View, judge: Judge) -> str:
     return f"Latest: {caught} caught, {passed} passed"
 
 
-def _mark_changes(axes: Axes, view: View, judge: Judge, rows: pd.DataFrame, *rates: str) -> None:
-    """Where each change to one of the rates began."""
-    for episode in episodes(view):
-        first = episode.first
-        is_own = (first["model"], first["failure_type"]) == (judge.model, judge.failure_type)
-        if is_own and first["stratum_by"] == TOTAL and episode.concerns(rates):
-            for day in rows.index[rows["period_end"] == first["period_end"]]:
-                axes.axvline(day, color=INK, linewidth=1, label="a change began")
-                axes.plot(
-                    day,
-                    1,
-                    "v",
-                    color=INK,
-                    ms=7,
-                    clip_on=False,
-                    transform=axes.get_xaxis_transform(),
-                )
+def _mark_changes(axes: Axes, view: View, judge: Judge, rows: pd.DataFrame, *kinds: Kind) -> None:
+    """Where each change of those kinds began, in the judge or in the traffic."""
+    ends, top = rows["period_end"].dropna(), axes.get_xaxis_transform()
+    for event in view.events:
+        is_own = event.model == judge.model or event.kind is Kind.FAILURES
+        is_own &= event.failure_type == judge.failure_type and not event.where
+        for day in ends.index[ends >= event.start][:1] if is_own and event.kind in kinds else ():
+            axes.axvline(day, color=INK, linewidth=1, label="a change began")
+            axes.plot(day, 1, "v", color=INK, ms=7, clip_on=False, transform=top)
 
 
 def rates_trend(axes: Axes, view: View, judge: Judge) -> None:
     rows = _timeline(axes, view, judge)
     _line(axes, rows, "specificity", _SECOND, "specificity")
     _line(axes, rows, "sensitivity", _FIRST, "sensitivity")
-    _mark_changes(axes, view, judge, rows, "sensitivity", "specificity")
+    _mark_changes(axes, view, judge, rows, Kind.JUDGE, Kind.VERSION)
     percent_axis(axes, 1)
 
 
@@ -130,12 +122,9 @@ def precision(axes: Axes, view: View, judge: Judge) -> None:
     rarest = view.totals["corrected_prevalence"][view.totals["corrected_prevalence"] > 0].min()
     first_power = int(np.floor(np.log10(np.fmin(rarest, 1e-3))))
     prevalence = np.logspace(first_power, -1e-6, 100)
-
-    def curve(end: str) -> np.ndarray:
-        return bayes_precision(prevalence, row[f"sensitivity{end}"], 1 - row[f"specificity{end}"])
-
-    axes.fill_between(prevalence, curve("_low"), curve("_high"), color=BLUE, alpha=0.15, lw=0)
-    axes.plot(prevalence, curve(""), color=BLUE, label="share of flags that are failures")
+    worth, low, high = worth_of_a_flag(judge, prevalence)
+    axes.fill_between(prevalence, low, high, color=BLUE, alpha=0.15, lw=0)
+    axes.plot(prevalence, worth, color=BLUE, label="share of flags that are failures")
     if now > 0 and pd.notna(row["precision"]):
         axes.plot([now, now], [0, row["precision"]], color=INK, linewidth=0.8, linestyle=":")
         mark(axes, now, row["precision"], "this period")

@@ -85,6 +85,7 @@ def compare_arms(
         ranking=compared.ranking(differences),
         margin=goal.margin,
         by=goal.by,
+        days=rows.window.span,
     )
 
 

@@ -91,6 +91,7 @@ def compare_judges(
         settings=settings,
         ranking=ranking(differences, metrics, names, settings),
         margin=goal.margin,
+        days=rows.window.span,
     )
 
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from spec_metrics.report.comparison import Compared
+from spec_metrics.analysis.findings.comparison import Compared
+from spec_metrics.analysis.findings.finding import as_frame
 from spec_metrics.settings.goals import CompareGoal
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.spans import Span
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.differences import UNTRUSTED_DIFFERENCES
 from spec_metrics.workflows.steps.page_file import report_file, write_page
@@ -40,6 +43,8 @@ class Comparison:
     ranking: pd.DataFrame = field(default_factory=pd.DataFrame, repr=False)
     margin: float | None = None
     by: str | None = None
+    # The first and the last day that were compared, if the job has dates.
+    days: Span | None = None
 
     @property
     def totals(self) -> pd.DataFrame:
@@ -47,16 +52,22 @@ class Comparison:
         return self.differences[self.differences["stratum_by"] == TOTAL]
 
     def summary(self) -> str:
-        """A line for each failure type and, with arms, each judge."""
-        return self._words.summary()
+        """The text of the `findings`, a line for each."""
+        return "\n".join(own.text for own in self._words.findings)
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """The verdict on each failure type, and any judge that says otherwise than the lead."""
+        return as_frame(self._words.findings)
 
     def meets(self, require: str) -> bool:
-        """Whether every total shows the first to be `better`, or `no_worse` by more than `margin`.
+        """Whether the first is shown to be `better`, or `no_worse` by more than `margin`.
 
-        Labels that cannot tell do not meet it, and nor does a lead that the mix of strata gave.
+        That must hold for every failure type and, with arms, goes by the lead. Labels that cannot
+        tell do not meet it, and nor does an advantage that the mix of strata gave.
         """
         CompareGoal(first=self.first, second=self.second, margin=self.margin).refuse_unfit(require)
-        totals, is_better, method = self.totals, require == "better", self.settings.method
+        totals, is_better, method = self._words.deciding, require == "better", self.settings.method
         if self.by:
             worse, gap = -method.direction, f"{method.outcome}_difference"
             loss = (worse * totals[[f"{gap}_low", f"{gap}_high"]]).max(axis=1)
@@ -76,11 +87,10 @@ class Comparison:
         html = rendered("comparison.html", compared=self._words, warnings=self.warnings)
         return write_page(html, file)
 
-    @property
+    @cached_property
     def _words(self) -> Compared:
-        return Compared(
-            self.differences, self.ranking, self.settings, self.by, self.margin, self.first is None
-        )
+        asked = (self.by, self.margin, self.first is None, self.days)
+        return Compared(self.differences, self.ranking, self.settings, *asked)
 
     def __str__(self) -> str:
         return self.summary()

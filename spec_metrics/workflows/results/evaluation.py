@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +13,12 @@ from typing import TYPE_CHECKING, Any, cast
 import pandas as pd
 
 from spec_metrics.analysis.curves.curves import Curves
+from spec_metrics.analysis.findings.answers import Answers
+from spec_metrics.analysis.findings.finding import as_frame
+from spec_metrics.analysis.findings.view import Selection, View
 from spec_metrics.engine.choice import get_session
 from spec_metrics.errors import InputError, SettingsError
-from spec_metrics.report.view import Selection, View
+from spec_metrics.report.brief import in_brief
 from spec_metrics.settings.goals import Shown, ThresholdGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import validated
@@ -34,7 +37,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pyspark.sql import DataFrame, SparkSession
 
-    from spec_metrics.workflows.results.tables import InMemory, Tables
+    from spec_metrics.workflows.results.tables import InMemory, InOutput, Tables
     from spec_metrics.workflows.steps.inputs import Inputs
 
 log = logging.getLogger(__name__)
@@ -55,6 +58,29 @@ class Evaluation:
     _tables: Tables
     _spark: SparkSession | None = None
     _inputs: Inputs | None = None
+    # The settings file, for the commands that findings name.
+    _file: str | None = None
+    # Of a run that added to a history: all of it, so that a night is seen beside those before.
+    _whole: Callable[[], Evaluation] | None = None
+
+    @classmethod
+    def stored(
+        cls, tables: InOutput, job: Settings, window: Window, spark: SparkSession | None
+    ) -> Evaluation:
+        """Only `output` and `gates` are the `job`'s. The last run's record gives the rest."""
+        settings = tables.settings.model_copy(update={"gates": job.gates, "output": job.output})
+        last = tables.runs.iloc[-1].to_dict()
+        warned = tuple((last["warnings"] or "").splitlines())
+        return cls(settings, window, warned, last, tables, spark)
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """What is so and what to do, the most urgent first, as the report says it."""
+        return as_frame(self._answers.findings)
+
+    @cached_property
+    def _answers(self) -> Answers:
+        return Answers(self._view(Selection()))
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
@@ -183,37 +209,36 @@ class Evaluation:
         from spec_metrics.workflows.results.reporting import selection
 
         level, top = options.pop("stratum_by", None), options.pop("top", 8)
-        return drawn(self._view(selection(**options), with_alerts=False), chart, level, top)
+        return drawn(self._view(selection(**options), pd.DataFrame()), chart, level, top)
 
     def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
         """Writes the report as one self-contained HTML file."""
         from spec_metrics.report.page import page
-        from spec_metrics.workflows.results.reporting import answers_of, selection
+        from spec_metrics.workflows.results.reporting import selection
 
         file, view = report_file(path), self._view(selection(**options))
         log.info("Drawing the report")
-        return write_page(page(answers_of(view)), file)
+        return write_page(page(Answers(view)), file)
 
     def __repr__(self) -> str:
-        return (
-            f"Evaluation(metrics={self.metrics}, warnings={self.warnings}, run_id={self.run_id!r})"
-        )
+        return "\n".join(in_brief(self._answers)) if len(self.totals) else "No results."
 
     def _repr_html_(self) -> str:
         from spec_metrics.report.page import scorecard
-        from spec_metrics.workflows.results.reporting import answers_of
 
-        return scorecard(answers_of(self._view(Selection())))
+        return scorecard(self._answers)
 
     def _with_table(self, table: Table, rows: pd.DataFrame) -> Evaluation:
         """For a job that is still making its tables, which are therefore in memory."""
         tables = cast("InMemory", self._tables)
         return replace(self, _tables=replace(tables, frames={**tables.frames, table: rows}))
 
-    def _view(self, chosen: Selection, with_alerts: bool = True) -> View:
+    def _view(self, chosen: Selection, alerts: pd.DataFrame | None = None) -> View:
         from spec_metrics.workflows.results.reporting import view_of
 
-        return view_of(self, chosen, with_alerts)
+        return view_of(
+            replace(self._whole(), _file=self._file) if self._whole else self, chosen, alerts
+        )
 
     @property
     def _behind_curves(self) -> pd.DataFrame:

@@ -6,22 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from spec_metrics.analysis.audits.next_draw import next_draw
-from spec_metrics.analysis.audits.queue import refuse_unfit
+from spec_metrics.analysis.findings.periods import Period, headline_period, trend_rows
+from spec_metrics.analysis.findings.view import Results, Selection, View
 from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.formatting import Row
-from spec_metrics.report.answers.answers import Answers
-from spec_metrics.report.periods import Period, headline_period, trend_rows
-from spec_metrics.report.view import Results, Selection, View
-from spec_metrics.settings.goals import DrawGoal
+from spec_metrics.settings.spans import Span
 from spec_metrics.settings.window import Day, as_day
 from spec_metrics.tables.agreement import AGREEMENT
 from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
 from spec_metrics.tables.columns import TOTAL, Table
-from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.roc import ROC
 from spec_metrics.tables.runs import RUNS
+from spec_metrics.tally.tally import Tally
 from spec_metrics.workflows.results.alerts import alerts_of
 
 if TYPE_CHECKING:
@@ -47,23 +44,11 @@ def selection(
     return Selection(model, failure_type, period, as_day("date", date))
 
 
-def answers_of(view: View) -> Answers:
-    """The draw is for the whole job, as `sample` is, even where the view is of one judge."""
-    if view.settings.method.is_graded:
-        return Answers(view, pd.DataFrame())
-    obstacle = ""
-    try:
-        refuse_unfit(view.settings, DrawGoal(budget=1))
-    except SettingsError as error:
-        obstacle = str(error)
-    rows = view.period.rows_of(view.results.metrics)
-    return Answers(view, next_draw(rows, view.settings), obstacle)
-
-
-def view_of(result: Evaluation, chosen: Selection, with_alerts: bool) -> View:
+def view_of(result: Evaluation, chosen: Selection, alerts: pd.DataFrame | None = None) -> View:
     """The gates are the result's. The other settings are those of the run behind the headline."""
     tables, gates = result._tables, result.settings.gates
-    totals = chosen.totals_of(tables.read(METRICS, _IS_TOTAL, result.settings.breakdown))
+    every = tables.read(METRICS, _IS_TOTAL, result.settings.breakdown)
+    totals = chosen.totals_of(every)
     period = headline_period(totals, chosen.period, chosen.date)
     trend = trend_rows(totals, chosen.period, chosen.date)
     run = _run_behind(period.rows_of(totals), result)
@@ -79,23 +64,28 @@ def view_of(result: Evaluation, chosen: Selection, with_alerts: bool) -> View:
     # The totals are read again with the strata, so that both are of one version of the table.
     metrics = _of_known_strata(read(METRICS, f"{_IS_TOTAL} OR ({_is_of(period)})"))
     has_scores = period.rows_of(metrics)["auc"].notna().any()
-    shown = trend if len(trend) else period.rows_of(totals)
-    has_baseline = settings.baseline_days and shown["period_start"].notna().all()
     last_days = (result.window.end, max(tables.runs["window_end"].dropna(), default=None))
-    is_gated = with_alerts and gates
+    if alerts is None:
+        alerts = alerts_of(tables, result.settings, chosen.date) if gates else pd.DataFrame()
+    types, is_recorded = {*every["failure_type"].dropna()}, run.get("outcome") != "unfinished"
+
+    def tally_of(days: Span) -> Tally:
+        return tables.whole_history().daily(days, run["run_id"], types, False).tally
+
     results = Results(
         settings.model_copy(update={"gates": gates}),
         metrics,
         run,
         last_day=min(filter(None, last_days), default=None),
         roc=read(ROC, f"{_IS_TOTAL} AND {_is_of(period)}", has_scores),
-        alerts=alerts_of(tables, result.settings, chosen.date) if is_gated else pd.DataFrame(),
-        changes=read(CHANGES, _of_changes(shown)) if has_baseline else pd.DataFrame(),
+        alerts=alerts,
         agreement=read(AGREEMENT, _is_of(period), settings.annotator),
         warnings=(*(run.get("warnings") or "").splitlines(), *_redefinitions(trend, tables.runs)),
         failed_run=_failed_since(read(RUNS, "outcome = 'failed'"), tables.runs),
         classes=of_period(CLASSES),
         confusion=of_period(CONFUSION_TABLE),
+        tally_of=tally_of if is_recorded else None,
+        file=result._file,
     )
     return View(results, chosen, period)
 
@@ -106,12 +96,6 @@ def _of_known_strata(metrics: pd.DataFrame) -> pd.DataFrame:
         level for level in metrics["stratum_by"].unique() if {*level.split(",")} <= {*metrics}
     ]
     return metrics[metrics["stratum_by"].isin([TOTAL, *levels])]
-
-
-def _of_changes(shown: pd.DataFrame) -> str:
-    """A condition for the totals of the periods that are shown, and the strata of the last."""
-    since = f"period_start >= DATE '{shown['period_start'].min()}'"
-    return f"({_IS_TOTAL} AND {since}) OR ({_is_of(Period.of(shown.iloc[-1]))})"
 
 
 def _is_of(period: Period) -> str:

@@ -16,11 +16,12 @@ from spec_metrics.analysis.derived import Daily
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.scoring import has_scores
 from spec_metrics.settings.spans import Span
 from spec_metrics.settings.window import Window, latest_day
 from spec_metrics.storage.delta.conditions import holding, within
 from spec_metrics.storage.delta.output import Output
-from spec_metrics.tables.agreement import AGREEMENT, VOTE_COUNTS
+from spec_metrics.tables.agreement import AGREEMENT
 from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
 from spec_metrics.tables.columns import Table
 from spec_metrics.tables.counts import COUNTS
@@ -33,7 +34,7 @@ from spec_metrics.tables.tally import TALLY
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.version import __version__
 from spec_metrics.workflows.nights.days import History, days_in
-from spec_metrics.workflows.nights.stored_days import daily_tables, stored_tables
+from spec_metrics.workflows.nights.stored_days import stored_tables
 from spec_metrics.workflows.steps.stored import settings_of, succeeded_runs
 
 log = logging.getLogger(__name__)
@@ -135,16 +136,17 @@ class InOutput:
         """Undated cells and those of `days`, with their `fingerprint`, which may differ."""
         return self.output.read(COUNTS, _on(days), self.settings.breakdown)
 
-    def daily(self, days: Span | None, run_id: str, types: Collection[str]) -> Daily:
+    def daily(
+        self, days: Span | None, run_id: str, types: Collection[str], with_scores: bool = True
+    ) -> Daily:
         """Undated entries and those of `days`, as far as they were counted as that run did."""
         run = self.runs[self.runs["run_id"] == run_id].iloc[-1]
         settings, where = (
             settings_of(run),
             f"fingerprint = '{run['fingerprint']}' AND ({_on(days)})",
         )
-        tables = stored_tables(
-            self.output, {*daily_tables(settings)} - {VOTE_COUNTS}, settings, where
-        )
+        wanted = [TALLY, *[SCORE_COUNTS] * (with_scores and has_scores(settings))]
+        tables = stored_tables(self.output, wanted, settings, where)
         return Daily(tally_of(tables[TALLY], settings, types), tables.get(SCORE_COUNTS))
 
     def curves(self, totals: pd.DataFrame) -> Curves:
@@ -202,7 +204,9 @@ class InMemory:
     def counts(self, days: Span | None) -> pd.DataFrame:
         return counts_of(self.days.tally).assign(fingerprint="")
 
-    def daily(self, days: Span | None, run_id: str, types: Collection[str]) -> Daily:
+    def daily(
+        self, days: Span | None, run_id: str, types: Collection[str], with_scores: bool = True
+    ) -> Daily:
         return self.days
 
     def curves(self, totals: pd.DataFrame) -> Curves | None:

@@ -30,6 +30,12 @@ def job_of(
     return settings_and_frames(keywords, source=first, audit=audit)
 
 
+def file_of(first: Any, keywords: dict[str, Any]) -> str | None:
+    """The settings file, if that is what came first."""
+    is_file = isinstance(first, str | os.PathLike) and _holds_settings(first, keywords)
+    return os.fspath(first) if is_file else None
+
+
 def _holds_settings(first: Any, keywords: dict[str, Any]) -> bool:
     if not isinstance(first, str | os.PathLike):
         return isinstance(first, Mapping | Settings)

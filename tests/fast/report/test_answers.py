@@ -6,27 +6,21 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from spec_metrics.analysis.findings.thresholds import better_thresholds
+from spec_metrics.analysis.findings.view import Selection
 from spec_metrics.rates import ALL_RATES
-from spec_metrics.report.answers.changes import Kind, changes
-from spec_metrics.report.answers.thresholds import better_thresholds
-from spec_metrics.report.view import Selection
-from spec_metrics.report.words import CAVEATS, MEASURES
 from spec_metrics.settings.gates import GATED_COUNTS
 from spec_metrics.tables.agreement import AGREEMENT
 from spec_metrics.tables.differences import DIFFERENCE_STATUSES
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
+from spec_metrics.words.meanings import CAVEATS, MEASURES
 from tests.support.decision_cases import evaluated, scored_traffic
-from tests.support.report_cases import cell, day, evaluation, month, unlabelled
+from tests.support.report_cases import cell, day, evaluation, unlabelled
 from tests.support.report_pages import Page
 
 
 def card(cells, **settings):
     return Page(evaluation(cells, **settings)._repr_html_())
-
-
-def told(result):
-    found = changes(result._view(Selection()))
-    return [(c.kind, c.episode.first["period_end"].day, c.sentence) for c in found]
 
 
 def test_every_status_and_measure_has_plain_words():
@@ -94,40 +88,6 @@ def test_a_lone_type_is_not_called_after_its_column_and_unused_labels_are_counte
     assert "1,000 of 1,190 labels used" in page.section("judges")
 
 
-@pytest.mark.parametrize("wobble", [0, 0.03])
-def test_nothing_is_a_change_in_a_quiet_month(wobble):
-    result = month(wobble=wobble, judges="abcd")
-    assert (result.changes["cause"] != "none").any()
-    assert told(result) == []
-
-
-def test_a_lasting_rise_and_a_day_of_drift_are_each_told_once():
-    events = [(range(20, 31), (0.1, 0.8, 0.94)), ([25], (0.1, 0.8, 0.8))]
-    drift, rise = told(month(events, judges="a"))
-    assert (drift[:2], rise[:2]) == ((Kind.DRIFT, 25), (Kind.WORSE, 20))
-    now, before = map(
-        float, re.search(r"flagged (.*)% of good rows, against (.*)% ", drift[2]).groups()
-    )
-    assert (now, before) == pytest.approx((20, 6), abs=1.5)
-    assert drift[2].endswith("It has since passed.")
-    low, high = map(float, re.search(r"by (.*) to (.*) points", rise[2]).groups())
-    assert low < 5 < high
-    assert rise[2].endswith("It has lasted.")
-
-
-def test_a_second_spike_does_not_make_the_first_one_last():
-    first, second = told(month([([12, 30], (0.1, 0.8, 0.94))], judges="a"))[::-1]
-    assert (first[1], second[1]) == (12, 30)
-    assert first[2].endswith("It has since passed.")
-
-
-def test_a_rise_has_not_passed_because_the_judge_went_blind():
-    events = [(range(10, 20), (0.1, 0.8, 0.94)), (range(20, 31), (0.1, 0.43, 0.94))]
-    drift, rise = told(month(events, judges="a"))
-    assert (drift[:2], rise[:2]) == ((Kind.DRIFT, 20), (Kind.WORSE, 10))
-    assert "passed" not in rise[2]
-
-
 def test_a_judge_that_stopped_does_not_give_the_headline():
     cells = [cell(48, 2, 10, 940, day=day(1), model="gone")]
     cells += [cell(160, 40, 48, 752, day=day(n)) for n in (1, 2, 3)]
@@ -141,7 +101,6 @@ def test_a_judge_that_stopped_does_not_give_the_headline():
     [
         (unlabelled(0, 0) | {"n_rows": 500, "n_no_verdict": 500}, "rows got no verdict: judge."),
         (unlabelled(), "Labels are overdue. No row after 2 March 2026"),
-        (cell(), "Changes over time were not tested."),
     ],
 )
 def test_trouble_on_the_last_day_of_a_window_is_not_passed_as_fine(last_day, finding):
@@ -165,36 +124,13 @@ def test_a_report_of_one_judge_names_another_whose_margin_it_quotes(tmp_path):
     assert re.match("Label .* the failure rate of a from", advice)
 
 
-def test_a_change_that_only_one_stratum_shows_is_told_of_it():
-    usual, worse = (200, 50, 285, 4465), (400, 100, 270, 4230)
-    better = (0, 0, 300, 4700)
-    cells = [cell(*usual, day=day(n), site=site) for n in range(1, 8) for site in "ab"]
-    cells += [cell(*worse, day=day(8), site="a"), cell(*better, day=day(8), site="b")]
-    found = told(evaluation(cells, strata=["site"], baseline_days=7))
-    assert [(kind, text[:39]) for kind, _, text in found] == [
-        (Kind.WORSE, "On 8 March 2026, in site “a”, failures "),
-        (Kind.BETTER, "On 8 March 2026, in site “b”, failures "),
-    ]
-
-
-def test_a_move_without_labels_asks_for_that_days_labels(tmp_path):
-    cells = [cell(day=day(n)) for n in range(1, 8)] + [unlabelled(1710, 8290, day=day(8))]
-    result = evaluation(cells, today=day(9), baseline_days=7, calibration_days=7, id="item")
-    page = Page(result.report(tmp_path / "r.html").read_text(encoding="utf-8"))
-    (sentence,) = page.answer("changes")
-    assert "flagged 17.1% of rows, against 9.7% before" in sentence
-    assert "Unless it drifted, failures are at 15.0% of rows, against 5.0%" in sentence
-    assert "--start 2026-03-08 --end 2026-03-08" in page.texts("pre")[0]
-    assert "First mend this" not in page.section("labels")
-
-
 def test_a_threshold_is_advised_only_beyond_noise_and_within_the_gates():
     rows = scored_traffic(4000)
 
     def advice(cut, **settings):
         rule = {"column": "score", "positive_when": f">= {cut}"}
         result = evaluated(rows.assign(flag=rows["score"] >= cut), prediction=rule, **settings)
-        return better_thresholds(result._view(Selection(), with_alerts=False))
+        return better_thresholds(result._view(Selection(), pd.DataFrame()))
 
     # Two unit normal curves at 0 and 2 are best told apart at 1.
     assert advice(1) == advice(1.2) == []

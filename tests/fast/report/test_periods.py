@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from spec_metrics import SettingsError
-from spec_metrics.report.periods import Period, headline_period, trend_rows
+from spec_metrics.analysis.findings.periods import Period, headline_period, trend_rows
 from spec_metrics.workflows.results.reporting import _redefinitions
 from tests.support.report_cases import cell, day, evaluation, unlabelled
 from tests.support.report_pages import Page

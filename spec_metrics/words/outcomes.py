@@ -8,8 +8,8 @@ import pandas as pd
 
 from spec_metrics.designs.design import Method
 from spec_metrics.formatting import Row, moved_by, percent, plain, with_limits
-from spec_metrics.report.text import capital, isolated, name
 from spec_metrics.settings.outcome import TIE, is_numeric
+from spec_metrics.words.text import capital, isolated, name
 
 _ENDS = ("", "_low", "_high")
 _WIN = r"wins?|won|better|preferred"

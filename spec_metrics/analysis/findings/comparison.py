@@ -1,4 +1,4 @@
-"""A comparison in words: briefly for Python and the terminal, and at more length for its page."""
+"""A comparison in words, and the rows that its page and the terminal show."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,36 +7,43 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.estimation.leads import speak_of_traffic
+from spec_metrics.analysis.findings.finding import Finding, Urgency
+from spec_metrics.analysis.findings.periods import Period
+from spec_metrics.errors import counted
 from spec_metrics.formatting import (
     Row,
     digits,
     series_name,
 )
-from spec_metrics.report.judges import prevalence_scale
-from spec_metrics.report.outcomes import Outcomes
-from spec_metrics.report.text import (
-    capital,
-    in_words,
-    isolated,
-    name,
-    scale_end,
-    segment,
-    type_name,
-)
-from spec_metrics.report.words import CAVEATS
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.spans import Span
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.comparison import DIFFERENCES
 from spec_metrics.tables.differences import (
     ARM_DIFFERENCES,
-    DIFFERENCE_STATUSES,
     SIDES,
     UNTRUSTED_DIFFERENCES,
     cause_in_words,
 )
+from spec_metrics.tables.metrics import IS_LEAD
 from spec_metrics.tables.strata import Parts
+from spec_metrics.words.meanings import CAVEATS
+from spec_metrics.words.outcomes import Outcomes
+from spec_metrics.words.text import (
+    capital,
+    in_words,
+    isolated,
+    name,
+    prevalence_scale,
+    rough,
+    scale_end,
+    segment,
+    type_name,
+)
 
 MOST_ROWS = 400
+_MOST_LISTED = 5
 _VERDICTS = {
     "better": "{first} is better than {second}",
     "worse": "{first} is worse than {second}",
@@ -45,8 +52,6 @@ _VERDICTS = {
     "cannot_tell": "these labels cannot tell whether {first} is better than {second}",
 }
 _SAYS = {"flag_rate": "flags", "verdict_mean": "says"}
-# The statuses of pairs that a ranking's own rows do not show.
-_OF_PAIRS = ("judge_differs", "shared_correction", "mix_differs")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +64,7 @@ class Compared:
     by: str | None
     margin: float | None
     is_ranking: bool
+    days: Span | None = None
 
     @property
     def scope(self) -> list[str]:
@@ -134,7 +140,21 @@ class Compared:
             rows = rows.reset_index(drop=True)
         need = 2 * (rows["stratum_by"] != TOTAL) + (rows["verdict"] == "cannot_tell")
         kept = rows.loc[need.sort_values(kind="stable").index[:most].sort_values()]
-        return list(kept.sort_values(self.scope, kind="stable").to_dict("records"))
+        order = kept[self.scope].assign(follows=~self._is_lead(kept))
+        order = order.sort_values(["follows", *self.scope], kind="stable")
+        return list(kept.loc[order.index].to_dict("records"))
+
+    def _is_lead(self, rows: pd.DataFrame) -> pd.Series | np.bool_:
+        column = ARM_DIFFERENCES.name_of(IS_LEAD, self.settings.breakdown)
+        return rows[column].astype(bool) if self.by else np.True_
+
+    @cached_property
+    def deciding(self) -> pd.DataFrame:
+        """The totals that give the verdict. Of arms, those are the lead's."""
+        if not self.by:
+            return self.totals
+        judges = self.ranking.groupby(self.scope, dropna=False, as_index=False)
+        return speak_of_traffic(self.totals, judges.agg({"n_rows": "sum", IS_LEAD: "max"}))
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -164,51 +184,100 @@ class Compared:
     def parts(self, row: Row) -> Parts:
         return self.settings.breakdown.parts_in(ARM_DIFFERENCES if self.by else DIFFERENCES, row)
 
-    def summary(self) -> str:
+    @cached_property
+    def findings(self) -> list[Finding]:
         if self.is_ranking:
-            return "\n".join(map(self._ranking_in_brief, self.rankings))
-        in_brief = self._arms_in_brief if self.by else self._judges_in_brief
-        return "\n".join(" ".join(in_brief(row)) for row in self.totals.to_dict("records"))
+            deciding = {series_name(row, self.scope) for row in self.deciding.to_dict("records")}
+            own = [x for x in self.rankings if series_name(x[0], self.scope) in deciding]
+            return [self._of_ranking(ranking) for ranking in own]
+        rows = self.deciding.to_dict("records")
+        return [*map(self._of_pair, rows), *(f for row in rows for f in self._contradictions(row))]
 
-    def _judges_in_brief(self, row: Row) -> Iterator[str]:
-        gaps = ", ".join(f"{r.replace('_', ' ')} {self.outcomes.gap(row, r)}" for r in self.rates)
-        gaps = f"By {gaps}" if self.is_graded else f"In points: {gaps.replace(' points', '')}"
-        yield f"{row['failure_type']}: {self._verdict(row, row)}. {gaps}."
-        if row["status"] != "ok":
-            yield f"Status: {row['status']}."
+    def _finding(self, row: Row, title: str, said: list[str], advice: str = "") -> Finding:
+        """One that is about the traffic, or about two judges, and so has no one model."""
+        kinds = self.deciding[self.scope].drop_duplicates()
+        who = type_name(row["failure_type"], self.settings, 40) * (len(kinds) > 1)
+        who = self.about(row) if kinds.duplicated("failure_type").any() else who
+        if self.by and self.totals["model"].nunique() > 1:
+            said = [*said, f"The figures come through {isolated(name(row['model'], 40))}."]
+        detail, failure_type = " ".join(said), row["failure_type"]
+        return Finding("verdict", Urgency.FACT, title, detail, advice, "", who, None, failure_type)
 
-    def _arms_in_brief(self, row: Row) -> Iterator[str]:
-        outcome, *own = self.rates
-        both, gap = self.both(row, outcome), self.outcomes.gap(row, outcome)
-        both = (
-            f"{both} failures"
-            if outcome == "corrected_prevalence"
-            else f"a {self.outcomes.noun} of {both}"
+    def _of_pair(self, row: Row) -> Finding:
+        names = _names(row)
+        if self.by:
+            sizes = ", and ".join(
+                f"{row[f'n_rows_{side}']:,} rows of {names[side]} with "
+                + counted(row[f"n_labelled_{side}"], "label")
+                for side in SIDES
+            )
+        else:
+            sizes = f"{row['n_items']:,} rows that both judged"
+        title = f"{self._verdict(row, names)}{self._size(row)}."
+        advice = "Label more rows, and compare again." * (row["verdict"] == "cannot_tell")
+        advice = "" if row["status"] in UNTRUSTED_DIFFERENCES else advice
+        return self._finding(row, title, [*self.reasons(row), self._basis(sizes)], advice)
+
+    def _basis(self, sizes: str) -> str:
+        days = f", in {Period('all', *self.days)}" if self.days else ""
+        return f"That is on {sizes}{days}."
+
+    def _size(self, row: Row) -> str:
+        """How far apart two arms are, to end the verdict's sentence with."""
+        outcome = self.rates[0]
+        if not self.by or row["verdict"] not in ("better", "worse"):
+            return ""
+        first, second = (row[f"{outcome}_{side}"] for side in SIDES)
+        if outcome != "corrected_prevalence":
+            way = "higher" if first > second else "lower"
+            return f": its {self.outcomes.noun} is about {self.outcomes.size(first - second)} {way}"
+        if not first * second > 0:
+            return ""
+        if first >= 2 * second:
+            return f": it has about {float(f'{first / second:.2g}'):g} times as many failures"
+        more = first / second - 1
+        return f": it has about {rough(abs(more))} {'more' if more > 0 else 'fewer'} failures"
+
+    def _contradictions(self, lead: Row) -> Iterator[Finding]:
+        if not self.by:
+            return
+        gap, others = f"{self.rates[0]}_difference", self.totals.drop(self.deciding.index)
+        others = others[others["failure_type"] == lead["failure_type"]]
+        is_apart = (others[f"{gap}_low"] > lead[f"{gap}_high"]) | (
+            others[f"{gap}_high"] < lead[f"{gap}_low"]
         )
-        figures = "" if gap.startswith("n/a") else f": {both}, {gap}"
-        yield f"{series_name(row)}: {self._verdict(row, row)}{figures}."
-        yield from (f"The judge {_SAYS[rate]} {self.both(row, rate)}." for rate in own)
-        yield from self._explanations(row)
-        if row["status"] not in ("ok", "mix_differs"):
-            yield _status(row["status"])
+        for row in others[is_apart & ~others["status"].isin(UNTRUSTED_DIFFERENCES)].to_dict(
+            "records"
+        ):
+            yield Finding(
+                "judges_contradict",
+                Urgency.CHECK,
+                "It gives a clearly different answer:",
+                f"{in_words(self.outcomes.gap(row, self.rates[0]))}.",
+                "Check that both judged the same rows, and how the labels of each were picked.",
+                who=self.about(row),
+                model=row["model"],
+                failure_type=row["failure_type"],
+            )
 
-    def _ranking_in_brief(self, ranking: list[Row]) -> str:
-        rate = self.ranked_rates[0]
-        places = (
-            f"{row[self.entry]} {self.outcomes.figure(row, rate)}, rank {ranks_of(row)}"
-            + ("" if row["status"] == "ok" else f" ({row['status']})")
-            for row in ranking
-        )
-        listing = f"{series_name(ranking[0], self.scope)}, {self.order}: {'; '.join(places)}."
-        seen = self._statuses_behind(ranking)
-        return " ".join([listing, *(_status(status) for status in _OF_PAIRS if status in seen)])
+    def _of_ranking(self, ranking: list[Row]) -> Finding:
+        places = [
+            f"{isolated(name(row[self.entry], 40))} "
+            f"{in_words(self.outcomes.figure(row, self.ranked_rates[0]))}, rank {ranks_of(row)}"
+            for row in ranking[:_MOST_LISTED]
+        ]
+        places += [f"and {len(ranking) - _MOST_LISTED:,} more"] * (len(ranking) > _MOST_LISTED)
+        sizes = [row["n_rows"] for row in ranking]
+        said = [f"{capital(self.order)}: {'; '.join(places)}.", *self.doubts(ranking)]
+        said.append(self._basis(f"{sum(sizes) if self.by else max(sizes):,} rows"))
+        return self._finding(ranking[0], self.winner(ranking), said)
 
     def _statuses_behind(self, ranking: list[Row]) -> set[str]:
         series, pairs = series_name(ranking[0], self.scope), self.totals.to_dict("records")
         return {row["status"] for row in pairs if series_name(row, self.scope) == series}
 
-    def _verdict(self, row: Row, names: Row, opens: bool = False) -> str:
-        text = capital(_VERDICTS[row["verdict"]]) if opens else _VERDICTS[row["verdict"]]
+    def _verdict(self, row: Row, names: Row) -> str:
+        text = capital(_VERDICTS[row["verdict"]])
         if self.margin and row["verdict"] == "equivalent":
             is_share = (
                 self.outcomes.shown_as(self.rates[0]) not in ("corrected_mean", self.outcomes.kappa)
@@ -218,9 +287,6 @@ class Compared:
                 f" within {digits(self.margin)} points" if is_share else f" within {self.margin:g}"
             )
         return text.format(first=names["first"], second=names["second"])
-
-    def verdict(self, row: Row) -> str:
-        return f"{self._verdict(row, _names(row), opens=True)}."
 
     def reasons(self, row: Row) -> list[str]:
         said = self._of_arms(row) if self.by else [self._of_judges(row)]
@@ -264,7 +330,7 @@ class Compared:
 
     def _explanations(self, row: Row) -> Iterator[str]:
         """What lies behind a difference between arms."""
-        if row["cause"] != "none":
+        if row["cause"] not in ("none", "failures", "outcomes"):
             yield cause_in_words(row, self.is_graded)
         if pd.notna(row["mix_effect"]):
             rest = row[f"{self.rates[0]}_difference"] - row["mix_effect"]
@@ -303,10 +369,6 @@ class Compared:
 def ranks_of(row: Row) -> str:
     low, high = row["rank_low"], row["rank_high"]
     return f"{low}" if low == high else f"{low} to {high}"
-
-
-def _status(status: str) -> str:
-    return f"Status {status}: {DIFFERENCE_STATUSES[status]}."
 
 
 def _names(row: Row) -> dict[str, str]:

@@ -1,18 +1,25 @@
 """A threshold that is better than the one in use by more than noise."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.curves.thresholds import best_thresholds
+from spec_metrics.analysis.findings.finding import Finding, Urgency
+from spec_metrics.analysis.findings.fitness import gated_floors
+from spec_metrics.analysis.findings.judges import Judge, Standing
+from spec_metrics.analysis.findings.view import View, once_a_view
+from spec_metrics.analysis.ranks import is_above
 from spec_metrics.formatting import Row, decimals_for
-from spec_metrics.report.answers.fitness import gated_floors
-from spec_metrics.report.judges import Judge, Standing, as_share, is_above
-from spec_metrics.report.text import name, rough
-from spec_metrics.report.view import View, once_a_view
+from spec_metrics.settings.goals import ThresholdGoal
 from spec_metrics.stats.interval import Interval, difference
+from spec_metrics.words.text import rough
 
-PICKED = "It was picked on these labels, so it will do a little less well on new rows."
+_PICKED = "It was picked on these labels, so it will do a little less well on new rows."
 # Neighbouring thresholds flag nearly the same rows, so a curve is worth about so many tries.
 _TRIES = 10
 
@@ -21,7 +28,6 @@ class Threshold(NamedTuple):
     judge: Judge
     point: Row
     in_use: Row
-    caution: str
 
     @property
     def rule(self) -> str:
@@ -43,7 +49,7 @@ class Threshold(NamedTuple):
             f"Flag at a score {self.rule}{instead}. It would catch {rough(new['sensitivity'])} of "
             f"failures (now {rough(old['sensitivity'])}) and flag "
             f"{rough(new['false_positive_rate'])} of good rows "
-            f"(now {rough(old['false_positive_rate'])}).{self.caution}"
+            f"(now {rough(old['false_positive_rate'])})."
         )
 
 
@@ -66,6 +72,12 @@ def better_thresholds(view: View) -> list[Threshold]:
     return sorted(filter(None, found), key=lambda threshold: -threshold.gain)
 
 
+def thresholds_to_move(view: View) -> Iterator[Finding]:
+    for own in better_thresholds(view):
+        found = Finding("threshold", Urgency.NEXT, "Move its threshold.", own.sentence, _PICKED)
+        yield view.about(replace(found, section="flags"), own.judge.model, own.judge.failure_type)
+
+
 def better_threshold(view: View, judge: Judge) -> Threshold | None:
     return _of_each_judge(view).get(judge)
 
@@ -85,21 +97,30 @@ def _searched(view: View, judge: Judge) -> Threshold | None:
             others = others[others[rate] >= floor]
     if in_use.empty or others.empty or judge.standing is Standing.MISFIT:
         return None
+    if _tells_strata_apart(view, judge):
+        return None
     if len(view.versions_of(judge)) > 1:  # Each version's scores have a scale of their own.
         return None
-    best = others.iloc[[_skill(others).value.round(12).argmax()]]
-    if not is_above(_skill(best), _skill(in_use), _TRIES, view.settings.confidence)[0]:
+    chosen = best_thresholds(pd.DataFrame([judge.row]), others.assign(row=0), ThresholdGoal())
+    best = others[others["positive_when"] == chosen["positive_when"][0]].head(1)
+    if (
+        best.empty
+        or not is_above(_skill(best), _skill(in_use), _TRIES, view.settings.confidence)[0]
+    ):
         return None
     point, now = (rows.to_dict("records")[0] for rows in (best, in_use))
-    return Threshold(judge, point, now, _owed_to_strata(view, judge))
+    return Threshold(judge, point, now)
 
 
-def _owed_to_strata(view: View, judge: Judge) -> str:
-    """A score may look good overall only because it tells strata with unlike failures apart."""
-    for level, rows in judge.rows_of(view.strata).groupby("stratum_by"):
-        if "," not in level and (rows["auc_high"] < judge.row["auc_low"]).all():
-            return f" Within any one {name(level, 30).replace('_', ' ')} it does clearly worse."
-    return ""
+def _tells_strata_apart(view: View, judge: Judge) -> bool:
+    """Whether the score owes most of its lead over guessing to strata with unlike failures."""
+    total = judge.row
+    for level, rows in judge.rows_of(view.strata).dropna(subset="auc").groupby("stratum_by"):
+        lead = np.average(rows["auc"], weights=rows["n_labelled"]) - 1 / 2
+        is_lower = (rows["auc_high"] < total["auc_low"]).all()
+        if "," not in level and is_lower and lead < (total["auc"] - 1 / 2) / 2:
+            return True
+    return False
 
 
 def _youden_j(point: Row) -> float:
@@ -108,4 +129,4 @@ def _youden_j(point: Row) -> float:
 
 def _skill(points: pd.DataFrame) -> Interval:
     caught, flagged = (Interval.of(points, rate) for rate in ("sensitivity", "false_positive_rate"))
-    return as_share(difference(caught, flagged))
+    return difference(caught, flagged).stretched(1 / 2, 1 / 2)

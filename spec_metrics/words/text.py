@@ -7,9 +7,10 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from spec_metrics.formatting import Row, digits, or_missing, percent, with_limits
+from spec_metrics.formatting import Row, or_missing, percent, with_limits
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import Parts, stratum_parts
 
 # Control characters, marks that reorder their neighbours, and halves of surrogate pairs.
@@ -30,11 +31,23 @@ def stratum_name(row: Row, longest: int = 80) -> str:
     return ", ".join(f"{name(column, longest)}: {name(value, longest)}" for column, value in parts)
 
 
+def column_name(column: str) -> str:
+    """A stratum's column in words, without the prefix that keeps it apart from a table's own."""
+    own = re.sub("^(stratum_)+", "", column)
+    return name(own if METRICS.stratum_names([own]) != [own] else column, 30).replace("_", " ")
+
+
+def some_of(names: list[str], n_all: int | None = None) -> str:
+    """The first three, and how many more there are."""
+    n_more = (n_all or len(names)) - len(names[:3])
+    *first, last = [*names[:3], *[f"{n_more:,} more"] * (n_more > 0)]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def segment(parts: Parts) -> str:
     """A stratum as it stands in a sentence, such as: task name “maths”."""
     return " and ".join(
-        f"{name(column, 30).replace('_', ' ')} “{isolated(name(value, 40))}”"
-        for column, value in parts
+        f"{column_name(column)} “{isolated(name(value, 40))}”" for column, value in parts
     )
 
 
@@ -73,17 +86,12 @@ def counts_of(row: Row, n_rows: int) -> tuple[int, int, int]:
     return min(about(value, margin), most), about(low, margin, math.floor), most
 
 
-def brief(row: Row, rate: str) -> str:
-    if pd.isna(row[rate]):
-        return "unknown"
-    return f"{percent(row[rate])} ({digits(row[f'{rate}_low'])}\u2013{digits(row[f'{rate}_high'])})"
-
-
 def figure_parts(row: Row, rate: str, shown_as: str | None) -> list[str]:
-    """The value, and its two limits or empty texts."""
+    """The value, and its two limits or empty texts. The upper one has the unit."""
     limits = {f"{rate}_{end}": row.get(f"{rate}_{end}", math.nan) for end in ("low", "high")}
     text = with_limits({rate: row[rate], **limits}, rate, shown_as)
-    return [*re.split(r" \[|, ", text.rstrip("]")), "", ""][:3]
+    value, low, high = [*re.split(r" \[|, ", text.rstrip("]")), "", ""][:3]
+    return [value, low, high + "%" * (bool(high) and value.endswith("%"))]
 
 
 def in_words(figure: str) -> str:
@@ -98,6 +106,15 @@ def rough(rate: float) -> str:
 
 def axis_percent(rate: float, _position: object = None) -> str:
     return f"{rate * 100:.6f}".rstrip("0").rstrip(".") + "%"
+
+
+def prevalence_scale(rows: pd.DataFrame | list[Row]) -> float:
+    """Where an axis of prevalence ends. A few very wide intervals may run off it."""
+    frame = pd.DataFrame(rows)
+    highs = frame["corrected_prevalence_high"][frame["corrected_prevalence"].notna()]
+    largest = frame[["flag_rate", "corrected_prevalence"]].astype(float).max().max()
+    reach = min(highs.max(), max(2 * largest, highs.median())) if len(highs) else 0
+    return scale_end(max(largest * 1.05, reach))
 
 
 def scale_end(largest: float) -> float:

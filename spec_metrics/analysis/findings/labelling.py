@@ -1,16 +1,19 @@
 """What to label next, and whether the labels can be trusted."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import pandas as pd
 
-from spec_metrics.errors import counted
+from spec_metrics.analysis.audits.next_draw import next_draw
+from spec_metrics.analysis.audits.queue import refuse_unfit
+from spec_metrics.analysis.findings.finding import Finding, Urgency
+from spec_metrics.analysis.findings.judges import Standing
+from spec_metrics.analysis.findings.periods import Period
+from spec_metrics.analysis.findings.view import View, once_a_view
+from spec_metrics.errors import SettingsError, counted
 from spec_metrics.formatting import Row, digits
-from spec_metrics.report.answers.changes import Change, Kind
-from spec_metrics.report.judges import Standing
-from spec_metrics.report.periods import Period
-from spec_metrics.report.text import isolated, rough
-from spec_metrics.report.view import View
+from spec_metrics.settings.goals import DrawGoal
+from spec_metrics.words.text import isolated, rough
 
 # A count is good enough when its margin is this share of it.
 CLOSE_ENOUGH = 0.1
@@ -24,20 +27,34 @@ _KINDS = {
 }
 
 
-class Advice(NamedTuple):
-    sentence: str
-    is_due: bool = False
-    command: str = ""
+def _advice(sentence: str, is_due: bool = False, command: str = "") -> Finding:
+    title, stop, detail = sentence.partition(". ")
+    urgency, title = Urgency.NEXT if is_due else Urgency.NOTE, title + stop.strip()
+    return Finding("next_labels", urgency, title, detail, command=command, section="labels")
 
 
-def next_labels(view: View, draw: pd.DataFrame, changes: list[Change]) -> list[Advice]:
-    """`draw` has a row for each judge and type that needs labels of its own."""
+@once_a_view
+def _draw(view: View) -> pd.DataFrame:
+    """It is for the whole job, as `sample` is, even where the view is of one judge."""
+    return next_draw(view.period.rows_of(view.results.metrics), view.settings)
+
+
+def obstacle_to_draw(view: View) -> str:
+    try:
+        refuse_unfit(view.settings, DrawGoal(budget=1))
+    except SettingsError as error:
+        return str(error)
+    return ""
+
+
+def next_labels(view: View) -> list[Finding]:
+    draw = _draw(view)
     if "n_checks" in draw and len(noisy := draw.dropna(subset="n_checks")):
         return [_to_check(view, noisy)]
-    return [*_to_explain(view, draw, changes), _to_narrow(view, draw)]
+    return [_to_narrow(view, draw)]
 
 
-def _to_check(view: View, draw: pd.DataFrame) -> Advice:
+def _to_check(view: View, draw: pd.DataFrame) -> Finding:
     budget, margin = int(draw["n_checks"].sum()), draw["half_width_checked"].max()
     sentence = (
         f"Have experts check {counted(budget, 'labelled row')}. The labellers' errors could move "
@@ -47,50 +64,40 @@ def _to_check(view: View, draw: pd.DataFrame) -> Advice:
         sentence += (
             f" The checks should give the failure rate within about ±{digits(margin)} points."
         )
-    command = _command(view, budget, view.period).replace("--budget", "--recheck --budget")
-    return Advice(sentence, True, command.replace("next.csv", "experts.csv"))
+    return _advice(sentence, True, sample_command(view, budget, view.period, recheck=True))
 
 
-def _command(view: View, budget: int, period: Period) -> str:
+def sample_command(view: View, budget: int, period: Period, recheck: bool | None = None) -> str:
     if not view.settings.audit_design.samples_traffic:
         return ""
-    days = f" --start {period.start} --end {period.end}" if period.start else ""
-    return f"spec-metrics sample job.yaml --budget {budget}{days} --file next.csv"
+    days, file = {"start": period.start, "end": period.end}, "experts" if recheck else "next"
+    return view.command("sample", recheck=recheck, budget=budget, **days, file=f"{file}.csv")
 
 
-def _to_explain(view: View, draw: pd.DataFrame, changes: list[Change]) -> list[Advice]:
-    rows = [
-        change.episode.rows[-1]
-        for change in changes
-        if change.kind is Kind.UNEXPLAINED and not change.has_passed
-    ]
-    rows = [row for row in rows if pd.notna(row["labels_to_tell"])]
-    if not rows:
-        return []
-    row = min(rows, key=lambda row: (-row["period_end"].toordinal(), row["labels_to_tell"]))
-    period = Period.of(row)
-    budget = max(int(row["labels_to_tell"]) * len(draw), int(draw["least"].sum()))
-    sentence = (
-        f"Label {counted(budget, 'row')} of {period}. That would probably tell whether the "
-        "failures changed or the judge did."
-    )
-    return [Advice(sentence, True, _command(view, budget, period))]
+def to_explain(view: View, days: Period, labels_to_tell: float) -> tuple[str, str]:
+    """The advice, and the command, for verdicts that moved on those days for no known reason."""
+    if pd.isna(labels_to_tell) or view.settings.method.is_graded:
+        return f"Have more rows of {days} labelled.", ""
+    draw = _draw(view)
+    budget = max(int(labels_to_tell) * len(draw), int(draw["least"].sum()))
+    advice = f"Label {counted(budget, 'row')} of {days}, which would probably tell."
+    return advice, sample_command(view, budget, days)
 
 
-def _to_narrow(view: View, draw: pd.DataFrame) -> Advice:
+def _to_narrow(view: View, draw: pd.DataFrame) -> Finding:
     if all(judge.standing is Standing.MISFIT for judge in view.judges):
         if view.settings.audit_design.samples_traffic:
-            return Advice("More labels will not help until the job knows how they were picked.")
-        return Advice("Label rows that are drawn at random from this traffic.", True)
+            return _advice("More labels will not help until the job knows how they were picked.")
+        return _advice("Label rows that are drawn at random from this traffic.", True)
     if n_awaited := int(draw["n_awaited"].sum()):
-        return Advice(f"First finish the {counted(n_awaited, 'row')} that labellers already have.")
+        return _advice(f"First finish the {counted(n_awaited, 'row')} that labellers already have.")
     budget, n_tied = int(draw["n_labels"].sum()), int(draw["n_tied"].sum())
     if 0 < budget <= n_tied:
-        return Advice(
+        return _advice(
             f"Get one more vote on the {counted(n_tied, 'row')} where labellers tie.", True
         )
     if not budget:
-        return Advice("No row with a verdict is left to label, so only new rows could say more.")
+        return _advice("No row with a verdict is left to label, so only new rows could say more.")
     kinds = [f"{draw[kind].sum():,.0f} {noun}" for kind, noun in _KINDS.items() if kind in draw]
     if view.settings.weight_column:
         rows = f"a fresh draw of {counted(budget, 'row')}, in place of the present labels"
@@ -100,15 +107,14 @@ def _to_narrow(view: View, draw: pd.DataFrame) -> Advice:
         rows += f", shared among {len(draw)} pairs of judge and failure type" * (len(draw) > 1)
     looseness = (draw["half_width"] / draw["corrected_prevalence"]).fillna(float("inf"))
     loosest = draw.loc[looseness.idxmax()].to_dict()
-    counters = [type_.counter.row if type_.counter else None for type_ in view.types]
-    is_due = not all(row and _is_close(row) for row in counters)
+    is_due = not all(_is_close(level.row) for level in view.levels.values())
     opening = (
         "Label"
         if is_due
         else "The failure rate is known closely enough for most uses. For more, label"
     )
     sentence = f"{opening} {rows}. {_gain(view, loosest)}"
-    return Advice(sentence, is_due, _command(view, budget, view.period))
+    return _advice(sentence, is_due, sample_command(view, budget, view.period))
 
 
 def _is_close(row: Row) -> bool:
@@ -127,6 +133,15 @@ def _gain(view: View, row: Row) -> str:
         f"That should narrow the failure rate{whose} from ±{digits(row['half_width'])} to about "
         f"±{digits(row['half_width_after'])} points."
     )
+
+
+def doubtful_labels(view: View) -> Iterator[Finding]:
+    what = "each class means" if view.settings.label.scale else "counts as a failure"
+    for row in view.agreement.to_dict("records"):
+        if pd.isna(row["annotator"]) and not row["is_judge"] and is_doubtful(row):
+            said = ("The labellers disagree.", agreement_in_words(row), f"Settle what {what}.")
+            found = Finding("labellers_disagree", Urgency.CHECK, *said, section="labels")
+            yield view.about(found, None, row["failure_type"])
 
 
 def is_doubtful(row: Row) -> bool:

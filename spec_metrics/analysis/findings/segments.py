@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.differences.sides import Side
+from spec_metrics.analysis.ranks import is_above, skill_of
+from spec_metrics.designs.design import Method
 from spec_metrics.formatting import Row
-from spec_metrics.report.judges import is_above, picked, skill
 from spec_metrics.stats.interval import Interval
 from spec_metrics.tables.metrics import UNTRUSTED
 
@@ -21,13 +23,15 @@ def is_misfit(rows: pd.DataFrame) -> pd.Series:
     return rows["rates_status"].isin(UNTRUSTED) | rows["prevalence_status"].isin(UNTRUSTED)
 
 
-def standing_out(strata: pd.DataFrame, total: Row, rate: str, upwards: bool) -> Row | None:
+def standing_out(
+    strata: pd.DataFrame, total: Row, rate: str, upwards: bool, method: Method
+) -> Row | None:
     """The stratum of one column that is furthest from the total, among those that clearly are."""
     rows = strata[~strata["stratum_by"].str.contains(",") & strata[rate].notna()]
     rows = rows[~is_misfit(rows)]
     if rows.empty or pd.isna(total[rate]):
         return None
-    own, whole = Interval.of(rows, rate), Interval.of(pd.DataFrame([total]), rate)
+    own, whole = (Side(x, method).rate(rate) for x in (rows, pd.DataFrame([total])))
     pair = (own, whole) if upwards else (whole, own)
     rows = rows[is_above(*pair, len(rows), total["confidence"])]
     order = rows.sort_values(f"{rate}_{'low' if upwards else 'high'}", ascending=not upwards)
@@ -43,7 +47,7 @@ def most_failures(strata: pd.DataFrame) -> list[Row]:
     own = Interval.of(rows, "corrected_prevalence")
     shares = Interval(own.value * part, own.low * part, own.high * part)
     order = np.argsort(-shares.value, kind="stable")
-    leads = is_above(picked(shares, order[:1]), shares, len(rows) - 1, rows["confidence"].iloc[0])
+    leads = is_above(shares.at(order[:1]), shares, len(rows) - 1, rows["confidence"].iloc[0])
     return list(rows.iloc[order[~leads[order]]].to_dict("records"))
 
 
@@ -52,8 +56,18 @@ def clearly_weakest(strata: pd.DataFrame, first: Row) -> bool:
     peers = strata[(strata["stratum_by"] == first["stratum_by"]) & strata["youden_j"].notna()]
     if len(peers) < 2 or pd.isna(first["youden_j"]):
         return False
-    are_ahead = is_above(skill(peers), skill(pd.DataFrame([first])), 1, first["confidence"])
+    are_ahead = is_above(skill_of(peers), skill_of(pd.DataFrame([first])), 1, first["confidence"])
     return bool(are_ahead.sum() == len(peers) - 1)
+
+
+def best_judges(rows: pd.DataFrame, stratum: pd.Series, confidence: float) -> pd.Series:
+    """Marks each stratum's best judge and those not clearly behind it, if any beats chance."""
+    is_measured = (rows["youden_j"].notna() & ~is_misfit(rows)).to_numpy()
+    floor = pd.Series(np.where(is_measured, rows["youden_j_low"], -1))
+    peers = floor.groupby(stratum.to_numpy())
+    best, skills = peers.transform("idxmax").to_numpy(int), skill_of(rows)
+    is_behind = is_above(skills.at(best), skills, peers.transform("size") - 1, confidence)
+    return pd.Series(is_measured & ~is_behind & (floor[best] > 0).to_numpy(), rows.index)
 
 
 def worst_strata(strata: pd.DataFrame, most: int) -> Worst:

@@ -3,27 +3,39 @@
 from __future__ import annotations
 
 import datetime as dt
+import shlex
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, wraps
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import pandas as pd
 
+from spec_metrics.analysis.findings.events import Event, Kind, events_of
+from spec_metrics.analysis.findings.finding import Finding
+from spec_metrics.analysis.findings.judges import FailureType, Judge, failure_types
+from spec_metrics.analysis.findings.periods import Period, headline_period, trend_rows
+from spec_metrics.analysis.findings.segments import most_failures, standing_out
+from spec_metrics.analysis.findings.stretches import History
+from spec_metrics.designs.design import Method
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown, suggestion
 from spec_metrics.formatting import Row
-from spec_metrics.report.judges import FailureType, Judge, failure_types
-from spec_metrics.report.outcomes import Outcomes
-from spec_metrics.report.periods import PERIOD_KEYS, Period, headline_period, trend_rows
-from spec_metrics.report.text import name, type_name
+from spec_metrics.rates import basis_of
 from spec_metrics.settings.job import Settings
+from spec_metrics.settings.spans import Span, shifted
 from spec_metrics.tables.classes import CLASSES
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tally.tally import Tally
+from spec_metrics.words.outcomes import Outcomes
+from spec_metrics.words.text import isolated, name, type_name
 
 MOST_DETAILED_JUDGES = 12
+MOST_DAYS_SEARCHED = 180
+# A change that has passed is left in the headline if it took less of the period than this.
+_BRIEF = 0.2
 
 T = TypeVar("T")
 
@@ -38,13 +50,55 @@ class Results:
     last_day: dt.date | None = None
     roc: pd.DataFrame = field(default_factory=pd.DataFrame)
     alerts: pd.DataFrame = field(default_factory=pd.DataFrame)
-    changes: pd.DataFrame = field(default_factory=pd.DataFrame)
     agreement: pd.DataFrame = field(default_factory=pd.DataFrame)
     warnings: tuple[str, ...] = ()
     failed_run: Row | None = None
     # Those of the headline period.
     classes: pd.DataFrame = field(default_factory=pd.DataFrame)
     confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # It reads the tally of some days, which only the search for changes needs.
+    tally_of: Callable[[Span], Tally] | None = None
+    # The settings file, as the user named it.
+    file: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """The lead's figures for the traffic as it now is: `row` for all of it, and its `segments`.
+
+    They are the headline period's, less any days before a lasting change, or without labels.
+    """
+
+    period: Period
+    row: Row
+    segments: pd.DataFrame
+    method: Method
+    since: dt.date | None = None
+    is_of_labelled_days: bool = False
+
+    def __str__(self) -> str:
+        if self.since:
+            return f"{self.period}, since the change"
+        return (
+            f"{self.period}, the days with labels" if self.is_of_labelled_days else str(self.period)
+        )
+
+    @cached_property
+    def worst(self) -> Row | None:
+        """The segment that is clearly worse than the whole."""
+        outcome, is_upwards = self.method.outcome, self.method.direction < 0
+        return (
+            standing_out(self.segments, self.row, outcome, is_upwards, self.method)
+            if outcome
+            else None
+        )
+
+    @cached_property
+    def most_failures(self) -> list[Row]:
+        """Among the values of the first stratum column."""
+        strata = self.method.strata
+        first = tuple(name for name in strata if name != self.method.version)[:1]
+        return most_failures(self.segments[self.segments["stratum_by"] == strata.stratum_by(first)])
 
 
 @dataclass(frozen=True)
@@ -170,16 +224,80 @@ class View:
         return self.selection.narrow(self.period.rows_of(roc[roc["stratum_by"] == TOTAL]))
 
     @cached_property
-    def changes(self) -> pd.DataFrame:
-        """Oldest first: the totals of the trend's periods, and the strata of the last one."""
-        changes = self.results.changes
-        if changes.empty:
-            return changes
-        periods = (self.trend if len(self.trend) else self.totals)[PERIOD_KEYS].drop_duplicates()
-        rows = self.selection.narrow(changes).merge(periods)
-        is_last = rows["period_end"] == periods["period_end"].max()
-        rows = rows[(rows["stratum_by"] == TOTAL) | is_last]
-        return rows.sort_values(["period_end", "model", "failure_type"], ignore_index=True)
+    def _history(self) -> History | None:
+        """Of the trend's days and the headline period's, if there are two or more."""
+        spans = pd.concat([self.totals, self.trend] if len(self.trend) else [self.totals])
+        spans = spans.dropna(subset="period_start")
+        if self.results.tally_of is None or spans.empty or not self.settings.method.outcome:
+            return None
+        end = min(
+            filter(None, (spans["period_end"].max(), self.selection.date, self.results.last_day))
+        )
+        span = Span(max(spans["period_start"].min(), shifted(end, 1 - MOST_DAYS_SEARCHED)), end)
+        if span.start >= span.end:
+            return None
+        tally = self.results.tally_of(span)
+        return History(tally.where(tally.has("day", None, *span.days())), self.settings.method)
+
+    @cached_property
+    def days(self) -> list[dt.date]:
+        """Those that are searched for changes."""
+        return sorted(self._history.tally.days) if self._history else []
+
+    @cached_property
+    def events(self) -> list[Event]:
+        if self._history is None or len(self.days) < 2:
+            return []
+        history = replace(self._history, method=self.settings.method.as_parts())
+        leads = {type_.name: type_.lead.model for type_ in self.types}
+        found = events_of(history, self.days, leads, {*filter(self.is_tag, leads)})
+        return [event for event in found if self.selection.model in (None, event.model)]
+
+    def has_drifted(self, judge: Judge) -> bool:
+        """Whether its rates in the headline period are of days both before and after a drift."""
+        own, (_, start, end) = (Kind.JUDGE, judge.model, judge.failure_type), self.period
+        drifts = (e.start for e in self.events if (e.kind, e.model, e.failure_type) == own)
+        return bool(start and end and any(start < day <= end for day in drifts))
+
+    @property
+    def has_unlabelled_days(self) -> bool:
+        return any(level.since or level.is_of_labelled_days for level in self.levels.values())
+
+    @cached_property
+    def levels(self) -> dict[FailureType, Level]:
+        return {type_: self._level(type_.lead) for type_ in self.types}
+
+    def _level(self, lead: Judge) -> Level:
+        (_, start, end), method = self.period, self.settings.method
+        whole = Level(self.period, lead.row, lead.rows_of(self.segments), method)
+        if not (self._history and self.days and start and end):
+            return whole
+        since = max(
+            (
+                own.back or own.after.start or start
+                for own in self.events
+                if (own.kind, own.failure_type, own.where) == (Kind.FAILURES, lead.failure_type, [])
+                and not (own.back and own.back - own.start < _BRIEF * (end - start))
+            ),
+            default=None,
+        )
+        since = since if since and (start < since or start == end) else None
+        is_widened = lead.row["prevalence_status"] in ("partly_audited", "provisional")
+        if not (since or (is_widened and (end - start).days < MOST_DAYS_SEARCHED)):
+            return whole
+        history = self._history.of_judge(lead.model, lead.failure_type)
+        every = [day for day in self.days if (since or start) <= day <= end]
+        days = sorted(history.tally.where(history.tally.all_labels > 0).days.intersection(every))
+        if not days or (not since and days == every):
+            return whole
+        levels = [own for own in method.strata.levels if len(own) < 2 and method.version not in own]
+        rows = self._own_flags(lead.rows_of(history.rows([days], levels)))
+        is_total, period = rows["stratum_by"] == TOTAL, Period("all", days[0], days[-1])
+        if rows.loc[is_total, method.outcome].dropna().empty:
+            return whole
+        return Level(
+            period, rows[is_total].to_dict("records")[0], rows[~is_total], method, since, True
+        )
 
     @cached_property
     def agreement(self) -> pd.DataFrame:
@@ -202,9 +320,13 @@ class View:
     @cached_property
     def types(self) -> list[FailureType]:
         alerts = self.selection.narrow(self.alerts).to_dict("records")
-        failing = {(row["model"], row["failure_type"]) for row in alerts if row["fails_gate"]}
+        failing = {
+            (row["model"], row["failure_type"])
+            for row in alerts
+            if row["fails_gate"] and basis_of(row["metric"]) != "prevalence"
+        }
         stopped = set(zip(self.stopped["model"], self.stopped["failure_type"], strict=True))
-        types = failure_types(self.totals, failing, stopped)
+        types = failure_types(self.totals, failing, stopped, self.settings.method)
         return sorted(types, key=lambda type_: self.is_tag(type_.name))
 
     @cached_property
@@ -214,7 +336,7 @@ class View:
     def detailed(self, judges: list[Judge] | None = None) -> list[Judge]:
         """Those that get charts: failing gates, then each type's best, then the worst."""
         judges = self.judges if judges is None else judges
-        leaders = {type_.judges[0] for type_ in self.types}
+        leaders = {judge for type_ in self.types for judge in (type_.judges[0], type_.lead)}
         by_need = sorted(
             sorted(judges, key=lambda judge: judge.row["youden_j_high"]),
             key=lambda j: (not j.fails_gate, self.is_tag(j.failure_type), j not in leaders),
@@ -252,6 +374,22 @@ class View:
         """The model, and its failure type if there are several."""
         kind = f" · {self.type_name(row['failure_type'], longest)}" * (len(self.types) > 1)
         return name(row["model"], longest) + kind
+
+    def about(self, finding: Finding, model: str | None, failure_type: str) -> Finding:
+        """The finding, of that judge or else of the traffic."""
+        names = [] if model is None else [name(model, 40)]
+        names += [self.type_name(failure_type, 40)] * (len(self.types) > 1)
+        who = " · ".join(map(isolated, names))
+        return replace(finding, who=who, model=model, failure_type=failure_type)
+
+    def command(self, verb: str, **options: object) -> str:
+        """As it is typed, or as it is called if the job has no settings file."""
+        given = {key: value for key, value in options.items() if pd.notna(value)}
+        if self.results.file is None:
+            texts = {k: str(x) if isinstance(x, dt.date) else x for k, x in given.items()}
+            return f"sm.{verb}(job{''.join(f', {k}={x!r}' for k, x in texts.items())})"
+        flags = (f"--{key}" if x is True else f"--{key} {x}" for key, x in given.items())
+        return " ".join(["spec-metrics", verb, shlex.quote(self.results.file), *flags])
 
     def some_of(self, n_shown: int, n_judges: int) -> str:
         noun = "pairs of judge and failure type" if len(self.types) > 1 else "judges"

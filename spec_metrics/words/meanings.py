@@ -1,9 +1,9 @@
 """The tables' columns and statuses, for people who never ran the job."""
 
-from spec_metrics.report.text import capital
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.differences import DIFFERENCE_STATUSES
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
+from spec_metrics.words.text import capital
 
 MEASURES = {
     "flag_rate": "the share of rows flagged",

@@ -2,18 +2,16 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.findings.judges import FailureType, Judge
+from spec_metrics.analysis.findings.segments import best_judges
+from spec_metrics.analysis.findings.view import View
 from spec_metrics.formatting import Row
-from spec_metrics.report.judges import FailureType, Judge, is_above, picked, skill
-from spec_metrics.report.strata import is_misfit
-from spec_metrics.report.view import View
 from spec_metrics.tables.metrics import METRICS
 
 # With few judges, the start of a line weighs more than its cells.
 _CELLS_A_LINE = 6
-MOST_COLUMNS = 24
 
 
 class Line(NamedTuple):
@@ -34,16 +32,15 @@ class Grid(NamedTuple):
 def grids(view: View, types: list[FailureType], most_cells: int) -> list[Grid]:
     if view.strata.empty:
         return []
-    widths = (max(len(type_.judges[:MOST_COLUMNS]), _CELLS_A_LINE) for type_ in types)
+    widths = (max(len(type_.judges), _CELLS_A_LINE) for type_ in types)
     most = max(most_cells // sum(widths), 1)
     return [grid for type_ in types if (grid := _grid(view, type_, most)).lines]
 
 
 def _grid(view: View, type_: FailureType, most: int) -> Grid:
-    judges = type_.judges[:MOST_COLUMNS]
+    judges = type_.judges
     column = {judge.model: place for place, judge in enumerate(judges)}
-    rows = view.strata[view.strata["failure_type"] == type_.name]
-    rows = rows[rows["model"].isin(column)].reset_index(drop=True)
+    rows = view.strata[view.strata["failure_type"] == type_.name].reset_index(drop=True)
     names = [name for name in METRICS.stratum_names(view.settings.breakdown) if name in rows]
     strata = rows.groupby(["stratum_by", *names], dropna=False)
     line = strata.ngroup()
@@ -52,7 +49,7 @@ def _grid(view: View, type_: FailureType, most: int) -> Grid:
     by_need = sizes.groupby(line).min().sort_values(["depth", "size"], kind="stable")
     kept = by_need.head(most).sort_index().sort_values("depth", kind="stable").index
     shown = rows[line.isin(kept)]
-    is_leader = _leaders(shown, line[shown.index], view.settings.confidence)
+    is_leader = best_judges(shown, line[shown.index], view.settings.confidence)
 
     cells: dict[int, list[Row | None]] = {number: [None] * len(judges) for number in kept}
     leaders: dict[int, list[Judge]] = {number: [] for number in kept}
@@ -61,19 +58,8 @@ def _grid(view: View, type_: FailureType, most: int) -> Grid:
         cells[line[index]][column[row["model"]]] = row
         if is_leader[index]:
             leaders[line[index]].append(judges[column[row["model"]]])
-    counter = column.get(type_.counter.model, 0) if type_.counter else 0
     lines = [
-        Line(own[counter] or next(filter(None, own)), own, leaders[number])
+        Line(own[column[type_.lead.model]] or next(filter(None, own)), own, leaders[number])
         for number, own in cells.items()
     ]
     return Grid(type_, judges, lines, len(by_need))
-
-
-def _leaders(rows: pd.DataFrame, line: pd.Series, confidence: float) -> pd.Series:
-    """None in a stratum where no judge is shown to beat chance."""
-    is_measured = (rows["youden_j"].notna() & ~is_misfit(rows)).to_numpy()
-    floor = pd.Series(np.where(is_measured, rows["youden_j_low"], -1))
-    peers = floor.groupby(line.to_numpy())
-    best, skills = peers.transform("idxmax").to_numpy(int), skill(rows)
-    is_behind = is_above(picked(skills, best), skills, peers.transform("size") - 1, confidence)
-    return pd.Series(is_measured & ~is_behind & (floor[best] > 0).to_numpy(), rows.index)

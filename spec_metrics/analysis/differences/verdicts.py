@@ -49,12 +49,17 @@ class Question:
     has_new_version: Mask | np.bool_ = np.False_
 
 
-def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarray]:
+def judges_gaps(gaps: Gaps) -> Gaps:
+    """Those that stay at 0 while the judge stays as it is, whatever the traffic does."""
+    names = (HITS, LENIENCE) if HITS in gaps else ("sensitivity", "specificity")
+    return {name: gaps[name] for name in names if name in gaps}
+
+
+def verdicts(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarray]:
     """The columns of the differences, but for their keys."""
     method, families = sides.method, question.families
     prevalence, flags = gaps[sides.outcome], gaps[method.uncorrected]
-    of_classes = [gaps[name] for name in (HITS, LENIENCE) if name in gaps]
-    judges_rates = of_classes or [gaps["sensitivity"], gaps["specificity"]]
+    judges_rates = list(judges_gaps(gaps).values())
     span, gain = method.scale_of(sides.outcome).span, prevalence.plain
     moved = discoveries(flags.is_clear, families)
     # Millions of rows show every wobble, and one that labels could never see prompts nothing.
@@ -90,7 +95,7 @@ def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarr
         "unknown": moved,
     }
     cause = first_of(causes, "none")
-    verdicts = {
+    found = {
         "equivalent": is_sound & gain.stretched(span).is_within(question.margin),
         "better": failures & (method.direction * gain.value > 0) & prevalence.is_clear(1),
         "worse": failures & (method.direction * gain.value < 0) & prevalence.is_clear(1),
@@ -99,7 +104,7 @@ def findings(sides: Sides, gaps: Gaps, question: Question) -> dict[str, np.ndarr
     share = np.maximum(families.sum_beside(moved), 1) / families.sum_beside(np.ones(len(moved)))
     labels = _labels_to_tell(sides, flags.plain.value, share)
     return {
-        "verdict": first_of(verdicts, "cannot_tell"),
+        "verdict": first_of(found, "cannot_tell"),
         "cause": cause,
         **_figures(sides, gaps),
         "labels_to_tell": np.where(can_tell, labels, np.nan),

@@ -4,13 +4,13 @@ from typing import Any
 
 import pandas as pd
 
+from spec_metrics.analysis.findings.periods import day_name
+from spec_metrics.analysis.findings.view import View
 from spec_metrics.errors import counted
 from spec_metrics.formatting import Row
-from spec_metrics.report.periods import day_name
-from spec_metrics.report.text import capital, name
-from spec_metrics.report.view import View
-from spec_metrics.report.words import CAVEATS, MARKS, NO_VERDICT_FATES, readings
 from spec_metrics.tables.differences import of_outcomes
+from spec_metrics.words.meanings import CAVEATS, MARKS, NO_VERDICT_FATES, readings
+from spec_metrics.words.text import capital, name
 
 Facts = list[tuple[str, list[str]]]
 
@@ -135,7 +135,7 @@ def _inputs(view: View) -> list[str]:
             lines.append(line + (f" of table {table_id}" if table_id else ""))
     if view.settings.audit_kind:
         lines.append(f"The audit was read as {view.settings.describe_audit()}.")
-    return lines or ["A DataFrame, which has no version."]
+    return lines or ["Rows in memory, which have no version."]
 
 
 def _run(run: Row) -> str:

@@ -1,18 +1,22 @@
 """What a judge gets wrong, and whether it is fit to count failures or to filter them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 
 import pandas as pd
 
+from spec_metrics.analysis.findings.finding import Finding, Urgency
+from spec_metrics.analysis.findings.judges import Judge, Standing
+from spec_metrics.analysis.findings.segments import standing_out, why_undefined
+from spec_metrics.analysis.findings.view import View
 from spec_metrics.formatting import Row
-from spec_metrics.report.judges import Judge, Standing
-from spec_metrics.report.strata import standing_out, why_undefined
-from spec_metrics.report.text import rough, segment
-from spec_metrics.report.view import View
 from spec_metrics.settings.fields import name_key
+from spec_metrics.stats.interval import Floats
+from spec_metrics.stats.rogan_gladen import bayes_precision
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.strata import stratum_parts
+from spec_metrics.words.text import rough, segment
 
 Floors = dict[str, float]
 
@@ -80,12 +84,32 @@ def fitness(view: View, judge: Judge) -> Fitness:
         return Fitness(Fit.OPEN, Fit.OPEN, "Its labels do not fit the traffic.")
     to_count, to_filter = bars(view, judge)
     row, filters = judge.row, _held(judge.row, to_filter)
-    worst = standing_out(judge.rows_of(view.strata), row, "sensitivity", upwards=False)
+    worst = standing_out(
+        judge.rows_of(view.strata), row, "sensitivity", False, view.settings.method
+    )
     falls_short = worst is not None and worst["sensitivity_high"] < to_filter["sensitivity"]
     errors = _errors(row, worst, view.is_tag(judge.failure_type))
     is_by_gates = bool(gated_floors(view, judge).keys() & _BARS)
     is_patchy = falls_short and filters is not Fit.NO
     return Fitness(_held(row, to_count), filters, errors, is_patchy, is_by_gates)
+
+
+def unfit_judges(view: View, of_each: dict[Judge, Fitness]) -> Iterator[Finding]:
+    """The worst first. Nobody asked whether a judge could filter, so that is only a note."""
+    judges = [judge for judge in view.judges if judge.standing is Standing.INFORMATIVE]
+    judges = [judge for judge in judges if not view.is_tag(judge.failure_type)] or judges
+    leads = {type_.lead for type_ in view.types}
+    for judge in sorted(judges, key=lambda judge: judge.row["youden_j"]):
+        own = of_each[judge]
+        if own.to_count is not Fit.YES and (judge in leads or own.to_count is Fit.NO):
+            urgency = Urgency.CHECK if judge in leads else Urgency.NOTE
+            advice = "Improve the judge." if own.to_count is Fit.NO else "Label more rows."
+        elif own.to_filter is Fit.NO or own.is_patchy:
+            urgency, advice = Urgency.NOTE, ""
+        else:
+            continue
+        found = Finding("judge_unfit", urgency, own.verdict, own.errors, advice, section="judges")
+        yield view.about(found, judge.model, judge.failure_type)
 
 
 def bars(view: View, judge: Judge) -> tuple[Floors, Floors]:
@@ -135,6 +159,15 @@ def _errors(row: Row, worst: Row | None, is_tag: bool) -> str:
     if pd.isna(row["precision"]) or is_tag:
         return f"{flags}."
     return f"{flags}; {rough(1 - row['precision'])} of its flags are false."
+
+
+def worth_of_a_flag(judge: Judge, prevalence: Floats) -> list[Floats]:
+    """The judge's precision at each prevalence, and its two limits."""
+    row, ends = judge.row, ("", "_low", "_high")
+    return [
+        bayes_precision(prevalence, row[f"sensitivity{e}"], 1 - row[f"specificity{e}"])
+        for e in ends
+    ]
 
 
 def bars_in_words(view: View) -> str:

@@ -1,0 +1,1 @@
+"""What the figures come to: what is so, and what to do. Every screen shows these."""

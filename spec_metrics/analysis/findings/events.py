@@ -1,0 +1,308 @@
+"""What changed, when, and whether it was the traffic or a judge. Each event is found once.
+
+A shift in a judge's verdicts gives the day. The labels of the stretches on either side then say
+whether the failures changed, or the judge did. Only the lead speaks for the failures.
+"""
+
+import datetime as dt
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import pandas as pd
+
+from spec_metrics.analysis.differences.sides import Sides
+from spec_metrics.analysis.differences.verdicts import Question, judges_gaps, verdicts
+from spec_metrics.analysis.findings.periods import Period
+from spec_metrics.analysis.findings.stretches import History, Series, Shift
+from spec_metrics.formatting import Row
+from spec_metrics.stats.gaps import Gap
+from spec_metrics.stats.interval import Floats, Mask, ratio
+from spec_metrics.tables.counts import SAME_TRAFFIC
+from spec_metrics.tables.metrics import METRICS, UNTRUSTED
+from spec_metrics.tables.strata import Parts
+from spec_metrics.tables.tally import IS_RERUN
+
+# The level of a test: where the verdicts show that something changed, where another cause already
+# explains that, and where they show nothing.
+_PROMPTED, _SECOND_CAUSE, _UNPROMPTED = 0.05, 0.002, 5e-5
+_MOST_SEGMENTS = 30
+# Of the rows, this share must have gone to another version of the judge.
+_NOTABLE_SHARE = 0.05
+
+Asked = Callable[[Sides], list[Gap]]
+
+
+class Kind(StrEnum):
+    FAILURES = "failures_changed"
+    JUDGE = "judge_changed"
+    FLAGS = "flags_moved"
+    VERSION = "new_version"
+
+
+@dataclass(frozen=True, eq=False)
+class Event:
+    """`figures` has the columns of `changes`, for the days `after` against those before.
+
+    It took until `settled`, and if it has passed, the old level is `back` from that day. `rates`
+    are those of the judge that clearly changed. `is_shared` is None if no other judge saw the same
+    rows, and else says whether their verdicts moved too.
+    """
+
+    kind: Kind
+    model: str
+    failure_type: str
+    where: Parts
+    start: dt.date
+    settled: dt.date
+    back: dt.date | None
+    is_slow: bool
+    after: Period
+    figures: Row
+    rates: tuple[str, ...] = ()
+    is_shared: bool | None = None
+
+    def is_near(self, other: "Event") -> bool:
+        return (self.start - other.settled).days <= 1 and (other.start - self.settled).days <= 1
+
+
+def events_of(
+    history: History, days: Sequence[dt.date], leads: dict[str, str], tags: set[str]
+) -> list[Event]:
+    """The latest first. `leads` has each failure type's. Of `tags` only the failures are told."""
+    strata, found = history.method.strata, []
+    daily = history.rows([[day] for day in days], [()])
+    daily = daily[daily["n_rows"] > 0].assign(period=lambda rows: [days[n] for n in rows["period"]])
+    for failure_type, lead in leads.items():
+        rows, is_tag = daily[daily["failure_type"] == failure_type], failure_type in tags
+        judges = {
+            model: _Judged(Series(history.of_judge(model, failure_type), own), is_tag)
+            for model, own in rows.groupby("model")
+            if model == lead or not is_tag
+        }
+        if lead not in judges:
+            continue
+        of_lead = list(judges[lead].events(list(judges.values())))
+        found += of_lead
+        for model in judges.keys() - {lead}:
+            found += judges[model].events(list(judges.values()), of_lead)
+        names = [name for name in strata if name != history.method.version]
+        segments = list(_segments(judges[lead].series, names))
+        for series in segments:
+            own = _Judged(series, is_tag, len(segments), of_lead).events([])
+            found += [event for event in own if event.kind in (Kind.FAILURES, Kind.JUDGE)]
+    found.sort(key=lambda event: (event.failure_type, event.model))
+    return sorted(found, key=lambda event: event.start, reverse=True)
+
+
+def _segments(total: Series, names: list[str]) -> Iterator[Series]:
+    history = total.history
+    strata, tally = history.method.strata, history.tally
+    for name in names:
+        if 1 < len(np.unique(tally.keys[strata.key_of[name]])) <= _MOST_SEGMENTS:
+            rows = history.rows([[day] for day in total.days], [(name,)])
+            rows = rows[(rows["model"] == total.model) & (rows["n_rows"] > 0)]
+            rows = rows.assign(period=total.days[rows["period"]])
+            for _, own in rows.groupby(strata.names_in(METRICS)[name], dropna=False):
+                yield Series(history, own, (name,))
+
+
+def _of_failures(sides: Sides) -> list[Gap]:
+    return [sides.gaps()[sides.outcome]]
+
+
+def _of_judge(sides: Sides) -> list[Gap]:
+    return list(judges_gaps(sides.gaps()).values())
+
+
+class _Judged:
+    """The search in one series. It is one of `n_alike`, and is silent on what is `told` already."""
+
+    def __init__(
+        self, series: Series, is_tag: bool, n_alike: int = 1, told: Sequence[Event] = ()
+    ) -> None:
+        self.series, self.is_tag, self.n_alike = series, is_tag, n_alike
+        self.shifts = [
+            own for own in series.shifts(self._are_alike) if not self._is_among(own, told)
+        ]
+
+    def events(
+        self, judges: list["_Judged"], of_lead: list[Event] | None = None
+    ) -> Iterator[Event]:
+        """Without `of_lead` this judge is the lead."""
+        n_rows = self.series.daily["n_rows"].sum()
+        peers = [
+            other
+            for other in judges
+            if other is not self
+            and SAME_TRAFFIC <= other.series.daily["n_rows"].sum() / n_rows <= 1 / SAME_TRAFFIC
+        ]
+        is_plain = not self.is_tag and self.n_alike == 1
+        usual = _PROMPTED if is_plain else _SECOND_CAUSE / self.n_alike
+        levels = {s: usual if s.is_notable else _UNPROMPTED / self.n_alike for s in self.shifts}
+        by_version = {shift for shift in self.shifts if self._versions_differ(shift)}
+        of_traffic = [e for e in of_lead or () if e.kind is Kind.FAILURES or e.is_shared]
+        followed = {shift for shift in self.shifts if self._is_among(shift, of_traffic)}
+
+        def second(shifts: set[Shift]) -> dict[Shift, float]:
+            return {s: min(x, _SECOND_CAUSE) if s in shifts else x for s, x in levels.items()}
+
+        def drifts(explained: set[Shift]) -> dict[Shift, float]:
+            own = {s: x for s, x in second(explained).items() if s not in by_version}
+            return {} if self.is_tag else self._confirmed(_of_judge, own, by_version)
+
+        judge, failures = drifts(followed), {}
+        if of_lead is None:
+            alone = {shift for shift in self.shifts if self._is_shared(shift, peers) is False}
+            failures = self._confirmed(_of_failures, second(by_version | alone))
+            if both := failures.keys() & judge.keys():
+                by_judge = {shift for shift in both if judge[shift] > failures[shift]}
+                failures = self._confirmed(_of_failures, second(by_version | alone | by_judge))
+                judge = drifts(both - by_judge)
+        rest = [s for s in self.shifts if s.is_notable and is_plain and s not in failures]
+        rest = [shift for shift in rest if shift not in {*judge, *followed, *by_version}]
+        yield from self._described(Kind.FAILURES, list(failures), list(failures), peers)
+        yield from self._described(Kind.JUDGE, list(judge), [*judge, *by_version], peers)
+        notable = [shift for shift in self.shifts if shift.is_notable]
+        yield from self._described(Kind.FLAGS, rest, notable, peers)
+        if is_plain:
+            comings = self._new_versions()
+            yield from self._described(Kind.VERSION, comings, comings, [])
+
+    def _confirmed(
+        self, question: Asked, levels: dict[Shift, float], fixed: set[Shift] | None = None
+    ) -> dict[Shift, float]:
+        """The shifts whose two stretches clearly differ, each with its z.
+
+        The least clear goes first, and its stretches are joined before the rest are tried again.
+        Stretches are never joined across the `fixed` shifts.
+        """
+        left = list(levels)
+        while left:
+            pairs = self.series.stretches([*left, *(fixed or ())])[: len(left)]
+            sizes = np.array([shift.size for shift in left])
+            is_clear, z = self._tested(question, pairs, np.array([levels[s] for s in left]), sizes)
+            if is_clear.all():
+                return dict(zip(left, z, strict=True))
+            need = z + 100 * np.array([shift.is_notable for shift in left])
+            left.pop(int(np.where(is_clear, np.inf, need).argmin()))
+        return {}
+
+    def _tested(
+        self, question: Asked, pairs: list[tuple[Mask, Mask]], levels: Floats, sizes: Floats
+    ) -> tuple[Mask, Floats]:
+        """Whether each pair differs, and by how many standard errors.
+
+        Against the way that the verdicts moved, by `sizes`, a difference explains nothing.
+        """
+        is_clear, z = np.zeros(len(pairs), dtype=bool), np.zeros(len(pairs))
+        labelled = self.series.is_labelled
+        able = [n for n, pair in enumerate(pairs) if all((own & labelled).any() for own in pair)]
+        if not able:
+            return is_clear, z
+        sides = self.series.compared([pairs[n] for n in able])
+        at, gaps = np.array(able)[sides.keys["period"]], question(sides)
+        is_sound = ~np.any([sides.either_has(status) for status in UNTRUSTED], axis=0)
+        if question is _of_judge:
+            is_sound = ~sides.either_has("design_mismatch")
+        for place, gap in enumerate(gaps):
+            own, alpha = gap.plain, 1 - gap.confidence
+            is_with = own.value * sizes[at] * (-1 if place else 1) > 0
+            is_with |= sides.method.is_graded and question is _of_judge
+            level = np.where(is_with, levels[at], np.minimum(levels[at], _UNPROMPTED)) / len(gaps)
+            is_clear[at] |= gap.is_clear(level / alpha) & is_sound & ~own.undefined
+            margin = np.where(own.value > 0, own.below, own.above)
+            z[at] = np.fmax(z[at], 2 * ratio(np.abs(own.value), margin))
+        return is_clear, z
+
+    def _are_alike(self, after: Mask, before: Mask) -> bool:
+        level, size = np.array([_SECOND_CAUSE]), np.zeros(1)
+        return not any(
+            self._tested(question, [(after, before)], level, size)[1][0] > 3
+            for question in (_of_failures, _of_judge)
+        )
+
+    def _is_among(self, shift: Shift, events: Sequence[Event]) -> bool:
+        first, last = self.series.days[shift.first], self.series.days[shift.last]
+        spans = [(e.start, e.settled) for e in events] + [
+            (e.back, e.back) for e in events if e.back
+        ]
+        return any((first - end).days <= 1 and (start - last).days <= 1 for start, end in spans)
+
+    def _is_shared(self, shift: Shift, peers: list["_Judged"]) -> bool | None:
+        """Whether other judges' verdicts moved with these. One that did not may be blind."""
+        if not (peers and shift.is_notable):
+            return None
+        stretches = self.series.stretches([own for own in self.shifts if own.is_notable])
+        sides = stretches[[own for own in self.shifts if own.is_notable].index(shift)]
+
+        def moved(series: Series) -> float:
+            after, before = (np.isin(series.days, self.series.days[own]) for own in sides)
+            return series.verdicts(after) - series.verdicts(before)
+
+        return any(moved(other.series) / moved(self.series) > 1 / 4 for other in peers)
+
+    def _version_rows(self) -> pd.DataFrame:
+        """Each day's rows by version."""
+        method, tally = self.series.history.method, self.series.history.tally
+        own = tally.where(tally.has("model", self.series.model or None) & ~tally.marked(IS_RERUN))
+        key = method.strata.key_of[method.version or ""]
+        rows = pd.DataFrame({"day": own["day"], "version": own.keys[key], "n": own["n_rows"]})
+        by_day = rows.groupby(["day", "version"])["n"].sum().unstack(fill_value=0)
+        return by_day.reindex(self.series.days, fill_value=0)
+
+    def _versions_differ(self, shift: Shift) -> bool:
+        if not self.series.history.method.version:
+            return False
+        rows = self._version_rows()
+        before = rows.iloc[max(shift.first - 2, 0) : shift.first].sum()
+        after = rows.iloc[shift.last : min(shift.last + 2, shift.until)].sum()
+        return bool((after / after.sum() - before / before.sum()).max() > _NOTABLE_SHARE)
+
+    def _new_versions(self) -> list[Shift]:
+        if not self.series.history.method.version:
+            return []
+        rows = self._version_rows()
+        is_there = rows.div(rows.sum(axis=1), axis=0).to_numpy() > _NOTABLE_SHARE
+        places = sorted({*is_there.argmax(axis=0)} - {0})
+        return [Shift(place, place, len(rows), 0, False, False) for place in places]
+
+    def _described(
+        self, kind: Kind, shifts: list[Shift], among: list[Shift], peers: list["_Judged"]
+    ) -> Iterator[Event]:
+        series, days = self.series, self.series.days
+        pairs = dict(zip(among, series.stretches(among), strict=True)) if shifts else {}
+        for shift in shifts:
+            after, before = pairs[shift]
+            if not (after.any() and before.any()):
+                continue
+            sides = series.compared([(after, before)], with_strata=not series.level)
+            gaps, own = sides.gaps(), sides.method.uncorrected
+            figures = {n: x[0] for n, x in verdicts(sides, gaps, Question(sides.levels)).items()}
+            figures |= {
+                f"{own}_first": series.verdicts(after),
+                f"{own}_second": series.verdicts(before),
+            }
+            figures["failures_a_flag"] = sides.second.failures_a_flag[0]
+            figures["is_labelled"] = (after & series.is_labelled).any()
+            reach = {
+                n: ratio(abs(x.plain.value[0]), x.plain.high[0] - x.plain.low[0])
+                for n, x in judges_gaps(gaps).items()
+            }
+            clearest = max(reach, key=lambda rate: np.nan_to_num(reach[rate]))
+            share = _SECOND_CAUSE / (1 - figures["confidence"])
+            yield Event(
+                kind,
+                series.model,
+                series.daily["failure_type"].iloc[0],
+                series.parts,
+                days[shift.first],
+                days[shift.last],
+                days[shift.until] if shift.until < len(days) else None,
+                shift.is_slow,
+                Period("all", days[after][0], days[after][-1]),
+                figures,
+                tuple(rate for rate in reach if rate == clearest or gaps[rate].is_clear(share)[0]),
+                self._is_shared(shift, peers),
+            )

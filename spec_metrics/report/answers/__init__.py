@@ -1,1 +1,0 @@
-"""What a reader asks, answered in plain sentences."""
