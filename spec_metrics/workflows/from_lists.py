@@ -42,7 +42,7 @@ def evaluate_lists(given: Mapping[str, Any]) -> Evaluation:
     lists = _as_columns({key: own.pop("column", None) for key, own in parts.items()})
     named = {key: parts[key] | {"column": key} for key in _LISTS[:2]}
     plain = {key: x for key, x in given.items() if key in _SETTINGS or key not in _KNOWN}
-    settings = load_settings(plain | named)
+    settings = load_settings(plain | named, strata=[])
     _refuse_unfit(settings, given)
 
     entries = pd.DataFrame(

@@ -61,6 +61,7 @@ def are_leads(totals: pd.DataFrame, method: Method, evidence: pd.DataFrame | Non
     prefer(~status.isin([*UNTRUSTED, "uninformative_judge"]).to_numpy())
     prefer(totals[method.outcome or "accuracy"].notna().to_numpy())
     prefer(n_rows >= SAME_TRAFFIC * n_rows[greatest(n_rows)])
+    prefer(totals["n_labelled"].to_numpy() > 0)
     prefer(~skill.undefined)
     leading, confidence = skill.at(greatest(skill.low)), method.limits.confidence
     prefer(~(Gap.between(leading, skill, confidence).at(_BEHIND / (1 - confidence)).low > 0))

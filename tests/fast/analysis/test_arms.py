@@ -1,5 +1,6 @@
 """Differences between arms, from cells that are written out by hand."""
 
+import re
 from itertools import combinations
 
 import numpy as np
@@ -88,7 +89,7 @@ def test_the_cause(other, cause, verdict):
     assert (row["cause"], row["verdict"]) == (cause, verdict)
     assert pd.notna(row["labels_to_tell"]) == (cause == "unknown")
     assert ("more labels would probably tell" in result.summary()) == (cause == "unknown")
-    assert ("does not show that the judge behaves the same" in str(result)) == (cause == "failures")
+    assert ("% fewer failures" in str(result)) == (verdict == "better")
 
 
 def test_the_labels_that_would_tell_are_about_those_of_a_plan():
@@ -224,7 +225,7 @@ def test_ranks():
         ["c", 3, 2, 3],
         ["a", 4, 4, 4],
     ]
-    assert "rank 1; b 5.0% [4.5, 5.6], rank 2 to 3" in compare(cells[:4]).summary()
+    assert "rank 1; b 5.0% (4.5 to 5.6), rank 2 to 3" in compare(cells[:4]).summary()
     unlabelled = compare(cells).ranking.iloc[-1]
     assert pd.isna(unlabelled["rank"])
     assert (unlabelled["rank_low"], unlabelled["rank_high"]) == (1, 5)
@@ -305,4 +306,31 @@ def test_a_judge_ranks_only_the_arms_that_it_judged():
         ("a", 1),
         ("b", 2),
         ("c", 1),
+    ]
+
+
+def test_the_verdict_is_the_leads_and_opens_with_the_relative_size():
+    weak = [
+        expected(arm, p, 0.4, 0.3, 600, model="a") for arm, p in (("new", 0.04), ("old", 0.055))
+    ]
+    good = [
+        expected(arm, p, 0.95, 0.005, 600, model="b") for arm, p in (("new", 0.04), ("old", 0.06))
+    ]
+    result = compare([*weak, *good])
+    assert list(result.totals["verdict"]) == ["cannot_tell", "better"]
+    (found,) = result.findings.to_dict("records")
+    assert (found["kind"], found["model"]) == ("verdict", None)
+    # 4% against 6%, from counts that are rounded.
+    assert re.match("new is better than old: it has about 3[34]% fewer failures", found["text"])
+    assert "100,000 rows of new with 600 labels" in found["text"]
+    assert result.meets("better")
+
+
+def test_a_judge_that_contradicts_the_lead_is_a_finding():
+    lead = [expected(arm, p, 0.95, 0.01, model="a") for arm, p in (("new", 0.04), ("old", 0.08))]
+    other = [expected(arm, p, model="b") for arm, p in (("new", 0.08), ("old", 0.04))]
+    found = compare([*lead, *other]).findings
+    assert list(zip(found["kind"], found["model"], strict=True)) == [
+        ("verdict", None),
+        ("judges_contradict", "b"),
     ]

@@ -123,7 +123,8 @@ def test_groups_with_and_without_labels_are_judged_side_by_side():
     cells = [cell(n, model, **TEXTBOOK) for n in range(1, 8) for model in today]
     cells += [cell(8, model, **counts) for model, counts in today.items()]
     gate = {"metric": "corrected_prevalence", "at_most": 0.08}
-    alerts = alerts_for(cells, gate, design="by_flag", calibration_days=7).set_index("model")
+    gates = [gate | {"model": model} for model in today]
+    alerts = alerts_for(cells, gates, design="by_flag", calibration_days=7).set_index("model")
     assert list(alerts["outcome"][list(today)]) == ["inconclusive", "fail", "pass", "fail"]
 
 

@@ -47,7 +47,7 @@ def summary(capsys, monkeypatch):
         counts = metrics[metrics["stratum_by"] == "total"]
         window = Window.of(settings)
         print_summary(
-            SimpleNamespace(metrics=metrics, counts=counts, settings=settings, window=window)
+            SimpleNamespace(metrics=metrics, counts=counts, settings=settings, window=window), []
         )
         text = capsys.readouterr().out
         assert all(len(line) <= 100 and line == line.rstrip() for line in text.splitlines())

@@ -43,7 +43,8 @@ def test_every_status_and_measure_has_plain_words():
 def test_fitness(counts, verdict):
     page = card([cell(*counts)])
     assert page.text("*[@data-fitness]").startswith(verdict)
-    is_fine = verdict == "Fit to count failures and to filter them."
+    # Nobody asked whether it could filter.
+    is_fine = verdict.startswith("Fit to count")
     assert ("Nothing needs action" in page.section("action")) is is_fine
 
 
@@ -61,9 +62,7 @@ def test_a_gate_replaces_the_default_of_its_own_judge():
 def test_a_filter_that_fails_in_one_stratum_is_not_passed():
     cells = [cell(1900, 100, 200, 8800, site="a"), cell(30, 70, 20, 880, site="b")]
     action = card(cells, strata=["site"]).section("action")
-    assert (
-        "every segment with these flags. judge: Misses 8.1% of failures (70% in site “b”)" in action
-    )
+    assert "Not in every segment, though. Misses 8.1% of failures (70% in site “b”)" in action
 
 
 def test_ranks_tell_a_lead_from_a_tie():
@@ -93,13 +92,16 @@ def test_a_judge_that_stopped_does_not_give_the_headline():
     cells += [cell(160, 40, 48, 752, day=day(n)) for n in (1, 2, 3)]
     page = card(cells, periods=["day", "all"])
     assert page.answer("prevalence") == ["20.0%"]
-    assert "No rows in the latest period: gone." in page.section("action")
+    assert "gone: No rows in the latest period." in page.section("action")
 
 
 @pytest.mark.parametrize(
     ("last_day", "finding"),
     [
-        (unlabelled(0, 0) | {"n_rows": 500, "n_no_verdict": 500}, "rows got no verdict: judge."),
+        (
+            unlabelled(0, 0) | {"n_rows": 500, "n_no_verdict": 500},
+            "judge: Over a tenth of the rows got no verdict.",
+        ),
         (unlabelled(), "Labels are overdue. No row after 2 March 2026"),
     ],
 )

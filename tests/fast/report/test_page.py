@@ -36,8 +36,8 @@ def test_the_sections_come_in_order_and_the_file_is_the_same_each_time(tmp_path)
     assert first.read_bytes() == second.read_bytes()
     page = Page(first.read_text(encoding="utf-8"))
     sections = [section.get("id") for section in page.all("section")]
-    assert sections == ["action", "judges", "trend", "strata", "flags", "labels", "basis"]
-    assert {link.get("href") for link in page.all("nav/a")} == {f"#{name}" for name in sections[2:]}
+    assert sections == ["answer", "action", "judges", "trend", "strata", "flags", "labels", "basis"]
+    assert {link.get("href") for link in page.all("nav/a")} == {f"#{name}" for name in sections[3:]}
     for image in page.all("img"):
         svg = base64.b64decode(image.get("src").removeprefix("data:image/svg+xml;base64,"))
         assert "%" in "".join(ElementTree.fromstring(svg).itertext())
@@ -50,7 +50,7 @@ def test_strata_are_worst_first_and_an_undefined_rate_has_its_reason(page_of):
     page = page_of(evaluation(cells, strata=["site"]))
     rows = {row.get("data-stratum"): text_of(row) for row in page.all("tr[@data-stratum]")}
     assert next(iter(rows)) == "site: bad"
-    assert "30.0% 19.1–43.8 15 of 50" in rows["site: bad"]
+    assert "30.0% (19.1–43.8%) 15 of 50" in rows["site: bad"]
     assert "unknown no labelled failures" in rows["site: clean"]
     assert rows["site: bare"].count("no labels") == 3
 

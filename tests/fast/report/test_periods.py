@@ -40,11 +40,11 @@ def test_an_old_backfill_does_not_take_the_headline():
 
 
 def test_the_headline_is_a_row_of_metrics_and_not_a_mean_of_days():
-    # 50 failures in 1,000 rows and 900 in 9,000: 9.5% in all, though the days' mean is 7.5%.
-    cells = [cell(times=1, day=day(1)), cell(720, 180, 486, 7614, times=1, day=day(2))]
+    # 5 failures in 100 rows and 900 in 9,000: 9.9% in all, though the days' mean is 7.5%.
+    cells = [cell(4, 1, 6, 89, times=1, day=day(1)), cell(720, 180, 486, 7614, times=1, day=day(2))]
     page = Page(evaluation(cells, periods=["day", "all"])._repr_html_())
     assert page.text("*[@data-period]") == "1 to 2 March 2026"
-    assert page.answer("prevalence") == ["9.5%"]
+    assert page.answer("prevalence") == ["9.9%"]
     assert page.answer("latest")[0].startswith("Latest day: 10.0%")
 
 

@@ -14,9 +14,9 @@ def test_the_textbook_case():
     page = card([cell()], design="by_class")
     rates = {e.get("data-rate"): "".join(e.itertext()) for e in page.all("*[@data-rate]")}
     assert rates["flag_rate"] == "9.7%"
-    assert rates["corrected_prevalence"] == "5.0% 2.7–7.3"
-    assert rates["sensitivity"] == "80.0% 67.0–88.8"
-    assert rates["specificity"] == "94.0% 92.3–95.3"
+    assert rates["corrected_prevalence"] == "5.0% (2.7–7.3%)"
+    assert rates["sensitivity"] == "80.0% (67.0–88.8%)"
+    assert rates["specificity"] == "94.0% (92.3–95.3%)"
     assert rates["accuracy"].startswith("93.3%")
     assert rates["pass_all"] == "95.0%"
     assert "40 caught, 10 missed, 57 false flags, 893 rightly passed" in page.section("judges")
@@ -60,7 +60,7 @@ def test_a_close_second_is_named(caught, is_close):
 
 def test_a_judge_that_passes_everything_is_called_out_despite_its_accuracy():
     page = card([cell(0, 50, 0, 950, model="lazy")])
-    assert "No better than chance: lazy." in page.section("action")
+    assert "lazy: No better than chance." in page.section("action")
     assert page.text("*[@data-rate='accuracy']").startswith("95.0%")
     assert "Do not rely on its flags" in page.text("article")
 
@@ -68,8 +68,8 @@ def test_a_judge_that_passes_everything_is_called_out_despite_its_accuracy():
 def test_no_judge_is_best_when_none_beats_chance():
     page = card([cell(6, 44, 95, 855, model="a"), cell(4, 46, 95, 855, model="b")])
     assert page.answer("judge") == ["None"]
-    assert "May be guessing: a." in page.section("action")
-    assert "No better than chance: b." in page.section("action")
+    assert "a: May be guessing." in page.section("action")
+    assert "b: No better than chance." in page.section("action")
 
 
 def test_an_audit_that_does_not_fit_gives_no_headline():
@@ -93,25 +93,27 @@ def test_groups_that_need_labels_are_named_once():
     cells = [cell(site="a"), unlabelled(5, 40, site="b")]
     cells += [unlabelled(model="new", site=site) for site in "ab"]
     action = card(cells, strata=["site"], stratified_by=["site"]).section("action")
-    assert "Too few labels to measure: new, judge in site “b”." in action
+    assert "new: Too few labels to measure." in action
+    assert "judge: Too few labels to measure in site “b”." in action
+    assert action.count("Too few") == 2
 
 
 def test_a_blind_spot_needs_the_labels_to_show_it():
     cells = [cell(400, 100, 570, 8930, site="a"), cell(1, 29, 57, 893, site="b")]
     action = card([*cells, cell(0, 3, 5, 90, site="c")], strata=["site"]).section("action")
-    assert "Blind spots: judge in site “b”." in action
+    assert "judge: No better than chance in site “b”." in action
 
 
 def test_a_judge_that_stopped_is_noticed():
     cells = [cell(day=day(1)), cell(day=day(2)), cell(day=day(1), model="gone")]
-    assert "No rows in the latest period: gone." in card(cells).section("action")
+    assert "gone: No rows in the latest period." in card(cells).section("action")
 
 
 def test_judges_of_other_traffic_or_other_labels_are_not_passed_off_as_agreeing():
     other_rows = card([cell(model="a"), cell(20, 30, times=3, model="b")])
     assert "saw different rows. This figure is for those of a." in other_rows.text("article")
     other_labels = card([cell(model="a"), cell(100, 200, 50, 650, model="b")])
-    assert "clearly different figure" in other_labels.text("article")
+    assert "b: It gives a clearly different failure rate: 30.0%" in other_labels.section("action")
 
 
 def test_many_judges_and_types_are_cut_and_counted():
@@ -120,7 +122,7 @@ def test_many_judges_and_types_are_cut_and_counted():
     assert "6 more judges" in judges.section("judges")
     types = card([cell(40 + n, failure_type=f"t{n:02}") for n in range(14)])
     assert types.texts("h3") == [f"t{n:02}" for n in range(2, 14)]
-    assert "12 commonest of 14" in types.section("judges")
+    assert "12 commonest of 14" in types.section("answer")
 
 
 def test_a_tag_gets_no_figure_that_belongs_to_all_types():
@@ -137,7 +139,7 @@ def test_a_tag_gets_no_figure_that_belongs_to_all_types():
     assert page.texts("*[@data-rate='flag_rate']") == ["9.7%", "0%"]
     assert page.texts("*[@data-rate='pass_all']") == ["95.0%", "95.0%"]
     assert ["of its flags are false" in text for text in page.texts("article")] == [True, False]
-    assert "No better than chance: lazy · any failure." in page.section("action")
+    assert "lazy · any failure: No better than chance." in page.section("action")
 
 
 def test_a_sample_without_failures_does_not_claim_that_there_are_none():
@@ -168,7 +170,7 @@ def test_labels_that_stopped_are_noticed(today, is_overdue):
 @pytest.mark.parametrize(
     ("at_least", "expected"),
     [
-        (0.5, "every gate on these figures passes"),
+        (0.5, "Every gate on these figures passes"),
         (0.8, "A gate is undecided."),
         (0.95, "A gate failed."),
     ],

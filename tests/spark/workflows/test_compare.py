@@ -56,7 +56,7 @@ def test_only_items_that_both_judged_count_and_each_once(spark, wide):
     assert list(disagreements["correct"]) == list(right)
     assert any("Left out: 100 items" in warning for warning in result.warnings)
     assert any("Left out: 12 rows with no id" in warning for warning in result.warnings)
-    assert result.summary().startswith("label: new is better than old. In points: sensitivity +")
+    assert result.summary().startswith("new is better than old. Of the failures, new catches")
 
 
 def test_labels_drawn_on_the_second_models_flags(spark, wide):

@@ -1,5 +1,6 @@
 import re
 
+import duckdb
 import pytest
 from deltalake import DeltaTable
 
@@ -9,15 +10,38 @@ from tests.support.processes import ROOT
 PAGE = (ROOT / "docs/tables.md").read_text()
 
 
-@pytest.fixture
-def query(spark, month_of_nights):
-    def run(heading, edit=str):
-        sql = re.search(rf"### {heading}\n.*?```sql\n(.*?)```", PAGE, re.DOTALL)[1]
-        sql = edit(sql)
-        output = month_of_nights.settings["output"]
-        return spark.sql(re.sub(r"\b(metrics|changes)\b", rf"delta.`{output}/\1`", sql)).toPandas()
+@pytest.fixture(params=["the job's engine", "DuckDB"])
+def query(request, spark, month_of_nights):
+    """Runs a query as it is printed. `metrics_before` is the version before the last."""
+    output = month_of_nights.settings["output"]
+    before = DeltaTable(f"{output}/metrics").version() - 1
+    views = {"metrics": ("metrics", None), "changes": ("changes", None)}
+    views["metrics_before"] = ("metrics", before)
+    duck = duckdb.connect()
+    for view, (table, version) in views.items():
+        if request.param == "DuckDB":
+            duck.register(view, DeltaTable(f"{output}/{table}", version).to_pyarrow_dataset())
+        else:
+            reader = spark.read.format("delta").options(
+                **{"versionAsOf": version} if version else {}
+            )
+            reader.load(f"{output}/{table}").createOrReplaceTempView(view)
 
-    return run
+    def run(heading):
+        sql = re.search(rf"### {heading}\n.*?```sql\n(.*?)```", PAGE, re.DOTALL)[1]
+        if request.param == "DuckDB":
+            return duck.sql(sql).df(date_as_object=True)
+        return spark.sql(sql).toPandas()
+
+    yield run
+    for view in views if request.param != "DuckDB" else ():
+        spark.catalog.dropTempView(view)
+
+
+def test_the_traffics_failures(query, month_of_nights):
+    assert list(query("The traffic's failures")["day"]) == sorted(
+        {*month_of_nights.rows["judged_on"]}
+    )
 
 
 def test_a_trend(query, month_of_nights):
@@ -60,12 +84,7 @@ def test_what_changed(query, month_of_nights):
 
 def test_what_a_run_restated(query, month_of_nights):
     """The last version is night 30, which found the labels that night 23 still waited for."""
-    last = DeltaTable(f"{month_of_nights.settings['output']}/metrics").version()
-
-    def at_the_last(sql):
-        return re.sub(r"AS OF (\d)", lambda found: f"AS OF {int(found[1]) - 4 + last}", sql)
-
-    days = query("What a run restated", at_the_last).query("period == 'day'")
+    days = query("What a run restated").query("period == 'day'")
     assert set(days["period_end"]) == {day(21), day(22), day(23)}
     last = days[days["period_end"] == day(23)]
     assert set(zip(last["old_status"], last["new_status"], strict=True)) == {("provisional", "ok")}

@@ -1,5 +1,4 @@
 import json
-import re
 
 import pytest
 import yaml
@@ -8,7 +7,6 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
-from spec_metrics.cli.summary import print_summary
 from tests.support.nightly_cases import as_of, day, job, save, stored, traffic
 
 MONTHLY = {"period": "month", "stratum_by": "total"}
@@ -25,7 +23,7 @@ def test_the_exit_code_and_the_alerts_follow_the_latest_verdict(nights, tmp_path
     provisional = {"metric": "corrected_prevalence", "at_least": 0.6, "period": "day"}
     failed = command(tmp_path, nights.settings | {"gates": [PASSING, FAILING, provisional]})
     assert failed.exit_code == 3
-    assert "below the minimum of 97%" in " ".join(failed.stdout.split())
+    assert "It must be at least 97%. The judge is at fault" in " ".join(failed.stdout.split())
     alerts = stored(nights.settings, "alerts").query("stratum_by == 'total'")
     assert set(alerts["gate_date"]) == {day(30)}
     assert alerts.groupby("metric")["outcome"].agg(list).to_dict() == {
@@ -72,7 +70,7 @@ def test_figures_that_the_counts_no_longer_give_are_not_judged(spark, nights):
 
 @pytest.mark.local_only
 @pytest.mark.long
-def test_a_gate_on_change_follows_the_labels_as_they_land(spark, tmp_path, capsys):
+def test_a_gate_on_change_follows_the_labels_as_they_land(spark, tmp_path):
     """On day 4 the judge flags a quarter more of the rows. Its labels come a day later."""
     rows = traffic(range(1, 6), rows_a_day=3000).assign(model="judge", corrected=0)
     rows["prediction"] |= (rows["number"] == 4) & (rows["item"] % 4 == 0)
@@ -88,11 +86,22 @@ def test_a_gate_on_change_follows_the_labels_as_they_land(spark, tmp_path, capsy
     loaded = sm.load(settings, spark=spark, start=day(4), end=day(4)).changes
     assert set(zip(loaded["period_end"], loaded["cause"], strict=True)) == {(day(4), "judge")}
 
-    print_summary(result)
-    assert re.search(rf"What changed(.|\n)*{day(4)} .* judge\n", capsys.readouterr().out)
+    (drift,) = result.findings.query("kind == 'judge_changed'").itertuples()
+    assert drift.since == day(4)
     page = sm.load(settings, spark=spark, end=day(4)).report(tmp_path / "page.html")
-    assert "The judge behaves differently" in page.read_text(encoding="utf-8")
+    assert "The judge drifted" in page.read_text(encoding="utf-8")
 
     sm.run(settings, spark=spark, date=day(5), baseline_days=0, gates=[])
     assert stored(settings, "changes").empty
     assert "has no baseline" in sm.gate(settings, spark=spark).alerts["message"][0]
+
+
+def test_a_night_has_the_findings_of_the_whole_history_on_every_screen(month_of_nights, tmp_path):
+    job_file = tmp_path / "job.yaml"
+    job_file.write_text(yaml.safe_dump(month_of_nights.settings))
+    printed = CliRunner().invoke(app, ["report", str(job_file), "--format", "json"])
+    found = json.loads(printed.stdout)
+    assert [row["text"] for row in found] == list(month_of_nights.results[30].findings["text"])
+    assert "headline" in {row["kind"] for row in found}
+    (advice,) = [row["advice"] for row in found if row["kind"] == "next_labels"]
+    assert advice.startswith(f"spec-metrics sample {job_file} --budget")
