@@ -40,7 +40,7 @@ from spec_metrics.tables.strata import Strata, stratum_parts
 from spec_metrics.words.meanings import NO_VERDICT_FATES, readings
 from spec_metrics.workflows.results.evaluation import Evaluation
 
-_MOST_FINDINGS, _MOST_DATED = 5, 6
+_MOST_FINDINGS, _MOST_DATED = 5, 4
 _MOST_VOTERS = 20
 _LONGEST_VOTER = 40
 

@@ -36,11 +36,9 @@ def notify(title: str, findings: Sequence[Finding]) -> list[str]:
                 if not service.add(url):
                     problems.append(f"{which} is not one that Apprise knows. Check its form.")
                     continue
-                is_sent = not findings or service.notify(
-                    _body(findings),
-                    _as_text(title),
-                    apprise.NotifyType.FAILURE,
-                    apprise.NotifyFormat.TEXT,
+                kinds = apprise.NotifyType.FAILURE, apprise.NotifyFormat.TEXT
+                is_sent = not findings or bool(
+                    service.notify(_body(findings), _as_text(title), *kinds)
                 )
             except Exception:  # Its text may hold the URL.
                 is_sent = False

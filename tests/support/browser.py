@@ -34,6 +34,12 @@ READ_ROWS = """() => [...document.querySelectorAll("tr[data-model]")].map(row =>
   return {...row.dataset, rates: read("rate"), counts: read("count"), dots};
 })"""
 
+# For each table, its number of columns and its last row as the clipboard would have it.
+COPY_ROWS = """() => [...document.querySelectorAll("table")].map(table => {
+  getSelection().selectAllChildren([...table.querySelectorAll("tbody tr")].at(-1));
+  return [table.querySelectorAll("thead th").length, getSelection().toString()];
+})"""
+
 # Each line of text, and each picture, must lie inside the window and clear of all the others.
 # What a table's own box has scrolled out of sight does not count.
 FIND_FAULTS = """() => {
@@ -41,7 +47,8 @@ FIND_FAULTS = """() => {
   const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {
     const node = texts.currentNode, range = document.createRange();
-    if (!node.data.trim() || !node.parentElement.checkVisibility()) continue;
+    const part = node.parentElement;
+    if (!node.data.trim() || !part.checkVisibility() || part.closest("s")) continue;
     range.selectNodeContents(node);
     const frame = node.parentElement.closest(".sm-scroll")?.getBoundingClientRect();
     for (const box of range.getClientRects()) {
@@ -97,6 +104,16 @@ def assert_equal_to_table(page, output, strata):
         for rate in ("sensitivity", "specificity"):
             assert shown["dots"][rate] == pytest.approx(row[rate], abs=0.01)
     return len(seen), len(stored)
+
+
+def assert_rows_paste(copied, judges):
+    """Each is one line with a cell for each column, and says whose figures it has, and of what."""
+    assert copied
+    for n_columns, text in copied:
+        cells = text.strip().split("\t")
+        assert (len(cells), "\n" in text.strip()) == (n_columns, False), text
+        assert re.search(judges, text) and re.search("%|points|unknown", text), text
+        assert all(re.search("[a-z]", own) and own[0] not in "=+-@" for own in cells), text
 
 
 def assert_laid_out(page):

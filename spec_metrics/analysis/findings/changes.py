@@ -1,6 +1,7 @@
 """An event in words: a level before, a level after, and what to do about it."""
 
 import datetime as dt
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -37,7 +38,7 @@ def in_words(view: View, event: Event) -> Finding:
     is_of_traffic = event.kind is Kind.FAILURES or (event.kind is Kind.FLAGS and event.is_shared)
     own = view.about(own, None if is_of_traffic else event.model, event.failure_type)
     is_old = view.days[-1] - (event.back or event.settled) > RECENT
-    if own.urgency is Urgency.ACT and event.back and not is_old:
+    if own.urgency is Urgency.ACT and bool(event.back) != is_old:
         own = replace(own, urgency=Urgency.CHECK)
     elif is_old or event.back:
         own = replace(own, urgency=Urgency.NOTE)
@@ -70,12 +71,12 @@ def _failures(view: View, event: Event) -> Finding:
     words, figures = view.outcomes, event.figures
     outcome = words.method.outcome or ""
     gap = figures[f"{outcome}_difference"]
-    limits = (figures[f"{outcome}_difference_{end}"] for end in ("low", "high"))
-    least, most = (words.size(x) for x in sorted(max(x if gap > 0 else -x, 0) for x in limits))
+    _, *limits = re.findall(r"[\d.]+", shown := words.gap(figures, outcome))
+    least, most = limits if gap > 0 else limits[::-1]
     subject = "Failures" if outcome == "corrected_prevalence" else f"The {words.noun}"
     title = f"{subject} {'rose' if gap > 0 else 'fell'}"
     detail = f"{_when(event)}, {_from_to(view, event, outcome)}: by "
-    detail += f"{least.removesuffix(' points')} to {most}.{_course(event)}"
+    detail += f"{least} to {most}{' points' * shown.endswith('points')}.{_course(event)}"
     detail += f" {CAVEATS['mix_differs']}" * pd.notna(figures["mix_effect"])
     if gap * words.method.direction > 0:
         return Finding(event.kind, Urgency.GOOD, title, detail)

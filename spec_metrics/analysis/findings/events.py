@@ -211,7 +211,7 @@ class _Judged:
             is_with = own.value * sizes[at] * (-1 if place else 1) > 0
             is_with |= sides.method.is_graded and question is _of_judge
             level = np.where(is_with, levels[at], np.minimum(levels[at], _UNPROMPTED)) / len(gaps)
-            is_clear[at] |= gap.is_clear(level / alpha) & is_sound & ~own.undefined
+            is_clear[at] |= gap.is_clear(np.minimum(level / alpha, 1)) & is_sound & ~own.undefined
             margin = np.where(own.value > 0, own.below, own.above)
             z[at] = np.fmax(z[at], 2 * ratio(np.abs(own.value), margin))
         return is_clear, z

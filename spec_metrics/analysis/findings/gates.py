@@ -117,9 +117,9 @@ def _latest(view: View, alert: Row, *kinds: Kind) -> Event | None:
         is_own = event.kind is Kind.FAILURES or event.model == alert["model"]
         is_own &= event.failure_type == alert["failure_type"] and event.where in ([], parts)
         is_in_force = start - RECENT <= event.settled and not (event.back and event.back <= start)
-        gap = event.figures.get(f"{alert['metric']}_difference")
+        gap = event.figures.get(f"{alert['metric']}_difference", 0)
         is_ceiling = pd.notna(alert["at_most"]) or pd.notna(alert["rises_at_most"])
-        is_against = pd.notna(gap) and (gap > 0) != is_ceiling
+        is_against = gap < 0 if is_ceiling else gap > 0
         if event.kind in kinds and is_own and is_in_force and not is_against:
             return event
     return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -55,7 +55,7 @@ class History:
         is_own &= self.tally.has("failure_type", failure_type or None)
         return replace(self, tally=self.tally.where(is_own))
 
-    def rows(self, sets: Sequence[Sequence[dt.date]], levels: list[Level]) -> pd.DataFrame:
+    def rows(self, sets: Sequence[Collection[dt.date]], levels: list[Level]) -> pd.DataFrame:
         """Rows of `metrics` for each set of days, whose place is their `period`."""
         days = self._days
         entries = [np.flatnonzero(days.has("day", None, *own)) for own in sets]

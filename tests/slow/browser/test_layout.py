@@ -4,17 +4,12 @@ import re
 
 import pytest
 
-from tests.support.browser import FIND_FAULTS, WIDTHS, assert_laid_out
+from tests.support.browser import COPY_ROWS, FIND_FAULTS, WIDTHS, assert_laid_out, assert_rows_paste
 from tests.support.report_cases import HOSTILE_NAMES, cell, evaluation, hostile, nightly
 
 SMALLEST_PRINT = """() => Math.min(...[...document.querySelectorAll("main *")]
   .filter(part => part.checkVisibility() && [...part.childNodes].some(node => node.data?.trim()))
   .map(part => parseFloat(getComputedStyle(part).fontSize) * part.currentCSSZoom * 0.75))"""
-
-COPY = """row => {
-  getSelection().selectAllChildren(row);
-  return getSelection().toString();
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -43,12 +38,17 @@ def test_every_table_keeps_its_heads_at_every_width(night, open_page):
             assert "Failures" in table.locator("thead").inner_text()
 
 
-def test_a_copied_row_names_its_judge_and_failure_type(night, open_page):
+def test_a_copied_row_pastes_as_one_row_with_its_names_and_units(night, open_page):
+    assert_rows_paste(open_page(night).evaluate(COPY_ROWS), "current|candidate|coin")
+
+
+def test_a_phone_says_that_a_table_scrolls(night, open_page):
     page = open_page(night)
-    for table in page.locator("table").all():
-        copied = table.locator("tbody tr").last.evaluate(COPY)
-        assert "error" in copied
-        assert re.search("current|candidate|coin|none shown", copied)
+    page.set_viewport_size({"width": 390, "height": 800})
+    hints = page.evaluate("""[...document.querySelectorAll(".sm-scroll")]
+      .filter(box => box.scrollWidth > box.clientWidth)
+      .map(box => getComputedStyle(box, "::before").content)""")
+    assert hints and all("Scroll sideways" in hint for hint in hints)
 
 
 def test_print_is_unfolded_and_no_smaller_than_eight_points(night, open_page):
@@ -59,7 +59,7 @@ def test_print_is_unfolded_and_no_smaller_than_eight_points(night, open_page):
     page.emulate_media(media="print")
     # A4, less its margins.
     page.set_viewport_size({"width": 703, "height": 1000})
-    assert last.evaluate("row => row.checkVisibility()")
+    assert page.evaluate("[...document.querySelectorAll('tr')].every(r => r.checkVisibility())")
     assert page.evaluate(SMALLEST_PRINT) >= 8
     assert page.evaluate(FIND_FAULTS) == []
 

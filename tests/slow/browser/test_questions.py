@@ -10,7 +10,14 @@ from sklearn.metrics import roc_curve
 import spec_metrics as sm
 from spec_metrics.workflows.demo import run_demo
 from tests.support import realmistake
-from tests.support.browser import assert_equal_to_table, assert_laid_out, assert_plain, first_screen
+from tests.support.browser import (
+    COPY_ROWS,
+    assert_equal_to_table,
+    assert_laid_out,
+    assert_plain,
+    assert_rows_paste,
+    first_screen,
+)
 from tests.support.processes import COMMAND, execute, settings_file
 from tests.support.report_cases import cell, evaluation, month, nightly
 
@@ -44,24 +51,23 @@ def test_the_demo_tells_its_story(demo, open_page):
     assert assert_equal_to_table(page, demo, ["language"]) == (16, 16)
     assert answers(page, "judge") == ["strict", "strict"]
     told = page.locator("[data-answer=changes] li").all_inner_texts()
-    assert [re.match(r".*? January 2026 \w+ \w+", text)[0] for text in told] == [
-        "strict · hallucination: On 17 January 2026 the judge",
-        "strict · refusal: On 17 January 2026 the judge",
-        "strict · refusal: On 13 January 2026 failures fell",
-        "lenient · refusal: On 13 January 2026 failures fell",
+    assert [re.match(r".*? January 2026", text)[0] for text in told] == [
+        "strict · hallucination: The judge drifted on 17 January 2026",
+        "strict · refusal: The judge drifted on 17 January 2026",
+        "refusal: Failures fell on 13 January 2026",
     ]
     assert_plain(page)
     assert_laid_out(page)
     seen = first_screen(page)
-    for words in ("the judge drifted", "Do not filter", "in language “ja”", "Label ", "rows fail"):
+    for words in ("The judge drifted", "in language “ja”", "Failures fell", "rows fail"):
         assert words in seen
-    assert "Find out why the judge drifted" in first_screen(page, 390)
+    assert "rows fail" in first_screen(page, 390)
 
 
 def test_the_pages_command_draws_the_rows_that_it_promises(demo, open_page):
     page = open_page(demo / "stored.html")
     promised = re.search(r"([\d,]+) flagged and ([\d,]+) passed", answers(page, "label")[0])
-    shown = page.locator("pre").inner_text().replace("job.yaml", "demo.yaml")
+    shown = page.locator("pre").inner_text()
     command(*shlex.split(shown)[1:], cwd=demo)
     drawn = pd.read_csv(demo / "next.csv").merge(
         pd.read_parquet(demo / "traffic"), on=["item", "judge", "check"]
@@ -76,14 +82,13 @@ def test_the_demos_versions_are_drawn_against_zero(demo, open_page):
     file = demo / "versions.html"
     command("compare", demo / "demo.yaml", "v2", "v1", "--by", "version", "--html", file)
     page = open_page(file)
-    unsure, better = (
-        "These labels cannot tell whether v2 is better than v1.",
-        "v2 is better than v1.",
-    )
-    assert answers(page, "verdict") == [unsure, better, unsure, better]
+    unsure, better = answers(page, "verdict")
+    assert unsure == "These labels cannot tell whether v2 is better than v1."
+    assert re.fullmatch(r"v2 is better than v1: it has about \d+% fewer failures\.", better)
+    assert_rows_paste(page.evaluate(COPY_ROWS), "strict|lenient")
     totals = page.locator("tr[data-stratum='']")
-    assert totals.nth(1).evaluate(DOTS) == [-1, -1]
-    assert totals.nth(2).evaluate(DOTS)[1] == 1
+    assert totals.filter(has_text="lenient · refusal").evaluate(DOTS) == [-1, -1]
+    assert totals.filter(has_text="strict · hallucination").evaluate(DOTS)[1] == 1
     assert_plain(page)
     assert_laid_out(page)
 
@@ -106,14 +111,16 @@ def test_twelve_real_judges(public_data, tmp_path, open_page):
     judges = page.locator(".sm-grid thead th").all_inner_texts()[3:]
     row = page.locator(".sm-grid tr", has_text="math_problem_generation").first
     best, *cells = row.locator("td").all_inner_texts()[1:]
-    assert best.split()[0] == (maths["sensitivity"] + maths["specificity"]).idxmax()
+    assert best.split()[1] == (maths["sensitivity"] + maths["specificity"]).idxmax()
     assert len(judges) == 12
     for judge, text in zip(judges, cells, strict=True):
         rates = list(maths.loc[judge, ["sensitivity", "specificity"]] * 100)
-        assert [float(number) for number in text.split()[::2]] == pytest.approx(rates, abs=0.501)
+        assert [float(n) for n in re.findall(r"([\d.]+)%", text)] == pytest.approx(rates, abs=0.501)
     assert_plain(page)
     assert_laid_out(page)
-    assert re.search("Do not count or filter.*Llama-2-70b.*92% of good rows", first_screen(page))
+    assert re.search(
+        "Llama-2-70b[^.]*: Fit neither.*92% of good rows", page.locator("#action").inner_text()
+    )
 
     command("compare", job, "--html", tmp_path / "ranking.html")
     page = open_page(tmp_path / "ranking.html")
@@ -134,16 +141,17 @@ def test_real_scores_get_scikit_learns_best_threshold(spark, public_data, tmp_pa
         spark=spark,
     )
     page = open_page(result.report(tmp_path / "report.html"))
-    scored = rows.dropna(subset="FEQA")
-    flagged, caught, cuts = roc_curve(scored["Factuality"] < 1, -scored["FEQA"])
+    scored = rows.dropna(subset="Dep Entail")
+    flagged, caught, cuts = roc_curve(scored["Factuality"] < 1, -scored["Dep Entail"])
     best = (caught - flagged).argmax()
     advice = page.locator("[data-answer=thresholds] li").all_inner_texts()
-    assert [text.split(":")[0] for text in advice] == ["FEQA", "Dep Entail"]
-    assert f"≤ {-cuts[best]:.4f}, not < 0.5. It would catch {caught[best]:.0%}" in advice[0]
+    # FEQA mostly tells the two data sets apart, so its best threshold is not advised.
+    assert [text.split(":")[0] for text in advice] == ["Dep Entail"]
+    assert f", not < 0.5. It would catch {caught[best]:.0%}" in advice[0]
+    assert float(re.search(r"≤ ([\d.]+),", advice[0])[1]) == pytest.approx(-cuts[best], abs=1e-4)
     assert f"flag {flagged[best]:.0%} of good rows" in advice[0]
-    assert advice[0].endswith("Within any one dataset it does clearly worse.")
     assert_laid_out(page)
-    assert re.search("Dep Entail: Misses 93% of failures.*picked on these", first_screen(page))
+    assert re.search("Dep Entail: Move its threshold.*picked on these", first_screen(page))
 
 
 def test_real_annotators(spark, public_data, tmp_path, open_page):
@@ -171,7 +179,9 @@ def test_real_annotators(spark, public_data, tmp_path, open_page):
 
 def test_nothing_is_called_a_change_in_a_quiet_month(tmp_path, open_page):
     page = open_page(month().report(tmp_path / "report.html"))
-    assert answers(page, "changes")[0].startswith("No. No day of 2 to 30 March 2026 stands out")
+    assert answers(page, "changes")[0].startswith(
+        "No. Nothing breaks from the usual in 1 to 30 March"
+    )
     assert not re.search("drifted|rose|fell|moved|change began", page.locator("main").inner_text())
 
 
@@ -181,11 +191,9 @@ def test_a_failed_gate_on_a_provisional_day(tmp_path, open_page):
     page = open_page(result.report(tmp_path / "report.html"))
     assert_plain(page)
     seen = first_screen(page)
-    assert "A gate failed on 9 April 2026. current: The share of rows flagged" in seen
+    assert "current: A gate failed on 9 April 2026. The share of rows flagged" in seen
     assert "The limit is a rise of 0.2 points" in seen
-    now, before = re.search(
-        r"drifted, failures are at (\S+)% of rows, against (\S+)%", seen
-    ).groups()
+    before, now = re.search(r"failures went from (\S+)% to about (\S+)%", seen).groups()
     assert (float(now), float(before)) == pytest.approx((1.2, 0.4), rel=0.15)
     assert re.search(r"Label [\d,]+ rows of 9 April 2026", seen)
 
@@ -197,4 +205,4 @@ def test_a_wrong_design_gives_no_figure_to_act_on(tmp_path, open_page):
     assert "The likely design is by_flag" in page.locator("#notes").inner_text()
     assert page.locator("pre").count() == 0
     for width in (1280, 390):
-        assert re.search("Do not use these figures.*Unknown", first_screen(page, width))
+        assert re.search("Unknown.*Do not use these figures", first_screen(page, width))
