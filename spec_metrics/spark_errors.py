@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -41,11 +42,11 @@ STRATUM_LIKE_A_RATE = (
 # What Spark's words mean to a user.
 _CAUSES = {
     "Unescaped quote character": (
-        "a file has a stray or unclosed quote. Put the value in quotes, and double each quote "
-        "inside it."
+        "a file has a stray or unclosed quote. Put the value in quotes and double each quote "
+        "inside it, or set `quoting` to none or backslash."
     ),
     "CSV header does not conform": (
-        "large CSV files need the same header, with no name twice and at most one left out."
+        "on a cluster, large CSV files need one header, with no name twice or left out."
     ),
     "Unexpected end of (input )?stream": "a file is damaged or cut short. Copy or export it again.",
     "DELTA_FAILED_TO_MERGE_FIELDS": STRATUM_LIKE_A_RATE,
@@ -58,6 +59,7 @@ _CAUSES = {
 _EXCEPTION_PREFIX = re.compile(r"^.*(?:[a-z]\w*\.)+[\w$]*(?:Exception|Error|Throwable)[:)]\s*")
 _SAILS_NAME = re.compile(r"ObjectName\(\[(.*?)\]\)")
 _TRAILER = re.compile(r"\s*SQLSTATE: \w+.*|; line \d+ pos \d+.*| at \d+:\d+ expected .*")
+_SECRET = re.compile(r"(AWS|AZURE|GOOGLE)_\w*(KEY|KEY_ID|SECRET|TOKEN)")
 _EMPTY_WRAPPER = "Exception thrown in awaitResult"
 # PySpark repeats an error from Arrow's path in a warning, stack trace and all.
 _ARROW_WARNING = "(toPandas|createDataFrame) attempted Arrow optimization"
@@ -78,6 +80,9 @@ def is_spark_error(error: BaseException) -> bool:
 def gist(text: str) -> str:
     """The first message in an error's text, and its root cause if that adds anything."""
     text = _SAILS_NAME.sub(lambda found: shown(".".join(re.findall('"(.*?)"', found[1]))), text)
+    # A store's answer may repeat the key that it refused.
+    for secret in (x for name, x in os.environ.items() if _SECRET.fullmatch(name) and len(x) > 3):
+        text = text.replace(secret, "***")
     lines = [line.strip() for line in text.splitlines()]
     lines = [line for line in lines if line and not line.startswith("An error occurred while call")]
     causes = [line for line in lines if line.startswith("Caused by:")]
@@ -166,10 +171,16 @@ def _translated(
         )
     if _LOST.search(text):
         return EngineError(f"Cannot {doing}: the connection to the engine is lost. Try again.")
-    if "OutOfMemoryError" in text:
+    if re.search("OutOfMemoryError|[Rr]esources exhausted|Not enough memory", text):
         return EngineError(
-            f"Cannot {doing}: Spark ran out of memory. Give it more; for the embedded Spark, "
-            "set SPEC_METRICS_MEMORY, such as to 8g."
+            f"Cannot {doing}: the engine ran out of memory. Run fewer days at a time, or give it "
+            "more. For the local engine or the embedded Spark, set SPEC_METRICS_MEMORY, such as "
+            "to 8g."
+        )
+    if re.search("No FileSystem for scheme|ClassNotFound.*FileSystem", text):
+        return SetupError(
+            f"Cannot {doing}: this Spark has no connector for that store. Add one, or set "
+            "SPEC_METRICS_ENGINE to local, which reaches s3://, gs:// and abfss://."
         )
     message = f"Cannot {doing}: {gist(text)}"
     if is_plan or _DATA_FAULTS.search(text):

@@ -13,6 +13,11 @@ IS_LOCAL = os.environ.get("SPEC_METRICS_ENGINE") == "local"
 # Containers often set this, and then every process compiles anew all that uv installed.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
+# Whatever this machine's settings are, no test reaches a real store or asks it for credentials.
+os.environ |= dict.fromkeys(("AWS_ENDPOINT", "AWS_ENDPOINT_URL"), "http://127.0.0.1:1")
+os.environ |= dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull)
+os.environ |= {"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"}
+
 settings.register_profile(
     "seeded",
     derandomize=True,

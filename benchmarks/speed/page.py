@@ -14,7 +14,7 @@ from spec_metrics.analysis.findings.answers import Answers
 from spec_metrics.analysis.findings.view import Results, Selection, View
 from spec_metrics.report.page import page as drawn
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.workflows.steps.page_file import write_page
+from spec_metrics.workflows.steps.page_file import report_file, write_page
 
 _JOB = {"design": "random", "date": "day", "strata": ["customer"], "periods": ["day", "all"]}
 _N_MODELS = 12
@@ -24,7 +24,7 @@ def page(bench: Bench) -> Iterator[Figure]:
     file = bench.folder / "report.html"
 
     def report(results: Results) -> None:
-        write_page(drawn(Answers(View(results, Selection()))), file)
+        write_page(drawn(Answers(View(results, Selection()))), report_file(file))
 
     most = 56 if bench.is_toy else 2000
     few, many = "28 strata", f"report of {_N_MODELS} models, {most:,} strata"

@@ -102,7 +102,7 @@ def compare(
         if disagreements:
             _write(result.disagreements, disagreements)
         if page:
-            result.report(page)
+            result.report(page.path)
     if format_ is Format.TABLE:
         print_comparison(result, disagreements)
     else:

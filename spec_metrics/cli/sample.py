@@ -1,6 +1,5 @@
 """`spec-metrics sample`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import pandas as pd
@@ -41,7 +40,7 @@ def sample(
         bool, typer.Option("--recheck", help="Draw labelled rows, for experts to check.")
     ] = False,
     file: Annotated[
-        Path | None,
+        str | None,
         typer.Option(help="A new file for the labellers: .csv, or .json for Label Studio."),
     ] = None,
     show: Annotated[

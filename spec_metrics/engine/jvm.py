@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import logging
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -15,7 +14,13 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 from xml.sax.saxutils import quoteattr
 
-from spec_metrics.engine.preflight import require_java, require_jvm, require_spark_home
+from spec_metrics.engine.names import embedded_sessions
+from spec_metrics.engine.preflight import (
+    memory_limit,
+    require_java,
+    require_jvm,
+    require_spark_home,
+)
 from spec_metrics.errors import SetupError
 from spec_metrics.spark_errors import gist, is_spark_error
 
@@ -74,7 +79,7 @@ def start_jvm(extra_config: dict[str, str] | None = None) -> SparkSession:
     os.environ.pop("SPARK_CONNECT_MODE_ENABLED", None)
     os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    config = _CONFIG | {"spark.driver.memory": _memory()}
+    config = _CONFIG | {"spark.driver.memory": f"{(memory_limit() or 4 * 2**30) // 2**20}m"}
     if "SPARK_CONF_DIR" not in os.environ:
         config["spark.sql.warehouse.dir"] = _scratch_warehouse()
     with _spark_log() as spark_log:
@@ -83,12 +88,14 @@ def start_jvm(extra_config: dict[str, str] | None = None) -> SparkSession:
         log.info("Starting Spark")
         try:
             with _output_to(spark_log):
-                return pyspark.sql.SparkSession.builder.config(map={**config}).getOrCreate()
+                spark = pyspark.sql.SparkSession.builder.config(map={**config}).getOrCreate()
         except Exception as error:
             if not is_spark_error(error):
                 raise
             spark_log.seek(0)
             raise _why_not_started(error, spark_log.read()) from None
+    embedded_sessions.add(spark)
+    return spark
 
 
 def _scratch_warehouse() -> str:
@@ -101,15 +108,6 @@ def _scratch_warehouse() -> str:
             folder.rmdir()
 
     return str(folder)
-
-
-def _memory() -> str:
-    size = os.environ.get("SPEC_METRICS_MEMORY") or "4g"
-    if not (match := re.fullmatch(r"(\d+) ?([mgt])b?", size.strip().lower())):
-        raise SetupError(
-            f"SPEC_METRICS_MEMORY is {size!r}: give a whole number and a unit, such as 8g or 1500m."
-        )
-    return match[1] + match[2]
 
 
 def _spark_log() -> IO[str]:

@@ -139,3 +139,14 @@ def require_java() -> str:
             "and put it on PATH or set JAVA_HOME. The `local` extra is an engine without Java."
         )
     return os.path.abspath(java)  # noqa: PTH100
+
+
+def memory_limit() -> int | None:
+    """In bytes, if the user has set one."""
+    if not (size := os.environ.get("SPEC_METRICS_MEMORY")):
+        return None
+    if not (match := re.fullmatch(r"([1-9]\d*) ?([mgt])b?", size.strip().lower())):
+        raise SetupError(
+            f"SPEC_METRICS_MEMORY is {size!r}: give a whole number and a unit, such as 8g or 1500m."
+        )
+    return int(match[1]) * 1024 ** (2 + "mgt".index(match[2]))

@@ -66,6 +66,8 @@ _COUNTING_KEYS = {
     "decimal",
 }
 
+Quoting = Literal["doubled", "backslash", "none"]
+
 NO_OUTCOME = (
     "classes without values are neither better nor worse. Give them values in `scale`, or list "
     "the failures under `positive`"
@@ -118,6 +120,8 @@ class Settings(Strict):
     decimal: Literal["point", "comma"] | None = None
     encoding: Name = "utf-8"
     audit_encoding: Name = "utf-8"
+    quoting: Quoting | None = None
+    audit_quoting: Quoting | None = None
     sheet: Name | None = None
     audit_sheet: Name | None = None
 
@@ -130,6 +134,11 @@ class Settings(Strict):
         if isinstance(location, os.PathLike):
             # `Path("results")` is a folder, though its text has no slash.
             return os.path.abspath(os.path.expanduser(location))  # noqa: PTH100, PTH111
+        if re.match(r"\w+://([^/:]+:[^@]+@|.*[?&](sig|X-Amz-\w+)=)", str(location)):
+            raise ValueError(
+                "it holds a password or a signature, which would be stored with the results. "
+                "Put that in the environment, as in AWS_SECRET_ACCESS_KEY."
+            )
         if isinstance(location, str) and "${" in location:
             raise ValueError(
                 f"{shown(location)} holds a variable, and variables are not expanded. "

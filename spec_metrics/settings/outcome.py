@@ -17,7 +17,8 @@ NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 TIE = r"tie[ds]?\b.*|draw|equal|same|both.*|neither|no.preference"
 SPACES = " \t\r\n\u00a0\ufeff"
 
-MISSING_WORDS = frozenset({"", "nan", "na", "n/a", "#n/a", "null"})
+_EXCEL_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+MISSING_WORDS = frozenset({"", "nan", "na", "n/a", "null", *_EXCEL_ERRORS})
 _DEFAULT_POSITIVE = ("true", "yes", "1")
 _DEFAULT_NEGATIVE = ("false", "no", "0")
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {

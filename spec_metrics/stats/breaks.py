@@ -19,6 +19,8 @@ _FEWEST_STEPS, _FEWEST_WEEKEND_DAYS, _SHORTEST_SLOPE = 5, 5, 6
 _UNUSUAL = 3.5
 # Two moves one way with no more days between them are one, as when a release comes at noon.
 _DAYS_BETWEEN = 2
+# Steps of fewer standard deviations than this are one climb, even with so many days between them.
+_FAINT, _DAYS_OF_A_CLIMB = 6, 10
 
 
 class Move(NamedTuple):
@@ -50,22 +52,27 @@ def moves(rates: Interval, confidence: float, is_weekend: Mask, price: float) ->
     fit, cuts = _pieces(y, 1 / variance, price)
     level = np.sin(fit.clip(0, np.pi / 2)) ** 2
     found: list[Move] = []
+    was_faint = False
     for start, end in pairwise(cuts):
         own = [Move(start, start, level[start - 1], level[start])] if start else []
         if fit[end - 1] != fit[start]:
             own.append(Move(start + 1, end - 1, level[start], level[end - 1]))
+        # In this much noise a climb may well be fitted by steps.
+        is_faint = abs(fit[start] - fit[start - 1]) < _FAINT * np.sqrt(variance[start])
         for move in own:
-            found[-1:] = _joined(found[-1], move) if found else [move]
+            reach = _DAYS_OF_A_CLIMB if is_faint and was_faint else _DAYS_BETWEEN
+            found[-1:] = _joined(found[-1], move, reach) if found else [move]
+        was_faint = is_faint or bool(found and found[-1].is_slow)
     return found
 
 
-def _joined(one: Move, other: Move) -> list[Move]:
+def _joined(one: Move, other: Move, reach: int) -> list[Move]:
     """Two moves, as one if the second carries the first on. A jump stays apart from a slope."""
     slope, step = sorted((one, other), key=lambda move: not move.is_slow)
-    is_joined = one.size * other.size > 0
-    if slope.is_slow and not step.is_slow:
-        is_joined = abs(step.size) < abs(slope.size) / (1 if is_joined else 2)
-    if is_joined and other.first - one.last <= _DAYS_BETWEEN:
+    is_joined = is_alike = one.size * other.size > 0
+    if slope.is_slow and not step.is_slow and not (is_alike and reach > _DAYS_BETWEEN):
+        is_joined = abs(step.size) < abs(slope.size) / (1 if is_alike else 2)
+    if is_joined and other.first - one.last <= (reach if is_alike else _DAYS_BETWEEN):
         return [Move(one.first, other.last, one.before, other.after)]
     return [one, other]
 

@@ -1,10 +1,9 @@
-"""Opening a Delta table of this machine with delta-rs, and errors of files in plain words."""
+"""Opening a Delta table with delta-rs, and errors of files in plain words."""
 
 import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import pyarrow as pa
 from deltalake import DeltaTable
@@ -13,7 +12,7 @@ from deltalake.exceptions import DeltaError, DeltaProtocolError
 from spec_metrics.engine.names import USE_SPARK
 from spec_metrics.errors import SpecMetricsError
 from spec_metrics.spark_errors import gist
-from spec_metrics.storage.locations import has_delta_log
+from spec_metrics.storage.locations import Location, why
 
 _FAULTS = (DeltaError, OSError, UnicodeError, pa.ArrowException)
 # delta-rs puts each cause on a line of its own, behind a coloured arrow.
@@ -24,8 +23,8 @@ _NO_HARD_LINKS = re.compile(
 )
 
 
-def table_at(folder: Path) -> DeltaTable | None:
-    return DeltaTable(folder) if has_delta_log(folder) else None
+def table_at(folder: Location) -> DeltaTable | None:
+    return DeltaTable(folder.path) if folder.has_delta_log() else None
 
 
 @contextmanager
@@ -37,13 +36,13 @@ def delta_rs_errors(doing: str, blame: type[SpecMetricsError]) -> Iterator[None]
         if not (isinstance(error, _FAULTS) or type(error) is Exception):
             raise
         text = _ARROW.sub(": ", str(error))
-        fix = "Check the folder and its files."
+        said = why(OSError(text))
         if _NO_HARD_LINKS.search(text):
-            fix = (
-                "The local engine commits by hard links, which this file system lacks, as mounted "
-                "buckets (blobfuse, s3fs) and FAT drives do. Write to a folder on a local disk "
-                f"and copy it there afterwards, or {USE_SPARK}."
+            said = (
+                f"{gist(text)} The local engine commits by hard links, which this file system "
+                "lacks, as mounted buckets (blobfuse, s3fs) and FAT drives do. Write to a folder "
+                f"on a local disk, or name the bucket itself as s3://, or {USE_SPARK}."
             )
         elif isinstance(error, DeltaProtocolError) or "feature" in text.lower():
-            fix = f"For this table, {USE_SPARK}."
-        raise blame(f"Cannot {doing}: {gist(text)} {fix}") from None
+            said = f"{gist(text)} For this table, {USE_SPARK}."
+        raise blame(f"Cannot {doing}: {said}") from None

@@ -2,15 +2,14 @@
 
 import json
 import re
-import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import pandas as pd
 
 from spec_metrics.errors import OutputError, SettingsError
 from spec_metrics.formatting import inert
+from spec_metrics.storage.locations import Location, file_errors
 
 # Keys that a spreadsheet would run, or save back changed: 007, 16 digits, 1e5, 1.50, 3-4, 12:30.
 _FRAGILE = re.compile(
@@ -18,18 +17,17 @@ _FRAGILE = re.compile(
 )
 
 
-def labelling_path(file: str) -> Path:
-    path = Path(file).expanduser()
-    if path.suffix.lower() not in (".csv", ".json") or "://" in file:
+def labelling_path(file: str) -> Location:
+    if not file.lower().endswith((".csv", ".json")):
         raise SettingsError(
-            f"`file` is {file!r}. Name a file on this machine that ends in '.csv', or in '.json' "
-            "for Label Studio's tasks."
+            f"`file` is {file!r}. Name a file that ends in '.csv', or in '.json' for Label "
+            "Studio's tasks."
         )
-    return path
+    return Location.of("file", file)
 
 
-def is_tasks(file: Path) -> bool:
-    return file.suffix.lower() == ".json"
+def is_tasks(file: object) -> bool:
+    return str(file).lower().endswith(".json")
 
 
 def labelling_tasks(sheet: pd.DataFrame, shown: Collection[str]) -> bytes:
@@ -49,38 +47,22 @@ def labelling_csv(sheet: pd.DataFrame, keys: Collection[str]) -> bytes:
 
 
 @contextmanager
-def written(path: Path, content: bytes) -> Iterator[None]:
+def written(file: Location, content: bytes) -> Iterator[None]:
     """The file is whole before the block starts. If the block fails, a new file is taken back."""
-    try:
-        is_new = not path.exists()
-        if is_new:
-            _write_whole(path.resolve(), content)
-        elif not (path.is_file() and path.read_bytes() == content):
+    with file_errors(f"write `file`, {file.path!r}", OutputError):
+        if is_new := not file.exists():
+            file.write(content)
+        elif file.files() != {file.path: len(content)} or file.open().read() != content:
             raise OutputError(
-                f"`file` is {str(path)!r}, which exists and may hold labels. It was left "
+                f"`file` is {file.path!r}, which exists and may hold labels. It was left "
                 "untouched. Name another file."
             )
-    except OSError as error:
-        raise OutputError(
-            f"`file` is {str(path)!r}, which cannot be written: {error.strerror}. Name another."
-        ) from None
     try:
         yield
     except BaseException:
         if is_new:
-            path.resolve().unlink(missing_ok=True)
+            file.delete()
         raise
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Hidden, so that a part left by a killed process is not read as labels.
-    part = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        part.write_bytes(content)
-        part.replace(path)
-    finally:
-        part.unlink(missing_ok=True)
 
 
 def _kept_as_text(value: object) -> object:

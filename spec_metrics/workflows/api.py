@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from pyspark.sql import SparkSession
 
-_FILE_SETTINGS = ("encoding", "audit_encoding", "sheet", "audit_sheet")
+_FILE_SETTINGS = [f"{of}{key}" for key in ("encoding", "quoting", "sheet") for of in ("", "audit_")]
 
 Result = TypeVar("Result", Evaluation, Comparison, Sample)
 

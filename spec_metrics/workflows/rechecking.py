@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -17,6 +16,7 @@ from spec_metrics.settings.goals import DrawGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
+from spec_metrics.storage.locations import Location
 from spec_metrics.tables.tally import FIRST_LABEL, IS_SPLIT
 from spec_metrics.workflows.results.sample import Sample
 from spec_metrics.workflows.sampling import write_draw
@@ -32,7 +32,7 @@ def draw_recheck(
     frames: dict[str, Any],
     window: Window,
     draw: DrawGoal,
-    file: Path | None,
+    file: Location | None,
 ) -> Sample:
     """Nothing goes into `audit_queue`: a run tells from the labels which rows were checked."""
     inputs = open_inputs(spark, asked, **frames)
@@ -71,7 +71,7 @@ def draw_recheck(
     for key, scale in (("verdict", settings.method.scale), (FIRST_LABEL, settings.label.classes)):
         cells[key] = cells[key].map(dict(enumerate(scale.classes)).get)
     cells = cells.rename(columns={IS_SPLIT: "is_contested"})
-    result = Sample(items, cells, sheet, file, tuple(warnings), settings)
+    result = Sample(items, cells, sheet, file.plain if file else None, tuple(warnings), settings)
     write_draw(spark, result, list(items), list(context), is_queued=False)
     return result
 

@@ -3,7 +3,6 @@
 import logging
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,6 +31,7 @@ from spec_metrics.settings.outcome import Outcome
 from spec_metrics.settings.window import Window
 from spec_metrics.spark_errors import spark_errors
 from spec_metrics.storage import labelling_file
+from spec_metrics.storage.locations import Location
 from spec_metrics.storage.sources.opening import exists
 from spec_metrics.tables.audit_queue import AUDIT_QUEUE
 from spec_metrics.tables.classes import CONFUSION_TABLE
@@ -58,7 +58,7 @@ def draw_sample(
     frames: dict[str, Any],
     window: Window,
     draw: DrawGoal,
-    file: Path | None,
+    file: Location | None,
 ) -> Sample:
     inputs, warnings = _opened(spark, asked, frames)
     settings = inputs.settings
@@ -119,10 +119,12 @@ def draw_sample(
         file = None
         warnings.append("Nothing was drawn: the labels, with those still out, give that margin.")
     result = Sample(
-        queue=queue.queue_frame(drawn, id_keys(settings.id), draw.seed, file, settings),
+        queue=queue.queue_frame(
+            drawn, id_keys(settings.id), draw.seed, file.resolved if file else None, settings
+        ),
         cells=queue.cells_frame(cells, settings),
         sheet=queue.sheet_frame(keys, context, drawn["weight"], settings),
-        file=file,
+        file=file.plain if file else None,
         warnings=tuple(warnings),
         settings=settings.model_copy(update={"audit": asked.audit}),
     )
@@ -171,12 +173,12 @@ def _unlabelled(inputs: Inputs) -> Inputs:
     )
 
 
-def _earlier_draws(inputs: Inputs, file: Path | None) -> pd.DataFrame | None:
+def _earlier_draws(inputs: Inputs, file: Location | None) -> pd.DataFrame | None:
     """Given weights hold for one draw, which may take any row."""
     earlier = None if inputs.settings.weight_column else with_its_queue(inputs).queue
     if earlier is not None and file and file.exists():
         # A task that is tried again should get the same draw.
-        earlier = earlier[earlier["labelling_file"] != str(file.resolve())].reset_index(drop=True)
+        earlier = earlier[earlier["labelling_file"] != file.resolved].reset_index(drop=True)
     return None if earlier is None or earlier.empty else earlier
 
 
@@ -271,7 +273,8 @@ def _left_out(traffic: Counted, n_without_id: int) -> list[str]:
 def write_draw(
     spark: SparkSession, result: Sample, keys: list[str], shown: list[str], is_queued: bool = True
 ) -> None:
-    settings, file = result.settings, result.file
+    settings = result.settings
+    file = labelling_file.labelling_path(str(result.file)) if result.file else None
     if file and labelling_file.is_tasks(file):
         content = labelling_file.labelling_tasks(result.sheet, shown)
     else:

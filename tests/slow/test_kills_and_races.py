@@ -1,55 +1,23 @@
 """Runs in processes of their own: killed between their commits, and racing on one output."""
 
-import json
 import signal
-import subprocess
-import sys
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack
 
 import pytest
 
 import spec_metrics as sm
-from tests.support.nightly_cases import as_of, assert_same_metrics, day, job, save, stored, traffic
-from tests.support.processes import environment
+from tests.support.nightly_cases import (
+    as_of,
+    assert_same_metrics,
+    day,
+    driver,
+    job,
+    save,
+    stored,
+    traffic,
+)
 
 ROWS = traffic(range(1, 12), 200)
-
-# At the given step it kills itself and its JVM, or says so and waits for a line.
-DRIVER = """
-import json, os, signal, sys
-import spec_metrics as sm
-from tests.support.nightly_cases import at_step
-
-settings, window, step, is_fatal = json.loads(sys.argv[1])
-
-def interrupt():
-    if is_fatal:
-        os.killpg(os.getpid(), signal.SIGKILL)
-    print("waiting", flush=True)
-    sys.stdin.readline()
-
-with at_step(step, interrupt):
-    sm.run(settings, **window)
-"""
-
-
-@contextmanager
-def driver(engine, settings, window, step, is_fatal=False):
-    arguments = json.dumps([settings, window, step, is_fatal], default=str)
-    with subprocess.Popen(
-        [sys.executable, "-c", DRIVER, arguments],
-        cwd=Path(__file__).parents[2],
-        env=environment(SPEC_METRICS_ENGINE=engine),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def assert_as_one_run(spark, settings):

@@ -1,7 +1,10 @@
 """Synthetic traffic whose labels arrive late, and readers of a job's output that need no Spark."""
 
 import datetime as dt
+import json
 import logging
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import numpy as np
@@ -10,6 +13,7 @@ import pyarrow as pa
 from deltalake import DeltaTable, QueryBuilder, write_deltalake
 
 from tests.support.cells import CELL_COUNTS
+from tests.support.processes import ROOT, environment
 
 METRIC_KEYS = ["period", "period_start", "period_end", "model", "failure_type", "stratum_by"]
 
@@ -118,3 +122,40 @@ def at_step(step, action):
         logger.removeHandler(handler)
         logger.setLevel(level)
     assert not pending, f"the job never came to {step!r}"
+
+
+# At the given step it kills itself and its JVM, or says so and waits for a line.
+DRIVER = """
+import json, os, signal, sys
+import spec_metrics as sm
+from tests.support.nightly_cases import at_step
+
+settings, window, step, is_fatal = json.loads(sys.argv[1])
+
+def interrupt():
+    if is_fatal:
+        os.killpg(os.getpid(), signal.SIGKILL)
+    print("waiting", flush=True)
+    sys.stdin.readline()
+
+with at_step(step, interrupt):
+    sm.run(settings, **window)
+"""
+
+
+@contextmanager
+def driver(engine, settings, window, step, is_fatal=False):
+    arguments = json.dumps([settings, window, step, is_fatal], default=str)
+    with subprocess.Popen(
+        [sys.executable, "-c", DRIVER, arguments],
+        cwd=ROOT,
+        env=environment(SPEC_METRICS_ENGINE=engine),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()

@@ -1,7 +1,6 @@
 """A draw as its frames: the queue, its cells, and the sheet for the labellers."""
 
 import hashlib
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -121,7 +120,7 @@ def cells_frame(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 
 def queue_frame(
-    drawn: pd.DataFrame, ids: list[str], seed: int, file: Path | None, settings: Settings
+    drawn: pd.DataFrame, ids: list[str], seed: int, file: str | None, settings: Settings
 ) -> pd.DataFrame:
     table, strata = with_ids(AUDIT_QUEUE, settings.id), settings.breakdown
     stored = item_names(AUDIT_QUEUE, settings.id, strata)
@@ -129,7 +128,7 @@ def queue_frame(
     content = drawn[[*ids, "model", "failure_type", "day"]].to_csv(lineterminator="\n")
     frame = _with_flag(drawn, settings).assign(
         position=np.arange(1, len(drawn) + 1, dtype="int64"),
-        labelling_file=file and str(file.resolve()),
+        labelling_file=file,
         draw_id=hashlib.sha256(f"{seed}\n{content}".encode()).hexdigest()[:16],
     )
     names |= {column.name: table.name_of(column.name, strata) for column in table.added}

@@ -14,6 +14,7 @@ from spec_metrics.settings.window import Window
 from spec_metrics.settings.zones import ZONE_OFFSETS
 
 _SECONDS_A_DAY = 86_400
+_EXCEL_1970, _EXCEL_2000, _EXCEL_2050 = 25_569, 36_526, 54_789
 _DATE = r"(\d{4})(?:[-/.](\d{1,2})[-/.](\d{1,2})|(\d\d)(\d\d))"
 _CLOCK = r"([0-9]{1,2})(?:[:.]?(\d\d)(?:[:.]?(\d\d)(?:[.,](\d+))?)?)?(?: ?([AP])\.?M\.?)?"
 # After an offset or a Z, programs add the zone's name, and Go its monotonic clock.
@@ -33,6 +34,9 @@ def day_of(field: Field, zone: str) -> Column:
         day = _day_of_instant(field.column, zone)
     elif isinstance(field.type, T.StringType | T.IntegralType | T.NullType):
         day = _day_of_instant(_instant_of(trimmed(field.as_text()), zone), zone)
+        day = F.coalesce(day, _day_of_number(as_double(field), zone))
+    elif isinstance(field.type, T.DoubleType | T.DecimalType):
+        day = _day_of_number(as_double(field), zone)
     else:
         raise field.wrong_type("dates, timestamps, or text such as 2026-12-24")
     return F.when(day.between(_FIRST_DAY, _LAST_DAY), day)
@@ -59,6 +63,21 @@ def order_in_time(field: Field, zone: str) -> Column:
     """A number that sorts text holding numbers, dates or times. NULL if it holds none of them."""
     instant = _instant_of(trimmed(field.as_text()), zone)
     return F.coalesce(as_double(field), F.unix_micros(instant).cast("double"))
+
+
+def _day_of_number(number: Column, zone: str) -> Column:
+    """Excel's days from 2000 to 2049, or a time since 1970 in any unit, from 2001 to 2033.
+
+    In those years a number's size gives its unit, and no date without dashes has such a size.
+    """
+    unit = F.lit(None)
+    for size in (1.0, 1e3, 1e6, 1e9):
+        unit = F.when((number >= 1e9 * size) & (number < 2e9 * size), size).otherwise(unit)
+    instant = F.timestamp_seconds(F.floor(number / unit))
+    serial = F.when((number >= _EXCEL_2000) & (number < _EXCEL_2050), number) - _EXCEL_1970
+    return F.coalesce(
+        F.date_from_unix_date(F.floor(serial).cast("int")), _day_of_instant(instant, zone)
+    )
 
 
 def _midnight(day: dt.date, zone: str) -> int:

@@ -1,20 +1,25 @@
 """What Sail needs in order to read Delta tables and Parquet files rightly."""
 
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from urllib.parse import unquote
+from typing import TYPE_CHECKING, BinaryIO, Protocol, Self
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from deltalake import DeltaTable, Field
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
 from spec_metrics.engine.names import USE_SPARK
 from spec_metrics.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from deltalake import DeltaTable, Field
 
 # pandas writes its categories as a dictionary.
 _UNCONVERTED = re.compile(r"dictionary<|large_list<|fixed_size_list<|date64|duration\[|: null")
@@ -26,36 +31,56 @@ def needs_a_copy(type_: pa.DataType) -> bool:
     return bool(_UNCONVERTED.search(str(type_)))
 
 
-def finds_partitions(root: Path, files: Iterable[Path], names: list[str]) -> bool:
+def finds_partitions(root: str, files: Iterable[str], names: list[str]) -> bool:
     """Sail passes over any other subfolder, and finds no value under a name with an escape."""
-    if not (root.is_dir() and all(re.fullmatch(r"\w+", name, re.ASCII) for name in names)):
-        return False
-    below = {file.parent.relative_to(root) for file in files}
-    return all([part.rpartition("=")[0] for part in folder.parts] == names for folder in below)
+    form = re.compile(
+        re.escape(root) + "".join(f"/{re.escape(n)}=[^/=]*" for n in names) + "/[^/]+"
+    )
+    are_plain = all(re.fullmatch(r"\w+", name, re.ASCII) for name in names)
+    return are_plain and all(map(form.fullmatch, files))
+
+
+def uri_of(path: str) -> str:
+    scheme, _, rest = path.rpartition("://")
+    return f"{scheme or 'file'}://{quote(rest, '/=@')}"
+
+
+class Folder(Protocol):
+    """A place on a disk or in a store."""
+
+    @property
+    def path(self) -> str: ...
+    def __truediv__(self, name: str) -> Self: ...
+    def open(self) -> BinaryIO: ...
+    def files(self) -> dict[str, int] | None: ...
 
 
 def delta_frame(
-    spark: SparkSession, setting: str, folder: Path, table: DeltaTable, scratch: Callable[[], Path]
+    spark: SparkSession,
+    setting: str,
+    folder: Folder,
+    table: DeltaTable,
+    scratch: Callable[[], Path],
 ) -> DataFrame:
     """The rows of the version that delta-rs opened. `scratch` gives an unused path."""
     reader = spark.read.format("delta").option("versionAsOf", table.version())
-    frame = reader.load(_plainly_named(folder, scratch).as_uri())
+    frame = reader.load(uri_of(_plainly_named(folder.path, scratch)))
     fault = _unknown_type(frame, table) or _bad_compaction(frame, table, folder)
     if fault := fault or _hidden_nan(table, folder):
-        raise InputError(f"`{setting}` is {str(folder)!r}, {fault}")
+        raise InputError(f"`{setting}` is {folder.path!r}, {fault}")
     return frame
 
 
-def _plainly_named(folder: Path, scratch: Callable[[], Path]) -> Path:
+def _plainly_named(folder: str, scratch: Callable[[], Path]) -> str:
     """Sail finds no log below a name with a space or an accent."""
-    if re.fullmatch(r"[\w/.:-]+", folder.as_posix(), re.ASCII):
+    if re.fullmatch(r"[\w/.:-]+", folder, re.ASCII) or "://" in folder:
         return folder
     link = scratch()
     link.symlink_to(folder, target_is_directory=True)
-    return link
+    return str(link)
 
 
-def _hidden_nan(table: DeltaTable, folder: Path) -> str | None:
+def _hidden_nan(table: DeltaTable, folder: Folder) -> str | None:
     """Where the log gives a file's column one value, Sail puts that in every row, even for NaN.
 
     It leaves the fields of a struct alone.
@@ -76,7 +101,7 @@ def _hidden_nan(table: DeltaTable, folder: Path) -> str | None:
         for path in paths.to_pylist():
             suspects[path].append(field)
     for path, fields in suspects.items():
-        with pq.ParquetFile(folder / unquote(path)) as file:
+        with pq.ParquetFile((folder / unquote(path)).open()) as file:
             if names := [field.name for field in fields if _has_nan_and_one_value(file, field)]:
                 return (
                     f"in which a file has NaN and just one other value in {listed(names)}. The "
@@ -127,14 +152,14 @@ def _unknown_type(frame: DataFrame, table: DeltaTable) -> str | None:
     return None
 
 
-def _bad_compaction(frame: DataFrame, table: DeltaTable, folder: Path) -> str | None:
+def _bad_compaction(frame: DataFrame, table: DeltaTable, folder: Folder) -> str | None:
     """Sail trusts a file that sums up several commits. delta-rs reads the commits themselves."""
-    if not any(folder.glob("_delta_log/*.compacted.json")):
+    if not (folder / "_delta_log/*.compacted.json").files():
         return None
     files = pa.table(table.get_add_actions()).select(["path", "num_records"]).to_pylist()
     # `count` allows for deletion vectors, but leaves out the files that have no statistics.
     uncounted = (folder / unquote(file["path"]) for file in files if file["num_records"] is None)
-    expected = table.count() + sum(pq.read_metadata(path).num_rows for path in uncounted)
+    expected = table.count() + sum(pq.read_metadata(path.open()).num_rows for path in uncounted)
     if (found := frame.count()) == expected:
         return None
     return (

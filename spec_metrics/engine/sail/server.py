@@ -8,10 +8,11 @@ import os
 import signal
 import threading
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from spec_metrics.engine.names import USE_SPARK, local_sessions
-from spec_metrics.engine.preflight import has_delta_rs, install_extra
+from spec_metrics.engine.preflight import has_delta_rs, install_extra, memory_limit
 from spec_metrics.engine.sail import port
 from spec_metrics.errors import EngineError, SetupError
 from spec_metrics.spark_errors import spark_errors
@@ -29,6 +30,8 @@ SERVER_SETTINGS = {
     "SAIL_MODE": "local",
     # Sail forgets an idle session's settings, and a notebook may lie idle for days.
     "SAIL_SPARK__SESSION_TIMEOUT_SECS": str(365 * 86_400),
+    # Within a limit it spills to disk what it can, and otherwise fails with a message.
+    "SAIL_RUNTIME__MEMORY_POOL__TYPE": "fair",
     # A file may be saved again between two calls.
     "SAIL_EXECUTION__FILE_LISTING_CACHE__TYPE": "none",
     "SAIL_PARQUET__FILE_METADATA_CACHE__TYPE": "none",
@@ -120,8 +123,10 @@ def revived(spark: SparkSession) -> SparkSession:
 def _started_server() -> SparkConnectServer:
     from pysail.spark import SparkConnectServer
 
-    before = {name: os.environ.get(name) for name in SERVER_SETTINGS}
-    os.environ.update(SERVER_SETTINGS)
+    # Sail's own count leaves out its buffers, and the driver needs memory too.
+    limit = {"SAIL_RUNTIME__MEMORY_POOL__FAIR__MAX_SIZE": str(memory_limit() or _memory() // 2)}
+    before = {name: os.environ.get(name) for name in SERVER_SETTINGS | limit}
+    os.environ.update(SERVER_SETTINGS | limit)
     try:
         server = SparkConnectServer(ip="127.0.0.1")
         server.start()
@@ -131,6 +136,14 @@ def _started_server() -> SparkConnectServer:
             if value is not None:
                 os.environ[name] = value
     return server
+
+
+def _memory() -> int:
+    """The machine's, or its container's if that is less."""
+    limits = (Path("/sys/fs/cgroup", own) for own in ("memory.max", "memory/memory.limit_in_bytes"))
+    sizes = [path.read_text().strip() for path in limits if path.is_file()]
+    whole = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min([whole, *map(int, filter(str.isdigit, sizes))])
 
 
 def _take_back_ctrl_c() -> None:

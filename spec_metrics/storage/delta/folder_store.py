@@ -1,4 +1,4 @@
-"""The job's tables in a folder of this machine, through delta-rs. It needs no engine."""
+"""The job's tables in a folder, on a disk or in a store, through delta-rs."""
 
 import time
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from spec_metrics.spark_errors import STRATUM_LIKE_A_RATE
 from spec_metrics.storage.delta.commits import Head, user_metadata
 from spec_metrics.storage.delta.store import PLAIN_FORMAT, PROPERTIES, Change, Query
 from spec_metrics.storage.delta_rs import delta_rs_errors, table_at
-from spec_metrics.storage.locations import delta_folder, visible_files
+from spec_metrics.storage.locations import delta_folder
 from spec_metrics.tables.columns import Column
 
 _TYPES = {
@@ -30,7 +30,9 @@ _TYPES = {
 class FolderStore:
     def __init__(self, location: str) -> None:
         self._folder = delta_folder("output", location)
-        self.location = str(self._folder)
+        self.location = self._folder.path
+        with self.errors(f"use `output`, {self.location!r}"):
+            self._folder.require_bucket()
 
     def errors(self, doing: str) -> AbstractContextManager[None]:
         return delta_rs_errors(doing, OutputError)
@@ -43,8 +45,8 @@ class FolderStore:
         return found.metadata().configuration if found else None
 
     def files(self, folder: str) -> list[str] | None:
-        path = self._folder / folder
-        return list(map(str, visible_files(path))) if path.exists() else None
+        found = (self._folder / folder).files()
+        return None if found is None else list(found)
 
     def history(self, table: str, most: int) -> tuple[int, list[str | None]]:
         found = self._open(table)
@@ -99,13 +101,13 @@ class FolderStore:
         self._open(table).optimize.compact()
 
     def _open(self, table: str) -> DeltaTable:
-        return DeltaTable(self._folder / table)
+        return DeltaTable((self._folder / table).path)
 
     def _create(self, table: str, columns: Sequence[Column]) -> bool:
         """Empty at first: a write of delta-rs refuses a property that it does not know."""
         try:
             DeltaTable.create(
-                self._folder / table,
+                (self._folder / table).path,
                 pa.schema(map(_field, columns)),
                 configuration=PROPERTIES | PLAIN_FORMAT,
                 raise_if_key_not_exists=False,

@@ -1,65 +1,152 @@
-"""Reading Parquet, CSV, Excel and JSON: one file, or a folder that may be partitioned."""
+"""The files of one input, and how what the driver reads of them reaches the engine."""
 
-from collections.abc import Callable
-from typing import TypeVar
+import atexit
+import bz2
+import gzip
+import io
+import json
+import re
+import shutil
+import tempfile
+import uuid
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO
+from urllib.parse import unquote
 
-from pyspark.sql import DataFrame
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_type
 
-from spec_metrics.errors import InputError, listed
-from spec_metrics.settings.duplicates import ANNOTATION_ID
-from spec_metrics.settings.fields import folded
-from spec_metrics.settings.job import Settings
-from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
-from spec_metrics.storage.sources.input import Input
-from spec_metrics.storage.sources.large_csv import tidied
-from spec_metrics.storage.sources.listing import Files
-from spec_metrics.storage.sources.small_files import MOST_SHEET_BYTES, read_sheets
+from spec_metrics.engine.names import shares_disk
+from spec_metrics.errors import InputError
+from spec_metrics.settings.job import Settings, setting_for
+from spec_metrics.storage.locations import bare
 
-Found = TypeVar("Found", bound=Files)
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_OPENERS: dict[str, Callable[[BinaryIO], Any]] = {".gz": gzip.open, ".bz2": bz2.open}
+_BYTES_A_GROUP = 32_000_000
 
-
-def read_files(
-    files: Found,
-    settings: Settings,
-    read_parquet: Callable[[Found], DataFrame],
-    read_json: Callable[[Found], DataFrame],
-    csv_cells: Callable[[Found, Settings], DataFrame],
-) -> Input:
-    """Each engine brings its own readers, for all but the small sheets."""
-    setting, path = files.role, files.path
-    endings = {ending_of(file) for file in files.uris}
-    # Hive writes Parquet files with no ending.
-    formats = {FORMAT_OF_ENDING.get(ending or ".parquet") for ending in endings}
-    if formats == {"csv", "xlsx"}:  # Labellers send a sheet back in either.
-        formats.remove("csv")
-    format_ = formats.pop()
-    if formats or format_ is None:
-        raise InputError(
-            f"`{setting}` is {path!r}, whose files end in {listed(sorted(endings))}. Name one "
-            f"file, a pattern such as 'folder/*.csv', or a folder of one kind of file: "
-            f"{', '.join(FORMAT_OF_ENDING)}."
-        )
-
-    if format_ in ("parquet", "json"):
-        frame = (read_json if format_ == "json" else read_parquet)(files)
-        if format_ == "json" and setting == "audit" and not settings.audit_query:
-            _refuse_task_numbers(frame, path, settings)
-        return Input(frame, path)
-    if (small := read_sheets(files, settings)) is not None:
-        return Input(small, path, is_text=True)
-    if format_ == "xlsx":
-        raise InputError(
-            f"`{setting}` is {path!r}, which is over {MOST_SHEET_BYTES / 1e6:.0f} MB, the "
-            "limit for Excel files. Save it as CSV or Parquet."
-        )
-    return Input(tidied(csv_cells(files, settings), files, settings), path, is_text=True)
+Columns = list[pa.Array]
 
 
-def _refuse_task_numbers(frame: DataFrame, path: str, settings: Settings) -> None:
-    """Ids that are small numbers would match them, and take other items' labels."""
-    if "id" in map(folded, settings.id) and {"id", ANNOTATION_ID, "lead_time"} <= {*frame.columns}:
-        raise InputError(
-            f"`id` names 'id', but `audit`, {path!r}, is Label Studio's JSON-MIN export, which has "
-            "the task's number there. Export as JSON. If the source's ids are those numbers, set "
-            "`audit_query: SELECT * FROM input`."
-        )
+@dataclass(frozen=True)
+class Files:
+    """`role` is `source` or `audit`. `names` are the paths of the files at `path`."""
+
+    spark: SparkSession
+    role: str
+    path: str
+    settings: Settings
+    names: list[str]
+    open_raw: Callable[[str], BinaryIO]
+
+    def setting(self, key: str) -> Any:
+        return getattr(self.settings, setting_for(self.role, key))
+
+    @contextmanager
+    def opened(self, name: str) -> Iterator[BinaryIO]:
+        unpacked = _OPENERS.get(PurePosixPath(name.lower()).suffix)
+        try:
+            with io.BufferedReader(self.open_raw(name), 2**20) as file:  # type: ignore[type-var]
+                yield unpacked(file) if unpacked else file
+        except (EOFError, OSError, zlib.error) as error:
+            # Only what the system itself reports has a number.
+            if not unpacked or getattr(error, "errno", None):
+                raise
+            raise self.fault(name, "is damaged or cut short. Copy or export it again.") from None
+
+    def partitions_of(self, name: str) -> dict[str, str | None]:
+        """The columns that a file's folders stand for, below the path that was asked for."""
+        form = r"/([^/=]+)=([^/]*)(?=/)"
+        folders = re.findall(form, name)[len(re.findall(form, f"{self.path}/")) :]
+        return {unquote(key): None if x == NULL_PARTITION else unquote(x) for key, x in folders}
+
+    @cached_property
+    def partitions(self) -> list[str]:
+        return list(dict.fromkeys(key for name in self.names for key in self.partitions_of(name)))
+
+    def fault(self, name: str, problem: str) -> InputError:
+        return InputError(f"`{self.role}`: the file {PurePosixPath(name).name!r} {problem}")
+
+    def refuse_unread(self, frame: DataFrame) -> None:
+        """Spark passes over subfolders that are not named like partitions, without a word."""
+        if unread := sorted({*self.names} - {bare(unquote(uri)) for uri in frame.inputFiles()}):
+            raise InputError(
+                f"`{self.role}` is {self.path!r}, but Spark would skip files in it, such as "
+                f"{unread[0]!r}. Name subfolders as partitions, 'column=value', or use a "
+                "pattern such as 'folder/*/*.parquet'."
+            )
+
+    def as_frame(
+        self, fields: list[pa.Field], read: Callable[[str], Iterable[Columns]]
+    ) -> DataFrame:
+        """What `read` gives of each file, and the partitions, which replace like-named fields."""
+        kept = [place for place, field in enumerate(fields) if field.name not in self.partitions]
+        types = [*(fields[place].type for place in kept), *(pa.string() for _ in self.partitions)]
+        # Users' names may repeat, or hold dots and backticks, so columns travel under plain ones.
+        schema = pa.schema((f"c{place}", type_) for place, type_ in enumerate(types))
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            for name in self.names:
+                own = [
+                    pa.scalar(self.partitions_of(name).get(n), pa.string()) for n in self.partitions
+                ]
+                for columns in read(name):
+                    constant = (pa.repeat(value, len(columns[0])) for value in own)
+                    yield pa.record_batch([*(columns[p] for p in kept), *constant], schema=schema)
+
+        handed = _through_disk if shares_disk(self.spark) else _through_session
+        frame = handed(self.spark, schema, batches())
+        return frame.toDF(*(fields[place].name for place in kept), *self.partitions)
+
+
+def _through_disk(
+    spark: SparkSession, schema: pa.Schema, batches: Iterator[pa.RecordBatch]
+) -> DataFrame:
+    path, group, size = scratch_path().with_suffix(".parquet"), [], 0
+    with pq.ParquetWriter(path, schema) as writer:
+        for batch in batches:
+            group.append(batch)
+            if (size := size + batch.nbytes) > _BYTES_A_GROUP:
+                writer.write_table(pa.Table.from_batches(group))
+                group, size = [], 0
+        writer.write_table(pa.Table.from_batches(group, schema))
+    return spark.read.parquet(path.as_uri())
+
+
+def _through_session(
+    spark: SparkSession, schema: pa.Schema, batches: Iterator[pa.RecordBatch]
+) -> DataFrame:
+    """What is not text travels as JSON, which every Spark takes, with or without Arrow."""
+    table, texts, columns = pa.Table.from_batches(batches, schema), {}, []
+    for field in schema:
+        values, column = table[field.name].to_pylist(), F.col(field.name)
+        if field.type != pa.string():
+            values = [json.dumps([value]) for value in values]
+            column = F.from_json(column, from_arrow_type(pa.list_(field.type)))[0]  # type: ignore[arg-type]
+        texts[field.name] = pd.Series(values, dtype=object)
+        columns.append(column)
+    declared = ", ".join(f"{name} string" for name in texts)
+    return spark.createDataFrame(pd.DataFrame(texts) if len(table) else [], declared).select(
+        *columns
+    )
+
+
+def scratch_path() -> Path:
+    """An unused path in a private folder that ends with the process."""
+    return _scratch_folder() / uuid.uuid4().hex
+
+
+@cache
+def _scratch_folder() -> Path:
+    folder = tempfile.mkdtemp(prefix="spec-metrics-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)

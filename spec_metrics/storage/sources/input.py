@@ -1,7 +1,7 @@
 """An opened input."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from pyspark.sql import DataFrame
@@ -28,3 +28,10 @@ def refuse_partition(setting: str, path: str, has_delta_log: Callable[[str], boo
             f"`{setting}` is {path!r}, a partition of a Delta table. Name the table, {root!r}, "
             "and pick rows with `where`, or with `start` and `end`."
         )
+
+
+def require_files(setting: str, path: str, found: Iterable[str] | None) -> list[str]:
+    if not found:
+        fault = "does not exist" if found is None else "is empty"
+        raise InputError(f"`{setting}` is {path!r}, which {fault}. Check the path.")
+    return list(found)

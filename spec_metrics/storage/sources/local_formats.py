@@ -3,21 +3,24 @@
 import datetime as dt
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from dateutil import parser
 
-from spec_metrics.errors import shown
+from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.fields import folded
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.query import before_renaming
 from spec_metrics.settings.zones import ZONE_OFFSETS
-from spec_metrics.storage.sources.sheets import Sheet
+from spec_metrics.storage.sources.files import Columns, Files
 
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)(?!\d)")
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-# These three patterns are read alike by Python, Spark and Sail, which has no look-ahead.
+# These three patterns are read alike by Python, Spark and Arrow, which has no look-ahead.
 YEAR_FIRST = r"^\d{4}[-/.]\d"
 LOCAL_DATE = (
     r"(?i)^(?:\d\d?(?:- ?\d\d?-|/ ?\d\d?/|\. ?\d\d?\.) ?(?:\d{4}|\d\d)(?:\D|$)"
@@ -28,38 +31,43 @@ GUARDED = r"^'([=+\-@'.0-9\t\r])"
 # A number under each decimal mark, with the marks that then group its thousands.
 _GROUPING = {"point": ",' \u00a0\u202f", "comma": ".' \u00a0\u202f"}
 _NUMBERS = {
-    name: re.compile(
-        rf"[+-]?(?=.*\d)(?:[1-9]\d{{0,2}}(?:[{_GROUPING[name]}]\d{{3}})+|\d*)"
-        rf"(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?"
-    )
+    name: rf"^[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{_GROUPING[name]}]\d{{3}})+|\d+)(?:[{mark}]\d*)?"
+    rf"|[{mark}]\d+)(?:[eE][+-]?\d+)?$"
     for name, mark in (("point", "."), ("comma", ","))
 }
 
-# From a column's values to those that change and what they become.
-Respell = Callable[[list[str], str, Sheet], dict[str, str]]
+# A number that is not plainly written, and one whose point may group thousands.
+ODD_NUMBER = rf"^[+-]?[\d.]*[{_GROUPING['point']}][\d.{_GROUPING['point']}]*\d(?:[eE][+-]?\d+)?$"
+_DOUBTFUL = r"^[+-]?[1-9]\d{0,2}(?:\.\d{3})+$"
+
+Fault = Callable[[str], InputError]
+Respell = Callable[[pa.Array], pa.Array]
 
 
-def respelled(table: pd.DataFrame, sheet: Sheet) -> pd.DataFrame:
-    settings = sheet.settings
-    steps: list[tuple[Iterable[str], Respell]] = [
-        (guarded_columns(sheet.role, settings), _unguarded),
-        (date_columns(sheet.role, settings), _iso_dates),
-        (number_columns(sheet.role, settings), _plain_numbers),
-    ]
-    table = table.copy()
-    for names, respell in steps:
-        wanted = set(map(folded, names))
-        for position, name in enumerate(table.columns):
-            if folded(name) in wanted:
-                column = table.iloc[:, position]
-                texts = list(column.dropna().unique())
-                spellings = respell(texts, name, sheet)
-                table.iloc[:, position] = [spellings.get(text, text) for text in column]
-    return table
+def respelled(
+    batches: Callable[[], Iterable[Columns]], header: list[str], files: Files, name: str
+) -> Iterator[Columns]:
+    """Once a column shows a local spelling, a pass of its own over the file settles which."""
+    role, settings, fault = files.role, files.settings, partial(files.fault, name)
 
+    def places(names: list[str]) -> list[int]:
+        return [n for n, own in enumerate(header) if folded(own) in map(folded, names)]
 
-def _unguarded(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
-    return {text: text[1:] for text in texts if re.match(GUARDED, text)}
+    guarded, ways = places(guarded_columns(role, settings)), dict[int, Respell]()
+    kinds = dict.fromkeys(
+        places(number_columns(role, settings)), (f"{ODD_NUMBER}|{_DOUBTFUL}", _numbers)
+    )
+    kinds |= dict.fromkeys(places(date_columns(role, settings)), (LOCAL_DATE, _dates))
+    for batch in batches():
+        for place in guarded:
+            batch[place] = pc.replace_substring_regex(batch[place], GUARDED, r"\1")
+        for place, (odd, learn) in kinds.items():
+            if place not in ways and pc.match_substring_regex(batch[place], odd).true_count:
+                ways[place] = learn(
+                    (own[place] for own in batches()), header[place], settings, fault
+                )
+            batch[place] = ways[place](batch[place]) if place in ways else batch[place]
+        yield batch
 
 
 def guarded_columns(role: str, settings: Settings) -> list[str]:
@@ -79,38 +87,51 @@ def number_columns(role: str, settings: Settings) -> list[str]:
     return before_renaming(settings.query_on(role), names)
 
 
-def _plain_numbers(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
-    fitting = {name: set(filter(form.fullmatch, texts)) for name, form in _NUMBERS.items()}
-    only_point, only_comma = (
-        fitting["point"] - fitting["comma"],
-        fitting["comma"] - fitting["point"],
-    )
-    decimal = sheet.settings.decimal or ("comma" if only_comma and not only_point else "point")
-    either = sorted(text for text in fitting["point"] & fitting["comma"] if set(text) & set(".,"))
+def _numbers(values: Iterable[pa.Array], column: str, settings: Settings, fault: Fault) -> Respell:
+    # By whether it fits a decimal point and a decimal comma, and has a comma, the first such value.
+    examples: dict[tuple[bool, ...], str] = {}
+    for texts in values:
+        texts = texts.filter(pc.match_substring_regex(texts, r"[.,].*\d|\d[.,]"))
+        marks = [*(pc.match_substring_regex(texts, own) for own in (*_NUMBERS.values(), ","))]
+        kinds = pd.DataFrame(dict(enumerate(marks))).drop_duplicates()
+        examples = {tuple(kind): texts[at].as_py() for at, *kind in kinds.itertuples()} | examples
+    only_point, only_comma = (any(k[:2] == own for k in examples) for own in ((1, 0), (0, 1)))
     # With nothing to speak against it, a point is a decimal point.
-    doubtful = [text for text in either if only_comma or "," in text]
-    is_open = not sheet.settings.decimal and bool(only_point) == bool(only_comma)
-    if is_open and doubtful:
-        raise sheet.fault(
+    doubtful = [
+        text for kind, text in examples.items() if all(kind[:2]) and (only_comma or kind[2])
+    ]
+    if not settings.decimal and only_point == only_comma and doubtful:
+        raise fault(
             f"has {shown(doubtful[0])} in {shown(column)}, where the mark may be a decimal one "
             "or group thousands. Set `decimal` to comma or point."
         )
-    marks = {text: name for name in _NUMBERS for text in fitting[name]}
-    marks |= dict.fromkeys(fitting[decimal], decimal)
-    return {
-        text: re.sub(f"[{_GROUPING[name]}]", "", text).replace(",", ".")
-        for text, name in marks.items()
-    }
+    decimal = settings.decimal or ("comma" if only_comma and not only_point else "point")
+
+    def plain(texts: pa.Array) -> pa.Array:
+        found = texts
+        for name in sorted(_NUMBERS, key=lambda own: own == decimal):
+            own = pc.replace_substring_regex(texts, f"[{_GROUPING[name]}]", "")
+            fits = pc.match_substring_regex(texts, _NUMBERS[name])
+            found = pc.if_else(fits, pc.replace_substring(own, ",", "."), found)
+        return found
+
+    return plain
 
 
-def _iso_dates(texts: list[str], column: str, sheet: Sheet) -> dict[str, str]:
-    day_first = _is_day_first(texts, column, sheet)
-    local = (t for t in texts if re.match(LOCAL_DATE, t) and not re.match(YEAR_FIRST, t))
-    isos = {text: _parsed(text, day_first) for text in local}
-    return {text: iso for text, iso in isos.items() if iso}
+def _dates(values: Iterable[pa.Array], column: str, settings: Settings, fault: Fault) -> Respell:
+    starts = (pc.replace_substring_regex(texts, r"[ T,]+\d\d?:.*", "") for texts in values)
+    days = {text for texts in starts for text in texts.drop_null().unique().to_pylist()}
+    day_first = _is_day_first(sorted(days), column, settings, fault)
+
+    @lru_cache(10_000)
+    def iso(text: str | None) -> str | None:
+        is_local = text and re.match(LOCAL_DATE, text) and not re.match(YEAR_FIRST, text)
+        return (text and is_local and _parsed(text, day_first)) or text
+
+    return lambda texts: pa.array(map(iso, texts.to_pylist()), pa.string())
 
 
-def _is_day_first(texts: list[str], column: str, sheet: Sheet) -> bool:
+def _is_day_first(texts: list[str], column: str, settings: Settings, fault: Fault) -> bool:
     dates = [match for match in map(_NUMERIC_DATE.match, texts) if match]
 
     def example(fits: Callable[[int, int], bool]) -> str | None:
@@ -121,16 +142,16 @@ def _is_day_first(texts: list[str], column: str, sheet: Sheet) -> bool:
         "month_first": example(lambda first, second: second > 12 >= first),
     }
     proven = [order for order, proof in proofs.items() if proof]
-    order = sheet.settings.date_order or (proven[0] if proven else None)
+    order = settings.date_order or (proven[0] if proven else None)
     if contrary := [proofs[other] for other in proven if other != order]:
-        raise sheet.fault(
+        raise fault(
             f"has {contrary[0]} in {shown(column)}, whose dates are otherwise {order}. Write "
             "them all one way, or correct `date_order`."
         )
     # Nobody puts the month first with points.
     is_open = order is None and any(match[2] != "." for match in dates)
     if is_open and (doubtful := example(lambda first, second: first != second)):
-        raise sheet.fault(
+        raise fault(
             f"has {doubtful} in {shown(column)}, which may be day first or month first. "
             "Set `date_order` to day_first or month_first."
         )

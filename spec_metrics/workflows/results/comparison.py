@@ -79,7 +79,7 @@ class Comparison:
         holds &= ~totals["status"].isin(UNTRUSTED_DIFFERENCES)
         return bool((holds & ((totals["verdict"] == "better") | (not is_better))).all())
 
-    def report(self, path: str | os.PathLike[str]) -> Path:
+    def report(self, path: str | os.PathLike[str]) -> Path | str:
         """Writes the verdicts, and the differences drawn against zero, as one HTML file."""
         from spec_metrics.report.rendering import rendered
 

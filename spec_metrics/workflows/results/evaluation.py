@@ -211,7 +211,7 @@ class Evaluation:
         level, top = options.pop("stratum_by", None), options.pop("top", 8)
         return drawn(self._view(selection(**options), pd.DataFrame()), chart, level, top)
 
-    def report(self, path: str | os.PathLike[str], **options: Any) -> Path:
+    def report(self, path: str | os.PathLike[str], **options: Any) -> Path | str:
         """Writes the report as one self-contained HTML file."""
         from spec_metrics.report.page import page
         from spec_metrics.workflows.results.reporting import selection

@@ -15,6 +15,6 @@ class Sample:
     queue: pd.DataFrame = field(repr=False)
     cells: pd.DataFrame
     sheet: pd.DataFrame = field(repr=False)
-    file: Path | None
+    file: Path | str | None
     warnings: tuple[str, ...]
     settings: Settings = field(repr=False)

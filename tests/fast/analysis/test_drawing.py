@@ -84,7 +84,7 @@ def test_the_file_holds_no_formula_and_no_id_that_a_spreadsheet_would_change():
         ({"prediction": ["a", "b"]}, "`flagged_by` is missing"),
         ({"budget": 0}, "`budget` is 0"),
         ({"budget": 10**7}, "`budget` is 10000000"),
-        ({"file": "s3://bucket/labels.csv"}, "on this machine"),
+        ({"file": "labels.txt"}, "ends in '.csv'"),
         ({"file": "labels.parquet"}, "ends in '.csv'"),
     ],
 )

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from spec_metrics import OutputError, SettingsError
+from spec_metrics import OutputError, SettingsError, SetupError
 from tests.support.report_cases import (
     HOSTILE_NAMES,
     cell,
@@ -133,9 +133,9 @@ def test_a_wrong_path_is_refused_and_nothing_is_overwritten(tmp_path):
     settings.write_text("design: random")
     with pytest.raises(SettingsError, match=r"ends in \.html"):
         result.report(settings)
-    with pytest.raises(SettingsError, match="is a URI"):
-        result.report("s3://bucket/report.html")
-    with pytest.raises(OutputError, match="Name a file to write"):
+    with pytest.raises(SetupError, match="only this machine's files and s3://"):
+        result.report("dbfs:/reports/report.html")
+    with pytest.raises(OutputError, match="Cannot write the report"):
         result.report(settings / "report.html")
     assert settings.read_text() == "design: random"
 

@@ -8,6 +8,7 @@ import pytest
 
 import spec_metrics as sm
 from spec_metrics.settings.loading import load_settings
+from spec_metrics.storage.sources.files import Files
 from spec_metrics.storage.sources.local_formats import respelled
 from spec_metrics.storage.sources.sheets import Sheet
 
@@ -18,11 +19,15 @@ ROWS = [["007", "2026-04-03", "yes", "2.5"], ["é1", "2026-04-13", None, "1250"]
 
 def read(content, name="labels.csv", **settings):
     content = content.encode() if isinstance(content, str) else content
-    sheet = Sheet("audit", name, content, load_settings(JOB | settings))
-    table = respelled(sheet.table(), sheet)
-    return [
-        [cell and cell.removesuffix(" 00:00:00") for cell in row[:4]] for row in table.to_numpy()
-    ]
+    files = Files(
+        None, "audit", name, load_settings(JOB | settings), [name], lambda _: io.BytesIO(content)
+    )
+    sheet = Sheet(files, name)
+    batches = respelled(sheet.batches, sheet.header, files, name)
+    rows = (
+        row for batch in batches for row in zip(*(own.to_pylist() for own in batch), strict=True)
+    )
+    return [[cell and cell.removesuffix(" 00:00:00") for cell in row[:4]] for row in rows]
 
 
 def dated(first, second):
@@ -61,6 +66,11 @@ SAVED_AS = {
     "trailing separators": CLEAN.replace("2.5", "2.5,,"),
     "a repeated header": CLEAN.replace("\né", "\nitem,day,label,weight\né"),
     "a guarded id": CLEAN.replace("007", "'007"),
+    "every cell in quotes": '"' + CLEAN[:-1].replace(",", '","').replace("\n", '"\n"') + '"\n',
+    "quotes that are only text": CLEAN.replace("weight", "weight,note")
+    .replace("2.5", '2.5,"Mind the step')
+    .replace("1250", '1250,a gap of 2"'),
+    "a quoted line break under a title": "Labels\n" + CLEAN.replace("weight", 'weight,"a\nnote"'),
     "day first": dated("03/04/2026", "13/04/2026"),
     "month first": dated("4/3/26", "4/13/26"),
     "points": dated("3.4.2026", "13.04.2026"),
@@ -109,9 +119,14 @@ def test_two_sheets_that_fit_need_a_choice():
     ("content", "name", "cause"),
     [
         (CLEAN.replace("2.5", "2,5"), "a.csv", "5 cells in row 2"),
-        (CLEAN.replace("yes", '"yes'), "a.csv", "unclosed quote in row 2"),
+        (CLEAN.replace("yes", '"yes').replace("1250", '"1,250"'), "a.csv", "quote in row 2"),
+        (CLEAN.replace("\n0", '\n"1",0').replace("\né", '\n"2",é'), "a.csv", "If R wrote it"),
+        (
+            workbook(a=[*TYPED[:4], ["é1", None, "=C4"]]),
+            "a.xlsx",
+            "formula without a stored value in C5",
+        ),
         (dated("13/04/2026", "04/13/2026"), "a.csv", "Write them all one way"),
-        ("\n\n", "a.csv", "is empty"),
         (CLEAN, "a.xlsx", "not an Excel workbook"),
     ],
 )
@@ -127,3 +142,38 @@ def test_an_incomplete_date_is_not_filled_in():
 @pytest.mark.parametrize("zone", ["EST", "GMT-5", "-05:00"])
 def test_a_local_date_keeps_its_zone(zone):
     assert read(dated(f"13 April 2026 18:30 {zone}", ""))[0][1] == "2026-04-13 18:30:00-05:00"
+
+
+def test_a_merged_label_stands_in_each_of_its_rows():
+    book = openpyxl.load_workbook(io.BytesIO(workbook(labels=TYPED)))
+    book.active.merge_cells("C4:C5")
+    book.active.merge_cells("A1:D1")
+    book.save(content := io.BytesIO())
+    assert [row[2] for row in read(content.getvalue(), "labels.xlsx")] == ["yes", "yes"]
+
+
+@pytest.mark.parametrize("cell", [r'"{""a"": ""b \""c\""""}"', r'"{\"a\": \"b \\\"c\\\"\"}"'])
+def test_json_in_a_cell_keeps_its_escapes(cell):
+    assert read(f"item\tnote\n1\t{cell}\n", "a.tsv") == [["1", r'{"a": "b \"c\""}']]
+
+
+def test_stray_quotes_among_rows_of_unlike_lengths_swallow_none():
+    rows = [
+        "item\tnote\tlabel",
+        '1\t"Mind the step\tyes',
+        "2\tplain\tno",
+        '3\ta gap of 2"\tno',
+        "4\tshort",
+    ]
+    with pytest.raises(sm.InputError, match=r"swallows rows.*`audit_quoting`"):
+        read("\n".join([*rows, ""]), "a.tsv")
+    assert len(read("\n".join([*rows, ""]), "a.tsv", audit_quoting="none")) == 4
+
+
+def test_a_spelling_is_settled_by_the_whole_file_though_it_is_read_in_parts():
+    early = "".join(f"{n};03/04/2026;yes;1.250\n" for n in range(5000))
+    rows = read(f"item;day;label;weight\n{early}x;13/04/2026;no;2,5\n")
+    assert (rows[0], rows[-1]) == (
+        ["0", "2026-04-03", "yes", "1250"],
+        ["x", "2026-04-13", "no", "2.5"],
+    )

@@ -7,13 +7,12 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.storage.sources import small_files
+from tests.support.readers import LARGE, WAYS, read_as
 
 
-@pytest.fixture(params=["small", "large"])
+@pytest.fixture(params=WAYS)
 def size(request, monkeypatch):
-    if request.param == "large":
-        monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
+    read_as(request.param, monkeypatch)
     return request.param
 
 
@@ -46,22 +45,26 @@ def test_names_are_one_in_a_typed_table_and_in_its_filter(evaluate, totals):
 def test_an_untidy_file_with_guarded_ids(evaluate, totals, tmp_path, size):
     source = "item, città ,prediction\r\n007, “a” ,1\r\n,,\r\nitem,città,prediction\r\n7,€,0\r\n"
     result = evaluate(
-        saved(tmp_path, source, encoding="cp1252"),
+        saved(tmp_path, source, encoding=(encoding := "utf-8" if size == "large" else "cp1252")),
         saved(tmp_path, "\ufeffitem;label\n'007;1\n7;0\n", "labels.csv"),
         id="item",
         strata="città",
-        encoding="cp1252",
+        encoding=encoding,
     )
     assert totals(result) == (1, 0, 0, 1)
     by_place = result.metrics.dropna(subset="città").set_index("città")["n_rows"]
     assert (by_place.to_dict(), result.metrics["n_rows"][0]) == ({"“a”": 1, "€": 1}, 2)
 
 
-@pytest.mark.parametrize("later_note", ["fine", '"fine, too"'])
-def test_an_unclosed_quote_swallows_no_rows(evaluate, tmp_path, size, later_note):
-    rows = ["1,1,fine"] * 5 + ['1,1,"open'] + [f"0,1,{later_note}"] * 5
-    with pytest.raises(sm.InputError, match="unclosed quote"):
-        evaluate(saved(tmp_path, "\n".join(["prediction,label,note", *rows, ""]), "rows.csv.gz"))
+@pytest.mark.parametrize("note", ["fine", '"fine, too"'])
+def test_an_unclosed_quote_swallows_no_rows(evaluate, totals, tmp_path, size, note):
+    rows = ["prediction,label,note", *["1,1,fine"] * 5, '1,1,"open', *[f"0,1,{note}"] * 6, ""]
+    file = saved(tmp_path, "\n".join(rows), "rows.csv.gz")
+    if note == "fine":
+        assert totals(evaluate(file, quoting="none" if size == "large" else None)) == (6, 6, 0, 0)
+    if note != "fine" or size == "large":
+        with pytest.raises(sm.InputError, match=r"unclosed quote.*`quoting`"):
+            evaluate(file)
 
 
 def test_what_sparks_own_writer_wrote(spark, evaluate, totals, tmp_path, size):
@@ -86,27 +89,25 @@ def test_files_that_were_cut_short(evaluate, tmp_path, size):
         evaluate(packed)
 
 
-@pytest.mark.parametrize("size", ["large"], indirect=True)
+@pytest.mark.parametrize("size", [LARGE], indirect=True)
 @pytest.mark.parametrize(
     ("row", "complaint"),
     [("13/04/2026;0.5;1", "'13/04/2026' in 'day'"), ("2026-04-13;0,5;1", "'0,5' in 'prediction'")],
 )
-def test_what_only_small_files_may_have_is_refused_in_large_ones(
-    evaluate, tmp_path, size, row, complaint
-):
+def test_what_a_cluster_cannot_read_is_refused(evaluate, tmp_path, size, row, complaint):
     file = saved(tmp_path, "day;prediction;label\n" + "2026-04-13;0.5;1\n" * 200 + row)
-    with pytest.raises(sm.InputError, match=f"{complaint}, which is read only in CSV of up to"):
+    with pytest.raises(sm.InputError, match=f"{complaint}. On a cluster, large CSV needs"):
         evaluate(file, date="day", prediction={"positive_when": ">= 0.5"})
 
 
 def test_where_takes_a_columns_type_from_all_its_rows(evaluate, tmp_path, size):
-    n_whole = 100_001 if size == "large" else 5
+    n_whole = 100_001 if size == "on this machine" else 5
     file = saved(tmp_path, "prediction,label,cost\n" + "1,1,0\n" * n_whole + "1,1,0.5\n1,1,free\n")
     assert evaluate(file, where="cost > 0").metrics["n_rows"].tolist() == [1]
 
 
 @pytest.mark.parametrize("rest", ['{"prediction": 0, "label": 1}', '{"predic'])
-def test_json_is_never_read_in_part(evaluate, tmp_path, rest):
+def test_json_is_never_read_in_part(evaluate, tmp_path, size, rest):
     row = '{"prediction": 1, "label": 1, "parts": [{"a": NaN}, {"a": 1}]}'
     with pytest.raises(sm.InputError, match="not one whole JSON object"):
         evaluate(saved(tmp_path, f"{row}\n\n{row}{rest}\n", "rows.jsonl"))
@@ -121,3 +122,37 @@ def test_parquet_with_nanoseconds_as_pandas_writes_it(evaluate, totals, tmp_path
     result = evaluate(tmp_path, date="at", timezone="Europe/Berlin")
     assert totals(result, "model") == {"1.10": (1, 0, 0, 0)}
     assert str(result.metrics["period_end"][0]) == day
+
+
+def test_parquet_types_widen_and_may_clash_where_unused(evaluate, tmp_path):
+    at = pd.to_datetime(["2026-03-02 10:00"])
+    days = [
+        {"label": [1], "at": at.as_unit("ms"), "note": ["text"]},
+        {"label": [0.0], "at": at.as_unit("ns"), "note": [7]},
+        {"label": [None], "at": at.as_unit("us"), "note": [True]},
+    ]
+    for place, own in enumerate(days):
+        (tmp_path / f"model=1.{place}0").mkdir()
+        pd.DataFrame(own).assign(prediction=1).to_parquet(tmp_path / f"model=1.{place}0/a.parquet")
+    found = evaluate(tmp_path, date="at").metrics[["model", "n_rows", "tp", "fp"]]
+    assert found.to_numpy().tolist() == [["1.00", 1, 1, 0], ["1.10", 1, 0, 1], ["1.20", 1, 0, 0]]
+    with pytest.raises(sm.InputError, match=r"column 'note' is .*one plain type"):
+        evaluate(tmp_path, strata="note")
+
+
+# 23:30 UTC on 2 March 2026, which in Berlin is the 3rd. Excel's day 46,084 is the 3rd too.
+@pytest.mark.parametrize("kind", [int, float, str])
+def test_times_since_1970_and_excels_days(evaluate, kind):
+    times = [*(1_772_494_200 * 1000**n for n in range(4)), 46_084, 2_026_030_309, 7]
+    rows = {"at": [kind(own) for own in times], "prediction": True, "label": True}
+    result = evaluate(rows, date="at", timezone="Europe/Berlin", max_invalid=1)
+    assert [(str(day), n) for day, n in result.counts[["day", "n_rows"]].to_numpy()] == [
+        ("2026-03-03", 5)
+    ]
+    assert result.n_undated == 2
+
+
+def test_excels_errors_are_missing(evaluate, tmp_path):
+    file = saved(tmp_path, "prediction,label\n0.9,1\n#DIV/0!,1\n0.8,#VALUE!\n")
+    (row,) = evaluate(file, prediction={"positive_when": "> 0.5"}).metrics.itertuples()
+    assert (row.n_no_verdict, row.n_invalid, row.n_labelled) == (1, 0, 2)

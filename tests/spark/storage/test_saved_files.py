@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.storage.sources import small_files
+from tests.support.readers import read_as
 
+ON_A_CLUSTER = pytest.mark.jvm_only("the local engine is no cluster")
 VERDICTS = "Export\nItem;Day;Prediction\n007;13.04.2026;0,75\n7;13.04.2026;0,25\n8;14.04.2026;0,5\n"
 
 
@@ -33,8 +34,9 @@ def test_files_of_a_folder_are_read_by_name(evaluate, totals, tmp_path):
         evaluate(tmp_path)
 
 
+@ON_A_CLUSTER
 def test_files_that_spark_reads_are_never_read_by_position(evaluate, totals, tmp_path, monkeypatch):
-    monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
+    read_as("large", monkeypatch)
 
     def save(name, text):
         (tmp_path / name).write_bytes(gzip.compress(text.encode()))
@@ -59,14 +61,16 @@ def test_where_compares_a_text_files_numbers_as_numbers(evaluate, tmp_path):
 
 
 @pytest.mark.parametrize("text", [",prediction,label\n0,1,0\n", "prediction,label,\n1,0,\n"])
+@ON_A_CLUSTER
 def test_a_large_file_may_have_a_nameless_column(evaluate, totals, tmp_path, monkeypatch, text):
-    monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
+    read_as("large", monkeypatch)
     (tmp_path / "a.csv").write_text(text)
     assert totals(evaluate(tmp_path)) == (0, 0, 1, 0)
 
 
+@ON_A_CLUSTER
 def test_a_large_file_s_header_may_repeat_beside_a_nameless_column(evaluate, tmp_path, monkeypatch):
-    monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
+    read_as("large", monkeypatch)
     (tmp_path / "a.csv").write_text(",prediction,label\n0,1,0\n" * 2)
     assert list(evaluate(tmp_path).metrics["n_rows"]) == [2]
 
@@ -74,31 +78,31 @@ def test_a_large_file_s_header_may_repeat_beside_a_nameless_column(evaluate, tmp
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("Weekly verdicts,\nprediction,label\n1,0\n", "title.*put the header first"),
+        ("Weekly verdicts,\nprediction,label\n1,0\n", "title.*header on its first line"),
         ("prediction,label,label\n1,0,1\n", "name twice|mean 'label2'"),
     ],
 )
+@ON_A_CLUSTER
 def test_a_large_file_s_fault_is_named(evaluate, tmp_path, monkeypatch, text, said):
-    monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
+    read_as("large", monkeypatch)
     (tmp_path / "a.csv").write_text(text, newline="")
     with pytest.raises(sm.InputError, match=said):
         evaluate(tmp_path)
 
 
+@ON_A_CLUSTER
 @pytest.mark.parametrize(
     ("text", "said"),
     [
         ("prediction,label\r\n1,0\n1,0\r\n", "same kind of line end"),
-        ("prediction,label,,\n1,0,,\n1,0,,\n", "at most one left out"),
+        ("prediction,label,,\n1,0,,\n1,0,,\n", "no name twice or left out"),
     ],
 )
-def test_what_spark_refuses_of_a_large_file_the_local_engine_reads(
-    evaluate, totals, is_local, tmp_path, monkeypatch, text, said
+def test_what_a_cluster_refuses_is_read_on_this_machine(
+    evaluate, totals, tmp_path, monkeypatch, text, said
 ):
-    monkeypatch.setattr(small_files, "MOST_SHEET_BYTES", 0)
     (tmp_path / "a.csv").write_text(text, newline="")
-    if is_local:
-        assert totals(evaluate(tmp_path)) == (0, 0, 2, 0)
-    else:
-        with pytest.raises(sm.InputError, match=said):
-            evaluate(tmp_path)
+    assert totals(evaluate(tmp_path)) == (0, 0, 2, 0)
+    read_as("large", monkeypatch)
+    with pytest.raises(sm.InputError, match=said):
+        evaluate(tmp_path)

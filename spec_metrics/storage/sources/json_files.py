@@ -1,4 +1,4 @@
-"""JSON files, with the types that Spark infers. Sail's own reader takes only plainer ones."""
+"""JSON files, with the types that Spark would infer: an object on each line, or one document."""
 
 import json
 from collections.abc import Iterator
@@ -10,37 +10,39 @@ from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_type
 
-from spec_metrics.storage.sources.json_faults import broken_document, require_document
+from spec_metrics.errors import shown
+from spec_metrics.storage.endings import ending_of
+from spec_metrics.storage.sources.files import Files
 from spec_metrics.storage.sources.nested_values import Shape
-from spec_metrics.storage.sources.on_disk.listing import DiskFiles
-from spec_metrics.storage.sources.on_disk.scratch import converted
 
 Record = dict[str, Any]
 
 # A record may hold whole conversations.
-_RECORDS_A_BATCH = 10_000
+_RECORDS_A_BATCH = 2000
+# One array or object is held in memory, several times over.
+MOST_DOCUMENT_BYTES = 100_000_000
 
 
-def read_json(files: DiskFiles) -> DataFrame:
+def read_json(files: Files) -> DataFrame:
     """It reads them twice, as a column's type depends on all its values."""
 
-    def batches(uri: str) -> Iterator[list[Record]]:
-        records = _records(files, uri)
+    def batches(name: str) -> Iterator[list[Record]]:
+        records = _records(files, name)
         return iter(lambda: list(islice(records, _RECORDS_A_BATCH)), [])
 
     shape = Shape()
-    for batch in (batch for uri in files.uris for batch in batches(uri)):
+    for batch in (batch for name in files.names for batch in batches(name)):
         shape.add(batch)
     whole = _arrow_type(shape.spark_type)
     if whole is None or not pa.types.is_struct(whole):
-        raise files.fault(files.uris[0], "has no values. Check the path.")
-    return converted(
-        files, list(whole), lambda uri: (_array(batch, whole).flatten() for batch in batches(uri))
+        raise files.fault(files.names[0], "has no values. Check the path.")
+    return files.as_frame(
+        list(whole), lambda name: (_array(batch, whole).flatten() for batch in batches(name))
     )
 
 
-def _records(files: DiskFiles, uri: str) -> Iterator[Record]:
-    with files.opened(uri) as file:
+def _records(files: Files, name: str) -> Iterator[Record]:
+    with files.opened(name) as file:
         is_first = True
         for line in file:
             if not (line := line.removeprefix(b"\xef\xbb\xbf").strip(b" \t\r\n,")):
@@ -51,12 +53,19 @@ def _records(files: DiskFiles, uri: str) -> Iterator[Record]:
             yield from records
         else:
             return
-    bad_line = line.decode(errors="replace")
-    require_document(files, uri, bad_line)
-    with files.opened(uri) as file:
-        if not is_first or (records := _parsed(file.read())) is None:
-            raise broken_document(files, uri, bad_line)
+    with files.opened(name) as file:
+        is_document = is_first and ending_of(name) == ".json"
+        if not is_document or (records := _parsed(file.read(MOST_DOCUMENT_BYTES))) is None:
+            raise files.fault(name, not_json(line.decode(errors="replace")))
     yield from records
+
+
+def not_json(line: str) -> str:
+    return (
+        f"has a line that is not one whole JSON object: {shown(line[:100])}. Write one object on "
+        f"each line, or one array of up to {MOST_DOCUMENT_BYTES / 1e6:.0f} MB in a '.json' file, "
+        "in UTF-8. If the file was cut short or pasted to another, export it again."
+    )
 
 
 def _parsed(content: bytes) -> list[Record] | None:

@@ -1,1 +1,0 @@
-"""Files as Spark reads them, wherever they lie."""
