@@ -12,7 +12,7 @@ WITHOUT_JAVA := tests/fast tests/local_engine
 ON_SPARK := tests/two_engines tests/spark
 
 .PHONY: demo java lint test test-long test-spark test-others test-slow test-install \
-	test-platforms test-benchmarks
+	test-platforms test-benchmarks test-stores
 
 demo: $(FOR_DEMO)
 	@$(BIN)/spec-metrics demo
@@ -30,7 +30,7 @@ test-spark: java $(INSTALLED)
 test-others: java $(INSTALLED)
 	SPEC_METRICS_ENGINE= $(PYTEST) tests $(addprefix --ignore=,$(WITHOUT_JAVA) $(ON_SPARK))
 
-test-slow test-install test-platforms test-benchmarks: test-%: java $(INSTALLED)
+test-slow test-install test-platforms test-benchmarks test-stores: test-%: java $(INSTALLED)
 	SPEC_METRICS_ENGINE= $(PYTEST) tests/$*
 
 java:

@@ -110,7 +110,7 @@ def load(
     from spec_metrics.workflows.steps.stored import output_of
 
     tables, window = InOutput.open(output_of(spark, job)).during(window)
-    return replace(Evaluation.stored(tables, job, window, spark), _file=file_of(config, {}))
+    return replace(Evaluation._stored(tables, job, window, spark), _file=file_of(config, {}))
 
 
 def init(

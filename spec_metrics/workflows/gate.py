@@ -120,7 +120,7 @@ def gate_job(
         failed = alerts[alerts["fails_gate"]]
         if failed["stratum_by"].isna().all():
             return list(without_figures(failed))
-        result = Evaluation.stored(tables, settings, Window.of(settings), spark)
+        result = Evaluation._stored(tables, settings, Window.of(settings), spark)
         try:
             every = Answers(replace(result, _file=file)._view(Selection(date=day), failed)).findings
         except SpecMetricsError:  # The gate has failed all the same, and that must be heard.

@@ -71,7 +71,7 @@ def run_job(
     @cache
     def whole() -> Evaluation:
         tables, window = InOutput.open(run.output).during(Window.of(settings))
-        return Evaluation.stored(tables, settings, window, spark)
+        return Evaluation._stored(tables, settings, window, spark)
 
     is_part = run.n_earlier_runs and not asked.is_everything
     return replace(result, record=run.record, _whole=whole if is_part else None)

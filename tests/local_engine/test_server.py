@@ -197,3 +197,25 @@ input()
             connection, _ = proxy.accept()
             with connection:
                 assert connection.recv(7) == b"CONNECT"
+
+
+@pytest.mark.long
+def test_past_its_memory_it_spills_or_stops_with_a_message():
+    script = """
+from spec_metrics.engine.choice import get_session
+from spec_metrics.spark_errors import spark_errors
+import spec_metrics as sm
+
+spark = get_session()
+ids = spark.range(3_000_000).selectExpr("concat('a long id of an item ', id) AS item")
+print(ids.groupBy("item").count().count())
+try:
+    with spark_errors("join"):
+        ids.join(ids.selectExpr("item", "1 AS one"), "item", "full").count()
+except sm.EngineError as error:
+    print(error)
+"""
+    limited = {"SPEC_METRICS_ENGINE": "local", "SPEC_METRICS_MEMORY": "60m"}
+    grouped, joined = execute(sys.executable, "-c", script, **limited).stdout.splitlines()
+    assert grouped == "3000000"
+    assert "ran out of memory" in joined and "SPEC_METRICS_MEMORY" in joined

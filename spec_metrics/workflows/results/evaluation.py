@@ -64,7 +64,7 @@ class Evaluation:
     _whole: Callable[[], Evaluation] | None = None
 
     @classmethod
-    def stored(
+    def _stored(
         cls, tables: InOutput, job: Settings, window: Window, spark: SparkSession | None
     ) -> Evaluation:
         """Only `output` and `gates` are the `job`'s. The last run's record gives the rest."""

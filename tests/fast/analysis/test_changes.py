@@ -132,7 +132,9 @@ def test_the_alert_in_words():
 
 
 def test_a_new_model_has_no_baseline_and_fails_nothing():
-    alerts = alerts_for([*week_and(USUAL), cell(8, "new", **MORE_FAILURES)], RISE)
+    alerts = alerts_for(
+        [*week_and(USUAL), cell(8, "new", **MORE_FAILURES)], RISE | {"model": "new"}
+    )
     new = alerts.set_index("model").loc["new"]
     assert (new["outcome"], new["fails_gate"]) == ("inconclusive", False)
     assert "no baseline" in new["message"]

@@ -103,11 +103,11 @@ def test_many_strata_fold_into_their_total_and_their_statuses_still_show(summary
     assert "(500 of 501 rows)" in text
 
 
-def test_of_many_days_the_latest_are_shown(summary):
+def test_of_many_days_the_latest_is_shown(summary):
     days = [DAY + dt.timedelta(days=n) for n in range(100)]
     text = summary(*({"period": "day", "period_start": d, "period_end": d} for d in days))
-    assert re.search(f"^{days[-1]}$", text, re.M)
-    assert str(days[0]) not in text
+    assert "How many failures there are, 8 June 2026" in text
+    assert len(text.splitlines()) < 24
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,7 @@ def test_the_stored_report_is_that_of_the_run(job, rows, tmp_path):
     done = command(settings, tmp_path)
     assert (done.exit_code, done.stdout) == (0, f"{tmp_path / 'r.html'}\n"), done.output
     stored = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
+    result = replace(result, _file=str(tmp_path / "job.yaml"))
     direct = Page(result.report(tmp_path / "direct.html").read_text(encoding="utf-8"))
     for section in ("action", "judges", "strata", "trend", "flags", "labels"):
         assert stored.section(section) == direct.section(section)
@@ -72,7 +74,7 @@ def test_the_stored_report_is_that_of_the_run(job, rows, tmp_path):
 
     assert stored.answer("failures") == [str(rows["label"].sum())]
     assert "A gate failed on 3 March 2026" in stored.section("action")
-    assert stored.answer("changes")[0].startswith("No. No day of 2 to 3 March 2026 stands out")
+    assert stored.answer("changes")[0].startswith("No. Nothing breaks from the usual in 1 to 3")
     assert "Fails a gate" in stored.section("judges")
     assert f"AUC {roc_auc_score(rows['label'], rows['score']):.3f}" in stored.section("flags")
     assert "In use: score >= 0.5" in stored.section("flags")

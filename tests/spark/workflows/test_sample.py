@@ -231,7 +231,7 @@ def test_a_draw_is_recorded_with_its_sheet_or_not_at_all(spark, tmp_path):
     rows, blocked, file = traffic(200)[0], tmp_path / "blocked", tmp_path / "sheets" / "next.csv"
     job = {"spark": spark, "id": "item", "design": "random"}
     blocked.touch()
-    with pytest.raises(sm.OutputError, match="cannot be written"):
+    with pytest.raises(sm.OutputError, match="Cannot write `file`"):
         sm.sample(rows, 20, file=blocked / "next.csv", output=tmp_path / "out", **job)
     assert not (tmp_path / "out").exists()
 
