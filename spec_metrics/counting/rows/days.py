@@ -14,7 +14,9 @@ from spec_metrics.settings.window import Window
 from spec_metrics.settings.zones import ZONE_OFFSETS
 
 _SECONDS_A_DAY = 86_400
-_EXCEL_1970, _EXCEL_2000, _EXCEL_2050 = 25_569, 36_526, 54_789
+# From 2001 to 2033, and from 1998 to 2050, no other way to write a day has so many digits.
+_SINCE_1970 = r"^1[0-9]{9}(?:[0-9]{3}){0,3}(?:\.[0-9]*)?$"
+_EXCEL_DAY, _EXCEL_1970 = r"^(?:3[6-9]|4[0-9]|5[0-4])[0-9]{3}(?:[.,][0-9]*)?$", 25_569
 _DATE = r"(\d{4})(?:[-/.](\d{1,2})[-/.](\d{1,2})|(\d\d)(\d\d))"
 _CLOCK = r"([0-9]{1,2})(?:[:.]?(\d\d)(?:[:.]?(\d\d)(?:[.,](\d+))?)?)?(?: ?([AP])\.?M\.?)?"
 # After an offset or a Z, programs add the zone's name, and Go its monotonic clock.
@@ -33,13 +35,15 @@ def day_of(field: Field, zone: str) -> Column:
     elif isinstance(field.type, T.TimestampType):
         day = _day_of_instant(field.column, zone)
     elif isinstance(field.type, T.StringType | T.IntegralType | T.NullType):
-        day = _day_of_instant(_instant_of(trimmed(field.as_text()), zone), zone)
-        day = F.coalesce(day, _day_of_number(as_double(field), zone))
+        day = _day_of_text(trimmed(field.as_text()), zone)
     elif isinstance(field.type, T.DoubleType | T.DecimalType):
-        day = _day_of_number(as_double(field), zone)
+        whole = F.when(field.column.between(0, 2e18), F.floor(field.column).cast("bigint"))
+        day = _day_of_text(whole.cast("string"), zone)
     else:
         raise field.wrong_type("dates, timestamps, or text such as 2026-12-24")
-    return F.when(day.between(_FIRST_DAY, _LAST_DAY), day)
+    # `between` would repeat the long expression, and the engines plan each copy anew.
+    before, after = F.lit(_FIRST_DAY - dt.timedelta(1)), F.lit(_LAST_DAY + dt.timedelta(1))
+    return F.nullif(F.nullif(F.least(F.greatest(day, before), after), before), after)
 
 
 def in_window(field: Field, zone: str, window: Window) -> Column:
@@ -65,19 +69,12 @@ def order_in_time(field: Field, zone: str) -> Column:
     return F.coalesce(as_double(field), F.unix_micros(instant).cast("double"))
 
 
-def _day_of_number(number: Column, zone: str) -> Column:
-    """Excel's days from 2000 to 2049, or a time since 1970 in any unit, from 2001 to 2033.
-
-    In those years a number's size gives its unit, and no date without dashes has such a size.
-    """
-    unit = F.lit(None)
-    for size in (1.0, 1e3, 1e6, 1e9):
-        unit = F.when((number >= 1e9 * size) & (number < 2e9 * size), size).otherwise(unit)
-    instant = F.timestamp_seconds(F.floor(number / unit))
-    serial = F.when((number >= _EXCEL_2000) & (number < _EXCEL_2050), number) - _EXCEL_1970
-    return F.coalesce(
-        F.date_from_unix_date(F.floor(serial).cast("int")), _day_of_instant(instant, zone)
-    )
+def _day_of_text(text: Column, zone: str) -> Column:
+    """Also of a time since 1970, in any unit, and of Excel's number for a day."""
+    since_1970 = F.timestamp_seconds(F.substring(text, 1, 10).cast("bigint"))
+    instant = F.when(text.rlike(_SINCE_1970), since_1970).otherwise(_instant_of(text, zone))
+    serial = F.date_from_unix_date(F.substring(text, 1, 5).cast("int") - _EXCEL_1970)
+    return F.when(text.rlike(_EXCEL_DAY), serial).otherwise(_day_of_instant(instant, zone))
 
 
 def _midnight(day: dt.date, zone: str) -> int:

@@ -16,7 +16,7 @@ from spec_metrics.settings.job import setting_for
 from spec_metrics.storage.sources.files import Files
 
 SEPARATORS = ",;\t|"
-_LETTERS_A_CHUNK, _MOST_IN_A_CELL = 2**20, 32_000_000
+_LETTERS_A_CHUNK, _ROWS_A_TIME, _MOST_IN_A_CELL = 2**20, 250, 32_000_000
 _IN_BACKSLASH_QUOTES = r'"(?:[^"\\]++|\\.)*+"'
 
 Row = list[str]
@@ -46,23 +46,30 @@ class Csv:
             ]
         return list(islice(split(lines, self.separator, self.quoting, False), 99))
 
-    def rows(self) -> Iterator[Row]:
-        last_line, n_short, number, row = "", 0, 0, Row()
+    def rows(self) -> Iterator[list[Row]]:
+        """A few hundred at a time, so that Python's garbage collector never has to look at them."""
+        last_line, n_short, number, last, rows = "", 0, 0, Row(), list[Row]()
 
-        def lines() -> Iterator[str]:
+        def chunks() -> Iterator[list[str]]:
             nonlocal last_line
             for chunk in chunks_of(self.files, self.name):
                 last_line = chunk[-1]
-                yield from chunk
+                yield chunk
 
-        try:
-            for number, row in enumerate(split(lines(), self.separator, self.quoting), 1):  # noqa: B007
-                n_short += 0 < len(row) < self.width
-                yield row
-        except csv.Error:
-            fault = quote_fault(self.files.role, f" in row {number + 1}")
-            raise self.files.fault(self.name, fault) from None
-        is_only_short_row = number > 2 and n_short == 1 and len(row) < self.width and any(row)
+        reader = split(chain.from_iterable(chunks()), self.separator, self.quoting)
+        while True:
+            try:
+                rows.extend(islice(reader, _ROWS_A_TIME))
+            except csv.Error:
+                fault = quote_fault(self.files.role, f" in row {number + len(rows) + 1}")
+                raise self.files.fault(self.name, fault) from None
+            if not rows:
+                break
+            if min(map(len, rows)) < self.width:
+                n_short += sum(0 < len(row) < self.width for row in rows)
+            yield rows
+            number, last, rows = number + len(rows), rows[-1], []
+        is_only_short_row = number > 2 and n_short == 1 and len(last) < self.width and any(last)
         if is_only_short_row and not last_line.endswith(("\n", "\r")):
             raise self.files.fault(
                 self.name,
@@ -81,7 +88,7 @@ class Csv:
                 value = pc.replace_substring_regex(inner, escaped, r"\1")
                 found = pc.if_else(is_quoted, value, found)
             return found
-        long = cells.filter(pc.match_substring(cells, "\n"))
+        long = cells.filter(pc.match_substring_regex(cells, r"\n.*\n"))
         swallows = pc.match_substring_regex(long, swallowing(self.separator, self.width))
         if swallows.true_count and not self.files.setting("quoting"):
             fault = quote_fault(self.files.role, ", which swallows rows")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
-from itertools import islice
+from itertools import chain, islice
 from pathlib import PurePosixPath
 
 import pyarrow as pa
@@ -20,7 +20,7 @@ from spec_metrics.storage.sources.files import Columns, Files
 from spec_metrics.storage.sources.local_formats import respelled
 from spec_metrics.storage.sources.workbooks import workbook_rows
 
-_MOST_TITLE_ROWS, _ROWS_A_BATCH = 30, 2000
+_MOST_TITLE_ROWS, _CELLS_A_BATCH = 30, 20_000
 # Excel keeps such a file beside each workbook that is open.
 _LOCK_FILE = "~$"
 
@@ -79,7 +79,7 @@ class Sheet:
         self.fault, self._csv, settings = partial(files.fault, name), None, files.settings
         if ending_of(name) == ".xlsx":
             top = workbook_rows(files, name, lambda rows: header_of(rows, settings)[:2])
-            self._rows: Callable[[], Iterator[Row]] = partial(iter, top)
+            self._rows: Callable[[], Iterable[list[Row]]] = lambda: [top]
         else:
             lines = next(csv_rows.chunks_of(files, name))
             self._csv = csv_rows.Csv.of(files, name, *separator_of(lines, settings))
@@ -92,12 +92,18 @@ class Sheet:
 
     def batches(self) -> Iterator[Columns]:
         """The rows below the header, with NULL for an empty cell."""
-        rows = islice(self._rows(), n_before := self._start + 1, None)
-        while batch := list(islice(rows, _ROWS_A_BATCH)):
-            yield self._columns(batch, n_before)
-            n_before += len(batch)
+        cells, n_before = Row(), 0
+        for rows in self._rows():
+            skipped = 0 if n_before else self._start + 1
+            cells.extend(chain.from_iterable(self._even(rows[skipped:], n_before + skipped)))
+            n_before += len(rows)
+            if len(cells) > _CELLS_A_BATCH:
+                yield self._columns(pa.array(cells, pa.string()))
+                cells = []
+        yield self._columns(pa.array(cells, pa.string()))
 
-    def _columns(self, rows: list[Row], n_before: int) -> Columns:
+    def _even(self, rows: list[Row], n_before: int) -> list[Row]:
+        """Each with a cell for every column."""
         width = len(self.header)
         if {*map(len, rows)} != {width}:
             for number, row in enumerate(rows, n_before + 1):
@@ -108,11 +114,13 @@ class Sheet:
                         "separator. If R wrote it, set `row.names = FALSE` there."
                     )
             rows = [(row + [""] * width)[:width] for row in rows]
-        cells = pa.array(rows, pa.list_(pa.string())).values
+        return rows
+
+    def _columns(self, cells: pa.Array) -> Columns:
         cells = pc.utf8_trim(self._csv.unquoted(cells) if self._csv else cells, SPACES)
         cells = pc.if_else(pc.equal(cells, ""), None, cells)
-        by_row = pa.FixedSizeListArray.from_arrays(cells, width)
-        columns = [pc.list_element(by_row, place) for place in range(width)]
+        by_row = pa.FixedSizeListArray.from_arrays(cells, len(self.header))
+        columns = [pc.list_element(by_row, place) for place in range(len(self.header))]
         # Files that were pasted together repeat their header.
         are_names = (
             pc.equal(own.fill_null(""), name)
