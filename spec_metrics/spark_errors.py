@@ -171,7 +171,9 @@ def _translated(
         )
     if _LOST.search(text):
         return EngineError(f"Cannot {doing}: the connection to the engine is lost. Try again.")
-    if re.search("OutOfMemoryError|[Rr]esources exhausted|Not enough memory", text):
+    if re.search(
+        "OutOfMemoryError|[Rr]esources exhausted|Not enough memory|total memory pool", text
+    ):
         return EngineError(
             f"Cannot {doing}: the engine ran out of memory. Run fewer days at a time, or give it "
             "more. For the local engine or the embedded Spark, set SPEC_METRICS_MEMORY, such as "

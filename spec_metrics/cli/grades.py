@@ -22,7 +22,8 @@ def print_grades(
 ) -> None:
     method, words = result.settings.method, Outcomes(result.settings.method)
     totals = period.rows_of(result.totals).sort_values(words.kappa, ascending=False)
-    for row in totals.head(_MOST_JUDGES).to_dict("records"):
+    # A night's summary must fit one screen, so it leaves the classes to the report.
+    for row in totals.head(0 if period.start else _MOST_JUDGES).to_dict("records"):
         classes, confusion = (
             period.rows_of(rows).merge(pd.DataFrame([row])[["model", "failure_type"]])
             for rows in (result.classes[result.classes["stratum_by"] == TOTAL], result.confusion)

@@ -219,7 +219,7 @@ class Compared:
         return self._finding(row, title, [*self.reasons(row), self._basis(sizes)], advice)
 
     def _basis(self, sizes: str) -> str:
-        days = f", in {Period('all', *self.days)}" if self.days else ""
+        days = f", of {Period('all', *self.days)}" if self.days else ""
         return f"That is on {sizes}{days}."
 
     def _size(self, row: Row) -> str:

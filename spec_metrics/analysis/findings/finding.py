@@ -13,9 +13,9 @@ class Urgency(Enum):
 
     ACT = "Act"
     CHECK = "Check"
+    GOOD = "Good"
     # What is so, where nothing need be done about it.
     FACT = "Now"
-    GOOD = "Good"
     NEXT = "Next"
     NOTE = "Note"
 
