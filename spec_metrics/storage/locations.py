@@ -191,13 +191,17 @@ class Location:
             before, after = self.path[: braces.start()], self.path[braces.end() :]
             each = (self.at(before + part + after) for part in braces[1].split(","))
             return [match for own in each for match in own._matches()]
-        if not (wild := re.fullmatch(r"([^*?\[]*)/([^/]*[*?\[][^/]*)(.*)", self.path)):
+        if not (wild := re.fullmatch(r"([^*?\[]*)/([^/]*[*?\[].*)", self.path)):
             return []
-        names = (entry.base_name for entry in self.at(wild[1])._entries())
-        kept = (name for name in names if fnmatchcase(name, wild[2]) and not is_hidden(name))
-        return [
-            match for name in kept for match in self.at(f"{wild[1]}/{name}{wild[3]}")._matches()
-        ]
+        found = [self.at(wild[1])]
+        for part in wild[2].split("/"):
+            found = [
+                folder / entry.base_name
+                for folder in found
+                for entry in folder._entries()
+                if fnmatchcase(entry.base_name, part) and not is_hidden(entry.base_name)
+            ]
+        return found
 
 
 def _store(scheme: str, bucket: str) -> tuple[fs.FileSystem, str]:

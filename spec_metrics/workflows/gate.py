@@ -123,7 +123,7 @@ def gate_job(
         result = Evaluation._stored(tables, settings, Window.of(settings), spark)
         try:
             every = Answers(replace(result, _file=file)._view(Selection(date=day), failed)).findings
-        except SpecMetricsError:  # The gate has failed all the same, and that must be heard.
+        except Exception:  # The gate has failed all the same, and that must be heard.
             return [Finding(FAILED, Urgency.ACT, "A gate failed.", x) for x in failed["message"]]
         return [own for own in every if own.urgency in (Urgency.ACT, Urgency.FACT)]
 

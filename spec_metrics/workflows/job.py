@@ -70,7 +70,9 @@ def run_job(
 
     @cache
     def whole() -> Evaluation:
-        tables, window = InOutput.open(run.output).during(Window.of(settings))
+        tables, window = InOutput.open(run.output).during(
+            Window.of(settings, end=result.window.end)
+        )
         return Evaluation._stored(tables, settings, window, spark)
 
     is_part = run.n_earlier_runs and not asked.is_everything

@@ -65,7 +65,7 @@ def test_six_weeks(tmp_path, monkeypatch, spark):
         (tmp_path / "week1.html").read_text(encoding="utf-8")
     )
     page = (tmp_path / "week6.html").read_text(encoding="utf-8")
-    assert "The judge has a new version." in page
+    assert "A new version came" in page
     assert "the judge drifted" not in page
     weeks = sm.load("job.yaml").totals.sort_values("period_start")
     assert list(weeks["n_rows"]) == [ROWS_A_WEEK] * 6

@@ -10,28 +10,25 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
-import pandas as pd
 
-from spec_metrics.analysis.differences.sides import Sides
+from spec_metrics.analysis.differences.sides import Gaps, Sides
 from spec_metrics.analysis.differences.verdicts import Question, judges_gaps, verdicts
 from spec_metrics.analysis.findings.periods import Period
 from spec_metrics.analysis.findings.stretches import History, Series, Shift
 from spec_metrics.formatting import Row
-from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.counts import SAME_TRAFFIC
 from spec_metrics.tables.metrics import METRICS, UNTRUSTED
 from spec_metrics.tables.strata import Parts
-from spec_metrics.tables.tally import IS_RERUN
 
 # The level of a test: where the verdicts show that something changed, where another cause already
 # explains that, and where they show nothing.
 _PROMPTED, _SECOND_CAUSE, _UNPROMPTED = 0.05, 0.002, 5e-5
-_MOST_SEGMENTS = 30
-# Of the rows, this share must have gone to another version of the judge.
-_NOTABLE_SHARE = 0.05
+# So many standard errors apart, the days after an event are not as those before it.
+_UNLIKE = 3
+_MOST_SEGMENTS, _MOST_TYPES_BY_SEGMENT = 30, 12
 
-Asked = Callable[[Sides], list[Gap]]
+Asked = Callable[[Sides], Gaps]
 
 
 class Kind(StrEnum):
@@ -63,9 +60,6 @@ class Event:
     rates: tuple[str, ...] = ()
     is_shared: bool | None = None
 
-    def is_near(self, other: "Event") -> bool:
-        return (self.start - other.settled).days <= 1 and (other.start - self.settled).days <= 1
-
 
 def events_of(
     history: History, days: Sequence[dt.date], leads: dict[str, str], tags: set[str]
@@ -74,7 +68,7 @@ def events_of(
     strata, found = history.method.strata, []
     daily = history.rows([[day] for day in days], [()])
     daily = daily[daily["n_rows"] > 0].assign(period=lambda rows: [days[n] for n in rows["period"]])
-    for failure_type, lead in leads.items():
+    for place, (failure_type, lead) in enumerate(leads.items()):
         rows, is_tag = daily[daily["failure_type"] == failure_type], failure_type in tags
         judges = {
             model: _Judged(Series(history.of_judge(model, failure_type), own), is_tag)
@@ -88,6 +82,7 @@ def events_of(
         for model in judges.keys() - {lead}:
             found += judges[model].events(list(judges.values()), of_lead)
         names = [name for name in strata if name != history.method.version]
+        names = names if place < _MOST_TYPES_BY_SEGMENT else []
         segments = list(_segments(judges[lead].series, names))
         for series in segments:
             own = _Judged(series, is_tag, len(segments), of_lead).events([])
@@ -108,12 +103,12 @@ def _segments(total: Series, names: list[str]) -> Iterator[Series]:
                 yield Series(history, own, (name,))
 
 
-def _of_failures(sides: Sides) -> list[Gap]:
-    return [sides.gaps()[sides.outcome]]
+def _of_failures(sides: Sides) -> Gaps:
+    return {sides.outcome: sides.gaps()[sides.outcome]}
 
 
-def _of_judge(sides: Sides) -> list[Gap]:
-    return list(judges_gaps(sides.gaps()).values())
+def _of_judge(sides: Sides) -> Gaps:
+    return judges_gaps(sides.gaps())
 
 
 class _Judged:
@@ -141,7 +136,8 @@ class _Judged:
         is_plain = not self.is_tag and self.n_alike == 1
         usual = _PROMPTED if is_plain else _SECOND_CAUSE / self.n_alike
         levels = {s: usual if s.is_notable else _UNPROMPTED / self.n_alike for s in self.shifts}
-        by_version = {shift for shift in self.shifts if self._versions_differ(shift)}
+        by_version = {shift for shift in self.shifts if self.series.has_other_version(shift)}
+        # A move that comes with one of the traffic's needs no other cause.
         of_traffic = [e for e in of_lead or () if e.kind is Kind.FAILURES or e.is_shared]
         followed = {shift for shift in self.shifts if self._is_among(shift, of_traffic)}
 
@@ -153,6 +149,7 @@ class _Judged:
             return {} if self.is_tag else self._confirmed(_of_judge, own, by_version)
 
         judge, failures = drifts(followed), {}
+        # Where both causes pass at the usual level, the less clear must pass as a second cause.
         if of_lead is None:
             alone = {shift for shift in self.shifts if self._is_shared(shift, peers) is False}
             failures = self._confirmed(_of_failures, second(by_version | alone))
@@ -167,7 +164,7 @@ class _Judged:
         notable = [shift for shift in self.shifts if shift.is_notable]
         yield from self._described(Kind.FLAGS, rest, notable, peers)
         if is_plain:
-            comings = self._new_versions()
+            comings = self.series.new_versions()
             yield from self._described(Kind.VERSION, comings, comings, [])
 
     def _confirmed(
@@ -184,9 +181,12 @@ class _Judged:
             sizes = np.array([shift.size for shift in left])
             is_clear, z = self._tested(question, pairs, np.array([levels[s] for s in left]), sizes)
             if is_clear.all():
-                return dict(zip(left, z, strict=True))
-            need = z + 100 * np.array([shift.is_notable for shift in left])
-            left.pop(int(np.where(is_clear, np.inf, need).argmin()))
+                # The way back from an event is part of it.
+                ends = {shift.until for shift in left}
+                clear = zip(left, z, strict=True)
+                return {own: x for own, x in clear if own.is_notable or own.first not in ends}
+            # One that the verdicts plainly show has the surer day, and so goes last.
+            left.pop(int(np.lexsort((z, [shift.is_notable for shift in left], is_clear))[0]))
         return {}
 
     def _tested(
@@ -206,9 +206,9 @@ class _Judged:
         is_sound = ~np.any([sides.either_has(status) for status in UNTRUSTED], axis=0)
         if question is _of_judge:
             is_sound = ~sides.either_has("design_mismatch")
-        for place, gap in enumerate(gaps):
+        for name, gap in gaps.items():
             own, alpha = gap.plain, 1 - gap.confidence
-            is_with = own.value * sizes[at] * (-1 if place else 1) > 0
+            is_with = own.value * sizes[at] * (-1 if name == "specificity" else 1) > 0
             is_with |= sides.method.is_graded and question is _of_judge
             level = np.where(is_with, levels[at], np.minimum(levels[at], _UNPROMPTED)) / len(gaps)
             is_clear[at] |= gap.is_clear(np.minimum(level / alpha, 1)) & is_sound & ~own.undefined
@@ -217,17 +217,14 @@ class _Judged:
         return is_clear, z
 
     def _are_alike(self, after: Mask, before: Mask) -> bool:
-        level, size = np.array([_SECOND_CAUSE]), np.zeros(1)
-        return not any(
-            self._tested(question, [(after, before)], level, size)[1][0] > 3
-            for question in (_of_failures, _of_judge)
-        )
+        pair, level = [(after, before)], np.array([_PROMPTED])
+        found = (self._tested(own, pair, level, np.zeros(1)) for own in (_of_failures, _of_judge))
+        return not any(z[0] > _UNLIKE for _, z in found)
 
     def _is_among(self, shift: Shift, events: Sequence[Event]) -> bool:
         first, last = self.series.days[shift.first], self.series.days[shift.last]
-        spans = [(e.start, e.settled) for e in events] + [
-            (e.back, e.back) for e in events if e.back
-        ]
+        spans = [(own.start, own.settled) for own in events]
+        spans += [(own.back, own.back) for own in events if own.back]
         return any((first - end).days <= 1 and (start - last).days <= 1 for start, end in spans)
 
     def _is_shared(self, shift: Shift, peers: list["_Judged"]) -> bool | None:
@@ -242,31 +239,6 @@ class _Judged:
             return series.verdicts(after) - series.verdicts(before)
 
         return any(moved(other.series) / moved(self.series) > 1 / 4 for other in peers)
-
-    def _version_rows(self) -> pd.DataFrame:
-        """Each day's rows by version."""
-        method, tally = self.series.history.method, self.series.history.tally
-        own = tally.where(tally.has("model", self.series.model or None) & ~tally.marked(IS_RERUN))
-        key = method.strata.key_of[method.version or ""]
-        rows = pd.DataFrame({"day": own["day"], "version": own.keys[key], "n": own["n_rows"]})
-        by_day = rows.groupby(["day", "version"])["n"].sum().unstack(fill_value=0)
-        return by_day.reindex(self.series.days, fill_value=0)
-
-    def _versions_differ(self, shift: Shift) -> bool:
-        if not self.series.history.method.version:
-            return False
-        rows = self._version_rows()
-        before = rows.iloc[max(shift.first - 2, 0) : shift.first].sum()
-        after = rows.iloc[shift.last : min(shift.last + 2, shift.until)].sum()
-        return bool((after / after.sum() - before / before.sum()).max() > _NOTABLE_SHARE)
-
-    def _new_versions(self) -> list[Shift]:
-        if not self.series.history.method.version:
-            return []
-        rows = self._version_rows()
-        is_there = rows.div(rows.sum(axis=1), axis=0).to_numpy() > _NOTABLE_SHARE
-        places = sorted({*is_there.argmax(axis=0)} - {0})
-        return [Shift(place, place, len(rows), 0, False, False) for place in places]
 
     def _described(
         self, kind: Kind, shifts: list[Shift], among: list[Shift], peers: list["_Judged"]

@@ -74,7 +74,7 @@ def _totals(view: View, standing: Standing) -> pd.DataFrame:
 def _chance(view: View) -> Iterator[Finding]:
     for standing, urgency, advice in (
         (Standing.UNINFORMATIVE, Urgency.ACT, "Do not act on its flags."),
-        (Standing.DOUBTFUL, Urgency.CHECK, "Label more rows before you rely on its flags."),
+        (Standing.DOUBTFUL, Urgency.CHECK, f"{view.how_to_narrow} before you rely on it."),
     ):
         advice = of_outcomes(advice, view.settings.method.is_graded)
         found = Finding("judge_guesses", urgency, standing.value, advice=advice, section="judges")

@@ -103,7 +103,7 @@ def unfit_judges(view: View, of_each: dict[Judge, Fitness]) -> Iterator[Finding]
         own = of_each[judge]
         if own.to_count is not Fit.YES and (judge in leads or own.to_count is Fit.NO):
             urgency = Urgency.CHECK if judge in leads else Urgency.NOTE
-            advice = "Improve the judge." if own.to_count is Fit.NO else "Label more rows."
+            advice = "Improve the judge." if own.to_count is Fit.NO else f"{view.how_to_narrow}."
         elif own.to_filter is Fit.NO or own.is_patchy:
             urgency, advice = Urgency.NOTE, ""
         else:

@@ -136,8 +136,9 @@ def _unsettled(view: View, alert: Row, found: Finding) -> Finding:
         return _of_traffic(view, alert, found, event)
     if event and event.is_shared is False:
         fault = "The judge is probably at fault, since no other judge's flags moved."
-    days = f" of {period}" * bool(period.start)
-    advice, command = f"{fault} Have more rows{days} labelled.", sample_command(view, 200, period)
+    days, step = f", of {period}" * bool(period.start), view.how_to_narrow
+    command = sample_command(view, 200, period, recheck="experts" in step or None)
+    advice = f"{fault} {step}{days}."
     return replace(found, advice=advice, command=command, since=event.start if event else None)
 
 

@@ -21,6 +21,7 @@ from spec_metrics.stats.breaks import Move, moves
 from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import Level, Parts
+from spec_metrics.tables.tally import IS_RERUN
 from spec_metrics.tally.tally import Tally
 
 # The squared z of a break in the verdicts, and of one that only the labels suggest. The second
@@ -30,6 +31,8 @@ _PRICE, _PRICE_BY_LABELS = 18, 8
 _NOTABLE, _COMMON = 0.1, 0.2
 # A level is back where it was if it is within this share of the move.
 _BACK = 1 / 3
+# Of the rows, this share must have gone to another version of the judge.
+_NOTABLE_SHARE = 0.05
 _SATURDAY = 5
 
 
@@ -153,6 +156,8 @@ class Series:
                 end = in_verdicts[place + 1].first if in_verdicts[place + 1 :] else n
                 if are_alike(self.between(move.last, end), self.between(start, undone[-1].first)):
                     found[found.index(undone[-1])] = undone[-1]._replace(until=move.first)
+                    if move.first < move.last:  # A day on the way back may be an event of its own.
+                        found.append(Shift(move.first, move.first, move.last, 0, False, False))
                     continue
             found.append(Shift(move.first, move.last, n, move.size, is_notable, move.is_slow))
         ends = [0, *(end for move in in_verdicts for end in move[:2]), n]
@@ -162,6 +167,26 @@ class Series:
                     if all(abs(move.first - own.first) > 1 for own in found):
                         found.append(Shift(move.first, move.last, n, 0, False, move.is_slow))
         return sorted(found)
+
+    @cached_property
+    def _versions(self) -> pd.DataFrame:
+        """Each day's rows, with a column for each version of the judge."""
+        method, tally = self.history.method, self.history.tally
+        own = tally.where(tally.has("model", self.model or None) & ~tally.marked(IS_RERUN))
+        version = own.keys[method.strata.key_of[method.version]] if method.version else 0
+        rows = pd.DataFrame({"day": own["day"], "version": version, "n": own["n_rows"]})
+        by_day = rows.groupby(["day", "version"])["n"].sum().unstack(fill_value=0)
+        return by_day.reindex(self.days, fill_value=0)
+
+    def has_other_version(self, shift: Shift) -> bool:
+        before = self._versions.iloc[max(shift.first - 2, 0) : shift.first].sum()
+        after = self._versions.iloc[shift.last : min(shift.last + 2, shift.until)].sum()
+        return bool((after / after.sum() - before / before.sum()).max() > _NOTABLE_SHARE)
+
+    def new_versions(self) -> list[Shift]:
+        shares = self._versions.div(self._versions.sum(axis=1), axis=0).to_numpy()
+        places = sorted({*(shares > _NOTABLE_SHARE).argmax(axis=0)} - {0})
+        return [Shift(place, place, len(self.days), 0, False, False) for place in places]
 
     def between(self, start: int, end: int) -> Mask:
         places = np.arange(len(self.days))

@@ -33,7 +33,7 @@ from spec_metrics.words.outcomes import Outcomes
 from spec_metrics.words.text import isolated, name, type_name
 
 MOST_DETAILED_JUDGES = 12
-MOST_DAYS_SEARCHED = 180
+_MOST_DAYS_SEARCHED, _MOST_CELLS_SEARCHED = 180, 700_000
 # A change that has passed is left in the headline if it took less of the period than this.
 _BRIEF = 0.2
 
@@ -57,7 +57,7 @@ class Results:
     classes: pd.DataFrame = field(default_factory=pd.DataFrame)
     confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
     # It reads the tally of some days, which only the search for changes needs.
-    tally_of: Callable[[Span], Tally] | None = None
+    tally_of: Callable[[Span], Tally | None] = lambda days: None
     # The settings file, as the user named it.
     file: str | None = None
 
@@ -224,20 +224,24 @@ class View:
         return self.selection.narrow(self.period.rows_of(roc[roc["stratum_by"] == TOTAL]))
 
     @cached_property
-    def _history(self) -> History | None:
-        """Of the trend's days and the headline period's, if there are two or more."""
+    def _searched(self) -> Span | None:
+        """The trend's days and the headline period's, or as many of the latest as fit."""
         spans = pd.concat([self.totals, self.trend] if len(self.trend) else [self.totals])
         spans = spans.dropna(subset="period_start")
-        if self.results.tally_of is None or spans.empty or not self.settings.method.outcome:
+        if spans.empty or not self.settings.method.outcome:
             return None
-        end = min(
-            filter(None, (spans["period_end"].max(), self.selection.date, self.results.last_day))
-        )
-        span = Span(max(spans["period_start"].min(), shifted(end, 1 - MOST_DAYS_SEARCHED)), end)
-        if span.start >= span.end:
+        ends = (spans["period_end"].max(), self.selection.date, self.results.last_day)
+        end, n_cells = min(filter(None, ends)), len(self.period.rows_of(self.results.metrics))
+        n_days = min(_MOST_DAYS_SEARCHED, _MOST_CELLS_SEARCHED // n_cells)
+        span = Span(max(spans["period_start"].min(), shifted(end, 1 - n_days)), end)
+        return span if span.start < span.end else None
+
+    @cached_property
+    def _history(self) -> History | None:
+        if not (self._searched and (tally := self.results.tally_of(self._searched))):
             return None
-        tally = self.results.tally_of(span)
-        return History(tally.where(tally.has("day", None, *span.days())), self.settings.method)
+        is_searched = tally.has("day", None, *self._searched.days())
+        return History(tally.where(is_searched), self.settings.method)
 
     @cached_property
     def days(self) -> list[dt.date]:
@@ -270,7 +274,7 @@ class View:
     def _level(self, lead: Judge) -> Level:
         (_, start, end), method = self.period, self.settings.method
         whole = Level(self.period, lead.row, lead.rows_of(self.segments), method)
-        if not (self._history and self.days and start and end):
+        if not (self._searched and self._history and start and end):
             return whole
         since = max(
             (
@@ -283,7 +287,7 @@ class View:
         )
         since = since if since and (start < since or start == end) else None
         is_widened = lead.row["prevalence_status"] in ("partly_audited", "provisional")
-        if not (since or (is_widened and (end - start).days < MOST_DAYS_SEARCHED)):
+        if not (since or (is_widened and self._searched.start <= start)):
             return whole
         history = self._history.of_judge(lead.model, lead.failure_type)
         every = [day for day in self.days if (since or start) <= day <= end]
@@ -381,6 +385,14 @@ class View:
         names += [self.type_name(failure_type, 40)] * (len(self.types) > 1)
         who = " · ".join(map(isolated, names))
         return replace(finding, who=who, model=model, failure_type=failure_type)
+
+    @property
+    def how_to_narrow(self) -> str:
+        """More labels from labellers who err would not do it."""
+        is_noisy = (self.totals[["prevalence_status", "rates_status"]] == "noisy_labels").any(
+            axis=None
+        )
+        return "Have experts check some labels" if is_noisy else "Have more rows labelled"
 
     def command(self, verb: str, **options: object) -> str:
         """As it is typed, or as it is called if the job has no settings file."""

@@ -119,7 +119,8 @@ def _refuse_task_numbers(frame: DataFrame, path: str, settings: Settings) -> Non
 
 def exists(spark: SparkSession, setting: str, location: str) -> bool:
     if engine_of(spark) == LOCAL:
-        return bool(Location.of(setting, location).files())
+        with file_errors(f"look for `{setting}`, {location!r}", InputError):
+            return bool(Location.of(setting, location).files())
     with spark_errors(f"look for `{setting}`, {location!r}"):
         if is_path(location):
             return bool(files_under(spark, absolute(location)))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from spec_metrics.analysis.findings.periods import Period, headline_period, trend_rows
 from spec_metrics.analysis.findings.view import Results, Selection, View
-from spec_metrics.errors import SettingsError, listed, shown, suggestion
+from spec_metrics.errors import InputError, SettingsError, listed, shown, suggestion
 from spec_metrics.formatting import Row
 from spec_metrics.settings.spans import Span
 from spec_metrics.settings.window import Day, as_day
@@ -69,8 +70,15 @@ def view_of(result: Evaluation, chosen: Selection, alerts: pd.DataFrame | None =
         alerts = alerts_of(tables, result.settings, chosen.date) if gates else pd.DataFrame()
     types, is_recorded = {*every["failure_type"].dropna()}, run.get("outcome") != "unfinished"
 
-    def tally_of(days: Span) -> Tally:
-        return tables.whole_history().daily(days, run["run_id"], types, False).tally
+    def tally_of(days: Span) -> Tally | None:
+        # With more entries than the driver may read, the rest can still be told.
+        with suppress(InputError):
+            return (
+                tables.whole_history().daily(days, run["run_id"], types, False).tally
+                if is_recorded
+                else None
+            )
+        return None
 
     results = Results(
         settings.model_copy(update={"gates": gates}),
@@ -84,7 +92,7 @@ def view_of(result: Evaluation, chosen: Selection, alerts: pd.DataFrame | None =
         failed_run=_failed_since(read(RUNS, "outcome = 'failed'"), tables.runs),
         classes=of_period(CLASSES),
         confusion=of_period(CONFUSION_TABLE),
-        tally_of=tally_of if is_recorded else None,
+        tally_of=tally_of,
         file=result._file,
     )
     return View(results, chosen, period)

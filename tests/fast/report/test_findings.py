@@ -90,6 +90,12 @@ def test_a_day_of_drift_within_a_lasting_rise():
     assert drift[3].endswith("It had passed by 26 March 2026.")
 
 
+def test_a_release_and_its_rollback_at_noon_are_one_event():
+    events = [(range(11, 20), DOUBLED), ([10, 20], (0.075, 0.8, 0.94))]
+    ((kind, _, start, text),) = told(month(events, judges="a"))
+    assert (kind, start, "It had passed" in text) == ("failures_changed", 10, True)
+
+
 def test_a_second_spike_does_not_make_the_first_one_last():
     first, second = told(month([([12, 30], DOUBLED)], judges="a"))
     assert (first[2], second[2]) == (12, 30)

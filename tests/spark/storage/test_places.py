@@ -30,7 +30,7 @@ def test_a_folder_may_have_spaces_and_accents(spark, tmp_path):
 
 @pytest.mark.parametrize(("pattern", "n"), [("*/*.parquet", 3), ("{a,c}/?.parquet", 2), ("b*", 1)])
 def test_a_pattern_takes_no_hidden_file(evaluate, totals, tmp_path, pattern, n):
-    for name in ("a/1.parquet", "b/2.parquet", "c/3.parquet", "b/_4.parquet", "b/.5.parquet"):
+    for name in ("a/1.parquet", "b [2]/2.parquet", "c/3.parquet", "b/_4.parquet", "b/.5.parquet"):
         saved(ROWS, tmp_path / name)
     assert totals(evaluate(tmp_path / pattern)) == (n, 0, n, n)
 

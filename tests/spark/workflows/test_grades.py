@@ -248,7 +248,13 @@ def test_nights_give_one_runs_figures_and_tell_the_judge_from_the_traffic(spark,
     causes = list(whole.changes.query("period == 'day'")["cause"])
     assert causes[:3] == ["none", "judge", "both"]
     assert [sm.gate(job, date=f"2026-03-0{day}").passed for day in (3, 4)] == [True, False]
-    assert "The mean grade got worse." in nights.report(tmp_path / "a.html").read_text()
+    assert list(nights.findings["text"]) == list(once.findings["text"])
+    told = nights.findings.dropna(subset="since").query("kind != 'headline'")
+    assert sorted(zip(told["kind"], map(str, told["since"]), strict=True)) == [
+        ("failures_changed", "2026-03-04"),
+        ("judge_changed", "2026-03-03"),
+    ]
+    assert "The mean grade fell" in nights.report(tmp_path / "a.html").read_text()
 
 
 @pytest.mark.parametrize(
