@@ -93,6 +93,8 @@ class Location:
             raise SetupError(
                 f"`{setting}` is {location!r}. Without Spark, only this machine's files and "
                 f"{', '.join(f'{name}://' for name in _STORES)} can be reached."
+                + f" For other places, {USE_SPARK}."
+                * (setting in ("source", "audit", "output"))
             )
         with file_errors(f"reach `{setting}`, {location!r}", SetupError):
             system, root = _store(found[1], found[2])

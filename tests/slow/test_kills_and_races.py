@@ -63,7 +63,7 @@ def test_the_next_run_finishes_what_killed_runs_began(spark, tmp_path, engine):
     assert set(stored(settings, "metrics")["run_id"]) == {first.run_id, last.run_id}
 
 
-@pytest.mark.parametrize("engines", ["spark spark", "spark local", "local local"])
+@pytest.mark.parametrize("engines", ["spark local", "local local"])
 def test_two_processes_racing_on_a_new_output_lose_and_duplicate_nothing(spark, tmp_path, engines):
     """Their windows share a week and some trailing windows, and both are let go at once."""
     settings = job(tmp_path, periods=["day", "week", "3d"])

@@ -25,6 +25,7 @@ def folder(tmp_path, monkeypatch, spark):
     return tmp_path
 
 
+@pytest.mark.local_only
 def test_the_commands_run_on_the_settings(folder):
     init, *commands = re.findall(r"^spec-metrics (.*)", "".join(blocks("sh")), re.MULTILINE)
     proposed = CliRunner().invoke(app, shlex.split(init.partition(">")[0])).stdout

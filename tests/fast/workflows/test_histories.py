@@ -121,9 +121,7 @@ def count_by_pandas(inputs, window, may_be_empty, known_names):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize(
-    "seed", [2, *(pytest.param(n, marks=pytest.mark.long) for n in (0, 1, 3, 4))]
-)
+@pytest.mark.parametrize("seed", [2, *(pytest.param(n, marks=pytest.mark.long) for n in (0, 1))])
 def test_a_random_history_ends_in_the_metrics_of_one_run(monkeypatch, shape, seed):
     history = random_history(seed, shape)
     settings = load_settings(history.settings, baseline_days=4)

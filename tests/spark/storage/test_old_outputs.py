@@ -132,6 +132,7 @@ def test_every_row_of_every_table_opens(old, spark):
         assert_same_rows(output.read(table, strata=[STRATUM[old]]), as_written(old, table.name))
 
 
+@pytest.mark.local_only
 def test_it_is_loaded_gated_and_reported_as_it_is(old):
     loaded, rows = sm.load("job.yaml"), rows_of(old, MARCH_4)
     for name in ("metrics", "counts", "roc", "changes", "agreement"):

@@ -7,11 +7,10 @@ import spec_metrics as sm
 from tests.support.histories import assert_same_series, random_history
 from tests.support.nightly_cases import day, job, save, stored
 
-pytestmark = pytest.mark.long
-local_only = pytest.mark.local_only
+pytestmark = [pytest.mark.long, pytest.mark.local_only]
 
 
-@pytest.mark.parametrize("shape", [pytest.param("tags", marks=local_only), "types in the audit"])
+@pytest.mark.parametrize("shape", ["tags", "types in the audit"])
 def test_a_random_history_ends_in_the_metrics_of_one_run(spark, tmp_path, shape):
     history = random_history(0, shape, n_days=10, n_nights=4)
     for night in history.nights:

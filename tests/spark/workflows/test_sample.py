@@ -27,7 +27,7 @@ def filled(sheet, truth):
     return sheet.assign(label=truth[sheet["item"].astype(int)])
 
 
-@pytest.mark.usefixtures("generated_code")
+@pytest.mark.local_only
 @pytest.mark.long
 def test_plan_sample_label_and_run(spark, tmp_path):
     """Forty failure types, each with rows of its own, make forty audits of every draw."""
