@@ -25,7 +25,6 @@ def test_a_random_history_ends_in_the_metrics_of_one_run(spark, tmp_path, shape)
     assert_same_series(stored(keywords, "metrics"), at_once)
 
 
-@local_only
 def test_a_type_without_failures_tonight_keeps_its_rows_and_passes_its_gate(spark, tmp_path):
     rows = pd.DataFrame(
         {
@@ -46,7 +45,6 @@ def test_a_type_without_failures_tonight_keeps_its_rows_and_passes_its_gate(spar
     assert sm.gate(settings, spark=spark, date=day(2)).passed
 
 
-@local_only
 def test_another_audit_table_is_counted_for_the_whole_period(spark, tmp_path):
     rows = pd.DataFrame({"item": range(300), "judged_on": [day(1), day(2), day(3)] * 100})
     settings = job(tmp_path, strata=[], id=["item"], periods=["28d"], late_label_days=0)
@@ -61,7 +59,6 @@ def test_another_audit_table_is_counted_for_the_whole_period(spark, tmp_path):
     assert any("Changed since the last run: `audit`" in text for text in result.warnings)
 
 
-@local_only
 def test_a_day_in_the_future_is_warned_of_and_not_judged(spark, tmp_path):
     rows = pd.DataFrame({"judged_on": ["2026-03-02"] * 200 + ["2062-03-02"], "label": True})
     gates = [{"metric": "flag_rate", "at_most": 0.5}]
