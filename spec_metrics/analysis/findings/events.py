@@ -186,7 +186,8 @@ class _Judged:
                 clear = zip(left, z, strict=True)
                 return {own: x for own, x in clear if own.is_notable or own.first not in ends}
             # One that the verdicts plainly show has the surer day, and so goes last.
-            left.pop(int(np.lexsort((z, [shift.is_notable for shift in left], is_clear))[0]))
+            is_notable = np.array([shift.is_notable for shift in left])
+            left.pop(int(np.lexsort((z, is_notable, is_clear))[0]))
         return {}
 
     def _tested(
