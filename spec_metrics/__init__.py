@@ -14,7 +14,7 @@ from spec_metrics.version import __version__
 from spec_metrics.workflows.api import check, compare, evaluate, init, load, misjudged, run, sample
 from spec_metrics.workflows.from_counts import Estimate, Rates, from_counts, precision_at
 from spec_metrics.workflows.gate import GateFailed, GateResult, gate
-from spec_metrics.workflows.planning import plan
+from spec_metrics.workflows.plan import plan
 from spec_metrics.workflows.results.comparison import Comparison
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.sample import Sample

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -123,3 +124,13 @@ def inert(value: object) -> object:
     is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     is_number = is_formula and re.fullmatch(r"[+-][0-9.]+(?:[eE][+-]?[0-9]+)?", str(value))
     return f"'{value}" if is_formula and not is_number else value
+
+
+def folded(name: str) -> str:
+    """A column's name as it is matched: in any letter case, and with any spacing."""
+    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", " ").split()).casefold()
+
+
+def name_key(name: str) -> str:
+    """Equal for the spellings of one model, failure type or stratum."""
+    return folded(unicodedata.normalize("NFKC", name))

@@ -9,12 +9,12 @@ from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.differences.arms import Arms
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.failure_types import tally_of
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CONFUSION, COUNTS
+from spec_metrics.tables.daily import CONFUSION, COUNTS
 from spec_metrics.tally.tally import Tally
-from spec_metrics.workflows.nights.earlier_releases import as_entries
+from spec_metrics.workflows.nights.stored_days import as_entries
 
 CELL_COUNTS = [column.name for column in COUNTS.values if column.type == "bigint"]
 Counts = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame

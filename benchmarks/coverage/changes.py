@@ -14,7 +14,7 @@ from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result
 from benchmarks.coverage.worlds import World, plain
 from spec_metrics.analysis.differences.changes import build_changes
-from spec_metrics.settings.spans import Span, shifted
+from spec_metrics.days import Span, shifted
 from spec_metrics.tables.differences import CAUSES
 
 _FIRST_DAY = dt.date(2026, 1, 1)

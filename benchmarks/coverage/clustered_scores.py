@@ -16,9 +16,9 @@ from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.analysis.paired.differences import build_differences
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tables.daily import CLUSTER_KEY
 
 # Scores are normal, a failure's so much higher, and kept only as their band between these edges.
 _SHIFTS, _EDGES, _THRESHOLD = (2.0, 1.6), np.arange(-1, 3.5, 0.5), 1.5

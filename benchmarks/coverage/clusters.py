@@ -16,10 +16,10 @@ from benchmarks.coverage.worlds import JUDGES
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.rates import RATES
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.window import Window
+from spec_metrics.tables.daily import BUCKETS, CLUSTER_KEY, NO_CLUSTER, OF_CLUSTERS
 from spec_metrics.tables.strata import Strata
-from spec_metrics.tables.tally import BUCKETS, CLUSTER_KEY, NO_CLUSTER, OF_CLUSTERS
 from spec_metrics.tally.scale import MISSING, NEGATIVE, NO_DOUBT, POSITIVE
 
 SIZES = ("3", "10", "20", "uneven")

@@ -9,8 +9,7 @@ from numpy.random import Generator
 from benchmarks.coverage.cells import judges_pairs
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result, score, scored
-from spec_metrics.analysis.paired.differences import build_differences
-from spec_metrics.analysis.paired.verdicts import mean_gap
+from spec_metrics.analysis.paired.differences import build_differences, mean_gap
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.metrics import METRICS

@@ -15,14 +15,17 @@ from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import MAIN_RATES
 from benchmarks.coverage.trials import Result, scored
 from benchmarks.coverage.worlds import JUDGES
-from spec_metrics.analysis.audits.earlier_draws import AT_RANDOM
-from spec_metrics.analysis.audits.since_draw import with_changes_since, with_traffic_seen
+from spec_metrics.analysis.audits.earlier_draws import (
+    AT_RANDOM,
+    with_changes_since,
+    with_traffic_seen,
+)
 from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
+from spec_metrics.tables.daily import BAND_EDGES, QUEUE_WEIGHT, SCORE_BAND
 from spec_metrics.tables.strata import Strata
-from spec_metrics.tables.tally import BAND_EDGES, QUEUE_WEIGHT, SCORE_BAND
 from spec_metrics.tally.scale import MISSING, NO_DOUBT, SKIPPED, TIED
 
 ROWS = 100_000

@@ -13,7 +13,7 @@ from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result
 from benchmarks.coverage.worlds import JUDGES, World, plain, synthetic
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.settings.spans import Span, shifted
+from spec_metrics.days import Span, shifted
 
 _FIRST_DAY = dt.date(2026, 3, 1)
 _DAYS = 14

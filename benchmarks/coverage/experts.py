@@ -10,10 +10,10 @@ from numpy.random import Generator
 from benchmarks.coverage.grades import ROWS, figures, scored
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result
-from spec_metrics.analysis.audits.allocation import whole_quotas
+from spec_metrics.analysis.audits.queue import whole_quotas
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.interval import Floats, Interval
-from spec_metrics.tables.tally import FIRST_LABEL, IS_CHECKED, IS_SPLIT, N_VOTES
+from spec_metrics.tables.daily import FIRST_LABEL, IS_CHECKED, IS_SPLIT, N_VOTES
 from spec_metrics.tally.scale import MISSING, NO_DOUBT, TIED
 
 # How often each is wrong on a good row, and on a failure.

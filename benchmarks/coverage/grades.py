@@ -16,17 +16,17 @@ from scipy.special import ndtr
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result
 from spec_metrics.analysis.differences.arms import Arms
-from spec_metrics.analysis.differences.paired_grades import paired_grades
+from spec_metrics.analysis.differences.paired_arms import paired_grades
 from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.analysis.paired.differences import build_differences
+from spec_metrics.days import Span
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.spans import Span
 from spec_metrics.stats.agreement import alpha_of_classes
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval
-from spec_metrics.tables.tally import BUCKETS, CLUSTER_KEY, NO_CLUSTER
+from spec_metrics.tables.daily import BUCKETS, CLUSTER_KEY, NO_CLUSTER
 from spec_metrics.tally.scale import MISSING, NO_DOUBT
 
 ROWS = 100_000

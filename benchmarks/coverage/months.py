@@ -12,9 +12,9 @@ from benchmarks.coverage.cells import daily_of
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.analysis.findings.events import Event, Kind
+from spec_metrics.analysis.findings.events import Event, EventKind
 from spec_metrics.analysis.findings.view import Results, Selection, View
-from spec_metrics.settings.spans import shifted
+from spec_metrics.days import shifted
 
 _DAYS, _FIRST_DAY, _PREVALENCE = 30, dt.date(2026, 1, 1), 0.05
 # Each judge's share of failures caught, and of good rows flagged.
@@ -27,10 +27,10 @@ _DESIGNS = {
 _STORIES = {
     "quiet": None,
     "quiet, with wobble and weekends": None,
-    "failures double": Kind.FAILURES,
-    "failures double slowly": Kind.FAILURES,
-    "false flags double": Kind.JUDGE,
-    "a judge catches half as many": Kind.JUDGE,
+    "failures double": EventKind.FAILURES,
+    "failures double slowly": EventKind.FAILURES,
+    "false flags double": EventKind.JUDGE,
+    "a judge catches half as many": EventKind.JUDGE,
 }
 _CELLS = {"tp": (1, 1), "fn": (1, 0), "fp": (0, 1), "tn": (0, 0)}
 
@@ -98,7 +98,7 @@ def _month(story: str, design: str, n_labels: int, rng: Generator) -> Result:
     view = View(Results(job, metrics, {}, tally_of=lambda _: tally), Selection())
 
     def is_true(event: Event) -> bool:
-        is_whose = event.kind is Kind.FAILURES or event.model == "abc"[drifter]
+        is_whose = event.kind is EventKind.FAILURES or event.model == "abc"[drifter]
         return event.kind is _STORIES[story] and is_whose
 
     true = [event for event in view.events if is_true(event)]
@@ -109,8 +109,8 @@ def _month(story: str, design: str, n_labels: int, rng: Generator) -> Result:
     return {
         "any told": bool(view.events),
         "told once, on its day": len(true) == 1 and is_dated,
-        "false event": bool(others - {Kind.FLAGS}) or len(true) > 1,
-        "cause unknown": Kind.FLAGS in others,
+        "false event": bool(others - {EventKind.FLAGS}) or len(true) > 1,
+        "cause unknown": EventKind.FLAGS in others,
         "headline holds": low <= prevalence <= high,
     }
 

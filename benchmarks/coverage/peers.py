@@ -14,7 +14,7 @@ from benchmarks.coverage.real import real_worlds
 from benchmarks.coverage.studies import PREVALENCES
 from benchmarks.coverage.trials import Result, estimated, score
 from benchmarks.coverage.worlds import World, synthetic
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.daily import CONFUSION
 
 # The peers take one call and one array of rows for each audit, which limits all three of these.
 _ROWS = 30_000

@@ -11,7 +11,7 @@ from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result
 from benchmarks.coverage.worlds import World, synthetic
-from spec_metrics.analysis.findings.thresholds import better_threshold
+from spec_metrics.analysis.findings.fitness import better_threshold
 from spec_metrics.analysis.findings.view import Results, Selection, View
 from spec_metrics.settings.loading import load_settings
 

@@ -11,11 +11,11 @@ from numpy.random import Generator
 from benchmarks.coverage.audits import JUDGE, LEADER, Audits, Plan
 from benchmarks.coverage.cells import frames_of, metrics_of
 from benchmarks.coverage.worlds import World
-from spec_metrics.analysis.estimation.thin_spots import pools_without_errors
+from spec_metrics.analysis.cautions import pools_without_errors
 from spec_metrics.rates import RATES
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.interval import Floats
-from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.tables.daily import ANY_TYPE
 from spec_metrics.tables.strata import Strata
 
 Result = dict[str, Any]

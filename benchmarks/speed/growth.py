@@ -15,10 +15,10 @@ from benchmarks.speed.traffic import JOB, Bench
 from spec_metrics.analysis.derived import Daily, rates_from
 from spec_metrics.analysis.estimation.periods import reported_spans
 from spec_metrics.analysis.failure_types import tally_of
-from spec_metrics.counting.scans.cells import tidy_keys
+from spec_metrics.counting.scans.entries import tidy_keys
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.daily import CONFUSION
 from spec_metrics.tally.counts import counts_of, entries_of
 
 

@@ -14,7 +14,7 @@ from spec_metrics.analysis.findings.answers import Answers
 from spec_metrics.analysis.findings.view import Results, Selection, View
 from spec_metrics.report.page import page as drawn
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.workflows.steps.page_file import report_file, write_page
+from spec_metrics.storage.files_for_people import report_file, write_page
 
 _JOB = {"design": "random", "date": "day", "strata": ["customer"], "periods": ["day", "all"]}
 _N_MODELS = 12

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import pandas as pd
 
 from spec_metrics.analysis.audits.rechecks import noise_cautions
+from spec_metrics.analysis.cautions import thin_spot_cautions
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.grades import apart
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.estimation.periods import Periods
-from spec_metrics.analysis.estimation.thin_spots import thin_spot_cautions
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.window import Window
 from spec_metrics.tally.tally import Tally
 
 

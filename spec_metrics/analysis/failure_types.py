@@ -12,14 +12,16 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.errors import InputError, counted, listed, shown
-from spec_metrics.settings.fields import name_key
+from spec_metrics.formatting import name_key
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import positions_in
-from spec_metrics.tables.counts import ANY_TYPE, MOST_CELLS, MOST_FAILURE_TYPES
-from spec_metrics.tables.tally import (
+from spec_metrics.tables.daily import (
+    ANY_TYPE,
     CLUSTER_KEY,
     HEAVIEST,
+    MOST_CELLS,
     MOST_ENTRIES,
+    MOST_FAILURE_TYPES,
     NO_CLUSTER,
     OF_TRAFFIC,
     PLAIN,

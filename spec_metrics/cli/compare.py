@@ -13,8 +13,8 @@ from rich.text import Text
 import spec_metrics as sm
 from spec_metrics.analysis.findings.comparison import ranks_of
 from spec_metrics.cli import options
-from spec_metrics.cli.gate import EXIT_GATE_FAILED
-from spec_metrics.cli.layout import (
+from spec_metrics.cli.measuring import EXIT_GATE_FAILED
+from spec_metrics.cli.printing import (
     MOST_ROWS,
     Format,
     console,
@@ -22,21 +22,27 @@ from spec_metrics.cli.layout import (
     legend,
     level_of,
     print_records,
+    print_warnings,
     row_name,
     status,
     table,
 )
-from spec_metrics.cli.terminal import print_warnings
 from spec_metrics.errors import OutputError, SettingsError, counted
 from spec_metrics.formatting import Row, in_points, printable
-from spec_metrics.settings.goals import CompareGoal
+from spec_metrics.settings.arguments import CompareGoal
 from spec_metrics.settings.loading import validated
-from spec_metrics.tables.comparison import COMPARED_RATES, VERDICTS
-from spec_metrics.tables.differences import ARM_VERDICTS, CAUSES, DIFFERENCE_STATUSES, of_outcomes
+from spec_metrics.storage.files_for_people import report_file
+from spec_metrics.tables.differences import (
+    ARM_VERDICTS,
+    CAUSES,
+    COMPARED_RATES,
+    DIFFERENCE_STATUSES,
+    VERDICTS,
+    of_outcomes,
+)
 from spec_metrics.tables.metrics import RATES_STATUSES
-from spec_metrics.words.text import capital
+from spec_metrics.words import capital
 from spec_metrics.workflows.results.comparison import MOST_DISAGREEMENTS, Comparison
-from spec_metrics.workflows.steps.page_file import report_file
 
 _MOST_EXAMPLES = 5
 

@@ -7,17 +7,10 @@ from typing import Annotated
 import typer
 
 import spec_metrics as sm
-from spec_metrics.cli.check import check
 from spec_metrics.cli.compare import compare
-from spec_metrics.cli.demo import demo
-from spec_metrics.cli.gate import gate
-from spec_metrics.cli.init import init
-from spec_metrics.cli.misjudged import misjudged
-from spec_metrics.cli.plan import plan
-from spec_metrics.cli.rates import rates
-from spec_metrics.cli.report import report
-from spec_metrics.cli.run import run
-from spec_metrics.cli.sample import sample
+from spec_metrics.cli.first_steps import check, demo, init
+from spec_metrics.cli.labelling import plan, sample
+from spec_metrics.cli.measuring import gate, misjudged, rates, report, run
 
 app = typer.Typer(
     help="How good is your judge, and how many failures are there really?",

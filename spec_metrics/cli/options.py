@@ -7,9 +7,8 @@ from typing import Annotated
 
 import typer
 
-from spec_metrics.cli.layout import Format
-from spec_metrics.cli.terminal import clean_exit, progress
-from spec_metrics.engine.brief_jvm import reading_only
+from spec_metrics.cli.printing import Format, clean_exit, progress
+from spec_metrics.engine.choice import reading_only
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 

@@ -13,13 +13,12 @@ from zoneinfo import ZoneInfo
 
 import typer
 
-from spec_metrics.cli.gate import EXIT_GATE_FAILED
 from spec_metrics.cli.main import app
-from spec_metrics.cli.terminal import print_warnings
+from spec_metrics.cli.measuring import EXIT_GATE_FAILED
+from spec_metrics.cli.printing import print_warnings
 from spec_metrics.errors import SettingsError, shown
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.workflows.gate import GateFailed
-from spec_metrics.workflows.notifying import VARIABLE
+from spec_metrics.workflows.gate import VARIABLE, GateFailed
 
 _TRIGGER, _SECRET = "--triggered-at=", "--notify-secret="
 

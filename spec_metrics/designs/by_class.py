@@ -10,12 +10,19 @@ import numpy as np
 from spec_metrics.designs.design import Design, Fit, direct_rates
 from spec_metrics.designs.sampled import NO_ROWS, Sampled
 from spec_metrics.stats.binomial import Proportion, binomial_interval
-from spec_metrics.stats.clustering import correlation, errors_of
-from spec_metrics.stats.formulas import of_classes
+from spec_metrics.stats.corrections import (
+    NO_ERRORS,
+    Errors,
+    Mix,
+    errors_of_mix,
+    lang_reiczigel,
+    of_classes,
+    rogan_gladen,
+    with_errors,
+)
+from spec_metrics.stats.effective_sizes import correlation, errors_of
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, difference, ratio, z_score
-from spec_metrics.stats.mixing import NO_ERRORS, Errors, Mix, errors_of_mix, with_errors
-from spec_metrics.stats.rogan_gladen import lang_reiczigel, rogan_gladen
 from spec_metrics.stats.sample_size import Forecast, Intervals, Plan
 from spec_metrics.tally.joint import Joint
 from spec_metrics.tally.scale import MISSING

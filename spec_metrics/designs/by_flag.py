@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from spec_metrics.designs.followers import by_drivers_day, unseen_by_quota, weighed_as_driver
 from spec_metrics.designs.mismatch import (
     Mismatch,
     by_cluster,
@@ -11,14 +10,18 @@ from spec_metrics.designs.mismatch import (
     by_strata,
     by_subset,
 )
-from spec_metrics.designs.moved import by_other_labels
-from spec_metrics.designs.sampled import Quotas, Sampled
-from spec_metrics.designs.traffic_sample import QuotaSample
-from spec_metrics.designs.unseen import Unseen
+from spec_metrics.designs.sampled import Quotas, Sampled, Unseen, room_in
+from spec_metrics.designs.traffic_sample import (
+    QuotaSample,
+    as_drawn,
+    by_other_labels,
+    with_day_weights,
+    with_weights,
+)
+from spec_metrics.stats.corrections import begg_greenes, post_stratified
 from spec_metrics.stats.grouping import Grouping
-from spec_metrics.stats.interval import Floats, Mask
+from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.stats.sample_size import Forecast, Intervals, Plan, flagged_share
-from spec_metrics.stats.verification import begg_greenes, post_stratified
 
 
 class _Plan(Plan):
@@ -89,3 +92,72 @@ class ByFlag(QuotaSample):
     def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
         by_quota = unseen_by_quota(tally, parts) if tally.follows.any() else []
         return [*super().unseen(tally, parts), *by_quota]
+
+
+# Labels that were drawn on the flags of a driver: the model or the rule that `flagged_by` names.
+# A follower's label weighs what the driver's label of the same item does.
+
+
+def by_drivers_day(days: Sampled) -> Sampled:
+    """The followers' day weights, and the driver's as `drawn_weight`."""
+    quotas = _quotas(days)
+    weight = as_drawn(days, quotas.rows_for(quotas.labels))
+    days = _for_followers(days, with_day_weights(days, weight))
+    drawn = quotas.labels * weight
+    return days.assign(drawn_weight=drawn, drawn_weight_squared=drawn * weight)
+
+
+def weighed_as_driver(periods: Sampled) -> Sampled:
+    """The driver's rows without a verdict are `n_unreached` for all, while they have no label."""
+    quotas, counts = _quotas(periods), _is_fully_drawn(periods)
+    stretch, mean = (quotas.rows_for(x) * counts for x in (periods["drawn_weight"], quotas.labels))
+    in_stratum = periods.across_models(periods.stratified_by).sum_beside
+    share = ratio(in_stratum(quotas.rows * quotas.are_unlabelled), in_stratum(quotas.rows))
+    # Under a rule, the entries themselves say which rows those are.
+    share = np.where(periods.drives, quotas.are_unlabelled, np.nan_to_num(share))
+    unreached = periods["n_rows"] * share * (counts & periods.follows & periods.has_verdict)
+    weighed = _for_followers(periods, with_weights(periods, stretch, mean))
+    return weighed.assign(n_unreached=unreached)
+
+
+def unseen_by_quota(tally: Sampled, parts: Grouping) -> list[Unseen]:
+    found, room = [], room_in(tally, parts)
+    for quota in range(tally.scale.none + 1):
+        own = tally.quota == quota
+        typical = (_typical_weight(tally, own) * tally.follows)[parts.members]
+        # A label from a day with extra labels shows less of the others, and counts for less.
+        seen = np.nan_to_num(ratio(tally.table(tally["day_weight"] * own, parts), typical))
+        found.append(Unseen(typical, seen + tally.table(tally["n_stray"] * own, parts), room))
+    return found
+
+
+def _quotas(tally: Sampled) -> Quotas:
+    cells = tally.across_models(tally.stratified_by).split(tally.quota)
+    return Quotas(cells, tally["n_rows"] * tally.sets_quotas, tally.all_labels * tally.sets_quotas)
+
+
+def _for_followers(tally: Sampled, theirs: Sampled) -> Sampled:
+    sums = {name: np.where(tally.follows, theirs[name], tally[name]) for name in tally.sums}
+    return tally.assign(**sums)
+
+
+def _is_fully_drawn(tally: Sampled) -> Mask:
+    """With the driver's flags or passes unlabelled, no weights restore a stratum's mix."""
+    is_lacking = _quotas(tally).are_unlabelled & (tally.quota < tally.scale.none)
+    return tally.across_models(tally.stratified_by).sum_beside(is_lacking) == 0
+
+
+def _typical_weight(tally: Sampled, quota: Mask) -> Floats:
+    """Beside each entry, what a label would weigh, on average over the items of that quota."""
+    in_stratum = tally.across_models(tally.stratified_by).sum_beside
+    rows, labels, covered, squares = (
+        in_stratum(x * (quota & tally.sets_quotas))
+        for x in (
+            tally["n_rows"],
+            tally.all_labels,
+            tally["drawn_weight"],
+            tally["drawn_weight_squared"],
+        )
+    )
+    weight = np.fmax(ratio(rows, labels), ratio(squares * rows, covered**2))
+    return np.nan_to_num(weight) * _is_fully_drawn(tally)

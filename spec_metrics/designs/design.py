@@ -9,16 +9,15 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.designs.mismatch import Mismatch
-from spec_metrics.designs.sampled import IF_LABELLED, Quotas, Sampled
-from spec_metrics.designs.unseen import Unseen, unseen_rows
+from spec_metrics.designs.sampled import IF_LABELLED, Quotas, Sampled, Unseen, unseen_rows
 from spec_metrics.rates import ALL_RATES, RATES, Rate
 from spec_metrics.stats.bounded import LEAST_EXPECTED
+from spec_metrics.stats.corrections import NO_ERRORS, Errors, with_errors
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, Texts, difference, ratio
-from spec_metrics.stats.mixing import NO_ERRORS, Errors, with_errors
 from spec_metrics.stats.sample_size import Plan
+from spec_metrics.tables.daily import SUMS
 from spec_metrics.tables.strata import Strata
-from spec_metrics.tables.tally import SUMS
 from spec_metrics.tally.checks import Checks
 from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.joint import Joint, Limits

@@ -12,7 +12,7 @@ from spec_metrics.errors import listed
 from spec_metrics.stats.binomial import ALARM_LEVEL, two_sided_tail
 from spec_metrics.stats.grouping import Codes, Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
-from spec_metrics.tables.tally import BAND_EDGES, IS_RERUN, SCORE_BAND
+from spec_metrics.tables.daily import BAND_EDGES, IS_RERUN, SCORE_BAND
 from spec_metrics.tally.clusters import labelled_clusters
 
 # Labelled rows added to a smaller share of a model's traffic move its flag rate less than this.

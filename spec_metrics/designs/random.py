@@ -3,10 +3,10 @@
 from spec_metrics.designs.mismatch import Mismatch, by_score, by_strata, by_verdict
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.designs.traffic_sample import QuotaSample
+from spec_metrics.stats.corrections import post_stratified
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats
 from spec_metrics.stats.sample_size import Forecast, Intervals, Plan
-from spec_metrics.stats.verification import post_stratified
 
 
 class _Plan(Plan):

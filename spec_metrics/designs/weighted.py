@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from spec_metrics.designs.sampled import Sampled
+from spec_metrics.designs.sampled import Sampled, Unseen
 from spec_metrics.designs.traffic_sample import TrafficSample
-from spec_metrics.designs.unseen import Unseen
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Mask, ratio
 from spec_metrics.tally.clusters import labelled_clusters

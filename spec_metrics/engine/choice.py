@@ -5,21 +5,23 @@ from __future__ import annotations
 import logging
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spec_metrics.engine.brief_jvm import jvm_config
-from spec_metrics.engine.catalog import vanishing_output
+from spec_metrics.engine.errors import spark_errors
 from spec_metrics.engine.jvm import start_jvm
-from spec_metrics.engine.names import ENGINE_VARIABLE, LOCAL, SPARK, engine_of
+from spec_metrics.engine.kinds import ENGINE_VARIABLE, LOCAL, SPARK, engine_of
 from spec_metrics.engine.preflight import require_jvm, require_pyspark, require_server
+from spec_metrics.engine.quoting import catalog_name, is_folder
 from spec_metrics.engine.sail import server
-from spec_metrics.errors import SettingsError, SetupError, shown
-from spec_metrics.spark_errors import spark_errors
-from spec_metrics.spark_names import is_folder
+from spec_metrics.errors import SettingsError, SetupError, SpecMetricsError, shown
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
 
 log = logging.getLogger(__name__)
 
@@ -96,3 +98,66 @@ def _platform_session() -> SparkSession:
     log.info("Connecting to Spark")
     with spark_errors("connect to Spark"):
         return SparkSession.builder.getOrCreate()
+
+
+# Whether the embedded JVM will live long enough to gain from its optimising compiler.
+
+# Without that compiler a small job takes a fifth less time, and a long scan three times as much.
+_BRIEF_CONFIG = {
+    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+}
+_MOST_SMALL_BYTES = 10_000_000
+# None where the process may go on to read anything.
+_inputs: ContextVar[list[str] | None] = ContextVar("inputs", default=None)
+
+
+@contextmanager
+def reading_only(*locations: str | None) -> Iterator[None]:
+    """For a command, whose process ends once it has read these inputs, if any, and its results."""
+    token = _inputs.set([at for at in locations if at])
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def jvm_config() -> dict[str, str]:
+    inputs = _inputs.get()
+    return _BRIEF_CONFIG if inputs is not None and all(map(_is_small, inputs)) else {}
+
+
+def _is_small(location: str) -> bool:
+    """A catalog table, a URI or a pattern may be of any size."""
+    path, size = Path(location), 0
+    try:
+        for entry in path.rglob("*") if path.is_dir() else [path]:
+            size += entry.stat().st_size
+            if size > _MOST_SMALL_BYTES:
+                return False
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+# Whether a catalog outlives the process. In one that does not, a job's results would be lost.
+
+_OWN_CATALOG = "spark_catalog"
+
+
+def vanishing_output(spark: SparkSession, output: str | None) -> str | None:
+    """What to tell the user, if `output` is a schema of Spark's catalog and that is in memory."""
+    if not output or is_folder(output) or "DATABRICKS_RUNTIME_VERSION" in os.environ:
+        return None
+    first, _, schema = catalog_name("output", output).partition("`.`")
+    # Some platforms refuse to say, and all of those have a lasting catalog.
+    with suppress(SpecMetricsError), spark_errors("read Spark's settings"):
+        catalog = first.strip("`") if schema else spark.catalog.currentCatalog()
+        plugin = spark.conf.get(f"spark.sql.catalog.{_OWN_CATALOG}") or ""
+        is_in_memory = spark.conf.get("spark.sql.catalogImplementation") == "in-memory"
+        if catalog == _OWN_CATALOG and plugin.endswith(".DeltaCatalog") and is_in_memory:
+            return (
+                f"`output` is {output!r}, a schema of a catalog that ends with this Spark "
+                "application, so no later one will find the tables. Set "
+                f"`spark.sql.catalogImplementation` to hive or, for a folder, write './{output}'."
+            )
+    return None

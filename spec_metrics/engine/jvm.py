@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 from xml.sax.saxutils import quoteattr
 
-from spec_metrics.engine.names import embedded_sessions
+from spec_metrics.engine.errors import gist, is_spark_error
+from spec_metrics.engine.kinds import embedded_sessions
 from spec_metrics.engine.preflight import (
     memory_limit,
     require_java,
@@ -22,7 +23,6 @@ from spec_metrics.engine.preflight import (
     require_spark_home,
 )
 from spec_metrics.errors import SetupError
-from spec_metrics.spark_errors import gist, is_spark_error
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

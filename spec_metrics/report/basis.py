@@ -9,8 +9,7 @@ from spec_metrics.analysis.findings.view import View
 from spec_metrics.errors import counted
 from spec_metrics.formatting import Row
 from spec_metrics.tables.differences import of_outcomes
-from spec_metrics.words.meanings import CAVEATS, MARKS, NO_VERDICT_FATES, readings
-from spec_metrics.words.text import capital, name
+from spec_metrics.words import CAVEATS, MARKS, NO_VERDICT_FATES, capital, name, readings
 
 Facts = list[tuple[str, list[str]]]
 

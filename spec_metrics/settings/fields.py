@@ -1,11 +1,19 @@
 """Field types that several settings share."""
 
-import unicodedata
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+)
 
+from spec_metrics.days import ALL, trailing_days
 from spec_metrics.designs import DESIGNS
+from spec_metrics.errors import shown, suggestion
 
 DesignName: TypeAlias = Literal[tuple(DESIGNS)]  # type: ignore[valid-type]
 IntervalMethod = Literal["guarded", "wilson", "midp", "exact"]
@@ -27,11 +35,26 @@ Name = Annotated[str, StringConstraints(min_length=1)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(one_or_many)]
 
 
-def folded(name: str) -> str:
-    """A column's name as it is matched: in any letter case, and with any spacing."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("\ufeff", " ").split()).casefold()
+# The kinds of period that results are reported for, and the days that each covers.
+
+_NAMED = ("day", "week", "month", ALL)
+_LONGEST_WINDOW = 366
 
 
-def name_key(name: str) -> str:
-    """Equal for the spellings of one model, failure type or stratum."""
-    return folded(unicodedata.normalize("NFKC", name))
+def _known(period: str) -> str:
+    n_days = trailing_days(period)
+    if n_days is None and period not in _NAMED:
+        raise ValueError(
+            f"{shown(period)} is not a period. Use 'day', 'week', 'month', 'all', or a trailing "
+            f"window such as '28d'.{suggestion(period, _NAMED)}"
+        )
+    if n_days and n_days > _LONGEST_WINDOW:
+        raise ValueError(
+            f"{shown(period)} is longer than the limit, '{_LONGEST_WINDOW}d'. "
+            "Shorten it, or use 'all'."
+        )
+    return period
+
+
+Period = Annotated[Name, AfterValidator(_known)]
+Periods = Annotated[Names, AfterValidator(lambda periods: tuple(map(_known, periods)))]

@@ -6,8 +6,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spec_metrics.errors import listed, shown, suggestion
 from spec_metrics.rates import ALL_RATES, basis_of
-from spec_metrics.settings.fields import Name, Strict
-from spec_metrics.settings.periods import Period
+from spec_metrics.settings.fields import Name, Period, Strict
 from spec_metrics.tables.differences import DIFFERING_MEANS, DIFFERING_RATES
 from spec_metrics.tally.scale import Scale
 

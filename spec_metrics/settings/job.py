@@ -17,24 +17,31 @@ from spec_metrics.designs.design import Design, Method
 from spec_metrics.designs.sampled import OWN_COLUMN
 from spec_metrics.designs.weighted import Weighted
 from spec_metrics.errors import listed, shown, suggestion
+from spec_metrics.formatting import folded
+from spec_metrics.queries import Query, names_in, words_of
 from spec_metrics.rates import ALL_RATES
-from spec_metrics.settings.duplicates import Annotator, OnDuplicate
 from spec_metrics.settings.fields import (
     Confidence,
     DesignName,
     IntervalMethod,
     Name,
     Names,
+    Periods,
     PrevalenceInterval,
     Strict,
-    folded,
 )
 from spec_metrics.settings.gates import Gates
-from spec_metrics.settings.judges import FlaggedBy, Model, Rule, Version, Versioned
 from spec_metrics.settings.outcome import Outcome, Score
-from spec_metrics.settings.periods import Periods
-from spec_metrics.settings.query import Query, names_in, words_of
-from spec_metrics.tables.counts import ANY_TYPE
+from spec_metrics.settings.voters import (
+    Annotator,
+    FlaggedBy,
+    Model,
+    OnDuplicate,
+    Rule,
+    Version,
+    Versioned,
+)
+from spec_metrics.tables.daily import ANY_TYPE
 from spec_metrics.tables.strata import Strata
 from spec_metrics.tally.joint import Limits
 from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE

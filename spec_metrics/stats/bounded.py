@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
+from spec_metrics.stats.effective_sizes import Weights
 from spec_metrics.stats.interval import Floats, Interval, Mask, ratio, z_score
-from spec_metrics.stats.weighting import Weights
 
 # The labels that a band should have by its traffic, and those that it must have.
 LEAST_EXPECTED, _LEAST_SEEN = 5, 2

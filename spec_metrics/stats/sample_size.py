@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spec_metrics.stats.binomial import Proportion, binomial_interval
-from spec_metrics.stats.clustering import steadied
+from spec_metrics.stats.effective_sizes import steadied
 from spec_metrics.stats.interval import Floats, Interval, difference, extreme_difference, ratio
 
 MOST_LABELS = 10_000_000

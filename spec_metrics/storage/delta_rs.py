@@ -9,9 +9,9 @@ import pyarrow as pa
 from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError, DeltaProtocolError
 
-from spec_metrics.engine.names import USE_SPARK
+from spec_metrics.engine.errors import gist
+from spec_metrics.engine.kinds import USE_SPARK
 from spec_metrics.errors import SpecMetricsError
-from spec_metrics.spark_errors import gist
 from spec_metrics.storage.locations import Location, why
 
 _FAULTS = (DeltaError, OSError, UnicodeError, pa.ArrowException)

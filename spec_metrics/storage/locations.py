@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import BinaryIO, Self
+from urllib.parse import unquote
 
 import pyarrow as pa
 from pyarrow import fs
 
-from spec_metrics.engine.names import USE_SPARK
+from spec_metrics.engine.errors import gist
+from spec_metrics.engine.kinds import USE_SPARK
+from spec_metrics.engine.quoting import is_folder, is_windows_path
 from spec_metrics.errors import InputError, SettingsError, SetupError, SpecMetricsError
-from spec_metrics.spark_errors import gist
-from spec_metrics.spark_names import is_folder, is_windows_path
-from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
 
 # delta-rs takes a path for a URL, in which these mean something else.
 _UNFIT_FOR_DELTA_RS = re.compile(r"[\[\]\\|^]|%[0-9a-fA-F]{2}")
@@ -251,3 +251,24 @@ def why(error: Exception) -> str:
     text = gist(getattr(error, "strerror", None) or str(error))
     fixes = (fix for words, fix in _FIXES.items() if re.search(words, text))
     return f"{text} {next(fixes, 'Check the path.')}"
+
+
+# What a file's name says of its format. Imports no Spark.
+
+FORMAT_OF_ENDING = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".txt": "csv",
+    ".xlsx": "xlsx",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".json": "json",
+}
+COMPRESSED = (".gz", ".bz2")
+
+
+def ending_of(path: str) -> str:
+    name = PurePosixPath(unquote(path).lower())
+    return (name.with_suffix("") if name.suffix in COMPRESSED else name).suffix

@@ -1,7 +1,7 @@
 """`agreement`: how well the annotators agree. `vote_counts` has the daily cells behind it."""
 
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table, of_type, with_limits
-from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.daily import COUNTS
 from spec_metrics.tables.metrics import METRICS
 
 # Whose votes a row of `vote_counts` is about. A judge's are its verdicts.

@@ -3,9 +3,17 @@
 import math
 from collections.abc import Iterable
 
-from spec_metrics.rates import FIRST_RATES, GRADED_RATES, LATER_RATES, Rate
+from spec_metrics.rates import (
+    FIRST_RATES,
+    GRADED_RATES,
+    LATER_RATES,
+    OF_TWO_CLASSES,
+    RATES,
+    SHARES,
+    Rate,
+)
 from spec_metrics.tables.columns import RUN_ID, SERIES, Column, Table, of_type, with_limits
-from spec_metrics.tables.counts import DOUBTED, REPORTED
+from spec_metrics.tables.daily import CELL_SUMS, CONFUSION, DOUBTED, REPORTED
 
 # In order of precedence. The page prints these meanings too, so they name no column or setting.
 RATES_STATUSES = {
@@ -90,4 +98,68 @@ METRICS = Table(
         RUN_ID,
     ),
     added=(*columns_of(LATER_RATES), *OF_CLUSTERING, *DOUBTED, *columns_of(GRADED_RATES), LEAD),
+)
+
+
+# `classes` and `confusion`: what a job with a `scale` has for each class, and each pair.
+
+_MEANINGS = (
+    "Share of this class's rows that the judge puts in it",
+    "Share of the other rows that the judge keeps out of it",
+    "Share of the verdicts of this class that are right",
+)
+_AS_IN_METRICS = ("rates_status", "prevalence_status", "is_final", "confidence", "run_id")
+OF_THE_GROUP = tuple(column for column in METRICS.values if column.name in _AS_IN_METRICS)
+
+CLASSES = Table(
+    "classes",
+    METRICS.keys,
+    (
+        Column("class", "string", "A class of the label's scale or of the verdict's."),
+        Column("position", "bigint", "Its place among the group's rows, from 1."),
+        *columns_of(SHARES),
+        *(
+            column
+            for rate, meaning in zip(OF_TWO_CLASSES, _MEANINGS, strict=True)
+            for column in of_type("double", with_limits(rate, meaning))
+        ),
+        *OF_THE_GROUP,
+    ),
+)
+
+CONFUSION_TABLE = Table(
+    "confusion",
+    METRICS.keys[:-1],
+    (
+        Column("verdict", "string", "The judge's class. NULL for the rows without a verdict."),
+        Column("label", "string", "People's class."),
+        Column("position", "bigint", "Its place among the group's rows, from 1."),
+        Column("share", "double", "Of all the traffic. NULL if no label has this verdict."),
+        Column("n_labels", "double", "Labelled rows. One with split votes counts in parts."),
+        Column("n_verdicts", "bigint", "All the rows of traffic with this verdict."),
+        METRICS.values[-1],
+    ),
+    has_strata=False,
+)
+
+
+# `roc`: a thinned curve for each row of `metrics` that has an AUC.
+
+MOST_POINTS = 200
+CURVE_RATES = ("sensitivity", "specificity", "false_positive_rate")
+
+ROC = Table(
+    "roc",
+    keys=METRICS.keys,
+    values=(
+        Column("point", "bigint", "Position on the curve, from 0, where nothing is flagged."),
+        Column("threshold", "double", "The score's cut-off. NULL if no number gives this point."),
+        Column("positive_when", "string", "The rule that gives this point, such as `>= 0.5`."),
+        Column("in_use", "boolean", "True for the verdicts as they are: the row in `metrics`."),
+        *(CELL_SUMS[cell] for cell in CONFUSION),
+        *columns_of(RATES[name] for name in CURVE_RATES),
+        Column("is_binned", "boolean", "True if neighbouring scores were merged to save space."),
+        Column("confidence", "double", "The level of every interval."),
+        RUN_ID,
+    ),
 )

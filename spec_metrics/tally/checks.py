@@ -10,11 +10,10 @@ from typing import Self, TypeVar
 import numpy as np
 
 from spec_metrics.stats.bounded import Bands
-from spec_metrics.stats.clustering import Clusters, at_least_one
+from spec_metrics.stats.effective_sizes import Clusters, Weights, at_least_one
 from spec_metrics.stats.grouping import Codes, Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio
-from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.tally import FIRST_LABEL, IS_CHECKED, IS_DISPUTED, IS_SPLIT
+from spec_metrics.tables.daily import FIRST_LABEL, IS_CHECKED, IS_DISPUTED, IS_SPLIT
 from spec_metrics.tally.scale import MISSING
 from spec_metrics.tally.tally import Tally
 

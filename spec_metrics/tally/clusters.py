@@ -6,21 +6,21 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
-from spec_metrics.stats.clustering import (
+from spec_metrics.stats.corrections import Correlations
+from spec_metrics.stats.effective_sizes import (
     FEWEST_CLUSTERS,
     FEWEST_OF_A_KIND,
     ByCluster,
     Clusters,
     Scatter,
+    Weights,
     at_least_one,
     correlation,
     steadied,
 )
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
-from spec_metrics.stats.verification import Correlations
-from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.tally import BUCKETS, CLUSTER_KEY, NO_CLUSTER
+from spec_metrics.tables.daily import BUCKETS, CLUSTER_KEY, NO_CLUSTER
 from spec_metrics.tally.tally import Tally
 
 # In a group of this many rows, chance alone makes the buckets this uneven once in ten million.

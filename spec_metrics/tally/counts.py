@@ -8,8 +8,15 @@ import pandas as pd
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.columns import Column
-from spec_metrics.tables.counts import CELL_SUMS, CONFUSION
-from spec_metrics.tables.tally import OF_REVIEWS, PLAIN, REVIEW, REVIEW_BASE, WEIGHTS
+from spec_metrics.tables.daily import (
+    CELL_SUMS,
+    CONFUSION,
+    OF_REVIEWS,
+    PLAIN,
+    REVIEW,
+    REVIEW_BASE,
+    WEIGHTS,
+)
 from spec_metrics.tally.scale import (
     AWAITED,
     BINARY,

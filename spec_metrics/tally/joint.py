@@ -12,12 +12,10 @@ import numpy as np
 
 from spec_metrics.stats.binomial import Proportion, binomial_interval
 from spec_metrics.stats.bounded import Bands
-from spec_metrics.stats.clustering import correlation, errors_of
+from spec_metrics.stats.corrections import Correlations, begg_greenes, post_stratified, with_errors
+from spec_metrics.stats.effective_sizes import Weights, correlation, errors_of, share
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, ratio
-from spec_metrics.stats.mixing import with_errors
-from spec_metrics.stats.verification import Correlations, begg_greenes, post_stratified
-from spec_metrics.stats.weighting import Weights, share
 from spec_metrics.tally.checks import Checks
 from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.scale import MISSING

@@ -10,12 +10,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from spec_metrics.stats.clustering import ByCluster, Clusters
+from spec_metrics.stats.effective_sizes import ByCluster, Clusters, Weights
 from spec_metrics.stats.grouping import Codes, Grouping, positions_in
 from spec_metrics.stats.interval import Floats, Mask
-from spec_metrics.stats.weighting import Weights
+from spec_metrics.tables.daily import BALLOTS, FIRST_LABEL, IS_CHECKED, OF_TRAFFIC, STATES, SUMS
 from spec_metrics.tables.strata import Strata
-from spec_metrics.tables.tally import BALLOTS, FIRST_LABEL, IS_CHECKED, OF_TRAFFIC, STATES, SUMS
 from spec_metrics.tally.scale import (
     BINARY,
     HALVED,

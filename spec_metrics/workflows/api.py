@@ -10,21 +10,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from spec_metrics.analysis.audits.queue import refuse_unfit
 from spec_metrics.errors import SettingsError, SpecMetricsWarning, listed
-from spec_metrics.settings.goals import CompareGoal, DrawGoal, Shown
+from spec_metrics.settings.arguments import CompareGoal, Day, DrawGoal, Shown, Window
 from spec_metrics.settings.loading import Config, load_settings, validated
-from spec_metrics.settings.window import Day, Window
-from spec_metrics.storage.labelling_file import labelling_path
-from spec_metrics.workflows.comparing.refusals import refuse_incomparable
-from spec_metrics.workflows.results.comparison import Comparison
-from spec_metrics.workflows.results.evaluation import Evaluation
-from spec_metrics.workflows.results.sample import Sample
-from spec_metrics.workflows.steps.arguments import (
+from spec_metrics.storage.files_for_people import labelling_path
+from spec_metrics.workflows.arguments import (
     Data,
     file_of,
     job_of,
+    refuse_incomparable,
     session_for,
     settings_and_frames,
 )
+from spec_metrics.workflows.results.comparison import Comparison
+from spec_metrics.workflows.results.evaluation import Evaluation
+from spec_metrics.workflows.results.sample import Sample
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,8 +56,8 @@ def evaluate(
     window = Window.of(job, start=start, end=end)
     spark = session_for(frames, spark)
 
-    from spec_metrics.workflows.measure import measure
-    from spec_metrics.workflows.steps.inputs import open_inputs
+    from spec_metrics.workflows.inputs import open_inputs
+    from spec_metrics.workflows.run import measure
 
     return _warned(measure(open_inputs(spark, job, **frames), window))
 
@@ -86,7 +85,7 @@ def run(
     window = Window.of(job, date, start, end)
     spark = session_for(frames, spark, job.output)
 
-    from spec_metrics.workflows.job import run_job
+    from spec_metrics.workflows.run import run_job
 
     return _warned(replace(run_job(spark, job, window, **frames), _file=file_of(config, overrides)))
 
@@ -107,7 +106,7 @@ def load(
     window = Window.of(job, start=start, end=end)
 
     from spec_metrics.workflows.results.tables import InOutput
-    from spec_metrics.workflows.steps.stored import output_of
+    from spec_metrics.workflows.stored import output_of
 
     tables, window = InOutput.open(output_of(spark, job)).during(window)
     return replace(Evaluation._stored(tables, job, window, spark), _file=file_of(config, {}))
@@ -135,7 +134,7 @@ def init(
     job, frames = settings_and_frames(given, source=source, audit=audit)
     spark = session_for(frames, spark)
 
-    from spec_metrics.workflows.starting import starting_settings
+    from spec_metrics.workflows.init import starting_settings
 
     return starting_settings(spark, job, frames, design, file_settings)
 
@@ -156,7 +155,7 @@ def check(
     spark = session_for(frames, spark)
 
     from spec_metrics.workflows.check import check_inputs
-    from spec_metrics.workflows.steps.inputs import open_inputs
+    from spec_metrics.workflows.inputs import open_inputs
 
     return check_inputs(open_inputs(spark, job, **frames), window)
 
@@ -178,8 +177,8 @@ def misjudged(
     window = Window.of(job, start=start, end=end)
     spark = session_for(frames, spark)
 
-    from spec_metrics.workflows.steps.inputs import open_inputs
-    from spec_metrics.workflows.steps.misjudged import misjudged_rows
+    from spec_metrics.workflows.inputs import open_inputs
+    from spec_metrics.workflows.misjudged import misjudged_rows
 
     return misjudged_rows(open_inputs(spark, job, **frames), window, columns)
 
@@ -214,8 +213,8 @@ def compare(
     window = Window.of(job, start=start, end=end)
     spark = session_for(frames, spark, job.output)
 
-    from spec_metrics.workflows.comparing.arms import compare_arms
-    from spec_metrics.workflows.comparing.judges import compare_judges
+    from spec_metrics.workflows.compare_arms import compare_arms
+    from spec_metrics.workflows.compare_judges import compare_judges
 
     return _warned((compare_arms if by else compare_judges)(spark, job, frames, window, goal))
 
@@ -259,8 +258,7 @@ def sample(
     window = Window.of(job, start=start, end=end)
     spark = session_for(frames, spark, job.output)
 
-    from spec_metrics.workflows.rechecking import draw_recheck
-    from spec_metrics.workflows.sampling import draw_sample
+    from spec_metrics.workflows.sample import draw_recheck, draw_sample
 
     return _warned(
         (draw_recheck if recheck else draw_sample)(spark, job, frames, window, draw, path)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from spec_metrics.analysis.audits.checkup import (
+from spec_metrics.analysis.cautions import (
     Observation,
     cluster_findings,
     label_findings,
@@ -13,21 +13,18 @@ from spec_metrics.analysis.audits.checkup import (
     verdict_findings,
 )
 from spec_metrics.analysis.estimation.metrics import pooled
-from spec_metrics.counting.checks.profile import repeated_verdicts, some_items, values_read
-from spec_metrics.counting.rows.audit_kind import has_ids
-from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.checks.faults import repeated_verdicts, some_items, values_read
+from spec_metrics.counting.rows.audit import has_ids
+from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import is_reference_set
+from spec_metrics.engine.errors import spark_errors
 from spec_metrics.errors import counted, listed, shown
-from spec_metrics.formatting import percent
-from spec_metrics.settings.fields import folded
-from spec_metrics.settings.window import Window
-from spec_metrics.spark_errors import spark_errors
+from spec_metrics.formatting import folded, percent
+from spec_metrics.settings.arguments import Window
 from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE, POSITIVE, SKIP_MARK
-from spec_metrics.workflows.steps.clusters import with_clusters
-from spec_metrics.workflows.steps.count import Counted, count
-from spec_metrics.workflows.steps.drawn import with_its_queue
-from spec_metrics.workflows.steps.inputs import Inputs
+from spec_metrics.workflows.count import Counted, count
+from spec_metrics.workflows.inputs import Inputs, with_clusters, with_its_queue
 
 log = logging.getLogger(__name__)
 

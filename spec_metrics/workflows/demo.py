@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spec_metrics.engine.brief_jvm import reading_only
-from spec_metrics.engine.choice import get_session
+from spec_metrics.engine.choice import get_session, reading_only
 from spec_metrics.errors import OutputError
 from spec_metrics.workflows.api import run
 from spec_metrics.workflows.from_counts import from_counts

@@ -13,11 +13,11 @@ from spec_metrics.formatting import decimals_for, with_limits
 from spec_metrics.rates import RATES
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import validated
+from spec_metrics.stats.corrections import bayes_precision
 from spec_metrics.stats.interval import Floats
-from spec_metrics.stats.rogan_gladen import bayes_precision
 from spec_metrics.tally.counts import entries_of
 from spec_metrics.tally.tally import Tally
-from spec_metrics.workflows.steps.arrays import as_arrays, refuse_where, scalar_or_array
+from spec_metrics.workflows.arguments import as_arrays, refuse_where, scalar_or_array
 
 _LARGEST_COUNT = 1e12
 

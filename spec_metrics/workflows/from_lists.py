@@ -13,14 +13,12 @@ from spec_metrics.analysis.derived import Daily, rates_from
 from spec_metrics.analysis.estimation.periods import reported_spans
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.errors import InputError, SettingsError, counted, listed
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.outcome import NUMBER, SPACES, Outcome
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
-from spec_metrics.tables.counts import COUNTS
-from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.roc import ROC
+from spec_metrics.tables.daily import COUNTS
+from spec_metrics.tables.metrics import CLASSES, CONFUSION_TABLE, METRICS, ROC
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.scale import INVALID, MISSING, NO_DOUBT
 from spec_metrics.workflows.nights.stored_days import as_stored

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.stats.interval import Floats, ratio
-from spec_metrics.workflows.steps.arrays import as_arrays, refuse_where
+from spec_metrics.workflows.arguments import as_arrays, refuse_where
 
 Average = Literal["binary", "micro", "macro", "weighted"] | None
 

@@ -4,7 +4,7 @@ import pytest
 from pyspark.errors import PySparkException
 
 import spec_metrics as sm
-from spec_metrics.spark_errors import gist, spark_errors
+from spec_metrics.engine.errors import gist, spark_errors
 
 FRAMES = "\n\tat org.apache.spark.Some.frame(Some.scala:1)\n"
 

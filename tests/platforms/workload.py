@@ -13,7 +13,7 @@ import pandas as pd
 
 import spec_metrics as sm
 from spec_metrics.engine.choice import get_session
-from spec_metrics.engine.names import LOCAL, engine_of
+from spec_metrics.engine.kinds import LOCAL, engine_of
 from spec_metrics.settings.loading import load_settings
 
 SETTINGS = Path(__file__).parents[2] / "conf" / "nightly.yaml"

@@ -5,7 +5,7 @@ import re
 import pytest
 from deltalake import DeltaTable
 
-from spec_metrics.words.meanings import CAVEATS, MEASURES
+from spec_metrics.words import CAVEATS, MEASURES
 
 WIDTHS = (1280, 910, 700, 390, 320)
 JARGON = [name for name in (*CAVEATS, *MEASURES) if "_" in name]

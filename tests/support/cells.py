@@ -9,9 +9,9 @@ import pandas as pd
 from benchmarks.coverage.cells import tally_of_counts
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.rates import RATES
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CONFUSION, COUNTS
+from spec_metrics.tables.daily import CONFUSION, COUNTS
 
 CELL_COUNTS = [column.name for column in COUNTS.values if column.type == "bigint"]
 # Over half come from a prototype of our own formulas. The file names the source of each.

@@ -4,16 +4,14 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.coverage.cells import judges_pairs, tally_of_counts
-from spec_metrics.analysis.curves.curves import Curves
-from spec_metrics.analysis.curves.scores import daily_tallies
+from spec_metrics.analysis.curves.curves import Curves, daily_tallies
 from spec_metrics.analysis.derived import Daily
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.paired.differences import build_differences
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import COUNTS
-from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.roc import ROC
+from spec_metrics.tables.daily import COUNTS
+from spec_metrics.tables.metrics import METRICS, ROC
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import InMemory

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spec_metrics.engine import names
+from spec_metrics.engine import kinds as names
 from spec_metrics.storage.sources import opening
 
 _CLUSTER = pytest.mark.jvm_only("the local engine is no cluster")

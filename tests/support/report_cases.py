@@ -10,9 +10,9 @@ from spec_metrics.analysis.derived import Daily
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.estimation.periods import reported_spans
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.daily import COUNTS
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tally.counts import counts_of

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.audits.allocation import whole_quotas
+from spec_metrics.analysis.audits.queue import whole_quotas
 from spec_metrics.errors import InputError, SettingsError, counted
 from spec_metrics.formatting import Row
-from spec_metrics.settings.goals import PlanGoal
+from spec_metrics.settings.arguments import PlanGoal
 from spec_metrics.stats.binomial import Proportion, binomial_interval
 from spec_metrics.stats.bounded import Bands
+from spec_metrics.stats.corrections import post_stratified
+from spec_metrics.stats.effective_sizes import Weights
 from spec_metrics.stats.interval import Floats, Interval, ratio
 from spec_metrics.stats.sample_size import least_labels
-from spec_metrics.stats.verification import post_stratified
-from spec_metrics.stats.weighting import Weights
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.tally import FIRST_LABEL, IS_CHECKED, IS_SPLIT
+from spec_metrics.tables.daily import FIRST_LABEL, IS_CHECKED, IS_SPLIT
 from spec_metrics.tally.scale import MISSING
 
 # Two checks are the fewest that show a cell's spread.

@@ -7,20 +7,18 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.differences.sides import Gaps, Side, Sides, aligned
-from spec_metrics.analysis.differences.verdicts import Question, verdicts
+from spec_metrics.analysis.differences.sides import Gaps, Question, Side, Sides, aligned, verdicts
 from spec_metrics.analysis.estimation.calibration import corrected_by
-from spec_metrics.analysis.estimation.leads import are_leads
-from spec_metrics.analysis.estimation.metrics import pooled
+from spec_metrics.analysis.estimation.metrics import are_leads, pooled
 from spec_metrics.analysis.ranks import SKILLS, Contest, ranked, skill_of
+from spec_metrics.days import Span
 from spec_metrics.designs.design import Method
 from spec_metrics.errors import shown
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.spans import Span
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
 from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import REFERENCE_SET
+from spec_metrics.tables.daily import REFERENCE_SET
 from spec_metrics.tables.differences import ARM_DIFFERENCES, DIFFERING_MEANS, DIFFERING_RATES
 from spec_metrics.tables.metrics import IS_LEAD, UNTRUSTED
 from spec_metrics.tally.counts import counts_of

@@ -6,17 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.differences.sides import Sides
-from spec_metrics.analysis.differences.verdicts import Question, verdicts
+from spec_metrics.analysis.differences.sides import Question, Sides, verdicts
 from spec_metrics.analysis.estimation.metrics import estimated
 from spec_metrics.analysis.estimation.periods import Periods
+from spec_metrics.days import Span, shifted
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.spans import Span, shifted
-from spec_metrics.settings.window import Window
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.interval import Interval, Mask
+from spec_metrics.tables.daily import IS_RERUN
 from spec_metrics.tables.differences import CHANGES
-from spec_metrics.tables.tally import IS_RERUN
 from spec_metrics.tally.tally import Tally
 
 _PERIOD = ["period", "period_start", "period_end"]

@@ -7,7 +7,7 @@ import numpy as np
 from spec_metrics.analysis.estimation.grades import corrected, graded_rates
 from spec_metrics.designs.design import Design
 from spec_metrics.rates import RATES
-from spec_metrics.stats.formulas import within_classes
+from spec_metrics.stats.corrections import within_classes
 from spec_metrics.stats.interval import (
     Floats,
     Interval,

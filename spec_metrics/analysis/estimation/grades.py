@@ -6,12 +6,11 @@ import pandas as pd
 from spec_metrics.designs.design import Design, Method
 from spec_metrics.rates import ALL_RATES, HITS, LENIENCE, OF_TWO_CLASSES, SHARES, of_class
 from spec_metrics.stats.bounded import Bands
+from spec_metrics.stats.effective_sizes import Weights
 from spec_metrics.stats.interval import Floats, Interval, ratio, z_score
-from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE, OF_THE_GROUP
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import OF_FLAGS
-from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.daily import OF_FLAGS
+from spec_metrics.tables.metrics import CLASSES, CONFUSION_TABLE, METRICS, OF_THE_GROUP
 from spec_metrics.tables.strata import Level
 from spec_metrics.tally.joint import Joint
 from spec_metrics.tally.scale import Scale

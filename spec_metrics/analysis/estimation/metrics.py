@@ -6,15 +6,19 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.estimation.calibration import with_provisional
-from spec_metrics.analysis.estimation.leads import with_leads
 from spec_metrics.analysis.estimation.periods import Periods, refuse_too_many_rows, reported_spans
 from spec_metrics.analysis.estimation.rollup import OF_RATES, Suspects, roll_up
+from spec_metrics.analysis.ranks import skill_of
+from spec_metrics.days import ALL, Span, shifted, trailing_days
 from spec_metrics.designs.design import Method
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.periods import ALL, trailing_days
-from spec_metrics.settings.spans import Span
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.metrics import IS_LEAD, METRICS
+from spec_metrics.stats.gaps import Gap
+from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
+from spec_metrics.stats.interval import Mask
+from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.daily import SAME_TRAFFIC
+from spec_metrics.tables.metrics import IS_LEAD, METRICS, UNTRUSTED
 from spec_metrics.tables.strata import Level
 from spec_metrics.tally.tally import Tally
 
@@ -72,3 +76,80 @@ def estimated(
     # What other tables are made of.
     in_order |= {name: metrics[name] for name in metrics if " " in name and name != OF_RATES}
     return pd.DataFrame(in_order, copy=False), suspects.warnings()
+
+
+# The lead: the one judge through which a period's traffic is spoken of, for each failure type.
+
+# A judge is behind the best when their difference is clear at this level.
+_BEHIND = 0.2
+_AS_MANY_LABELS = 0.8
+_SCOPE = ["period", "period_start", "period_end", "failure_type"]
+
+
+def with_leads(metrics: pd.DataFrame, tally: Tally, method: Method, n_days: int) -> pd.DataFrame:
+    """Fills in `is_lead`. The judges' skill is taken over each period and `n_days` before it."""
+    totals, column = metrics[metrics["stratum_by"] == TOTAL], METRICS.name_of(IS_LEAD, tally.strata)
+    if not totals.duplicated(_SCOPE).any():
+        return metrics.assign(**{column: True})
+    evidence = totals
+    if n_days and totals["period_start"].notna().all():
+        wider = totals.assign(period_start=[shifted(d, -n_days) for d in totals["period_start"]])
+        keys = ["period_start", "period_end", "model", "failure_type"]
+        spans = sorted({*map(Span, wider["period_start"], wider["period_end"])})
+        rows = roll_up(method.by_day(tally).in_periods(spans), method, [()])
+        evidence = rows.iloc[positions_in(rows[keys], wider[keys])]
+    leads = totals.loc[are_leads(totals, method, evidence), [*_SCOPE, "model"]]
+    return metrics.assign(**{column: positions_in(leads, metrics[leads.columns]) >= 0})
+
+
+def are_leads(totals: pd.DataFrame, method: Method, evidence: pd.DataFrame | None = None) -> Mask:
+    """True for one of the `totals` of each period and type. `evidence` has their judges' rates.
+
+    The best judge on a sample is often the one whose labels missed some failures, and its interval
+    would then be too low. So among those that are not behind it, the labels have no say.
+    """
+    evidence = totals if evidence is None else evidence
+    rivals = Grouping.by(*(codes_of(totals[key]) for key in _SCOPE if key in totals))
+    skill, is_left = skill_of(evidence), np.ones(len(totals), dtype=bool)
+
+    def prefer(is_wanted: Mask) -> None:
+        is_left[(rivals.sum_beside(is_wanted & is_left) > 0) & ~is_wanted] = False
+
+    def greatest(values: np.ndarray) -> np.ndarray:
+        """Beside each judge, the place of the rival that is left with the greatest value."""
+        own = pd.Series(np.where(is_left, np.nan_to_num(values, nan=-1), -np.inf))
+        return own.groupby(rivals.ids).transform("idxmax").to_numpy(int)
+
+    n_rows, n_labels = totals["n_rows"].to_numpy(float), evidence["n_labelled"].to_numpy(float)
+    status = totals["prevalence_status"]
+    prefer((totals["model"] == method.driver).to_numpy())
+    prefer(~status.isin([*UNTRUSTED, "uninformative_judge"]).to_numpy())
+    prefer(totals[method.outcome or "accuracy"].notna().to_numpy())
+    prefer(n_rows >= SAME_TRAFFIC * n_rows[greatest(n_rows)])
+    prefer(totals["n_labelled"].to_numpy() > 0)
+    prefer(~skill.undefined)
+    leading, confidence = skill.at(greatest(skill.low)), method.limits.confidence
+    prefer(~(Gap.between(leading, skill, confidence).at(_BEHIND / (1 - confidence)).low > 0))
+    prefer(n_labels >= _AS_MANY_LABELS * n_labels[greatest(n_labels)])
+    return greatest(-codes_of(totals["model"]).astype(float)) == np.arange(len(totals))
+
+
+def speak_of_traffic(rows: pd.DataFrame, totals: pd.DataFrame) -> pd.DataFrame:
+    """The `rows` of each type's lead, and of any judge whose traffic the lead's figure is not of.
+
+    `totals` has a row for each judge and type, with `n_rows` and `is_lead`.
+    """
+    of_lead = totals["n_rows"].where(totals[IS_LEAD].astype(bool))
+    of_lead = of_lead.groupby(codes_of(totals["failure_type"])).transform("max")
+    is_alike = (totals["n_rows"] / of_lead).between(SAME_TRAFFIC, 1 / SAME_TRAFFIC)
+    speakers = totals.loc[totals[IS_LEAD].astype(bool) | ~is_alike, ["model", "failure_type"]]
+    return rows[positions_in(speakers, rows[speakers.columns]) >= 0]
+
+
+def marked(totals: pd.DataFrame, method: Method) -> pd.DataFrame:
+    """One period's totals, with `is_lead` under that name even if an earlier release wrote them."""
+    stored = totals[METRICS.name_of(IS_LEAD, method.strata)]
+    has_lead = stored.eq(True).groupby(codes_of(totals["failure_type"])).transform("any")
+    return totals.assign(
+        **{IS_LEAD: np.where(has_lead, stored.eq(True), are_leads(totals, method))}
+    )

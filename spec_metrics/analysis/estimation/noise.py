@@ -14,7 +14,7 @@ from spec_metrics.analysis.estimation.estimates import Estimates
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio
-from spec_metrics.tables.tally import IS_CHECKED, IS_SPLIT, N_VOTES
+from spec_metrics.tables.daily import IS_CHECKED, IS_SPLIT, N_VOTES
 from spec_metrics.tally.scale import MISSING, POSITIVE
 
 # Nobody is taken to be wrong on more of the failures, or of the good rows.

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from spec_metrics.days import ALL, Span, span_of
 from spec_metrics.errors import InputError, listed, shown
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.periods import ALL, span_of
-from spec_metrics.settings.spans import Span
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.tally import CLUSTER_KEY
+from spec_metrics.tables.daily import CLUSTER_KEY
 from spec_metrics.tally.tally import Tally
 
 # For each kind of period, its spans in order. None stands for `all` without a `date`.

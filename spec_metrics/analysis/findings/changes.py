@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from spec_metrics.analysis.findings.events import Event, Kind
+from spec_metrics.analysis.findings.events import Event, EventKind
 from spec_metrics.analysis.findings.finding import Finding, Urgency
 from spec_metrics.analysis.findings.labelling import to_explain
 from spec_metrics.analysis.findings.periods import Period, day_name
@@ -14,8 +14,7 @@ from spec_metrics.analysis.findings.view import View
 from spec_metrics.formatting import percent
 from spec_metrics.tables.differences import CAUSE_UNKNOWN, of_outcomes
 from spec_metrics.tables.metrics import UNTRUSTED
-from spec_metrics.words.meanings import CAVEATS
-from spec_metrics.words.text import segment
+from spec_metrics.words import CAVEATS, segment
 
 # A change that is older than this is taken to be known.
 RECENT = dt.timedelta(days=28)
@@ -29,13 +28,15 @@ _HINTS = {
 
 def in_words(view: View, event: Event) -> Finding:
     told = {
-        Kind.FAILURES: _failures,
-        Kind.JUDGE: _judge,
-        Kind.FLAGS: _flags,
-        Kind.VERSION: _version,
+        EventKind.FAILURES: _failures,
+        EventKind.JUDGE: _judge,
+        EventKind.FLAGS: _flags,
+        EventKind.VERSION: _version,
     }
     own = told[event.kind](view, event)
-    is_of_traffic = event.kind is Kind.FAILURES or (event.kind is Kind.FLAGS and event.is_shared)
+    is_of_traffic = event.kind is EventKind.FAILURES or (
+        event.kind is EventKind.FLAGS and event.is_shared
+    )
     own = view.about(own, None if is_of_traffic else event.model, event.failure_type)
     is_old = view.days[-1] - (event.back or event.settled) > RECENT
     if own.urgency is Urgency.ACT and bool(event.back) != is_old:

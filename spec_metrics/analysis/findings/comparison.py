@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.estimation.leads import speak_of_traffic
+from spec_metrics.analysis.estimation.metrics import speak_of_traffic
 from spec_metrics.analysis.findings.finding import Finding, Urgency
 from spec_metrics.analysis.findings.periods import Period
+from spec_metrics.days import Span
 from spec_metrics.errors import counted
 from spec_metrics.formatting import (
     Row,
@@ -17,20 +18,19 @@ from spec_metrics.formatting import (
     series_name,
 )
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.spans import Span
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.comparison import DIFFERENCES
 from spec_metrics.tables.differences import (
     ARM_DIFFERENCES,
+    DIFFERENCES,
     SIDES,
     UNTRUSTED_DIFFERENCES,
     cause_in_words,
 )
 from spec_metrics.tables.metrics import IS_LEAD
 from spec_metrics.tables.strata import Parts
-from spec_metrics.words.meanings import CAVEATS
-from spec_metrics.words.outcomes import Outcomes
-from spec_metrics.words.text import (
+from spec_metrics.words import (
+    CAVEATS,
+    Outcomes,
     capital,
     in_words,
     isolated,
@@ -55,7 +55,7 @@ _SAYS = {"flag_rate": "flags", "verdict_mean": "says"}
 
 
 @dataclass(frozen=True, eq=False)
-class Compared:
+class Standings:
     """With `by`, its values are compared, and otherwise judges. A ranking names no pair."""
 
     differences: pd.DataFrame

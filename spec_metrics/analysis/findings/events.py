@@ -11,13 +11,12 @@ from enum import StrEnum
 
 import numpy as np
 
-from spec_metrics.analysis.differences.sides import Gaps, Sides
-from spec_metrics.analysis.differences.verdicts import Question, judges_gaps, verdicts
+from spec_metrics.analysis.differences.sides import Gaps, Question, Sides, judges_gaps, verdicts
 from spec_metrics.analysis.findings.periods import Period
-from spec_metrics.analysis.findings.stretches import History, Series, Shift
+from spec_metrics.analysis.findings.stretches import DailyTally, Series, Shift
 from spec_metrics.formatting import Row
 from spec_metrics.stats.interval import Floats, Mask, ratio
-from spec_metrics.tables.counts import SAME_TRAFFIC
+from spec_metrics.tables.daily import SAME_TRAFFIC
 from spec_metrics.tables.metrics import METRICS, UNTRUSTED
 from spec_metrics.tables.strata import Parts
 
@@ -31,7 +30,7 @@ _MOST_SEGMENTS, _MOST_TYPES_BY_SEGMENT = 30, 12
 Asked = Callable[[Sides], Gaps]
 
 
-class Kind(StrEnum):
+class EventKind(StrEnum):
     FAILURES = "failures_changed"
     JUDGE = "judge_changed"
     FLAGS = "flags_moved"
@@ -47,7 +46,7 @@ class Event:
     rows, and else says whether their verdicts moved too.
     """
 
-    kind: Kind
+    kind: EventKind
     model: str
     failure_type: str
     where: Parts
@@ -62,7 +61,7 @@ class Event:
 
 
 def events_of(
-    history: History, days: Sequence[dt.date], leads: dict[str, str], tags: set[str]
+    history: DailyTally, days: Sequence[dt.date], leads: dict[str, str], tags: set[str]
 ) -> list[Event]:
     """The latest first. `leads` has each failure type's. Of `tags` only the failures are told."""
     strata, found = history.method.strata, []
@@ -86,7 +85,7 @@ def events_of(
         segments = list(_segments(judges[lead].series, names))
         for series in segments:
             own = _Judged(series, is_tag, len(segments), of_lead).events([])
-            found += [event for event in own if event.kind in (Kind.FAILURES, Kind.JUDGE)]
+            found += [event for event in own if event.kind in (EventKind.FAILURES, EventKind.JUDGE)]
     found.sort(key=lambda event: (event.failure_type, event.model))
     return sorted(found, key=lambda event: event.start, reverse=True)
 
@@ -138,7 +137,7 @@ class _Judged:
         levels = {s: usual if s.is_notable else _UNPROMPTED / self.n_alike for s in self.shifts}
         by_version = {shift for shift in self.shifts if self.series.has_other_version(shift)}
         # A move that comes with one of the traffic's needs no other cause.
-        of_traffic = [e for e in of_lead or () if e.kind is Kind.FAILURES or e.is_shared]
+        of_traffic = [e for e in of_lead or () if e.kind is EventKind.FAILURES or e.is_shared]
         followed = {shift for shift in self.shifts if self._is_among(shift, of_traffic)}
 
         def second(shifts: set[Shift]) -> dict[Shift, float]:
@@ -159,13 +158,13 @@ class _Judged:
                 judge = drifts(both - by_judge)
         rest = [s for s in self.shifts if s.is_notable and is_plain and s not in failures]
         rest = [shift for shift in rest if shift not in {*judge, *followed, *by_version}]
-        yield from self._described(Kind.FAILURES, list(failures), list(failures), peers)
-        yield from self._described(Kind.JUDGE, list(judge), [*judge, *by_version], peers)
+        yield from self._described(EventKind.FAILURES, list(failures), list(failures), peers)
+        yield from self._described(EventKind.JUDGE, list(judge), [*judge, *by_version], peers)
         notable = [shift for shift in self.shifts if shift.is_notable]
-        yield from self._described(Kind.FLAGS, rest, notable, peers)
+        yield from self._described(EventKind.FLAGS, rest, notable, peers)
         if is_plain:
             comings = self.series.new_versions()
-            yield from self._described(Kind.VERSION, comings, comings, [])
+            yield from self._described(EventKind.VERSION, comings, comings, [])
 
     def _confirmed(
         self, question: Asked, levels: dict[Shift, float], fixed: set[Shift] | None = None
@@ -242,7 +241,7 @@ class _Judged:
         return any(moved(other.series) / moved(self.series) > 1 / 4 for other in peers)
 
     def _described(
-        self, kind: Kind, shifts: list[Shift], among: list[Shift], peers: list["_Judged"]
+        self, kind: EventKind, shifts: list[Shift], among: list[Shift], peers: list["_Judged"]
     ) -> Iterator[Event]:
         series, days = self.series, self.series.days
         pairs = dict(zip(among, series.stretches(among), strict=True)) if shifts else {}

@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.findings.finding import Finding, Urgency
-from spec_metrics.analysis.findings.judges import Standing
+from spec_metrics.analysis.findings.judges import Standing, is_misfit
 from spec_metrics.analysis.findings.periods import Period, day_name
-from spec_metrics.analysis.findings.segments import is_misfit
 from spec_metrics.analysis.findings.view import View
 from spec_metrics.errors import counted
 from spec_metrics.tables.differences import of_outcomes
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import stratum_parts
-from spec_metrics.words.meanings import CAVEATS
-from spec_metrics.words.text import segment, some_of, stratum_name
+from spec_metrics.words import CAVEATS, segment, some_of, stratum_name
 
 # With fewer labels of a class, a sound judge falls to chance in some of many strata by luck.
 _TELLING_LABELS = 20

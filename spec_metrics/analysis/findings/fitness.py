@@ -1,22 +1,26 @@
 """What a judge gets wrong, and whether it is fit to count failures or to filter them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from enum import Enum
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from spec_metrics.analysis.curves.points import best_thresholds
 from spec_metrics.analysis.findings.finding import Finding, Urgency
-from spec_metrics.analysis.findings.judges import Judge, Standing
-from spec_metrics.analysis.findings.segments import standing_out, why_undefined
-from spec_metrics.analysis.findings.view import View
-from spec_metrics.formatting import Row
-from spec_metrics.settings.fields import name_key
-from spec_metrics.stats.interval import Floats
-from spec_metrics.stats.rogan_gladen import bayes_precision
+from spec_metrics.analysis.findings.judges import Judge, Standing, standing_out, why_undefined
+from spec_metrics.analysis.findings.view import View, once_a_view
+from spec_metrics.analysis.ranks import is_above
+from spec_metrics.formatting import Row, decimals_for, name_key
+from spec_metrics.settings.arguments import ThresholdGoal
+from spec_metrics.stats.corrections import bayes_precision
+from spec_metrics.stats.interval import Floats, Interval, difference
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.strata import stratum_parts
-from spec_metrics.words.text import rough, segment
+from spec_metrics.words import rough, segment
 
 Floors = dict[str, float]
 
@@ -36,7 +40,7 @@ _BARS = {
 }
 
 
-class Fit(Enum):
+class IsFit(Enum):
     YES, OPEN, NO = range(3)
 
 
@@ -47,14 +51,14 @@ class Fitness:
     A judge `is_patchy` if it may be fit to filter, but clearly misses too much in some stratum.
     """
 
-    to_count: Fit
-    to_filter: Fit
+    to_count: IsFit
+    to_filter: IsFit
     errors: str
     is_patchy: bool = False
     is_by_gates: bool = False
 
     @property
-    def fits(self) -> tuple[Fit, Fit]:
+    def fits(self) -> tuple[IsFit, IsFit]:
         return self.to_count, self.to_filter
 
     @property
@@ -62,26 +66,26 @@ class Fitness:
         text = _VERDICTS[self.fits]
         if self.is_by_gates:
             text = f"{text[:-1]}, by the job's own gates."
-        is_said = self.is_patchy and self.to_filter is Fit.YES
+        is_said = self.is_patchy and self.to_filter is IsFit.YES
         return f"{text} Not in every segment, though." if is_said else text
 
 
 _VERDICTS = {
-    (Fit.YES, Fit.YES): "Fit to count failures and to filter them.",
-    (Fit.YES, Fit.OPEN): "Fit to count failures; not yet shown fit to filter them.",
-    (Fit.YES, Fit.NO): "Fit to count failures, not to filter them.",
-    (Fit.OPEN, Fit.YES): "Fit to filter failures; not yet shown fit to count them.",
-    (Fit.OPEN, Fit.OPEN): "Not yet shown fit to count failures or to filter them.",
-    (Fit.OPEN, Fit.NO): "Not fit to filter failures; not yet shown fit to count them.",
-    (Fit.NO, Fit.YES): "Fit to filter failures, not to count them.",
-    (Fit.NO, Fit.OPEN): "Not fit to count failures; not yet shown fit to filter them.",
-    (Fit.NO, Fit.NO): "Fit neither to count failures nor to filter them.",
+    (IsFit.YES, IsFit.YES): "Fit to count failures and to filter them.",
+    (IsFit.YES, IsFit.OPEN): "Fit to count failures; not yet shown fit to filter them.",
+    (IsFit.YES, IsFit.NO): "Fit to count failures, not to filter them.",
+    (IsFit.OPEN, IsFit.YES): "Fit to filter failures; not yet shown fit to count them.",
+    (IsFit.OPEN, IsFit.OPEN): "Not yet shown fit to count failures or to filter them.",
+    (IsFit.OPEN, IsFit.NO): "Not fit to filter failures; not yet shown fit to count them.",
+    (IsFit.NO, IsFit.YES): "Fit to filter failures, not to count them.",
+    (IsFit.NO, IsFit.OPEN): "Not fit to count failures; not yet shown fit to filter them.",
+    (IsFit.NO, IsFit.NO): "Fit neither to count failures nor to filter them.",
 }
 
 
 def fitness(view: View, judge: Judge) -> Fitness:
     if judge.standing is Standing.MISFIT:
-        return Fitness(Fit.OPEN, Fit.OPEN, "Its labels do not fit the traffic.")
+        return Fitness(IsFit.OPEN, IsFit.OPEN, "Its labels do not fit the traffic.")
     to_count, to_filter = bars(view, judge)
     row, filters = judge.row, _held(judge.row, to_filter)
     worst = standing_out(
@@ -90,7 +94,7 @@ def fitness(view: View, judge: Judge) -> Fitness:
     falls_short = worst is not None and worst["sensitivity_high"] < to_filter["sensitivity"]
     errors = _errors(row, worst, view.is_tag(judge.failure_type))
     is_by_gates = bool(gated_floors(view, judge).keys() & _BARS)
-    is_patchy = falls_short and filters is not Fit.NO
+    is_patchy = falls_short and filters is not IsFit.NO
     return Fitness(_held(row, to_count), filters, errors, is_patchy, is_by_gates)
 
 
@@ -101,10 +105,10 @@ def unfit_judges(view: View, of_each: dict[Judge, Fitness]) -> Iterator[Finding]
     leads = {type_.lead for type_ in view.types}
     for judge in sorted(judges, key=lambda judge: judge.row["youden_j"]):
         own = of_each[judge]
-        if own.to_count is not Fit.YES and (judge in leads or own.to_count is Fit.NO):
+        if own.to_count is not IsFit.YES and (judge in leads or own.to_count is IsFit.NO):
             urgency = Urgency.CHECK if judge in leads else Urgency.NOTE
-            advice = "Improve the judge." if own.to_count is Fit.NO else f"{view.how_to_narrow}."
-        elif own.to_filter is Fit.NO or own.is_patchy:
+            advice = "Improve the judge." if own.to_count is IsFit.NO else f"{view.how_to_narrow}."
+        elif own.to_filter is IsFit.NO or own.is_patchy:
             urgency, advice = Urgency.NOTE, ""
         else:
             continue
@@ -137,15 +141,15 @@ def gated_floors(view: View, judge: Judge) -> Floors:
     return floors
 
 
-def _held(row: Row, floors: Floors) -> Fit:
+def _held(row: Row, floors: Floors) -> IsFit:
     known = {rate: floor for rate, floor in floors.items() if pd.notna(row[rate])}
     if any(row[f"{rate}_high"] < floor for rate, floor in known.items()):
-        return Fit.NO
+        return IsFit.NO
     is_shown = known == floors and all(row[f"{rate}_low"] >= known[rate] for rate in known)
     is_sound = row["rates_status"] in ("ok", "partly_audited")
     is_sound &= row["unaudited_share"] <= _MOST_UNSEEN
     is_sound &= min(row["tp"] + row["fn"], row["fp"] + row["tn"]) >= _FEWEST_OF_A_CLASS
-    return Fit.YES if is_shown and is_sound else Fit.OPEN
+    return IsFit.YES if is_shown and is_sound else IsFit.OPEN
 
 
 def _errors(row: Row, worst: Row | None, is_tag: bool) -> str:
@@ -185,3 +189,118 @@ def bars_in_words(view: View) -> str:
         f"Fit to count, after correction: {count}. Fit to filter: {filter_}. {origin}, and the "
         "whole range must clear them."
     )
+
+
+# A threshold that is better than the one in use by more than noise.
+
+_PICKED = "It was picked on these labels, so it will do a little less well on new rows."
+# Neighbouring thresholds flag nearly the same rows, so a curve is worth about so many tries.
+_TRIES = 10
+
+
+class BetterThreshold(NamedTuple):
+    judge: Judge
+    point: Row
+    in_use: Row
+
+    @property
+    def rule(self) -> str:
+        return rule_in_words(self.point)
+
+    @property
+    def as_setting(self) -> str:
+        return self.rule.replace("≥", ">=").replace("≤", "<=")
+
+    @property
+    def gain(self) -> float:
+        return _youden_j(self.point) - _youden_j(self.in_use)
+
+    @property
+    def sentence(self) -> str:
+        new, old = self.point, self.in_use
+        instead = f", not {rule_in_words(old)}" if pd.notna(old["positive_when"]) else ""
+        return (
+            f"Flag at a score {self.rule}{instead}. It would catch {rough(new['sensitivity'])} of "
+            f"failures (now {rough(old['sensitivity'])}) and flag "
+            f"{rough(new['false_positive_rate'])} of good rows "
+            f"(now {rough(old['false_positive_rate'])})."
+        )
+
+
+def rule_in_words(point: Row) -> str:
+    operator = point["positive_when"].split()[0]
+    sign = {">=": "≥", "<=": "≤"}.get(operator, operator)
+    exact = Decimal(repr(float(point["threshold"])))
+    places = decimals_for([point["threshold"]], 2) + 2
+    if not point["in_use"] and -int(exact.as_tuple().exponent) > places:
+        # Rounded so that the row at the threshold is still flagged.
+        exact = exact.quantize(
+            Decimal(10) ** -places, ROUND_CEILING if "<" in operator else ROUND_FLOOR
+        )
+    return f"{sign} {exact.normalize():f}"
+
+
+def better_thresholds(view: View) -> list[BetterThreshold]:
+    """The largest gain first. One flag serves every tag, so only all of them together have one."""
+    found = [t for judge, t in _of_each_judge(view).items() if not view.is_tag(judge.failure_type)]
+    return sorted(filter(None, found), key=lambda threshold: -threshold.gain)
+
+
+def thresholds_to_move(view: View) -> Iterator[Finding]:
+    for own in better_thresholds(view):
+        found = Finding("threshold", Urgency.NEXT, "Move its threshold.", own.sentence, _PICKED)
+        yield view.about(replace(found, section="flags"), own.judge.model, own.judge.failure_type)
+
+
+def better_threshold(view: View, judge: Judge) -> BetterThreshold | None:
+    return _of_each_judge(view).get(judge)
+
+
+@once_a_view
+def _of_each_judge(view: View) -> dict[Judge, BetterThreshold | None]:
+    return {} if view.roc.empty else {judge: _searched(view, judge) for judge in view.judges}
+
+
+def _searched(view: View, judge: Judge) -> BetterThreshold | None:
+    """The best by Youden's J, among those that keep to the judge's gates."""
+    points = judge.rows_of(view.roc)
+    in_use = points[points["in_use"].astype(bool)]
+    others = points[points["positive_when"].notna()].sort_values("point")
+    for rate, floor in gated_floors(view, judge).items():
+        if rate in others:
+            others = others[others[rate] >= floor]
+    if in_use.empty or others.empty or judge.standing is Standing.MISFIT:
+        return None
+    if _tells_strata_apart(view, judge):
+        return None
+    if len(view.versions_of(judge)) > 1:  # Each version's scores have a scale of their own.
+        return None
+    chosen = best_thresholds(pd.DataFrame([judge.row]), others.assign(row=0), ThresholdGoal())
+    best = others[others["positive_when"] == chosen["positive_when"][0]].head(1)
+    if (
+        best.empty
+        or not is_above(_skill(best), _skill(in_use), _TRIES, view.settings.confidence)[0]
+    ):
+        return None
+    point, now = (rows.to_dict("records")[0] for rows in (best, in_use))
+    return BetterThreshold(judge, point, now)
+
+
+def _tells_strata_apart(view: View, judge: Judge) -> bool:
+    """Whether the score owes most of its lead over guessing to strata with unlike failures."""
+    total = judge.row
+    for level, rows in judge.rows_of(view.strata).dropna(subset="auc").groupby("stratum_by"):
+        lead = np.average(rows["auc"], weights=rows["n_labelled"]) - 1 / 2
+        is_lower = (rows["auc_high"] < total["auc_low"]).all()
+        if "," not in level and is_lower and lead < (total["auc"] - 1 / 2) / 2:
+            return True
+    return False
+
+
+def _youden_j(point: Row) -> float:
+    return point["sensitivity"] - point["false_positive_rate"]
+
+
+def _skill(points: pd.DataFrame) -> Interval:
+    caught, flagged = (Interval.of(points, rate) for rate in ("sensitivity", "false_positive_rate"))
+    return difference(caught, flagged).stretched(1 / 2, 1 / 2)

@@ -6,19 +6,18 @@ from dataclasses import replace
 import pandas as pd
 
 from spec_metrics.analysis.findings.changes import RECENT
-from spec_metrics.analysis.findings.events import Event, Kind
+from spec_metrics.analysis.findings.events import Event, EventKind
 from spec_metrics.analysis.findings.finding import Finding, Urgency
 from spec_metrics.analysis.findings.labelling import sample_command
 from spec_metrics.analysis.findings.periods import Period, day_name
 from spec_metrics.analysis.findings.view import View
 from spec_metrics.formatting import Row, against_limit, moved_by
 from spec_metrics.rates import ALL_RATES
-from spec_metrics.tables.alerts import ALERTS, FAIL, INCONCLUSIVE, UNCONFIRMED
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.differences import of_outcomes
+from spec_metrics.tables.records import ALERTS, FAIL, INCONCLUSIVE, UNCONFIRMED
 from spec_metrics.tables.strata import stratum_parts
-from spec_metrics.words.meanings import MEASURES
-from spec_metrics.words.text import capital, in_words, segment, some_of
+from spec_metrics.words import MEASURES, capital, in_words, segment, some_of
 
 FAILED, UNDECIDED = "gate_failed", "gate_undecided"
 _TRAFFIC = "The traffic is at fault, not the judge"
@@ -109,12 +108,12 @@ def _against_limit(alert: Row) -> str:
     return f"{in_words(figure)}. {limit}."
 
 
-def _latest(view: View, alert: Row, *kinds: Kind) -> Event | None:
+def _latest(view: View, alert: Row, *kinds: EventKind) -> Event | None:
     """The last event of those kinds that may lie behind the alert."""
     start = alert["period_start"]
     parts = view.settings.breakdown.parts_in(ALERTS, alert)
     for event in view.events if pd.notna(start) else ():
-        is_own = event.kind is Kind.FAILURES or event.model == alert["model"]
+        is_own = event.kind is EventKind.FAILURES or event.model == alert["model"]
         is_own &= event.failure_type == alert["failure_type"] and event.where in ([], parts)
         is_in_force = start - RECENT <= event.settled and not (event.back and event.back <= start)
         gap = event.figures.get(f"{alert['metric']}_difference", 0)
@@ -130,9 +129,9 @@ def _unsettled(view: View, alert: Row, found: Finding) -> Finding:
     period = Period.of(alert) if pd.notna(alert["period_start"]) else view.period
     fault, event = "The labels do not settle it.", None
     if alert["outcome"] == FAIL:
-        event = _latest(view, alert, Kind.FAILURES, Kind.FLAGS)
+        event = _latest(view, alert, EventKind.FAILURES, EventKind.FLAGS)
         fault = "The traffic is at fault, unless the judge has just drifted."
-    if event and event.kind is Kind.FAILURES:
+    if event and event.kind is EventKind.FAILURES:
         return _of_traffic(view, alert, found, event)
     if event and event.is_shared is False:
         fault = "The judge is probably at fault, since no other judge's flags moved."
@@ -145,8 +144,8 @@ def _unsettled(view: View, alert: Row, found: Finding) -> Finding:
 def _blamed(view: View, alert: Row, found: Finding) -> tuple[Finding, bool]:
     """With its advice, and whether the traffic is at fault."""
     basis = _basis(alert)
-    drift = _latest(view, alert, Kind.JUDGE, Kind.VERSION)
-    rise = _latest(view, alert, Kind.FAILURES)
+    drift = _latest(view, alert, EventKind.JUDGE, EventKind.VERSION)
+    rise = _latest(view, alert, EventKind.FAILURES)
     if basis == "prevalence" or (basis != "classes" and not drift and rise):
         return _of_traffic(view, alert, found, rise), True
     if basis == "flags" and not drift and alert["cause"] not in ("judge", "both", "new_version"):

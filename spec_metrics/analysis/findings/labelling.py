@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from spec_metrics.analysis.audits.next_draw import next_draw
 from spec_metrics.analysis.audits.queue import refuse_unfit
+from spec_metrics.analysis.audits.top_up import next_draw
 from spec_metrics.analysis.findings.finding import Finding, Urgency
 from spec_metrics.analysis.findings.judges import Standing
 from spec_metrics.analysis.findings.periods import Period
 from spec_metrics.analysis.findings.view import View, once_a_view
 from spec_metrics.errors import SettingsError, counted
 from spec_metrics.formatting import Row, digits
-from spec_metrics.settings.goals import DrawGoal
-from spec_metrics.words.text import isolated, rough
+from spec_metrics.settings.arguments import DrawGoal
+from spec_metrics.words import isolated, rough
 
 # A count is good enough when its margin is this share of it.
 CLOSE_ENOUGH = 0.1

@@ -14,14 +14,14 @@ import pandas as pd
 
 from spec_metrics.analysis.differences.sides import Sides
 from spec_metrics.analysis.estimation.rollup import roll_up
+from spec_metrics.days import Span
 from spec_metrics.designs.design import Method
 from spec_metrics.designs.sampled import Sampled
-from spec_metrics.settings.spans import Span
 from spec_metrics.stats.breaks import Move, moves
 from spec_metrics.stats.interval import Interval, Mask
+from spec_metrics.tables.daily import IS_RERUN
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import Level, Parts
-from spec_metrics.tables.tally import IS_RERUN
 from spec_metrics.tally.tally import Tally
 
 # The squared z of a break in the verdicts, and of one that only the labels suggest. The second
@@ -37,7 +37,7 @@ _SATURDAY = 5
 
 
 @dataclass(frozen=True, eq=False)
-class History:
+class DailyTally:
     """A job's tally, to be added up over any days."""
 
     tally: Tally
@@ -49,10 +49,10 @@ class History:
         return days.assign(lacks_labels=self.method.design.lacks_labels(days))
 
     @cached_property
-    def before_checks(self) -> History:
+    def before_checks(self) -> DailyTally:
         return replace(self, tally=self.tally.before_checks())
 
-    def of_judge(self, model: str, failure_type: str) -> History:
+    def of_judge(self, model: str, failure_type: str) -> DailyTally:
         """With the judge on whose flags its labels were drawn, which their weights come from."""
         is_own = self.tally.has("model", model or None, self.method.driver or model or None)
         is_own &= self.tally.has("failure_type", failure_type or None)
@@ -87,7 +87,7 @@ class Shift(NamedTuple):
 class Series:
     """One judge's total, or one segment of it. `daily` has its rows, each `period` a day."""
 
-    history: History
+    history: DailyTally
     daily: pd.DataFrame
     level: Level = ()
 
@@ -125,7 +125,7 @@ class Series:
             self.days[own if own.any() else whole] for own, whole in zip(known, every, strict=True)
         ]
 
-        def sides(history: History) -> Sides:
+        def sides(history: DailyTally) -> Sides:
             rows = history.rows(sets, levels or [self.level])
             rows = rows[rows["model"] == self.model]
             for column, value in self.parts:

@@ -12,25 +12,28 @@ from weakref import WeakKeyDictionary
 
 import pandas as pd
 
-from spec_metrics.analysis.findings.events import Event, Kind, events_of
+from spec_metrics.analysis.findings.events import Event, EventKind, events_of
 from spec_metrics.analysis.findings.finding import Finding
-from spec_metrics.analysis.findings.judges import FailureType, Judge, failure_types
+from spec_metrics.analysis.findings.judges import (
+    FailureType,
+    Judge,
+    failure_types,
+    most_failures,
+    standing_out,
+)
 from spec_metrics.analysis.findings.periods import Period, headline_period, trend_rows
-from spec_metrics.analysis.findings.segments import most_failures, standing_out
-from spec_metrics.analysis.findings.stretches import History
+from spec_metrics.analysis.findings.stretches import DailyTally
+from spec_metrics.days import Span, shifted
 from spec_metrics.designs.design import Method
 from spec_metrics.errors import InputError, SettingsError, counted, listed, shown, suggestion
 from spec_metrics.formatting import Row
 from spec_metrics.rates import basis_of
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.spans import Span, shifted
-from spec_metrics.tables.classes import CLASSES
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.counts import ANY_TYPE, CONFUSION
-from spec_metrics.tables.metrics import METRICS
+from spec_metrics.tables.daily import ANY_TYPE, CONFUSION
+from spec_metrics.tables.metrics import CLASSES, METRICS
 from spec_metrics.tally.tally import Tally
-from spec_metrics.words.outcomes import Outcomes
-from spec_metrics.words.text import isolated, name, type_name
+from spec_metrics.words import Outcomes, isolated, name, type_name
 
 MOST_DETAILED_JUDGES = 12
 _MOST_DAYS_SEARCHED, _MOST_CELLS_SEARCHED = 180, 700_000
@@ -237,11 +240,11 @@ class View:
         return span if span.start < span.end else None
 
     @cached_property
-    def _history(self) -> History | None:
+    def _history(self) -> DailyTally | None:
         if not (self._searched and (tally := self.results.tally_of(self._searched))):
             return None
         is_searched = tally.has("day", None, *self._searched.days())
-        return History(tally.where(is_searched), self.settings.method)
+        return DailyTally(tally.where(is_searched), self.settings.method)
 
     @cached_property
     def days(self) -> list[dt.date]:
@@ -259,7 +262,7 @@ class View:
 
     def has_drifted(self, judge: Judge) -> bool:
         """Whether its rates in the headline period are of days both before and after a drift."""
-        own, (_, start, end) = (Kind.JUDGE, judge.model, judge.failure_type), self.period
+        own, (_, start, end) = (EventKind.JUDGE, judge.model, judge.failure_type), self.period
         drifts = (e.start for e in self.events if (e.kind, e.model, e.failure_type) == own)
         return bool(start and end and any(start < day <= end for day in drifts))
 
@@ -280,7 +283,8 @@ class View:
             (
                 own.back or own.after.start or start
                 for own in self.events
-                if (own.kind, own.failure_type, own.where) == (Kind.FAILURES, lead.failure_type, [])
+                if (own.kind, own.failure_type, own.where)
+                == (EventKind.FAILURES, lead.failure_type, [])
                 and not (own.back and own.back - own.start < _BRIEF * (end - start))
             ),
             default=None,

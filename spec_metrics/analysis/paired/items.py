@@ -10,8 +10,8 @@ from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import SettingsError
 from spec_metrics.settings.job import Settings
+from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, HEAVIEST, QUEUE_WEIGHT, REVIEW
 from spec_metrics.tables.differences import SIDES
-from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, HEAVIEST, QUEUE_WEIGHT, REVIEW
 from spec_metrics.tally.counts import with_reviews
 from spec_metrics.tally.scale import MISSING, NEGATIVE, NO_DOUBT, POSITIVE
 from spec_metrics.tally.tally import Tally

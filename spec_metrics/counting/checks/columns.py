@@ -9,12 +9,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spec_metrics.counting.rows.nested import Reach, sql_name
 from spec_metrics.counting.rows.outcomes import trimmed
-from spec_metrics.counting.rows.schema import Field, Schema
+from spec_metrics.counting.rows.schema import Field, Reach, Schema, sql_name
 from spec_metrics.engine.sail.expressions import about_distinct
 from spec_metrics.settings.outcome import MISSING_WORDS, NUMBER
-from spec_metrics.tables.column_profile import FEW_VALUES, ColumnProfile
+from spec_metrics.tables.columns import FEW_VALUES, ColumnProfile
 
 _MOST_COLUMNS = 300
 _MOST_WORDS = 1_000

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.errors import InputError, counted, listed, shown
-from spec_metrics.settings.fields import folded
+from spec_metrics.formatting import folded
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.window import Window
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.daily import CONFUSION
+from spec_metrics.tally.scale import MISSING
 
 _ANSWER = re.compile(
     r"(?!.*(judg|grad|eval|raw|reason|verdict|error|gold|ref|expected|correct|truth|target))"
@@ -182,3 +183,42 @@ class _Split(NamedTuple):
             return 0
         share = self.n_bad / (self.n_bad + self.n_good)
         return share * (share >= _MOST and self.n_rest >= _NEARLY_ALL * (self.n_rest + self.n_good))
+
+
+# How often each grade was given, and how often the other side agreed with it.
+
+_GREATEST_GRADE = 9999
+
+
+def collect_grades(rows: Rows, state: str, only_labelled: bool) -> pd.DataFrame:
+    """For each model and failure type, the numbers behind the `state` "verdict" or "label".
+
+    Each whole number has a row. The others share a few, which go from `low` to `high`. A row has
+    the `state` that it is read as. Of its `n`, `n_both` have a verdict and a label, and in
+    `n_agreed` those are the same.
+    """
+    each = rows.each
+    if state == "label" and rows.label_table:
+        each = rows.label_table.every_vote_beside(each)
+    if only_labelled:
+        each = each.filter(F.col("label") < MISSING)
+    grade = F.col(f"{state}_grade")
+    is_large = F.abs(grade) > _GREATEST_GRADE
+    kinds = {"whole": F.when(~is_large & (grade % 1 == 0), grade), "large": is_large}
+    kinds["negative"] = grade < 0
+    has_both = (F.col("verdict") < MISSING) & (F.col("label") < MISSING)
+    has_both &= F.lit(not rows.settings.method.is_graded)
+    tallies = (
+        each.filter(grade.isNotNull())
+        .groupBy("model", "failure_type", *(kind.alias(name) for name, kind in kinds.items()))
+        .agg(
+            F.min(grade).alias("low"),
+            F.max(grade).alias("high"),
+            F.min(state).alias("state"),
+            F.count(F.lit(1)).alias("n"),
+            F.count_if(has_both).alias("n_both"),
+            F.count_if(has_both & (F.col("verdict") == F.col("label"))).alias("n_agreed"),
+        )
+    )
+    found: pd.DataFrame = tallies.drop(*kinds).toPandas()
+    return found

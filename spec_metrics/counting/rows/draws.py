@@ -7,12 +7,12 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.tally import QUEUE_WEIGHT
+from spec_metrics.tables.daily import QUEUE_WEIGHT
 from spec_metrics.tally.scale import INVALID, MISSING, SKIPPED
 
 

@@ -8,21 +8,21 @@ from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.outcomes import as_number, trimmed
 from spec_metrics.counting.rows.schema import Field
-from spec_metrics.engine.names import LOCAL, engine_of
+from spec_metrics.engine.errors import spark_errors
+from spec_metrics.engine.kinds import LOCAL, engine_of
+from spec_metrics.engine.quoting import quoted
 from spec_metrics.engine.sail.expressions import transformed
 from spec_metrics.errors import SettingsError, SetupError, listed, shown
-from spec_metrics.settings.fields import folded, name_key
-from spec_metrics.settings.job import Settings, setting_for
-from spec_metrics.settings.outcome import MISSING_WORDS
-from spec_metrics.settings.query import (
+from spec_metrics.formatting import folded, name_key
+from spec_metrics.queries import (
     compared_with_numbers,
     equated_texts,
     names_in,
     statement_of,
     with_null_as_nan,
 )
-from spec_metrics.spark_errors import spark_errors
-from spec_metrics.spark_names import quoted
+from spec_metrics.settings.job import Settings, setting_for
+from spec_metrics.settings.outcome import MISSING_WORDS
 
 _AS_READ = "spec_metrics_row"
 

@@ -1,7 +1,9 @@
 """Verdicts and labels as states, by expressions that no ANSI setting changes."""
 
+import operator
 import re
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -9,6 +11,7 @@ from pyspark.sql import types as T
 
 from spec_metrics.counting.rows.schema import Field
 from spec_metrics.engine.sail.expressions import parsed_list
+from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import (
     COMPARISONS,
     MISSING_WORDS,
@@ -18,6 +21,8 @@ from spec_metrics.settings.outcome import (
     Threshold,
     Vocabulary,
 )
+from spec_metrics.settings.scoring import has_scores, scoring_of
+from spec_metrics.tables.daily import BAND_EDGES, SCORE_BAND
 from spec_metrics.tally.scale import INVALID, MISSING, POSITIVE, SKIP_MARK, Scale
 
 # The least and the greatest of the numbers behind verdicts and labels, to show error codes.
@@ -185,3 +190,32 @@ def _listed_state(field: Field, outcome: Outcome) -> Column:
         own = F.get(F.array(*map(F.lit, (INVALID, *numbers.values()))), place.cast("int"))
         return state.otherwise(F.coalesce(own, F.lit(INVALID)))
     return state.otherwise(INVALID)
+
+
+# How near each score lies to its threshold, which shows labels that were drawn on another.
+
+# A score that gave no verdict is taken for a probability.
+_USUAL_THRESHOLD = 0.5
+
+
+def has_bands(settings: Settings) -> bool:
+    """Only where the rows of one verdict are said to have had one chance of a label."""
+    has_one_chance = settings.audit_design.samples_traffic and not settings.weight_column
+    is_joined = settings.audit_kind != "reference"
+    return has_scores(settings) and has_one_chance and is_joined and not settings.drawing_rule
+
+
+def with_bands(rows: DataFrame, settings: Settings) -> DataFrame:
+    if not has_bands(settings):
+        return rows
+    rules, band = settings.prediction.positive_when, _band(settings, None)
+    for model in rules if isinstance(rules, dict) else ():
+        band = F.when(trimmed(F.col("model")) == model, _band(settings, model)).otherwise(band)
+    return rows.withColumn(SCORE_BAND, F.coalesce(band, F.lit(len(BAND_EDGES))))
+
+
+def _band(settings: Settings, model: str | None) -> Column:
+    rule = scoring_of(settings, model).rule
+    threshold = rule.number if rule else _USUAL_THRESHOLD
+    distance, unit = F.abs(F.col("score") - threshold), abs(threshold) or 1
+    return reduce(operator.add, ((distance > edge * unit).cast("int") for edge in BAND_EDGES))

@@ -8,11 +8,11 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import grade_ends, trimmed
 from spec_metrics.counting.rows.votes import differs, has_ballots, has_say, vote_on, with_agreement
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, QUEUE_WEIGHT, REVIEW
+from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, QUEUE_WEIGHT, REVIEW
 from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE, TIED
 
 # What is known of a row only matters once it is in the audit.

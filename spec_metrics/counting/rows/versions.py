@@ -9,16 +9,15 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.errors import counted, listed
-from spec_metrics.settings.fields import name_key
+from spec_metrics.formatting import name_key
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.judges import Version
-from spec_metrics.tables.counts import MOST_CELLS
-from spec_metrics.tables.tally import IS_RERUN
+from spec_metrics.settings.voters import Version
+from spec_metrics.tables.daily import IS_RERUN, MOST_CELLS
 from spec_metrics.tally.scale import MISSING
 
 _NEARLY_ALL = 0.9

@@ -8,9 +8,9 @@ from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from spec_metrics.engine.sail.expressions import concatenated
-from spec_metrics.settings.duplicates import Latest
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.tally import (
+from spec_metrics.settings.voters import Latest
+from spec_metrics.tables.daily import (
     BALLOTS,
     FIRST_LABEL,
     IS_CHECKED,

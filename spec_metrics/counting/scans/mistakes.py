@@ -9,14 +9,14 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import is_flagged, trimmed, value_of
 from spec_metrics.counting.rows.repeats import SHOWN
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import scoring_of
-from spec_metrics.tables.misjudged import FALSE_ALARM, MISS, OTHER_CLASS, TOO_HIGH, TOO_LOW
-from spec_metrics.tables.tally import BALLOTS
+from spec_metrics.tables.daily import BALLOTS
+from spec_metrics.tables.items import FALSE_ALARM, MISS, OTHER_CLASS, TOO_HIGH, TOO_LOW
 from spec_metrics.tally.scale import MISSING, Scale
 
 

@@ -9,16 +9,15 @@ import pandas as pd
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import is_flagged, trimmed, value_of
 from spec_metrics.counting.rows.standard import Rows
-from spec_metrics.counting.scans.aggregates import exact_sum
+from spec_metrics.counting.scans.entries import exact_sum
 from spec_metrics.engine.sail.expressions import least, sortable, stacked
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.comparison import CLASSES_GIVEN, DISAGREEMENTS
-from spec_metrics.tables.differences import SIDES
-from spec_metrics.tables.tally import BALLOTS, CLUSTER_KEY, NO_CLUSTER, QUEUE_WEIGHT, REVIEW
+from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, NO_CLUSTER, QUEUE_WEIGHT, REVIEW
+from spec_metrics.tables.differences import CLASSES_GIVEN, DISAGREEMENTS, SIDES
 from spec_metrics.tally.scale import MISSING, POSITIVE
 
 _MOST_PAIRS = 4_000_000

@@ -9,8 +9,8 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.outcomes import is_flagged
 from spec_metrics.counting.rows.standard import Rows
-from spec_metrics.counting.scans.aggregates import exact_sum
-from spec_metrics.tables.tally import IS_RERUN, QUEUE_WEIGHT
+from spec_metrics.counting.scans.entries import exact_sum
+from spec_metrics.tables.daily import IS_RERUN, QUEUE_WEIGHT
 from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE
 
 

@@ -7,7 +7,7 @@ from pyspark.sql import Column
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.ids import id_keys
+from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import is_flagged
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.rows.votes import as_ballots, differs, digit_of, of_experts
@@ -21,7 +21,7 @@ from spec_metrics.tables.agreement import (
     MOST_VOTE_CELLS,
     VOTE_KEYS,
 )
-from spec_metrics.tables.tally import (
+from spec_metrics.tables.daily import (
     FIRST_LABEL,
     IS_DISPUTED,
     IS_RERUN,

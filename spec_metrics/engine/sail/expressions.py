@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pyspark.sql import Column, DataFrame, SparkSession, WindowSpec
 from pyspark.sql import functions as F
 
-from spec_metrics.engine.names import LOCAL, engine_of, local_sessions
-from spec_metrics.spark_names import quoted
+from spec_metrics.engine.kinds import LOCAL, engine_of, local_sessions
+from spec_metrics.engine.quoting import quoted
 
 _QUOTED_EITHER_WAY = r""""((?:[^"\\]|\\.)*)"|'([^'"]*)'"""
 _DECIMAL = "^(-?)([0-9]+)[.]?([0-9]*)e?(-?[0-9]*)$"

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from spec_metrics.engine.names import USE_SPARK
+from spec_metrics.engine.kinds import USE_SPARK
 from spec_metrics.errors import InputError, listed
 
 if TYPE_CHECKING:

@@ -6,20 +6,24 @@ import atexit
 import logging
 import os
 import signal
+import socket
+import stat
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-from spec_metrics.engine.names import USE_SPARK, local_sessions
+from spec_metrics.engine.errors import spark_errors
+from spec_metrics.engine.kinds import USE_SPARK, local_sessions
 from spec_metrics.engine.preflight import has_delta_rs, install_extra, memory_limit
-from spec_metrics.engine.sail import port
 from spec_metrics.errors import EngineError, SetupError
-from spec_metrics.spark_errors import spark_errors
 
 if TYPE_CHECKING:
     from pysail.spark import SparkConnectServer
     from pyspark.sql import SparkSession
+
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +70,7 @@ def start_sail() -> SparkSession:
 def new_engine() -> SparkSession:
     if not is_installed():
         raise SetupError(f"The local engine is not installed: {install_extra('local')}.")
-    if not port.can_be_closed():
+    if not can_be_closed():
         raise _not_private("this system does not list a process's sockets")
     # Before the port opens, so that it is open for as short a time as can be.
     import grpc
@@ -79,12 +83,12 @@ def new_engine() -> SparkSession:
 
     log.info("Starting the local engine")
     server = _started_server()
-    address = cast(port.Address, server.listening_address)
+    address = cast(Address, server.listening_address)
     target = "{}:{}".format(*address)
     options = [*DefaultChannelBuilder.GRPC_DEFAULT_OPTIONS, *_CHANNEL_OPTIONS]
     channel = grpc.insecure_channel(target, options)
     try:
-        with port.one_client_only(address):
+        with one_client_only(address):
             grpc.channel_ready_future(channel).result(_SECONDS_TO_CONNECT)
     except (OSError, grpc.FutureTimeoutError) as error:
         channel.close()
@@ -158,3 +162,99 @@ def _not_private(why: str) -> SetupError:
         f"The local engine cannot close its port to other users of this machine, as {why}. "
         f"Run it on Linux (on Windows, in WSL), or {USE_SPARK}."
     )
+
+
+# Keeping everyone else off Sail's port.
+# Sail takes no token and no Unix socket, and does what any client asks, as the user who started it.
+# It runs in this process, though, so its sockets are ours to close.
+
+Address = tuple[str, int]
+
+_DESCRIPTORS = Path("/dev/fd")
+_SECONDS_TO_BE_REFUSED = 2
+
+
+class _Socket(NamedTuple):
+    descriptor: int
+    own: Address
+    peer: Address | None
+
+
+def can_be_closed() -> bool:
+    return _DESCRIPTORS.is_dir()
+
+
+@contextmanager
+def one_client_only(address: Address) -> Iterator[None]:
+    """The connection that is made in the block is the only one that outlives it.
+
+    Raises OSError unless that is seen to hold.
+    """
+    before = _sockets()
+    listeners = [s.descriptor for s in before if s.own == address and s.peer is None]
+    if len(listeners) != 1:
+        raise OSError("its listening socket was not found")
+    with socket.socket() as placeholder:
+        try:
+            yield
+        finally:
+            # Closing the descriptor would let Sail accept on whatever takes its number next.
+            os.dup2(placeholder.fileno(), listeners[0], inheritable=False)
+        _confirm_refused(address)
+        _reserve(placeholder, address)
+    now = _sockets()
+    clients = [s.own for s in now if s.peer == address and s not in before]
+    if len(clients) != 1:
+        raise OSError("our own connection could not be told from others")
+    for stranger in (s for s in now if s.own == address and s.peer not in (None, *clients)):
+        with suppress(OSError), _borrowed(stranger.descriptor) as connection:
+            # It may have ended meanwhile, and left its number to another socket.
+            if connection.getpeername() == stranger.peer:
+                connection.shutdown(socket.SHUT_RDWR)
+
+
+def _confirm_refused(address: Address) -> None:
+    with (
+        suppress(ConnectionRefusedError),
+        socket.create_connection(address, _SECONDS_TO_BE_REFUSED),
+    ):
+        raise OSError("it still accepts connections")
+
+
+def _reserve(placeholder: socket.socket, address: Address) -> None:
+    """A client that lost its connection dials again, and must not reach somebody else's server."""
+    placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    placeholder.bind(address)
+    placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)
+
+
+def _sockets() -> list[_Socket]:
+    """The TCP sockets of this process."""
+    found = []
+    for descriptor in (int(entry.name) for entry in _DESCRIPTORS.iterdir()):
+        with suppress(OSError):
+            if stat.S_ISSOCK(os.fstat(descriptor).st_mode):
+                with _borrowed(descriptor) as own:
+                    if own.type == socket.SOCK_STREAM and own.family != socket.AF_UNIX:
+                        found.append(_Socket(descriptor, _plain(own.getsockname()), _peer(own)))
+    return found
+
+
+def _peer(own: socket.socket) -> Address | None:
+    with suppress(OSError):
+        return _plain(own.getpeername())
+    return None
+
+
+def _plain(address: Address) -> Address:
+    """gRPC dials an IPv4 address from an IPv6 socket."""
+    return address[0].removeprefix("::ffff:"), address[1]
+
+
+@contextmanager
+def _borrowed(descriptor: int) -> Iterator[socket.socket]:
+    own = socket.socket(fileno=descriptor)
+    try:
+        yield own
+    finally:
+        own.detach()

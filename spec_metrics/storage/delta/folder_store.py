@@ -9,10 +9,16 @@ import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, QueryBuilder, Transaction, write_deltalake
 from deltalake.exceptions import CommitFailedError, DeltaError
 
+from spec_metrics.engine.errors import STRATUM_LIKE_A_RATE
 from spec_metrics.errors import InputError, OutputError
-from spec_metrics.spark_errors import STRATUM_LIKE_A_RATE
-from spec_metrics.storage.delta.commits import Head, user_metadata
-from spec_metrics.storage.delta.store import PLAIN_FORMAT, PROPERTIES, Change, Query
+from spec_metrics.storage.delta.store import (
+    PLAIN_FORMAT,
+    PROPERTIES,
+    Change,
+    Head,
+    Query,
+    user_metadata,
+)
 from spec_metrics.storage.delta_rs import delta_rs_errors, table_at
 from spec_metrics.storage.locations import delta_folder
 from spec_metrics.tables.columns import Column

@@ -6,10 +6,17 @@ from contextlib import AbstractContextManager
 
 import pandas as pd
 
+from spec_metrics.engine.quoting import is_folder
 from spec_metrics.errors import InputError, OutputError
-from spec_metrics.spark_names import is_folder
-from spec_metrics.storage.delta.commits import RECENT_COMMITS, Head, Overtaken, retried
-from spec_metrics.storage.delta.store import Change, Query, Store
+from spec_metrics.storage.delta.store import (
+    RECENT_COMMITS,
+    Change,
+    Head,
+    Overtaken,
+    Query,
+    Store,
+    retried,
+)
 from spec_metrics.storage.locations import absolute, is_path, lies_in
 from spec_metrics.tables.columns import FORMAT_PROPERTY, FORMAT_VERSION, SERIES, Column, Table
 from spec_metrics.tables.strata import Strata

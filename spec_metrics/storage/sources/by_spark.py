@@ -15,17 +15,16 @@ from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spec_metrics.engine.names import shares_disk
+from spec_metrics.engine.errors import is_spark_error, refusal, spark_errors
+from spec_metrics.engine.kinds import shares_disk
+from spec_metrics.engine.quoting import catalog_name, delta_name, quoted
 from spec_metrics.errors import InputError, SetupError, shown
-from spec_metrics.settings.fields import folded
+from spec_metrics.formatting import folded
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
-from spec_metrics.spark_errors import is_spark_error, refusal, spark_errors
-from spec_metrics.spark_names import catalog_name, delta_name, quoted
 from spec_metrics.storage.locations import Location, bare
 from spec_metrics.storage.sources import csv_rows, local_formats, parquet
-from spec_metrics.storage.sources.files import Files
-from spec_metrics.storage.sources.input import Input, refuse_partition, require_files
+from spec_metrics.storage.sources.files import Files, Input, refuse_partition, require_files
 from spec_metrics.storage.sources.json_files import not_json
 from spec_metrics.storage.sources.sheets import separator_of
 from spec_metrics.storage.spark_paths import files_under, has_delta_log, latest_version

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
+from spec_metrics.days import ZONE_OFFSETS
 from spec_metrics.errors import InputError, shown
-from spec_metrics.settings.fields import folded
+from spec_metrics.formatting import folded
+from spec_metrics.queries import before_renaming
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.query import before_renaming
-from spec_metrics.settings.zones import ZONE_OFFSETS
 from spec_metrics.storage.sources.files import Columns, Files
 
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)(?!\d)")

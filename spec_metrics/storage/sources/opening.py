@@ -5,26 +5,32 @@ from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spec_metrics.engine.names import LOCAL, engine_of, shares_disk
+from spec_metrics.engine.errors import spark_errors
+from spec_metrics.engine.kinds import LOCAL, engine_of, shares_disk
+from spec_metrics.engine.quoting import catalog_name
 from spec_metrics.engine.sail.reading import delta_frame
 from spec_metrics.errors import InputError, listed
-from spec_metrics.settings.duplicates import ANNOTATION_ID
-from spec_metrics.settings.fields import folded
+from spec_metrics.formatting import folded
 from spec_metrics.settings.job import Settings
-from spec_metrics.spark_errors import spark_errors
-from spec_metrics.spark_names import catalog_name
-from spec_metrics.storage.endings import FORMAT_OF_ENDING, ending_of
+from spec_metrics.settings.voters import ANNOTATION_ID
 from spec_metrics.storage.locations import (
+    FORMAT_OF_ENDING,
     Location,
     absolute,
     delta_folder,
+    ending_of,
     file_errors,
     is_path,
     refuse_foreign_path,
 )
 from spec_metrics.storage.sources import by_spark, parquet
-from spec_metrics.storage.sources.files import Files, scratch_path
-from spec_metrics.storage.sources.input import Input, refuse_partition, require_files
+from spec_metrics.storage.sources.files import (
+    Files,
+    Input,
+    refuse_partition,
+    require_files,
+    scratch_path,
+)
 from spec_metrics.storage.sources.json_files import MOST_DOCUMENT_BYTES, read_json
 from spec_metrics.storage.sources.sheets import read_sheets
 from spec_metrics.storage.spark_paths import files_under

@@ -9,12 +9,12 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spec_metrics.engine.errors import spark_errors
 from spec_metrics.errors import InputError
-from spec_metrics.settings.fields import folded
+from spec_metrics.formatting import folded
+from spec_metrics.queries import names_in, parsed_as_json
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.query import names_in, parsed_as_json
-from spec_metrics.spark_errors import spark_errors
-from spec_metrics.storage.sources.nested_values import as_json
+from spec_metrics.storage.sources.json_files import as_json
 
 MOST_ROWS = 5_000_000
 

@@ -13,10 +13,10 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_type
 
+from spec_metrics.engine.quoting import quoted
 from spec_metrics.engine.sail.reading import finds_partitions, needs_a_copy, uri_of
 from spec_metrics.errors import InputError, listed, shown
-from spec_metrics.settings.fields import folded
-from spec_metrics.spark_names import quoted
+from spec_metrics.formatting import folded
 from spec_metrics.storage.sources.files import NULL_PARTITION, Columns, Files
 
 _ROWS_A_BATCH = 50_000

@@ -10,10 +10,18 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from spec_metrics.analysis.estimation.periods import Periods
+from spec_metrics.days import (
+    ALL,
+    Days,
+    Span,
+    days_from_text,
+    joined,
+    shifted,
+    span_of,
+    trailing_days,
+)
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.periods import ALL, span_of, trailing_days
-from spec_metrics.settings.spans import Days, Span, days_from_text, joined, shifted
-from spec_metrics.settings.window import Window
 
 MOST_DAYS_CAUGHT_UP = 31
 

@@ -10,22 +10,20 @@ from spec_metrics.analysis.derived import Daily
 from spec_metrics.analysis.estimation.periods import Periods, reported_spans
 from spec_metrics.analysis.failure_types import tally_of, types_labelled
 from spec_metrics.counting.checks.guesses import check_failure_type
-from spec_metrics.counting.rows.spellings import Spellings
+from spec_metrics.counting.rows.reading import Spellings
+from spec_metrics.days import Days, days_as_text, shifted, stretches
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.spans import Days, days_as_text, shifted, stretches
-from spec_metrics.settings.window import Window
-from spec_metrics.storage.delta.conditions import on_days
 from spec_metrics.storage.delta.output import Output
+from spec_metrics.storage.delta.store import on_days
 from spec_metrics.tables.agreement import VOTE_COUNTS
 from spec_metrics.tables.columns import Table
-from spec_metrics.tables.counts import COUNTS
-from spec_metrics.tables.score_counts import SCORE_COUNTS
-from spec_metrics.tables.tally import TALLY
+from spec_metrics.tables.daily import COUNTS, SCORE_COUNTS, TALLY
 from spec_metrics.tally.counts import counts_of
+from spec_metrics.workflows.count import Scan, scan
+from spec_metrics.workflows.inputs import Inputs
 from spec_metrics.workflows.nights.days import History, Restatement, days_in
 from spec_metrics.workflows.nights.stored_days import StoredSeries, stored_tables
-from spec_metrics.workflows.steps.inputs import Inputs
-from spec_metrics.workflows.steps.scan import Scan, scan
 
 log = logging.getLogger(__name__)
 

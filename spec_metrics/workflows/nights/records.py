@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from spec_metrics.engine.names import engine_of
+from spec_metrics.days import days_as_text
+from spec_metrics.engine.errors import spark_errors
+from spec_metrics.engine.kinds import engine_of
 from spec_metrics.settings.job import setting_for
-from spec_metrics.settings.spans import days_as_text
-from spec_metrics.spark_errors import spark_errors
-from spec_metrics.storage.sources.input import Input
+from spec_metrics.storage.sources.files import Input
 from spec_metrics.version import __version__
+from spec_metrics.workflows.inputs import Inputs
 from spec_metrics.workflows.nights.days import History, days_in
 from spec_metrics.workflows.nights.gather import Gathered
-from spec_metrics.workflows.steps.inputs import Inputs
-from spec_metrics.workflows.steps.stored import settings_of
+from spec_metrics.workflows.stored import settings_of
 
 if TYPE_CHECKING:
     from spec_metrics.workflows.results.evaluation import Evaluation

@@ -9,13 +9,11 @@ import pandas as pd
 from spec_metrics.analysis.derived import Daily, rates_from
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.estimation.periods import Periods
-from spec_metrics.analysis.gates.alerts import DAYS_MISSED, build_alerts
-from spec_metrics.analysis.gates.outcomes import Figures, with_changes
+from spec_metrics.analysis.gates import DAYS_MISSED, Figures, build_alerts, with_changes
+from spec_metrics.days import ALL, Span, shifted, span_of
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.periods import ALL, span_of
-from spec_metrics.settings.spans import Span, shifted
-from spec_metrics.settings.window import Window
-from spec_metrics.storage.delta.conditions import any_of, overlapping
+from spec_metrics.storage.delta.store import any_of, overlapping
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.workflows.results.tables import Tables

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from spec_metrics.analysis.findings.comparison import Compared
+from spec_metrics.analysis.findings.comparison import Standings
 from spec_metrics.analysis.findings.finding import as_frame
-from spec_metrics.settings.goals import CompareGoal
+from spec_metrics.days import Span
+from spec_metrics.settings.arguments import CompareGoal
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.spans import Span
+from spec_metrics.storage.files_for_people import report_file, write_page
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.differences import UNTRUSTED_DIFFERENCES
-from spec_metrics.workflows.steps.page_file import report_file, write_page
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -88,9 +88,9 @@ class Comparison:
         return write_page(html, file)
 
     @cached_property
-    def _words(self) -> Compared:
+    def _words(self) -> Standings:
         asked = (self.by, self.margin, self.first is None, self.days)
-        return Compared(self.differences, self.ranking, self.settings, *asked)
+        return Standings(self.differences, self.ranking, self.settings, *asked)
 
     def __str__(self) -> str:
         return self.summary()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,31 +14,30 @@ import pandas as pd
 
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.findings.answers import Answers
-from spec_metrics.analysis.findings.finding import as_frame
+from spec_metrics.analysis.findings.finding import Urgency, as_frame
 from spec_metrics.analysis.findings.view import Selection, View
 from spec_metrics.engine.choice import get_session
 from spec_metrics.errors import InputError, SettingsError
-from spec_metrics.report.brief import in_brief
-from spec_metrics.settings.goals import Shown, ThresholdGoal
+from spec_metrics.formatting import printable
+from spec_metrics.settings.arguments import Shown, ThresholdGoal, Window
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import validated
 from spec_metrics.settings.scoring import has_scores
-from spec_metrics.settings.window import Window
+from spec_metrics.storage.files_for_people import report_file, write_page
 from spec_metrics.tables.agreement import AGREEMENT
-from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
 from spec_metrics.tables.columns import TOTAL, Table
-from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.daily import COUNTS
 from spec_metrics.tables.differences import CHANGES
-from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.roc import ROC
-from spec_metrics.workflows.steps.page_file import report_file, write_page
+from spec_metrics.tables.metrics import CLASSES, CONFUSION_TABLE, METRICS, ROC
+from spec_metrics.words import in_words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from pyspark.sql import DataFrame, SparkSession
 
+    from spec_metrics.workflows.inputs import Inputs
     from spec_metrics.workflows.results.tables import InMemory, InOutput, Tables
-    from spec_metrics.workflows.steps.inputs import Inputs
+
 
 log = logging.getLogger(__name__)
 
@@ -179,14 +178,14 @@ class Evaluation:
 
         `show` names further columns of the source or the audit. It reads the inputs again.
         """
-        from spec_metrics.workflows.steps.misjudged import misjudged_rows
+        from spec_metrics.workflows.misjudged import misjudged_rows
 
         columns = validated(Shown, {"show": show}).show
         return misjudged_rows(self._inputs or self._reopened(), self.window, columns)
 
     def _reopened(self) -> Inputs:
         """The inputs as they are now: only counts are stored."""
-        from spec_metrics.workflows.steps.inputs import open_inputs
+        from spec_metrics.workflows.inputs import open_inputs
 
         settings = self.settings
         lacks_audit = settings.audit_kind and not (settings.audit or settings.audit_query)
@@ -199,13 +198,13 @@ class Evaluation:
 
     def to_spark(self) -> DataFrame:
         """`metrics` as a Spark DataFrame, with NULL for what is undefined."""
-        from spec_metrics.storage.delta.spark_frames import to_spark
+        from spec_metrics.storage.delta.spark_store import to_spark
 
         return to_spark(self.spark, self.metrics, METRICS.columns(self._tables.strata))
 
     def plot(self, chart: str | None = None, **options: Any) -> Figure:
         """One chart of the report. docs/report.md lists the charts and their options."""
-        from spec_metrics.report.drawing.charts import chart as drawn
+        from spec_metrics.report.charts import chart as drawn
         from spec_metrics.workflows.results.reporting import selection
 
         level, top = options.pop("stratum_by", None), options.pop("top", 8)
@@ -247,3 +246,21 @@ class Evaluation:
         alike = runs["run_id"][runs["fingerprint"] == runs["fingerprint"].iloc[-1]]
         is_alike = self.metrics["run_id"].isin(alike)
         return self.metrics.assign(sensitivity=self.metrics["sensitivity"].where(is_alike))
+
+
+# A result as a few lines of plain text, for a Python prompt.
+
+_MOST_FINDINGS, _MOST_JUDGES = 5, 3
+
+
+def in_brief(answers: Answers) -> Iterator[str]:
+    view = answers.view
+    urgent = [own for own in answers.findings if own.urgency not in (Urgency.NEXT, Urgency.NOTE)]
+    lines = [own.text for own in urgent[:_MOST_FINDINGS]]
+    rates = [rate for rate in view.settings.method.judged_by if rate in view.settings.method.rates]
+    for row in (judge.row for judge in view.judges[:_MOST_JUDGES]):
+        own = [f"{r.replace('_', ' ')} {in_words(view.outcomes.figure(row, r))}" for r in rates]
+        sizes = f"{row['n_labelled']:,} labels on {row['n_rows']:,} rows"
+        lines.append(f"{view.title(row, 40)}: {', '.join([*own, sizes])}.")
+    yield from map(printable, lines)
+    yield "There is more in .findings, .metrics and .report('report.html')."

@@ -9,16 +9,14 @@ import pandas as pd
 
 from spec_metrics.analysis.findings.periods import Period, headline_period, trend_rows
 from spec_metrics.analysis.findings.view import Results, Selection, View
+from spec_metrics.days import Span
 from spec_metrics.errors import InputError, SettingsError, listed, shown, suggestion
 from spec_metrics.formatting import Row
-from spec_metrics.settings.spans import Span
-from spec_metrics.settings.window import Day, as_day
+from spec_metrics.settings.arguments import Day, as_day
 from spec_metrics.tables.agreement import AGREEMENT
-from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
 from spec_metrics.tables.columns import TOTAL, Table
-from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.roc import ROC
-from spec_metrics.tables.runs import RUNS
+from spec_metrics.tables.metrics import CLASSES, CONFUSION_TABLE, METRICS, ROC
+from spec_metrics.tables.records import RUNS
 from spec_metrics.tally.tally import Tally
 from spec_metrics.workflows.results.alerts import alerts_of
 

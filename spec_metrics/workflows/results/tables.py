@@ -14,28 +14,24 @@ import pandas as pd
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.derived import Daily
 from spec_metrics.analysis.failure_types import tally_of
+from spec_metrics.days import Span
 from spec_metrics.errors import InputError
+from spec_metrics.settings.arguments import Window, latest_day
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.scoring import has_scores
-from spec_metrics.settings.spans import Span
-from spec_metrics.settings.window import Window, latest_day
-from spec_metrics.storage.delta.conditions import holding, within
 from spec_metrics.storage.delta.output import Output
+from spec_metrics.storage.delta.store import holding, within
 from spec_metrics.tables.agreement import AGREEMENT
-from spec_metrics.tables.classes import CLASSES, CONFUSION_TABLE
 from spec_metrics.tables.columns import Table
-from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.daily import COUNTS, SCORE_COUNTS, TALLY
 from spec_metrics.tables.differences import CHANGES
-from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.roc import ROC
-from spec_metrics.tables.runs import RUNS
-from spec_metrics.tables.score_counts import SCORE_COUNTS
-from spec_metrics.tables.tally import TALLY
+from spec_metrics.tables.metrics import CLASSES, CONFUSION_TABLE, METRICS, ROC
+from spec_metrics.tables.records import RUNS
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.version import __version__
 from spec_metrics.workflows.nights.days import History, days_in
 from spec_metrics.workflows.nights.stored_days import stored_tables
-from spec_metrics.workflows.steps.stored import settings_of, succeeded_runs
+from spec_metrics.workflows.stored import settings_of, succeeded_runs
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,10 @@ from statsmodels.stats.multitest import multipletests
 import spec_metrics as sm
 from benchmarks.coverage.cells import arms_of
 from spec_metrics.analysis.differences.arms import with_shared_correction
-from spec_metrics.stats.gaps import Gap, discoveries
+from spec_metrics.stats.gaps import Gap, Labelled, discoveries, paired_means
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Interval
-from spec_metrics.stats.paired import Labelled, paired_means
-from spec_metrics.tables.counts import REFERENCE_SET
+from spec_metrics.tables.daily import REFERENCE_SET
 
 GAP = [f"corrected_prevalence_difference{end}" for end in ("", "_low", "_high")]
 

@@ -7,11 +7,10 @@ import spec_metrics as sm
 from benchmarks.coverage.cells import tally_of_counts
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.analysis.gates.alerts import build_alerts
-from spec_metrics.analysis.gates.outcomes import Figures, with_changes
+from spec_metrics.analysis.gates import Figures, build_alerts, with_changes
+from spec_metrics.days import span_of
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.periods import span_of
-from spec_metrics.settings.window import Window
 from tests.support.nightly_cases import cell, day
 
 # 5% failures under a judge of 0.80 and 0.94, with 200 flagged and 300 passed rows labelled.

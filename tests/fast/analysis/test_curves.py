@@ -10,13 +10,12 @@ from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
 from spec_metrics.analysis.curves import curves as curves_module
-from spec_metrics.analysis.curves import scores as tallies
+from spec_metrics.analysis.curves import curves as tallies
 from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.stats.auc import auc_interval, delong
-from spec_metrics.stats.roc import Ranking
-from spec_metrics.stats.weighting import Weights
-from spec_metrics.tables.roc import MOST_POINTS, ROC
+from spec_metrics.stats.effective_sizes import Weights
+from spec_metrics.stats.roc import Ranking, auc_interval, delong
+from spec_metrics.tables.metrics import MOST_POINTS, ROC
 from tests.support.cells import REFERENCE_VALUES as CASES
 from tests.support.decision_cases import assert_curve_is, audited, evaluated, scored_traffic
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-from spec_metrics.stats.paired import mcnemar_midp
+from spec_metrics.stats.gaps import mcnemar_midp
 from tests.support.cells import REFERENCE_VALUES as CASES
 from tests.support.decision_cases import compared
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spec_metrics as sm
-from spec_metrics.analysis.audits.allocation import allocate
-from spec_metrics.settings.goals import DrawGoal
-from spec_metrics.storage.labelling_file import labelling_csv
+from spec_metrics.analysis.audits.queue import allocate
+from spec_metrics.settings.arguments import DrawGoal
+from spec_metrics.storage.files_for_people import labelling_csv
 
 
 def cells(flagged, passed, model="m", **earlier):

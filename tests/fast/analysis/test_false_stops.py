@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy.stats import fisher_exact
 
-from spec_metrics.analysis.labels.error_codes import Ends, Grade, codes_among
+from spec_metrics.analysis.error_codes import Ends, Grade, codes_among
 from spec_metrics.stats.binomial import first_is_lower
-from spec_metrics.stats.clustering import evidence_of_clusters
+from spec_metrics.stats.effective_sizes import evidence_of_clusters
 
 SCALES = [(1, 3), (1, 5), (1, 7), (1, 10), (0, 2), (0, 3), (0, 4), (0, 5), (0, 10), (0, 100)]
 SCALES += [(-1, 1), (-2, 2), (-3, 3), (-5, 5)]

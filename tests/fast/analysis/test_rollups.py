@@ -10,7 +10,7 @@ from pytest import approx
 
 import spec_metrics as sm
 from spec_metrics.rates import RATES
-from spec_metrics.tables.counts import CONFUSION, REPORTED
+from spec_metrics.tables.daily import CONFUSION, REPORTED
 from tests.support.cells import assert_sound, metrics_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

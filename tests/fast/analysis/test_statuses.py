@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import spec_metrics as sm
-from spec_metrics.tables.counts import CONFUSION
+from spec_metrics.tables.daily import CONFUSION
 from tests.support.cells import metrics_of
 
 BY_VERDICT = ["random", "by_flag", "weighted"]

@@ -2,7 +2,7 @@ import datetime as dt
 
 import pytest
 
-from spec_metrics.analysis.estimation.thin_spots import thin_spot_cautions
+from spec_metrics.analysis.cautions import thin_spot_cautions
 from spec_metrics.settings.loading import load_settings
 from tests.support.cells import metrics_of
 

@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.cli.layout import Format, print_records
+from spec_metrics.cli.printing import Format, print_records
 from spec_metrics.cli.summary import print_summary
 from spec_metrics.formatting import percent, with_limits
-from spec_metrics.settings.window import Window
+from spec_metrics.settings.arguments import Window
 
 DAY = dt.date(2026, 3, 1)
 ROW = {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from spec_metrics.engine.brief_jvm import jvm_config, reading_only
+from spec_metrics.engine.choice import jvm_config, reading_only
 
 
 @pytest.mark.parametrize(

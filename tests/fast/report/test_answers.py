@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from spec_metrics.analysis.findings.thresholds import better_thresholds
+from spec_metrics.analysis.findings.fitness import better_thresholds
 from spec_metrics.analysis.findings.view import Selection
 from spec_metrics.rates import ALL_RATES
 from spec_metrics.settings.gates import GATED_COUNTS
 from spec_metrics.tables.agreement import AGREEMENT
 from spec_metrics.tables.differences import DIFFERENCE_STATUSES
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
-from spec_metrics.words.meanings import CAVEATS, MEASURES
+from spec_metrics.words import CAVEATS, MEASURES
 from tests.support.decision_cases import evaluated, scored_traffic
 from tests.support.report_cases import cell, day, evaluation, unlabelled
 from tests.support.report_pages import Page

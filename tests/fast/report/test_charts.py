@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from spec_metrics import InputError, SettingsError
-from spec_metrics.report.drawing.figures import literal
+from spec_metrics.report.figures import literal
 from tests.support.decision_cases import evaluated, scored_traffic
 from tests.support.report_cases import HOSTILE_NAMES, cell, day, evaluation, hostile, unlabelled
 

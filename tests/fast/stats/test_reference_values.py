@@ -11,10 +11,9 @@ import pytest
 
 import spec_metrics as sm
 from spec_metrics.stats.binomial import Proportion, binomial_interval
+from spec_metrics.stats.corrections import begg_greenes, post_stratified, rogan_gladen
+from spec_metrics.stats.effective_sizes import Weights, share
 from spec_metrics.stats.interval import Interval
-from spec_metrics.stats.rogan_gladen import rogan_gladen
-from spec_metrics.stats.verification import begg_greenes, post_stratified
-from spec_metrics.stats.weighting import Weights, share
 from tests.support.cells import REFERENCE_VALUES as CASES
 from tests.support.cells import metrics_of
 

@@ -3,7 +3,7 @@ import resource
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.storage.labelling_file import labelling_path, written
+from spec_metrics.storage.files_for_people import labelling_path, written
 
 SHEET = b"id,label\r\n" + b"1,\r\n" * 1000
 

@@ -1,7 +1,7 @@
 import pytest
 
 import spec_metrics as sm
-from spec_metrics.storage.delta import commits
+from spec_metrics.storage.delta import store as commits
 
 
 def test_a_run_that_is_always_overtaken_gives_up(monkeypatch):

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from spec_metrics.spark_names import is_folder
+from spec_metrics.engine.quoting import is_folder
 from spec_metrics.storage import locations
 
 

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from benchmarks.coverage.cells import tally_of_counts
 from spec_metrics.analysis import failure_types
 from spec_metrics.analysis.failure_types import tally_of
+from spec_metrics.days import Span
 from spec_metrics.designs import DESIGNS
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.spans import Span
 from spec_metrics.tables.strata import Strata
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.scale import INVALID, MISSING, NO_DOUBT, TIED, Scale

@@ -9,19 +9,17 @@ import pandas as pd
 import pytest
 
 from spec_metrics.analysis.failure_types import tag_types, tally_of
-from spec_metrics.counting.rows.spellings import Spellings
+from spec_metrics.counting.rows.reading import Spellings
+from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
-from spec_metrics.settings.window import Window
-from spec_metrics.storage.delta.commits import Head
-from spec_metrics.tables.counts import ANY_TYPE, COUNTS
-from spec_metrics.tables.tally import TALLY
+from spec_metrics.storage.delta.store import Head
+from spec_metrics.tables.daily import ANY_TYPE, COUNTS, TALLY
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.scale import MISSING, NO_DOUBT
-from spec_metrics.workflows import job
-from spec_metrics.workflows.nights.earlier_releases import as_entries
-from spec_metrics.workflows.nights.stored_days import as_stored, stored_tables
-from spec_metrics.workflows.steps import scan
-from spec_metrics.workflows.steps.count import Counted
+from spec_metrics.workflows import count as scan
+from spec_metrics.workflows import run as job
+from spec_metrics.workflows.count import Counted
+from spec_metrics.workflows.nights.stored_days import as_entries, as_stored, stored_tables
 from tests.support.histories import SHAPES, assert_same_series, random_history
 from tests.support.nightly_cases import cell, day
 

@@ -21,17 +21,13 @@ from sklearn.metrics import f1_score, matthews_corrcoef, recall_score, roc_curve
 import spec_metrics as sm
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.tables.agreement import AGREEMENT, VOTE_COUNTS
-from spec_metrics.tables.alerts import ALERTS
-from spec_metrics.tables.audit_queue import AUDIT_QUEUE
-from spec_metrics.tables.counts import COUNTS
+from spec_metrics.tables.daily import COUNTS, SCORE_COUNTS
 from spec_metrics.tables.differences import CHANGES
-from spec_metrics.tables.items import with_ids
-from spec_metrics.tables.metrics import METRICS
-from spec_metrics.tables.roc import ROC
-from spec_metrics.tables.runs import RUNS
-from spec_metrics.tables.score_counts import SCORE_COUNTS
-from spec_metrics.workflows.nights.earlier_releases import CLUSTER_COUNTS
-from spec_metrics.workflows.steps.stored import output_of
+from spec_metrics.tables.items import AUDIT_QUEUE, with_ids
+from spec_metrics.tables.metrics import METRICS, ROC
+from spec_metrics.tables.records import ALERTS, RUNS
+from spec_metrics.workflows.nights.stored_days import CLUSTER_COUNTS
+from spec_metrics.workflows.stored import output_of
 from tests.support.nightly_cases import stored
 from tests.support.report_pages import Page
 

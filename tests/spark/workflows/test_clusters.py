@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import spec_metrics as sm
-from spec_metrics.cli.check import print_findings
+from spec_metrics.cli.first_steps import print_findings
 from tests.support.cells import REFERENCE_VALUES
 from tests.support.clustered import claims, width
 from tests.support.nightly_cases import assert_same_metrics

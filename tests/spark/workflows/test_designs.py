@@ -13,7 +13,7 @@ from sklearn.metrics import (
 )
 
 import spec_metrics as sm
-from spec_metrics.tables.counts import CELL_SUMS
+from spec_metrics.tables.daily import CELL_SUMS
 from tests.support.traffic import rows_of_counts
 
 pytestmark = pytest.mark.usefixtures("generated_code")

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import spec_metrics as sm
-from spec_metrics.analysis.curves import scores as tallies
+from spec_metrics.analysis.curves import curves as tallies
 from tests.support.decision_cases import SCORED, assert_curve_is, audited, scored_traffic
 from tests.support.executed import COSTLY, executed
 from tests.support.processes import stored

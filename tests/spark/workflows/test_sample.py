@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import spec_metrics as sm
 from spec_metrics.cli.main import app
-from spec_metrics.counting.scans import drawing
+from spec_metrics.counting.scans import sampling as drawing
 from tests.support.processes import stored
 
 JUDGE = {"prevalence": 0.05, "sensitivity": 0.80, "specificity": 0.94}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pyspark.sql import types as T
 
+from spec_metrics.engine.quoting import quoted
 from spec_metrics.engine.sail.sql.syntax import Unsupported
 from spec_metrics.engine.sail.sql.values import (
     INTEGERS,
@@ -24,7 +25,6 @@ from spec_metrics.engine.sail.sql.values import (
     typed,
     unified,
 )
-from spec_metrics.spark_names import quoted
 
 _LEAST_SCALE = 6
 # Beyond this, Sail overflows even for small numbers.

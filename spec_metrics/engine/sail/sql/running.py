@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from pyspark.sql import DataFrame
 
-from spec_metrics.engine.names import USE_SPARK
+from spec_metrics.engine.kinds import USE_SPARK
 from spec_metrics.engine.sail.sql.queries import Queries, Relation
 from spec_metrics.engine.sail.sql.scope import Named
 from spec_metrics.engine.sail.sql.syntax import Mistake, Unsupported, parsed

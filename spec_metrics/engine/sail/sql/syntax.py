@@ -9,10 +9,10 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.parsers.spark import SparkParser
 from sqlglot.tokenizer_core import Token, TokenType
 
-from spec_metrics.engine.names import USE_SPARK
+from spec_metrics.engine.kinds import USE_SPARK
 from spec_metrics.errors import SetupError, shown
-from spec_metrics.settings.query import COMPARISONS
-from spec_metrics.settings.sql_tokens import joined_texts, tokenized
+from spec_metrics.queries import COMPARISONS
+from spec_metrics.sql_tokens import joined_texts, tokenized
 
 
 class Mistake(Exception):

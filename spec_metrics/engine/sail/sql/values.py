@@ -12,12 +12,12 @@ from functools import reduce
 
 from pyspark.sql import types as T
 
-from spec_metrics.engine.names import USE_SPARK
+from spec_metrics.engine.errors import REFUSAL_MARKS
+from spec_metrics.engine.kinds import USE_SPARK
+from spec_metrics.engine.quoting import quoted
 from spec_metrics.engine.sail.expressions import float_text
 from spec_metrics.engine.sail.sql.syntax import Unsupported
 from spec_metrics.errors import shown
-from spec_metrics.spark_errors import REFUSAL_MARKS
-from spec_metrics.spark_names import quoted
 
 TYPES: dict[str, T.DataType] = {
     type_.simpleString(): type_

@@ -4,7 +4,7 @@ import pytest
 from deltalake import DeltaTable
 
 import spec_metrics as sm
-from spec_metrics.workflows import job as job_module
+from spec_metrics.workflows import run as job_module
 from tests.support.nightly_cases import as_of, at_step, day, job, save, stored, traffic
 
 ROWS = traffic(range(1, 4), 100)

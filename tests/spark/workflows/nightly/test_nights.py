@@ -21,7 +21,7 @@ from tests.support.nightly_cases import (
 @pytest.fixture
 def on_day_31(monkeypatch):
     """Which periods are final, and so which may be provisional, depends on the date of a run."""
-    monkeypatch.setattr("spec_metrics.settings.window.today_in", lambda settings: day(31))
+    monkeypatch.setattr("spec_metrics.settings.arguments.today_in", lambda settings: day(31))
 
 
 def in_one_go(spark, settings, **more):

@@ -1,1 +1,0 @@
-"""Holding figures to limits."""

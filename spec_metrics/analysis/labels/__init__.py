@@ -1,1 +1,0 @@
-"""How far the labels themselves can be trusted."""

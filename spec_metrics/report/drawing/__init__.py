@@ -1,1 +1,0 @@
-"""The charts, for the page and as Matplotlib figures."""

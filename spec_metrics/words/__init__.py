@@ -1,1 +1,0 @@
-"""Names, figures and statuses as people read them, the same on every screen."""

@@ -1,1 +1,0 @@
-"""`compare`, of judges and of arms."""
