@@ -11,11 +11,14 @@ PYTEST := $(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 WITHOUT_JAVA := tests/fast tests/local_engine
 ON_SPARK := tests/two_engines tests/spark
 
-.PHONY: demo java lint test test-long test-spark test-others test-slow test-install \
+.PHONY: demo docs java lint test test-long test-spark test-others test-slow test-install \
 	test-platforms test-benchmarks test-stores
 
 demo: $(FOR_DEMO)
 	@$(BIN)/spec-metrics demo
+
+docs: $(FOR_DEMO)
+	$(BIN)/python -m docs.generate
 
 test: $(INSTALLED)
 	SPEC_METRICS_ENGINE=local $(PYTEST) tests/spark $(WITHOUT_JAVA) -m "not long"

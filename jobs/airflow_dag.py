@@ -1,4 +1,4 @@
-"""The nightly job as an Airflow 3 DAG: run, gate, report. See docs/deploying.md."""
+"""The nightly job as an Airflow 3 DAG: run, gate, report. See docs/reference/deploying.md."""
 # mypy: disable-error-code="import-not-found"
 
 import datetime as dt

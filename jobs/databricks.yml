@@ -1,4 +1,4 @@
-# The nightly job as a Databricks bundle, on serverless compute. See docs/deploying.md.
+# The nightly job as a Databricks bundle, on serverless compute. See docs/reference/deploying.md.
 bundle:
   name: spec-metrics
 

@@ -70,8 +70,8 @@ def compare(
         bool,
         typer.Option("--shared-correction", help="Assume that the judge treats all arms alike."),
     ] = False,
-    start: Annotated[str | None, options.day_option("The first day to compare on.")] = None,
-    end: Annotated[str | None, options.day_option("The last day to compare on.")] = None,
+    start: options.StartOption = None,
+    end: options.EndOption = None,
     disagreements: Annotated[
         Path | None, typer.Option(help="A new CSV file for the items on which two judges disagree.")
     ] = None,
@@ -82,7 +82,7 @@ def compare(
     audit: options.AuditOption = None,
     format_: options.FormatOption = Format.TABLE,
 ) -> None:
-    """Is the first judge, or with --by the first arm, the better one? Without names, rank all."""
+    """Compare two judges or, with --by, two arms. Without names, rank them all."""
     with options.job(config, source=source, audit=audit) as settings:
         if require is not None:
             goal = validated(CompareGoal, {"first": first, "second": second, "margin": margin})

@@ -11,7 +11,6 @@ from rich.text import Text
 
 import spec_metrics as sm
 from spec_metrics.cli import options
-from spec_metrics.cli.options import FormatOption
 from spec_metrics.cli.printing import (
     EXIT_BAD_INPUT,
     Format,
@@ -43,7 +42,7 @@ from spec_metrics.workflows.results.evaluation import Evaluation
 def demo(
     output: Annotated[Path, typer.Option(help="A new folder to work in.")] = Path("demo-output"),
     seed: Annotated[int, typer.Option(min=0, help="Draws other traffic and labels.")] = SEED,
-    format_: FormatOption = Format.TABLE,
+    format_: options.FormatOption = Format.TABLE,
 ) -> None:
     """Run the job on synthetic traffic, and show its estimates beside the known truth."""
     with clean_exit(), progress():
@@ -153,8 +152,8 @@ _SUBJECT_WIDTH = 36
 
 def check(
     config: options.ConfigFile,
-    start: Annotated[str | None, options.day_option("The first day to look at.")] = None,
-    end: Annotated[str | None, options.day_option("The last day to look at.")] = None,
+    start: options.StartOption = None,
+    end: options.EndOption = None,
     source: options.SourceOption = None,
     audit: options.AuditOption = None,
     format_: options.FormatOption = Format.TABLE,

@@ -10,7 +10,6 @@ from rich.console import Console
 import spec_metrics as sm
 from spec_metrics.analysis.audits.planning import PLANNED_RATES, RECHECK, STATUSES
 from spec_metrics.cli import options
-from spec_metrics.cli.options import FormatOption, OutputOption
 from spec_metrics.cli.printing import (
     MOST_ROWS,
     Format,
@@ -37,9 +36,7 @@ def plan(
     config: Annotated[
         Path | None, typer.Argument(help="A job whose stored results give the rates.")
     ] = None,
-    half_width: Annotated[
-        float | None, typer.Option(help="The margin wanted: 0.01 is one point either way.")
-    ] = None,
+    half_width: options.HalfWidthOption = None,
     budget: Annotated[int | None, typer.Option(help="The labels that you can afford.")] = None,
     difference: Annotated[
         float | None, typer.Option(help="The fall in prevalence that two arms should show.")
@@ -61,10 +58,10 @@ def plan(
         float | None, typer.Option(help="How alike a cluster's rows are, from 0 to 1.")
     ] = None,
     confidence: Annotated[float | None, typer.Option(help="The level of the intervals.")] = None,
-    output: OutputOption = None,
-    format_: FormatOption = Format.TABLE,
+    output: options.OutputOption = None,
+    format_: options.FormatOption = Format.TABLE,
 ) -> None:
-    """The labels needed for a margin of error or a difference, or what a budget buys."""
+    """Say how many labels a margin or a difference takes, or what a budget buys."""
     with clean_exit(), progress():
         overrides = {"output": output} if output else {}
         plans = sm.plan(
@@ -154,10 +151,10 @@ def _spending(row: Row) -> str:
 
 def sample(
     config: options.ConfigFile,
-    budget: Annotated[int | None, typer.Option(help="How many rows to draw.")] = None,
-    half_width: Annotated[
-        float | None, typer.Option(help="Or the margin wanted: 0.01 is one point either way.")
+    budget: Annotated[
+        int | None, typer.Option(help="How many rows to draw, up to a million.")
     ] = None,
+    half_width: options.HalfWidthOption = None,
     stratum: Annotated[
         list[str] | None, typer.Option(help="Draw only from this one, as language=de. Repeatable.")
     ] = None,
@@ -171,16 +168,14 @@ def sample(
         str | None,
         typer.Option(help="A new file for the labellers: .csv, or .json for Label Studio."),
     ] = None,
-    show: Annotated[
-        list[str] | None, typer.Option(help="A column that labellers need to read. Repeatable.")
-    ] = None,
+    show: options.ShowOption = None,
     seed: Annotated[int, typer.Option(help="The same seed draws the same rows.")] = 0,
     flagged_share: Annotated[
         float | None, typer.Option(help="The budget's share for flagged rows, as `plan` gives it.")
     ] = None,
-    min_per_cell: Annotated[int, typer.Option(help="The least for a stratum and verdict.")] = 5,
-    start: Annotated[str | None, options.day_option("The first day to draw from.")] = None,
-    end: Annotated[str | None, options.day_option("The last day to draw from.")] = None,
+    min_per_cell: Annotated[int, typer.Option(help="The fewest rows in a quota.")] = 5,
+    start: options.StartOption = None,
+    end: options.EndOption = None,
     source: options.SourceOption = None,
     audit: options.AuditOption = None,
     output: options.OutputOption = None,

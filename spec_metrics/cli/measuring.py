@@ -13,7 +13,6 @@ import spec_metrics as sm
 from spec_metrics.analysis.findings.answers import Answers
 from spec_metrics.analysis.findings.finding import Finding, as_frame
 from spec_metrics.cli import options
-from spec_metrics.cli.options import FormatOption
 from spec_metrics.cli.printing import (
     Format,
     clean_exit,
@@ -42,8 +41,8 @@ from spec_metrics.workflows.gate import GateResult, gate_job
 
 def run(
     config: options.ConfigFile,
-    start: Annotated[str | None, options.day_option("The first day to compute.")] = None,
-    end: Annotated[str | None, options.day_option("The last day to compute.")] = None,
+    start: options.StartOption = None,
+    end: options.EndOption = None,
     date: Annotated[
         str | None, options.day_option("This day and the late_label_days before it.")
     ] = None,
@@ -52,7 +51,7 @@ def run(
     output: options.OutputOption = None,
     format_: options.FormatOption = Format.TABLE,
 ) -> None:
-    """Measure the judges, and write the metrics, counts and runs tables."""
+    """Measure the judges, and write the Delta tables."""
     with options.job(config, source=source, audit=audit, output=output) as settings:
         result = replace(sm.run(settings, date=date, start=start, end=end), _file=str(config))
         findings = result._answers.findings if format_ is Format.TABLE else []
@@ -134,7 +133,7 @@ def report(
     period: Annotated[
         str | None, typer.Option(help="The kind of period for the headline, such as week.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="Show only this model.")] = None,
+    model: Annotated[str | None, typer.Option(help="Show only this judge.")] = None,
     failure_type: Annotated[str | None, typer.Option(help="Show only this failure type.")] = None,
     output: options.OutputOption = None,
     format_: Annotated[
@@ -173,16 +172,14 @@ _TOTALS = {MISS: "missed", FALSE_ALARM: "falsely flagged"}
 
 def misjudged(
     config: options.ConfigFile,
-    show: Annotated[
-        list[str] | None, typer.Option(help="A column to read beside each row. Repeatable.")
-    ] = None,
-    start: Annotated[str | None, options.day_option("The first day to look at.")] = None,
-    end: Annotated[str | None, options.day_option("The last day to look at.")] = None,
+    show: options.ShowOption = None,
+    start: options.StartOption = None,
+    end: options.EndOption = None,
     source: options.SourceOption = None,
     audit: options.AuditOption = None,
     format_: options.FormatOption = Format.TABLE,
 ) -> None:
-    """List the labelled rows that a model got wrong, the most confident or furthest off first."""
+    """List the labelled rows that a judge got wrong, the most confident or furthest off first."""
     with (
         options.job(config, source=source, audit=audit) as settings,
         warnings.catch_warnings(record=True) as caught,
@@ -235,9 +232,9 @@ def rates(
     confidence: Annotated[float, typer.Option(help="The level of the intervals.")] = 0.95,
     interval: Annotated[str, typer.Option(help="guarded, wilson, midp or exact.")] = "guarded",
     prevalence_interval: Annotated[str, typer.Option(help="mover or lang_reiczigel.")] = "mover",
-    format_: FormatOption = Format.TABLE,
+    format_: options.FormatOption = Format.TABLE,
 ) -> None:
-    """A judge's rates from four counts, and with the traffic's, its corrected prevalence."""
+    """Give a judge's rates from four counts and, with the traffic's, the corrected prevalence."""
     with clean_exit():
         result = sm.from_counts(
             tp=tp,

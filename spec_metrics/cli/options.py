@@ -13,14 +13,24 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 
 ConfigFile = Annotated[Path, typer.Argument(help="The YAML settings file.", metavar="CONFIG")]
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the results.")]
+FormatOption = Annotated[Format, typer.Option("--format", help="A table for people, json or csv.")]
 SourceOption = Annotated[str | None, typer.Option(help="Overrides the file's source.")]
 AuditOption = Annotated[str | None, typer.Option(help="Overrides the file's audit.")]
+ShowOption = Annotated[
+    list[str] | None, typer.Option(help="A column for people to read beside each row. Repeatable.")
+]
+HalfWidthOption = Annotated[
+    float | None, typer.Option(help="The margin wanted: 0.01 is one point either way.")
+]
 OutputOption = Annotated[str | None, typer.Option(help="Overrides the file's output.")]
 
 
 def day_option(help_: str) -> object:
     return typer.Option(help=help_, metavar="YYYY-MM-DD")
+
+
+StartOption = Annotated[str | None, day_option("The first day to take in.")]
+EndOption = Annotated[str | None, day_option("The last day to take in.")]
 
 
 @contextmanager

@@ -153,8 +153,8 @@ class Quotas(NamedTuple):
 
 
 # Rows that may be of a kind, by verdict and label, of which the labels show nothing.
-# A judge's flags on rows that had a small chance are rare among the labels, and weigh much. An audit
-# often holds no false one, and then its scatter says nothing of them.
+# A judge's flags on rows that had a small chance are rare among the labels, and weigh much. An
+# audit often holds no false one, and then its scatter says nothing of them.
 
 _ROUNDING = 1e-9
 

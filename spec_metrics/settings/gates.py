@@ -26,15 +26,22 @@ Limit = Annotated[float, Field(allow_inf_nan=False)]
 
 class Gate(Strict):
     metric: Name
+    """A rate of `metrics`, or a count such as `n_rows`, `n_no_verdict` or `n_skipped`."""
     at_least: Limit | None = None
     at_most: Limit | None = None
+    """The limit, such as 0.8."""
     model: Name | None = None
     failure_type: Name | None = None
+    """Narrow the gate to one. Without `model`, a gate on the failures goes through the lead."""
     stratum_by: Name | None = None
+    """Narrows it to one level: `total`, a stratum, or the list of all strata."""
     period: Period | None = None
+    """Narrows it to one kind of period."""
     inconclusive: Literal["warn", "fail"] = "warn"
+    """`fail` makes an inconclusive outcome fail the gate, as it is until a day's labels arrive."""
     rises_at_most: Limit | None = None
     falls_at_most: Limit | None = None
+    """With `baseline_days`, a limit on the change instead, such as 0.01 for one point."""
 
     @field_validator("metric")
     @classmethod

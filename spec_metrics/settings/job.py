@@ -1,4 +1,4 @@
-"""The settings object. docs/settings.md describes each key."""
+"""The settings object. The texts below its fields are also the manual's."""
 
 import datetime as dt
 import hashlib
@@ -88,49 +88,92 @@ def setting_for(role: str, key: str) -> str:
 
 class Settings(Strict):
     design: DesignName
+    """How the labelled rows were picked: `random`, `by_flag`, `by_class` or `weighted`."""
     confidence: Confidence = 0.95
+    """The level of every interval."""
     interval: IntervalMethod = "guarded"
+    """For directly measured rates: `guarded`, `wilson`, `midp` or `exact`."""
     prevalence_interval: PrevalenceInterval = "mover"
+    """Under `by_class`, `lang_reiczigel` is for comparing with published figures."""
     source: Name | None = None
+    """The traffic: a catalog table or view, or a path to Delta, Parquet, CSV, JSON or Excel."""
     audit: Name | None = None
+    """The labels, if they are not in `source`."""
     audit_kind: Literal["labels", "reference"] | None = None
+    """`labels` are joined to the source on `id`. A `reference` set has verdicts of its own."""
     output: Name | None = None
+    """A folder, a URI or a catalog schema, which `run` needs. One job owns one output."""
     stratified_by: Names = ()
+    """Those `strata` that had quotas of their own."""
     flagged_by: FlaggedBy | None = None
+    """Under `by_flag`, whose flags decided what was labelled, if not each row's own: a judge, a
+    `{version}`, or an earlier rule such as `{column, positive_when}`."""
     weight: Name = "weight"
+    """Under `weighted`, the column beside the label that holds 1 / the row's chance of one."""
     model: Model | None = None
+    """The column that names the judge, by default `model`. `{column, version}` adds its version."""
     failure_type: Name | None = None
+    """The column that says what was checked, by default `failure_type`."""
     failure_tags: Name | None = None
+    """A column that lists a labelled failure's types: an array, a JSON list or one value."""
     strata: Names | None = None
+    """The columns that break the results down, by default `stratum`."""
     id: Names = ()
+    """The columns that name an item. They are needed to join an audit and to find repeats."""
     cluster: Names = ()
+    """The columns that name rows which tend to fail together. `[]` says that there are none."""
     on_duplicate: OnDuplicate = "error"
+    """For rows of one item that conflict: `error`, `majority`, `any_positive` or `{latest:
+    COLUMN}`. For annotators with `experts` or a `scale`, the default is `majority`."""
     on_tie: Literal["half", "unlabelled", "positive", "negative"] = "half"
+    """What tied labels count as: `half` a failure, `positive`, `negative` or `unlabelled`."""
     annotator: Annotator | None = None
+    """The column that says who gave a label, or `{column, latest, experts}`."""
     query: Query | None = None
     audit_query: Query | None = None
+    """One `SELECT` that reshapes that input. Without `audit`, both read the source."""
     where: Name | None = None
     audit_where: Name | None = None
+    """A Spark SQL condition on that input, after its query."""
     prediction: Outcome = Outcome(column="prediction")
+    """The verdict's column, and how it is read."""
     label: Outcome = Outcome(column="label")
+    """The label's column, and how it is read."""
     score: Score | None = None
+    """For ROC curves beside a stored verdict: `{column, higher_is: positive or negative}`."""
     no_verdict: Literal["exclude", "negative", "positive"] = "exclude"
+    """What a row without a verdict counts as in the judge's rates: `exclude`, `negative` or
+    `positive`. The prevalence is always that of all the rows."""
     max_invalid: float = Field(default=0.01, ge=0, le=1)
+    """The share of verdicts, labels or dates that may be unreadable before the run stops."""
     date: Name | None = None
+    """The date or timestamp column."""
     timezone: str = "UTC"
+    """The zone whose days count, such as `Europe/Berlin`."""
     periods: Periods = ()
+    """Any of `day`, `week`, `month`, a trailing window up to `366d`, and `all`. The default is
+    `day` with a `date`, and otherwise `all`."""
     late_label_days: int = Field(default=7, ge=0, le=3660)
+    """Each night counts this many earlier days again, for their late labels."""
     calibration_days: int = Field(default=0, ge=0, le=3660)
+    """A period without labels is corrected with the judge's errors on this many days before it."""
     baseline_days: int = Field(default=0, ge=0, le=3660)
+    """Each period is compared with this many days before it."""
     gates: Gates = ()
+    """The limits that `gate` holds the results to."""
     date_order: Literal["day_first", "month_first"] | None = None
+    """`day_first` or `month_first`, for 03/04/2026. Dates with points are day first."""
     decimal: Literal["point", "comma"] | None = None
+    """`comma` or `point`, for 1,250."""
     encoding: Name = "utf-8"
     audit_encoding: Name = "utf-8"
+    """Such as `cp1252` or `utf-16`."""
     quoting: Quoting | None = None
     audit_quoting: Quoting | None = None
+    """How a quote inside a value is written: `doubled`, `backslash`, or `none` if it is text."""
     sheet: Name | None = None
     audit_sheet: Name | None = None
+    """The worksheet, by default the one that has the columns."""
 
     # The limits that compound intervals are built from. Gates, far out in the tails, use others.
     part_interval: ClassVar[IntervalMethod] = "midp"

@@ -51,7 +51,7 @@ AGREEMENT = Table(
     keys=(
         *(key for key in METRICS.keys if key.name not in ("model", "stratum_by")),
         Column("annotator", "string", "An annotator or a judge. NULL for all annotators together."),
-        Column("is_judge", "boolean", "Whether `annotator` is a model, taken as one more voter."),
+        Column("is_judge", "boolean", "Whether `annotator` is a judge, taken as one more voter."),
     ),
     values=(
         Column("n_items", "bigint", "Items with two annotators' votes or more."),
@@ -61,7 +61,7 @@ AGREEMENT = Table(
             for rate, meaning in AGREEMENT_RATES.items()
             for column in of_type("double", with_limits(rate, meaning))
         ),
-        Column("status", "string", f"One of {', '.join(AGREEMENT_STATUSES)}."),
+        Column("status", "string", "What stands against the figures, or ok."),
         Column("is_final", "boolean", "False while labels may still arrive for the period."),
         Column("confidence", "double", "The level of every interval."),
         RUN_ID,

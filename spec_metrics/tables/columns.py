@@ -64,14 +64,12 @@ def of_type(type_: str, comments: dict[str, str]) -> tuple[Column, ...]:
 def with_limits(rate: str, meaning: str) -> dict[str, str]:
     return {
         rate: f"{meaning}. NULL if undefined.",
-        f"{rate}_low": f"Lower limit of {rate}.",
-        f"{rate}_high": f"Upper limit of {rate}.",
+        f"{rate}_low": f"Lower bound of {rate}.",
+        f"{rate}_high": f"Upper bound of {rate}.",
     }
 
 
-SERIES = of_type(
-    "string", {"model": "The judge or classifier.", "failure_type": "What it looks for."}
-)
+SERIES = of_type("string", {"model": "The judge.", "failure_type": "What the judge looks for."})
 RUN_ID = Column("run_id", "string", "The run that wrote the row.")
 FINGERPRINT = Column("fingerprint", "string", "Hash of the settings that define the counts.")
 

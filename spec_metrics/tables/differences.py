@@ -33,8 +33,8 @@ DIFFERENCES = Table(
     keys=of_type(
         "string",
         {
-            "first": "The first model.",
-            "second": "The second model.",
+            "first": "The first judge.",
+            "second": "The second judge.",
             "failure_type": "What they look for.",
             "stratum_by": "`total`, or the stratum columns that split this row.",
         },
@@ -47,8 +47,8 @@ DIFFERENCES = Table(
             for column in of_type(
                 "double",
                 {
-                    f"{rate}_first": f"The first model's {rate} on these items.",
-                    f"{rate}_second": f"The second model's {rate} on these items.",
+                    f"{rate}_first": f"The first judge's {rate} on these items.",
+                    f"{rate}_second": f"The second judge's {rate} on these items.",
                     **with_limits(f"{rate}_difference", "The first's minus the second's"),
                     f"{rate}_p_value": "McNemar's mid-p. NULL under unequal weights or clusters.",
                 },
@@ -57,7 +57,7 @@ DIFFERENCES = Table(
         *of_type(
             "bigint",
             {
-                "n_items": "Items that both models judged.",
+                "n_items": "Items that both judges judged.",
                 "n_disagreements": "Those that exactly one of them flags.",
                 "n_positives": "Those labelled as failures.",
                 "n_negatives": "Those labelled as non-failures.",
@@ -66,14 +66,14 @@ DIFFERENCES = Table(
         Column("status", "string", "As `rates_status` in `metrics`."),
         Column("confidence", "double", "The level of every interval."),
     ),
-    added=compared(("accuracy", "kappa", "weighted_kappa"), "the first model", "the second"),
+    added=compared(("accuracy", "kappa", "weighted_kappa"), "the first judge", "the second"),
 )
 
 DISAGREEMENTS = Table(
     "disagreements",
-    keys=(Column("failure_type", "string", "What the models look for."),),
+    keys=(Column("failure_type", "string", "What the judges look for."),),
     values=(
-        Column("first_flagged", "boolean", "Whether the first model flags the item."),
+        Column("first_flagged", "boolean", "Whether the first judge flags the item."),
         Column("second_flagged", "boolean", "Whether the second does."),
         Column("is_failure", "boolean", "Its label. NULL if it has none."),
         Column("correct", "string", "`first` or `second`: whom the label agrees with."),
@@ -177,7 +177,12 @@ def _values(first: str, second: str) -> tuple[Column, ...]:
         Column("labels_to_tell", "bigint", "More labels that would probably settle `unknown`."),
         Column("mix_effect", "double", "What the mix of strata adds to the difference, if much."),
         Column("mix_by", "string", "The stratum columns whose mix that is."),
-        Column("status", "string", f"One of {', '.join(DIFFERENCE_STATUSES)}."),
+        Column(
+            "status",
+            "string",
+            "The graver prevalence_status of the two sides, or else shared_correction, "
+            "judge_differs or mix_differs.",
+        ),
         Column("confidence", "double", "The level of every interval."),
     )
 

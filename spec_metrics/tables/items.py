@@ -32,7 +32,7 @@ DRAWN_ON = Column("drawn_on_class", "string", "With a `scale`, the verdict, in p
 AUDIT_QUEUE = Table(
     "audit_queue",
     keys=(
-        Column("model", "string", "The model it was drawn for. NULL if it serves several."),
+        Column("model", "string", "The judge it was drawn for. NULL if it serves several."),
         Column("failure_type", "string", "What to label. NULL if there are several types."),
     ),
     values=(

@@ -70,16 +70,16 @@ def columns_of(rates: Iterable[Rate]) -> tuple[Column, ...]:
 OF_CLUSTERING = (
     Column("n_labelled_clusters", "bigint", "Clusters with a label. NULL without `cluster`."),
     Column("design_effect", "double", "What `cluster` multiplies the prevalence's variance by."),
-    Column("flag_design_effect", "double", "The same of the flag rate."),
+    Column("flag_design_effect", "double", "The same for the flag rate's variance."),
 )
 
 IS_LEAD = "is_lead"
-LEAD = Column(IS_LEAD, "boolean", "True for the one model that speaks for the traffic.")
+LEAD = Column(IS_LEAD, "boolean", "True for the one judge that speaks for the traffic.")
 
 METRICS = Table(
     "metrics",
     keys=(
-        Column("period", "string", "The kind of period."),
+        Column("period", "string", "day, week, month, a trailing window such as 28d, or all."),
         Column("period_start", "date", "Its first day. NULL without a date column."),
         Column("period_end", "date", "Its last day. NULL without a date column."),
         *SERIES,
@@ -88,11 +88,13 @@ METRICS = Table(
     values=(
         *REPORTED,
         *columns_of(FIRST_RATES),
-        Column("corrected_prevalence_unclipped", "double", "Before clipping to [0, 1]."),
+        Column(
+            "corrected_prevalence_unclipped", "double", "The prevalence before clipping to [0, 1]."
+        ),
         Column("prevalence_method", "string", "rogan_gladen, post_stratified or audit_only."),
         Column("unaudited_share", "double", "Share of the rows that no label speaks for."),
-        Column("rates_status", "string", f"One of {', '.join(RATES_STATUSES)}."),
-        Column("prevalence_status", "string", f"One of {', '.join(PREVALENCE_STATUSES)}."),
+        Column("rates_status", "string", "What stands against the judge's rates, or ok."),
+        Column("prevalence_status", "string", "What stands against the prevalence, or ok."),
         Column("is_final", "boolean", "False while labels may still arrive for the period."),
         Column("confidence", "double", "The level of every interval."),
         RUN_ID,

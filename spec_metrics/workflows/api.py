@@ -43,7 +43,7 @@ def evaluate(
     end: Day = None,
     **settings: Any,
 ) -> Evaluation:
-    """Measures the judges in a DataFrame, a catalog table or files, and writes nothing.
+    """Measures the judges and returns an `Evaluation`. It writes nothing.
 
     The keywords are those of the settings file; `design` is required. Without a source,
     `label` and `prediction` are lists of values, and no engine is started.
@@ -73,11 +73,9 @@ def run(
     audit: Data | None = None,
     **overrides: Any,
 ) -> Evaluation:
-    """Runs the job of a YAML file or mapping, and replaces its window in the Delta tables.
+    """Measures the judges as `evaluate` does, and replaces its window in the Delta tables.
 
-    The window is `start` to `end`, or `date` and the `late_label_days` before it, or else every
-    day in the source. Other keywords override the settings, or give them all if the data comes
-    first, as in `evaluate`.
+    The first argument may also be the data, with the settings as keywords.
     """
     job, frames = job_of(config, overrides, source=source, audit=audit)
     if job.output is None:
@@ -98,7 +96,7 @@ def load(
     end: Day = None,
     **overrides: Any,
 ) -> Evaluation:
-    """A job's stored results, or the periods of them that hold a day from `start` to `end`.
+    """Returns a job's stored results, or those periods that hold a day from `start` to `end`.
 
     Only `output` and `gates` are taken from `config`; the last run's record gives the rest.
     """
@@ -120,9 +118,9 @@ def init(
     spark: SparkSession | None = None,
     **file_settings: str,
 ) -> str:
-    """The text of a settings file to start from: a tool's recipe, or a proposal.
+    """Returns the text of a settings file to start from: a tool's recipe, or a proposal.
 
-    `file_settings` are what it takes to open the files, such as `encoding` or `sheet`.
+    Further keywords are what it takes to open the files, such as `encoding` or `sheet`.
     """
     if others := [key for key in file_settings if key not in _FILE_SETTINGS]:
         raise SettingsError(
@@ -149,7 +147,10 @@ def check(
     audit: Data | None = None,
     **overrides: Any,
 ) -> pd.DataFrame:
-    """How the inputs are read and what is wrong with them, one finding a row. Writes nothing."""
+    """Returns a frame of how the inputs are read and what is wrong with them.
+
+    Its columns are `topic`, `subject`, `found`, `level`, `advice`, `rows` and `share`.
+    """
     job, frames = job_of(config, overrides, source=source, audit=audit)
     window = Window.of(job, start=start, end=end)
     spark = session_for(frames, spark)
@@ -171,7 +172,7 @@ def misjudged(
     audit: Data | None = None,
     **overrides: Any,
 ) -> pd.DataFrame:
-    """As `Evaluation.misjudged`, straight from the inputs. Writes nothing."""
+    """Returns up to 10,000 labelled rows that a judge got wrong, the most confident first."""
     job, frames = job_of(config, overrides, source=source, audit=audit)
     columns = validated(Shown, {"show": show}).show
     window = Window.of(job, start=start, end=end)
@@ -198,12 +199,9 @@ def compare(
     end: Day = None,
     **settings: Any,
 ) -> Comparison:
-    """Two judges on the items that both judged or, with `by`, two arms by their failures.
+    """Returns a `Comparison` of two judges or, with `by`, of two arms by their failures.
 
     Without names, it ranks them all. `source` is as for `evaluate`, or a job's settings.
-    `paired_on` names an item across arms. A difference within `margin` does not matter. With
-    `shared_correction` all arms take one correction, which assumes that the judge treats them
-    alike.
     """
     job, frames = job_of(source, settings, audit=audit)
     names = {k: str(name) for k, name in (("first", first), ("second", second)) if name is not None}
@@ -238,13 +236,10 @@ def sample(
     end: Day = None,
     **settings: Any,
 ) -> Sample:
-    """Draws `budget` unlabelled rows as `design` says, so that the same settings read the labels.
+    """Draws the next rows to label as `design` says, and returns them as a `Sample`.
 
-    With `half_width` it draws as many as that margin takes, and with `stratum` only from those
-    columns' values. `source` is as for `evaluate`, or a job's settings. With an `output` the draw
-    is added to `audit_queue`, whose rows are not drawn again without `reissue`. `file` is for the
-    labellers, as CSV or as Label Studio's tasks, with the source's columns `show`. With `recheck`
-    it draws rows that have a label already, for experts to check.
+    `source` is as for `evaluate`, or a job's settings. `stratum` maps columns to their values.
+    With an `output` the draw is added to `audit_queue`.
     """
     job, frames = job_of(source, settings, audit=audit)
     shares = {"flagged_share": flagged_share, "min_per_cell": min_per_cell}

@@ -89,7 +89,7 @@ def from_counts(
     interval: str = "guarded",
     prevalence_interval: str = "mover",
 ) -> Rates:
-    """A judge's rates from an audit's confusion counts, which go by name as their order varies.
+    """Returns `Rates` from an audit's counts, or from arrays of them. It takes only keywords.
 
     With the traffic's `n_rows` (those with a verdict) and `n_flagged`, and the audit's `design`,
     it also gives the corrected prevalence. Without them the audit is taken to be random.
@@ -137,7 +137,7 @@ def from_counts(
 
 
 def precision_at(prevalence: ArrayLike, sensitivity: ArrayLike, specificity: ArrayLike) -> Any:
-    """The share of flags that are real failures, at this prevalence. NaN if nothing is flagged."""
+    """Returns the share of the flags that would be failures, or NaN if nothing is flagged."""
     given = {"prevalence": prevalence, "sensitivity": sensitivity, "specificity": specificity}
     shape, rates = as_arrays(given)
     for name, rate in rates.items():

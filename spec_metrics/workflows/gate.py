@@ -86,11 +86,9 @@ def gate(
     notify: bool = False,
     **overrides: Any,
 ) -> GateResult:
-    """Holds the stored metrics to the `gates` of a YAML file or mapping, and writes `alerts`.
+    """Holds the stored metrics to the `gates`, writes `alerts` and returns a `GateResult`.
 
-    It judges the periods that hold `date`, or else the last day with traffic. A failed gate raises
-    nothing until `raise_if_failed` is called. With `notify` its findings are sent to the Apprise
-    URLs in SPEC_METRICS_NOTIFY. Other keywords override the settings.
+    A failed gate raises nothing until `raise_if_failed` is called.
     """
     return gate_job(load_settings(config, **overrides), file_of(config, {}), spark, date, notify)
 

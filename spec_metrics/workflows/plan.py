@@ -41,15 +41,10 @@ def plan(
     confidence: float | None = None,
     spark: SparkSession | None = None,
 ) -> pd.DataFrame:
-    """A row for each design: the labels that give `metric` a `half_width`, or a `budget`'s worth.
+    """Returns a frame with a row for each design: the labels needed, or what a budget buys.
 
-    With `difference`, they are the labels that each of two arms needs to show, with that `power`,
-    that one has so much lower a prevalence.
-
-    The judge's rates are guessed, or come from `results`: an evaluation, rows of `metrics`, or
-    the settings of a job that has stored some. Where labels come in clusters,
-    their `cluster_size` and `icc` are guessed or found in the same way. A job with a `scale` is
-    planned for its mean, in the scale's values, or else for its shares.
+    The judge's rates are your guesses, or come from `results`: an evaluation, rows of `metrics`,
+    or the settings of a job that has stored some. A job with a `scale` is planned for its mean.
     """
     given = {"prevalence": prevalence, "sensitivity": sensitivity, "specificity": specificity}
     asked = {"half_width": half_width, "budget": budget, "metric": metric, "n_rows": n_rows}

@@ -22,9 +22,10 @@ def sensitivity_score(
     average: Average = "binary",
     sample_weight: ArrayLike | None = None,
 ) -> Any:
-    """Of the rows whose `y_true` is a class, the share predicted as it. NaN if none is.
+    """Returns the share of a class's rows that are predicted as it, for scikit-learn's scorers.
 
-    The class is `pos_label`. With another `average`, it is each of `labels` in turn.
+    The class is `pos_label`. With `average` None, `micro`, `macro` or `weighted`, it is each of
+    `labels` in turn. An undefined rate is NaN, and is left out of an average.
     """
     tp, fn, _, _ = _counts(y_true, y_pred, labels, pos_label, average, sample_weight)
     return _averaged(tp, tp + fn, tp + fn, average)
@@ -39,9 +40,10 @@ def specificity_score(
     average: Average = "binary",
     sample_weight: ArrayLike | None = None,
 ) -> Any:
-    """Of the rows whose `y_true` is not a class, the share not predicted as it. NaN if none is.
+    """Returns the share of the rows outside a class that are not predicted as it.
 
-    The class is `pos_label`. With another `average`, it is each of `labels` in turn.
+    The class is `pos_label`. With `average` None, `micro`, `macro` or `weighted`, it is each of
+    `labels` in turn. An undefined rate is NaN, and is left out of an average.
     """
     tp, fn, fp, tn = _counts(y_true, y_pred, labels, pos_label, average, sample_weight)
     return _averaged(tn, tn + fp, tp + fn, average)

@@ -49,7 +49,7 @@ def test_every_function_is_compared_with_sparks():
 
 
 def test_the_manual_lists_the_functions_that_run():
-    page = (ROOT / "docs" / "engines.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/engines.md").read_text(encoding="utf-8")
     table = page.partition("| Functions |")[2].partition("\n\n")[0]
     assert {*re.findall(r"`(\w+)`", table)} == NAMES - {*SYNONYMS}
 
@@ -78,7 +78,7 @@ def test_a_condition_keeps_the_same_rows_in_where_and_in_a_query(n_rows, conditi
 @pytest.mark.parametrize(
     ("sql", "named"),
     [
-        ("log(x) > 0", "the function `log`. Keep to the SQL that docs/engines.md lists"),
+        ("log(x) > 0", "the function `log`. Keep to the SQL that docs/reference/engines.md lists"),
         ("decode(who, 'a', 1, 0) = 1", "the function `decode`. Write CASE"),
         ("who RLIKE '^(?!O)'", "the regular expression '^(?!O)'. Write it without look-arounds"),
         ("date_format(d, 'u') = '1'", "`date_format` with the date format 'u'"),
@@ -154,8 +154,8 @@ def test_with_json_a_night_still_opens_no_file_of_another_day(spark, tmp_path, s
     assert sm.evaluate(str(tmp_path), spark=spark, **settings).totals["n_rows"].item() == 2
 
 
-def test_the_query_in_the_manual_of_exports(spark):
-    page = (ROOT / "docs" / "exports.md").read_text(encoding="utf-8")
+def test_the_query_in_the_manual_of_inputs(spark):
+    page = (ROOT / "docs/reference/inputs.md").read_text(encoding="utf-8")
     settings = yaml.safe_load(re.search(r"```yaml\n(query:.*?)```", page, re.DOTALL)[1])
     scores = [{"name": "facts", "answer": f'{{"verdict": {flag}}}'} for flag in (1, 0, 0)]
     rows = pd.DataFrame([{"data": {"item": "a"}, "day": "2026-01-02", "scores": scores}])

@@ -16,7 +16,7 @@ from tests.support.processes import ROOT
 
 pytestmark = [pytest.mark.long, pytest.mark.local_only]
 
-GUIDE = (ROOT / "docs" / "improving.md").read_text(encoding="utf-8")
+GUIDE = (ROOT / "docs/guides/improving.md").read_text(encoding="utf-8")
 ROWS_A_WEEK = 14_000
 # The mean logit of a good row's score, and of a failure's.
 PROMPTS = {"v1": (-2.2, 0.0), "v2": (-2.9, 0.9)}

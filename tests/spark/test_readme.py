@@ -48,9 +48,9 @@ def test_the_commands_run_on_the_settings(folder):
     assert "6.8%" in (folder / "judges.html").read_text(encoding="utf-8")
 
 
-def test_the_python_example_prints_what_it_says(folder, capsys):
+def test_the_python_example_prints_what_it_says(capsys):
     (code,) = blocks("python")
     names = {}
     exec(code, names)
-    assert names["result"].metrics["corrected_prevalence"].item() == pytest.approx(0.068)
+    assert names["result"].totals["corrected_prevalence"].item() == pytest.approx(0.06 + 0.88 / 100)
     assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*  # (.*)", code)

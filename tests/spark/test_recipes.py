@@ -6,8 +6,8 @@ import yaml
 
 from tests.support.processes import ROOT
 
-PAGE = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
-RECIPES = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
+PAGE = (ROOT / "docs/reference/inputs.md").read_text(encoding="utf-8")
+RECIPES = re.findall(r"```yaml\n(source:.*?)```", PAGE, re.DOTALL)
 FLAGS, FAILURES = [1, 1, 0, 0, 0], [1, 0, 1, 0, 0]
 
 

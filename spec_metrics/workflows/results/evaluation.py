@@ -203,7 +203,7 @@ class Evaluation:
         return to_spark(self.spark, self.metrics, METRICS.columns(self._tables.strata))
 
     def plot(self, chart: str | None = None, **options: Any) -> Figure:
-        """One chart of the report. docs/report.md lists the charts and their options."""
+        """One chart of the report. docs/reference/report.md lists the charts."""
         from spec_metrics.report.charts import chart as drawn
         from spec_metrics.workflows.results.reporting import selection
 

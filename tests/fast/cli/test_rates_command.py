@@ -67,6 +67,6 @@ def test_bad_input_exits_with_2_and_prints_no_result(arguments, complaint):
 
 
 def test_the_manual_shows_what_is_printed():
-    manual = (ROOT / "docs" / "command-line.md").read_text()
+    manual = (ROOT / "docs/reference/command-line.md").read_text()
     arguments, shown = re.search(r"\$ spec-metrics rates (.*?)\n(.*?)```", manual, re.S).groups()
     assert rates(arguments).stdout.split() == shown.split()

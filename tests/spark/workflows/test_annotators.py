@@ -121,7 +121,7 @@ def test_a_tie_that_changes_little_is_only_counted(evaluate):
 
 
 def test_the_recipe_for_xstest_gives_the_krippendorff_packages_alpha(evaluate, public_data):
-    page = (ROOT / "docs" / "labels.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/labels.md").read_text(encoding="utf-8")
     (recipe,) = (text for text in re.findall(r"```yaml\n(.*?)```", page, re.S) if "stack" in text)
     job, file = yaml.safe_load(recipe), public_data / "xstest" / "xstest.csv"
     del job["source"]

@@ -207,8 +207,8 @@ def test_the_report_marks_rates_that_rest_on_few_clusters(evaluate):
 
 
 def test_the_recipe_for_answers_with_any_failure(evaluate, totals):
-    page = (ROOT / "docs" / "clusters.md").read_text(encoding="utf-8")
-    (recipe,) = (text for text in re.findall(r"```yaml\n(.*?)```", page, re.S) if "query" in text)
+    page = (ROOT / "docs/reference/labels.md").read_text(encoding="utf-8")
+    (recipe,) = (text for text in re.findall(r"```yaml\n(.*?)```", page, re.S) if "claims" in text)
     answers = {
         "caught": [(True, False), (False, True)],
         "missed": [(False, False), (False, True)],

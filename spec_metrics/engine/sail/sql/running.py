@@ -46,7 +46,7 @@ def refusals(doing: str, fix: str) -> Iterator[None]:
     except Mistake as error:
         raise SettingsError(f"Cannot {doing}: {error} {fix}") from None
     except Unsupported as error:
-        way_out = error.instead or "Keep to the SQL that docs/engines.md lists"
+        way_out = error.instead or "Keep to the SQL that docs/reference/engines.md lists"
         raise SettingsError(
             f"Cannot {doing}: the local engine does not run {error.what}. "
             f"{way_out}, or {USE_SPARK}."

@@ -7,7 +7,7 @@ from deltalake import DeltaTable
 from tests.support.nightly_cases import day, stored, weighted_labels
 from tests.support.processes import ROOT
 
-PAGE = (ROOT / "docs/tables.md").read_text()
+PAGE = (ROOT / "docs/reference/tables.md").read_text()
 
 
 @pytest.fixture(params=["the job's engine", "DuckDB"])
