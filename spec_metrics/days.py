@@ -29,7 +29,7 @@ class Span(NamedTuple):
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:
-    """The same days in the fewest spans, in order."""
+    """Returns the same days in the fewest spans, in order."""
     result: list[Span] = []
     for span in sorted(spans):
         if result and span.start <= shifted(result[-1].end, 1):
@@ -44,7 +44,7 @@ def stretches(days: Iterable[dt.date]) -> list[Span]:
 
 
 def days_as_text(days: Iterable[dt.date], most: int | None = None) -> str:
-    """Such as "2026-01-01 to 2026-01-08, 2026-01-12"."""
+    """Returns text such as "2026-01-01 to 2026-01-08, 2026-01-12"."""
     spans = stretches(days)
     more = " and others" if most and len(spans) > most else ""
     return ", ".join(map(str, spans[:most])) + more

@@ -28,14 +28,14 @@ _FOR_NULL = {"isnan": "isnull", "nanvl": "coalesce"}
 
 
 def words_of(query: str) -> list[str]:
-    """Without comments, spacing and a closing semicolon. Stored fingerprints rest on this split."""
+    """Splits a query into words, without comments and spacing. Stored fingerprints rest on this."""
     spans = dict.fromkeys((token.start, token.end + 1) for token in _tokens(query, joins=False))
     word = re.compile(r"""[rR]?'.*'|".*"|`.*`|\w+|\S""", re.DOTALL)
     return [each for start, end in spans for each in word.findall(query, start, end)]
 
 
 def statement_of(query: str) -> str:
-    """As it was typed, up to its last word."""
+    """Returns the query as it was typed, up to its last word."""
     return query[: _tokens(query)[-1].end + 1]
 
 
@@ -81,7 +81,7 @@ def compared_with_numbers(sql: str) -> set[str]:
 
 
 def equated_texts(sql: str) -> dict[str, set[str]]:
-    """For each column, folded, the texts that follow it after `=`, `<>` or `IN`."""
+    """Maps each column, folded, to the texts that follow it after `=`, `<>` or `IN`."""
     texts: dict[str, set[str]] = defaultdict(set)
     for name, operands in _comparisons(_tokens(sql), (*EQUALITIES, "in")):
         listed = takewhile(lambda token: _is_text(token) or _word(token) in ("(", ","), operands)

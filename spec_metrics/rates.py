@@ -168,6 +168,6 @@ def of_class(rate: str, place: int) -> str:
 
 
 def basis_of(name: str) -> str:
-    """Of any rate, or of one class's."""
+    """Returns what a rate, or one class's rate, is estimated from."""
     rate = (ALL_RATES | {rate.name: rate for rate in SHARES}).get(name.partition(" ")[0])
     return rate.basis if rate else "classes"

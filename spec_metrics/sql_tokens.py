@@ -21,7 +21,7 @@ class _Tokenizer(Spark.Tokenizer):
 
 
 def tokenized(sql: str) -> list[Token]:
-    """Without hints and a closing semicolon."""
+    """Returns the tokens, without hints and a closing semicolon."""
     tokens = [t for t in _Tokenizer("spark").tokenize(sql) if t.token_type != TokenType.HINT]
     return tokens[:-1] if tokens and tokens[-1].token_type == TokenType.SEMICOLON else tokens
 

@@ -255,7 +255,7 @@ class Outcomes:
         return moved_by(row, f"{rate}_difference", self.shown_as(rate))
 
     def size(self, difference: float) -> str:
-        """Of a difference in the outcome."""
+        """Words the size of a difference in the outcome."""
         if self.noun.endswith("rate"):
             return f"{abs(difference) * 100:.2g} points"
         return f"{abs(difference):.2g}"
@@ -270,7 +270,7 @@ class Outcomes:
         return found | {"flag_rate": own if self.is_alike else None}
 
     def headline(self, row: Row, classes: pd.DataFrame) -> str:
-        """Of one row of `metrics`, which has these rows of `classes`."""
+        """Returns the headline for one row of `metrics`, which has these rows of `classes`."""
         outcome = self.method.outcome
         if outcome == "corrected_mean" and pd.notna(row[outcome]):
             subject = f"The {self.noun} is"

@@ -21,7 +21,7 @@ from spec_metrics.tally.tally import Tally, votes_in
 def build_agreement(
     daily: pd.DataFrame | None, settings: Settings, window: Window, run_id: str, spans: Periods
 ) -> pd.DataFrame:
-    """For each period and failure type: all annotators, each of them, and each judge."""
+    """Returns `agreement`: rows for all annotators, each of them and each judge, by period."""
     names = [column.name for column in AGREEMENT.columns()]
     if daily is None or daily.empty:
         return pd.DataFrame(columns=names)

@@ -126,7 +126,7 @@ def _below_the_scale(grades: list[Grade], other: Ends, n_series: int) -> list[Gr
         return [lowest]
 
     def borne_out(some: list[Grade]) -> tuple[int, int]:
-        """Of their labelled rows, those on which the other side says what the lowest grade says."""
+        """Counts their labelled rows whose other side is as the lowest grade is, and all."""
         like = (g.n_agreed if g.state == lowest.state else g.n_both - g.n_agreed for g in some)
         return sum(like), sum(grade.n_both for grade in some)
 

@@ -36,7 +36,7 @@ from spec_metrics.tally.tally import Tally
 def tally_of(
     entries: pd.DataFrame, settings: Settings, types: Collection[str] = (), sums: Iterable[str] = ()
 ) -> Tally:
-    """With just these `types`, if they are shared. Without any, those that the entries have.
+    """Returns the entries' tally. Shared failure types are `types`, or else the entries' own.
 
     `sums` are columns to add up, beside the tally's own.
     """

@@ -128,7 +128,7 @@ class Figures:
 
 
 def with_changes(metrics: pd.DataFrame, changes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """Beside each row of `metrics`, the values of its row in `changes`, named after `CHANGE`."""
+    """Returns `metrics` with the columns of its rows in `changes`, prefixed with `CHANGE`."""
     if changes.columns.empty:
         return metrics
 

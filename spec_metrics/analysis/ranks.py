@@ -31,13 +31,13 @@ def ranked(entries: pd.DataFrame, name: str, rate: str, contest: Contest) -> pd.
     An entry may have any rank that no clear difference from another rules out. The pairs of a
     ranking share their false alarms (Bonferroni).
     """
-    pairs, gap, scope, is_ascending = contest
+    pairs, gap, scope, lower_is_better = contest
     is_total = (pairs["stratum_by"] == TOTAL).to_numpy()
     n_pairs = Grouping.by(*(codes_of(pairs[key]) for key in scope)).sum_beside(is_total)
     limits = gap.at(1 / np.maximum(n_pairs, 1))
     counts = is_total & ~pairs["status"].isin(UNTRUSTED_DIFFERENCES).to_numpy()
     wins, losses = counts & (limits.low > 0), counts & (limits.high < 0)
-    if is_ascending:
+    if lower_is_better:
         wins, losses = losses, wins
 
     def tally(side: str, found: Mask) -> np.ndarray:
@@ -47,7 +47,7 @@ def ranked(entries: pd.DataFrame, name: str, rate: str, contest: Contest) -> pd.
     rivals = entries.groupby(scope, dropna=False)[rate]
     low = 1 + tally("first", losses) + tally("second", wins)
     high = rivals.transform("size") - tally("first", wins) - tally("second", losses)
-    rank = rivals.rank(method="min", ascending=is_ascending)
+    rank = rivals.rank(method="min", ascending=lower_is_better)
     ranks = {"rank": rank, "rank_low": np.fmin(low, rank), "rank_high": np.fmax(high, rank)}
     keys = entries[[*scope, name]].assign(**{n: x.astype("Int64") for n, x in ranks.items()})
     whole = pd.concat([keys, entries.drop(columns=[*scope, name])], axis=1)

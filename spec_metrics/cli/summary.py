@@ -166,7 +166,7 @@ def print_output(out: Console, result: Evaluation, n_shown: int) -> None:
 
 
 def _rows_to_show(rows: pd.DataFrame, most: int) -> pd.DataFrame:
-    """As much detail as fits: totals before strata, and those before their crossings."""
+    """Returns as much detail as fits: totals before strata, and those before their crossings."""
     single = rows[~rows["stratum_by"].str.contains(",", regex=False)]
     totals = rows[rows["stratum_by"] == TOTAL].head(MOST_ROWS)
     return next((own for own in (rows, single) if len(own) <= most), totals)
@@ -181,7 +181,7 @@ def named_rows(rows: pd.DataFrame, result: Evaluation) -> Iterator[tuple[Text, R
 
 
 def _print_agreement(out: Console, agreement: pd.DataFrame, settings: Settings) -> None:
-    """Of the period with the most items that have several votes; the latest, if several have."""
+    """Prints the agreement in the latest of the periods with the most items of several votes."""
     if agreement.empty:
         out.print(facts([("Agreement", "no item has votes from two annotators")]), "")
         return

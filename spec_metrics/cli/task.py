@@ -66,7 +66,7 @@ def _set_urls(secret: str) -> None:
 
 
 def _day_before(moment: str, zone: str) -> dt.date:
-    """From the trigger, not the clock, so that a retry after midnight keeps its day."""
+    """Returns the day before the trigger, so that a retry after midnight keeps its day."""
     try:
         instant = dt.datetime.fromisoformat(moment)
     except ValueError:

@@ -62,11 +62,11 @@ class ByFlag(QuotaSample):
 
     def by_day(self, days: Sampled) -> Sampled:
         days = super().by_day(days)
-        return by_drivers_day(days) if days.driver else days
+        return with_drivers_day_weights(days) if days.driver else days
 
     def weigh(self, periods: Sampled) -> Sampled:
         periods = super().weigh(periods)
-        return weighed_as_driver(periods) if periods.driver else periods
+        return with_drivers_weights(periods) if periods.driver else periods
 
     def mismatches(self, periods: Sampled, pools: Grouping) -> list[Mismatch]:
         still = periods.only(periods.is_as_drawn_from)
@@ -94,33 +94,42 @@ class ByFlag(QuotaSample):
         return [*super().unseen(tally, parts), *by_quota]
 
 
-# Labels that were drawn on the flags of a driver: the model or the rule that `flagged_by` names.
-# A follower's label weighs what the driver's label of the same item does.
+# With `flagged_by`, the labels were drawn on the flags of one judge or rule, the *driver*. Every
+# other judge is a *follower*. Say that the driver flags 100 rows and passes 900, and that 10 of
+# each are labelled. A follower's label then weighs 10 if the driver flagged its item, and 90 if the
+# driver passed it, whatever the follower's own verdict is.
 
 
-def by_drivers_day(days: Sampled) -> Sampled:
-    """The followers' day weights, and the driver's as `drawn_weight`."""
-    quotas = _quotas(days)
+def with_drivers_day_weights(days: Sampled) -> Sampled:
+    """Gives the followers the driver's day weights, and keeps the driver's as `drawn_weight`."""
+    quotas = _drivers_quotas(days)
     weight = as_drawn(days, quotas.rows_for(quotas.labels))
     days = _for_followers(days, with_day_weights(days, weight))
     drawn = quotas.labels * weight
     return days.assign(drawn_weight=drawn, drawn_weight_squared=drawn * weight)
 
 
-def weighed_as_driver(periods: Sampled) -> Sampled:
-    """The driver's rows without a verdict are `n_unreached` for all, while they have no label."""
-    quotas, counts = _quotas(periods), _is_fully_drawn(periods)
-    stretch, mean = (quotas.rows_for(x) * counts for x in (periods["drawn_weight"], quotas.labels))
+def with_drivers_weights(periods: Sampled) -> Sampled:
+    """Stretches the followers' weights over a period as the driver's are stretched.
+
+    Where the driver's rows without a verdict have no label, no judge's labels speak for those
+    items. `n_unreached` is each follower's part of them.
+    """
+    quotas, is_usable = _drivers_quotas(periods), _is_fully_drawn(periods)
+    stretch = quotas.rows_for(periods["drawn_weight"]) * is_usable
+    mean = quotas.rows_for(quotas.labels) * is_usable
+    weighed = _for_followers(periods, with_weights(periods, stretch, mean))
+
     in_stratum = periods.across_models(periods.stratified_by).sum_beside
     share = ratio(in_stratum(quotas.rows * quotas.are_unlabelled), in_stratum(quotas.rows))
     # Under a rule, the entries themselves say which rows those are.
     share = np.where(periods.drives, quotas.are_unlabelled, np.nan_to_num(share))
-    unreached = periods["n_rows"] * share * (counts & periods.follows & periods.has_verdict)
-    weighed = _for_followers(periods, with_weights(periods, stretch, mean))
-    return weighed.assign(n_unreached=unreached)
+    is_affected = is_usable & periods.follows & periods.has_verdict
+    return weighed.assign(n_unreached=periods["n_rows"] * share * is_affected)
 
 
 def unseen_by_quota(tally: Sampled, parts: Grouping) -> list[Unseen]:
+    """Returns, for each of the driver's quotas, what a label weighs and how many a follower has."""
     found, room = [], room_in(tally, parts)
     for quota in range(tally.scale.none + 1):
         own = tally.quota == quota
@@ -131,24 +140,26 @@ def unseen_by_quota(tally: Sampled, parts: Grouping) -> list[Unseen]:
     return found
 
 
-def _quotas(tally: Sampled) -> Quotas:
+def _drivers_quotas(tally: Sampled) -> Quotas:
+    """Groups all judges' entries by the driver's verdict, and counts only the driver's."""
     cells = tally.across_models(tally.stratified_by).split(tally.quota)
     return Quotas(cells, tally["n_rows"] * tally.sets_quotas, tally.all_labels * tally.sets_quotas)
 
 
 def _for_followers(tally: Sampled, theirs: Sampled) -> Sampled:
+    """Takes the followers' sums from `theirs`, and keeps the driver's own."""
     sums = {name: np.where(tally.follows, theirs[name], tally[name]) for name in tally.sums}
     return tally.assign(**sums)
 
 
 def _is_fully_drawn(tally: Sampled) -> Mask:
-    """With the driver's flags or passes unlabelled, no weights restore a stratum's mix."""
-    is_lacking = _quotas(tally).are_unlabelled & (tally.quota < tally.scale.none)
+    """Whether the driver's flags and passes both have labels. Else no weight restores the mix."""
+    is_lacking = _drivers_quotas(tally).are_unlabelled & (tally.quota < tally.scale.none)
     return tally.across_models(tally.stratified_by).sum_beside(is_lacking) == 0
 
 
 def _typical_weight(tally: Sampled, quota: Mask) -> Floats:
-    """Beside each entry, what a label would weigh, on average over the items of that quota."""
+    """Returns for each entry what a label weighs, on average over the items of that quota."""
     in_stratum = tally.across_models(tally.stratified_by).sum_beside
     rows, labels, covered, squares = (
         in_stratum(x * (quota & tally.sets_quotas))

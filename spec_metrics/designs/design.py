@@ -60,12 +60,12 @@ class Design(ABC):
         return f"{self.name}: {self.meaning}"
 
     def by_day(self, days: Sampled) -> Sampled:
-        """With the sums that `weigh` needs to know of single days, once they are added up."""
+        """Adds the sums that `weigh` needs to know of single days, once those are added up."""
         return days
 
     @abstractmethod
     def weigh(self, periods: Sampled) -> Sampled:
-        """With each entry's `weight`, the rows that its labels stand for, and `weight_squared`."""
+        """Adds each entry's `weight`, the rows that its labels stand for, and `weight_squared`."""
 
     @abstractmethod
     def fit(self, joint: Joint) -> Fit:
@@ -90,7 +90,7 @@ class Design(ABC):
         return Quotas(cells, tally["n_rows"], tally.all_labels)
 
     def spoken_for(self, tally: Sampled, parts: Grouping) -> Mask:
-        """By verdict and part, whether the part's weighed labels speak for its traffic.
+        """Returns by verdict and part whether the part's weighed labels speak for its traffic.
 
         Rows without a verdict need labels of their own.
         """
@@ -156,7 +156,7 @@ class Method:
 
     @property
     def rates(self) -> dict[str, Rate]:
-        """Those of `metrics` that the job has."""
+        """The rates of `metrics` that this job has."""
         labels, is_alike = self.label_scale, self.scale.is_like(self.label_scale)
         has = dict.fromkeys(RATES, self.is_binary) | {
             "flag_rate": any(self.scale.flags),
@@ -194,7 +194,7 @@ class Method:
         return "weighted_kappa" if self.label_scale.values else "kappa", "accuracy"
 
     def scale_of(self, rate: str) -> Scale:
-        """That whose `lowest` and `span` stretch the rate from 0 and 1 to its own range."""
+        """Returns the scale whose `lowest` and `span` stretch the rate to its own range."""
         return {"corrected_mean": self.label_scale, "verdict_mean": self.scale}.get(rate, BINARY)
 
     def tally_of(self, entries: pd.DataFrame, sums: Collection[str] = SUMS) -> Tally:
@@ -220,7 +220,7 @@ class Method:
 def direct_rates(
     joint: Joint, of_s: Errors = NO_ERRORS, of_f: Errors = NO_ERRORS
 ) -> dict[str, Interval]:
-    """As the labelled rows show them, which holds if no verdict was favoured."""
+    """Returns the rates as the labelled rows show them, which holds if no verdict was favoured."""
     s, f = joint.flagged_labels(joint.failure), joint.flagged_labels(1 - joint.failure)
     direct, part = joint.limits.direct, joint.limits.part
     return {

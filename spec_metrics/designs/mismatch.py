@@ -162,7 +162,7 @@ def by_subset(tally: Sampled, pools: Grouping) -> Mismatch:
 
 
 def by_strata(tally: Sampled, pools: Grouping, quotas: Sequence[Mask]) -> list[Mismatch]:
-    """For each stratum that had no quotas of its own, and then for all of them crossed."""
+    """Tests the labels' spread over each stratum without quotas, and over all of them crossed."""
     free = tuple(name for name in tally.strata if name not in tally.stratified_by)
     found, explained = [], np.zeros(len(tally), dtype=bool)
     for names in dict.fromkeys([*((name,) for name in free), free] if free else []):
@@ -177,7 +177,7 @@ def by_strata(tally: Sampled, pools: Grouping, quotas: Sequence[Mask]) -> list[M
 
 
 def _share_of(tally: Sampled, strata: Grouping, part: Mask, whole: Mask) -> _LabelShare:
-    """In each stratum, of the entries `part` among the entries `whole`."""
+    """Returns each stratum's labels and rows of the entries `part`, among the entries `whole`."""
     labels, rows, due = (x * whole for x in (tally.n_drawn, tally.rows, _due(tally)))
     n_labels = strata.sum(labels)
     expected = n_labels * np.nan_to_num(ratio(strata.sum(due * part), strata.sum(due)))
@@ -186,7 +186,7 @@ def _share_of(tally: Sampled, strata: Grouping, part: Mask, whole: Mask) -> _Lab
 
 
 def _due(tally: Sampled) -> Floats:
-    """In proportion to the labels that each entry should have, given its days' rates."""
+    """Returns numbers in proportion to the labels that each entry should have by its days."""
     # A reference set's labels may all lie on days without traffic.
     return np.where(tally.sampling_strata.sum_beside(tally["due"]) > 0, tally["due"], tally.rows)
 
@@ -220,7 +220,7 @@ def _skewed_by_strata(
 
 
 def _uneven(share: _LabelShare, strata: Grouping, scope: Grouping, values: Codes) -> Mask:
-    """For each part, whether any stratum value in its scope has an unlikely share of the labels.
+    """Returns for each part whether a stratum value in its scope has an unlikely share of labels.
 
     Exact tails are used because chi-square raises false alarms on the many strata that expect
     less than one label.

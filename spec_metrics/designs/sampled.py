@@ -61,7 +61,7 @@ class Sampled(Tally):
         return self.split(self.totals, self.stratified_by)
 
     def as_one_period(self) -> Self:
-        """The same entries, with all their days in one period."""
+        """Returns the entries with all their days in one period."""
         return self.assign(**dict.fromkeys(("period_start", "period_end"), self.keys["day"] * 0))
 
     def across_models(self, strata: tuple[str, ...]) -> Grouping:
@@ -83,7 +83,7 @@ class Sampled(Tally):
 
     @cached_property
     def sets_quotas(self) -> Mask:
-        """Those of them that the other models' weights come from."""
+        """The entries of `drives` from which the other judges' weights come."""
         if self.driver == OWN_COLUMN or IS_RERUN not in self:
             return self.drives
         return self.drives & ~self[IS_RERUN]
@@ -116,7 +116,7 @@ class Sampled(Tally):
         return is_open & (self["label"] >= MISSING) & (self["n_labels"] > 0)
 
     def at_extremes(self, is_flagged: Mask) -> Iterator[Self]:
-        """With a label on each open row, in the ways that move some rate of these flags most."""
+        """Yields the tally with its open rows labelled, in each way that moves some rate most."""
         if not self.is_open.any():
             return
         sums = {n.removeprefix(IF_LABELLED): x for n, x in self.sums.items() if IF_LABELLED in n}
@@ -140,7 +140,7 @@ class Quotas(NamedTuple):
     labels: Floats
 
     def rows_for(self, units: Floats, least_rows: float = 0) -> Floats:
-        """Beside each entry, its cell's rows for each of the cell's `units`, or 0 without any."""
+        """Returns for each entry its quota's rows divided by its quota's `units`, or else 0."""
         rows = np.maximum(self.cells.sum(self.rows), least_rows)
         return np.nan_to_num(ratio(rows, self.cells.sum(units)))[self.cells.ids]
 
@@ -160,7 +160,7 @@ _ROUNDING = 1e-9
 
 
 class Unseen(NamedTuple):
-    """Of some heavy labels: their `weight` in each part, and how many were `seen`.
+    """One kind of heavy label: its `weight` in each part, and how many were `seen`.
 
     `seen` is by verdict, label and part. `room` is by verdict and part: the rows that no label
     stands for. `stretch` turns the tally's weights into rows.
@@ -179,7 +179,7 @@ def room_in(tally: Sampled, parts: Grouping) -> Floats:
 def unseen_rows(
     ways: Sequence[Unseen], tally: Sampled, groups: Grouping, parts: Grouping, confidence: float
 ) -> Floats | None:
-    """By verdict, label and group, the most that there may be."""
+    """Returns the most such rows that there may be, by verdict, label and group."""
     if not any(way.weight.any() for way in ways):
         return None
     lacking = np.max([np.sqrt(np.maximum(1 - way.seen, 0)) * way.weight for way in ways], axis=0)

@@ -92,7 +92,7 @@ class QuotaSample(TrafficSample):
         return with_weights(periods, quotas.rows_for(periods["day_weight"]), mean)
 
     def lacks_labels(self, days: Sampled) -> Mask:
-        """Also a quota with no label, though its share of the day's labels would be many."""
+        """Marks days without labels, and quotas without any though many were to be expected."""
         quotas, in_day = self.sampling_cells(days, days.sampling_strata), days.totals.sum_beside
         expected = quotas.cells.sum_beside(days.rows) * ratio(
             in_day(days.labels), in_day(days.rows)

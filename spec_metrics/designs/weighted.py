@@ -1,4 +1,9 @@
-"""`weighted`: each label says itself how many rows it stands for."""
+"""`weighted`: each label says itself how many rows it stands for.
+
+The weights need no work. The rest of this file is for one trap: weights that are *borrowed*, since
+another judge's flags set the chances. This judge's own false flags then lie among the heavy labels,
+which may hold none of them, and the usual interval would be far too narrow.
+"""
 
 import numpy as np
 import pandas as pd
@@ -32,7 +37,7 @@ class Weighted(TrafficSample):
         return days.assign(spread=spread * days.is_audit, is_led=is_led * 1.0)
 
     def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
-        """Where other flags set the chances, the heavy labels may all miss this judge's flags."""
+        """Returns the heavy labels of each part whose weights look borrowed."""
         if "spread" not in tally:
             return []
         labels, rows = tally.weights_in(parts), tally.rows_in(parts)
@@ -41,13 +46,13 @@ class Weighted(TrafficSample):
         total = labels.total.sum(axis=1)
         stretch = np.nan_to_num(ratio(rows[classes].sum(axis=0), total[classes].sum(axis=0)))
         total, squares = total * stretch, labels.squares.sum(axis=1) * stretch**2
+        # The rows of each verdict that its labels do not stand for, and the noise in that number.
         share, room = ratio(rows, rows[classes].sum(axis=0)), rows - total
         of_others = np.nan_to_num(share**2 * (squares[classes].sum(axis=0) - squares)).clip(0)
         noise = np.sqrt((1 - share) ** 2 * squares * ratio(rows, total) + of_others)
-        is_borrowed = (room > _TELLING_SHORTFALL * noise)[classes].any(axis=0)
-        is_borrowed |= _is_led(tally, parts) & (np.abs(room) > _ROUNDING * rows)[classes].any(
-            axis=0
-        )
+        falls_short = (room > _TELLING_SHORTFALL * noise)[classes].any(axis=0)
+        is_inexact = (np.abs(room) > _ROUNDING * rows)[classes].any(axis=0)
+        is_borrowed = falls_short | (is_inexact & _is_led(tally, parts))
         if clusters := labelled_clusters(tally, parts):
             # A cluster's passed rows share the chance of its flagged ones.
             is_borrowed &= clusters.typical_size(tally.labels) <= 1
@@ -77,6 +82,7 @@ def _has_two_weights(days: Sampled) -> Mask:
         for values in (days.all_labels, days["weight"], days["weight_squared"])
     )
     mean, mean_square = ratio(total, n), ratio(squares, n)
+    # If all weights are middle ± half, each verdict's mean square is linear in its mean weight.
     middle = ratio(np.diff(mean_square, axis=0), 2 * np.diff(mean, axis=0))
     half = np.sqrt(np.maximum(middle**2 - 2 * middle * mean + mean_square, 0))
     n_heavy = n * ratio(mean - middle + half, 2 * half)

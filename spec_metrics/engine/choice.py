@@ -113,7 +113,7 @@ _inputs: ContextVar[list[str] | None] = ContextVar("inputs", default=None)
 
 @contextmanager
 def reading_only(*locations: str | None) -> Iterator[None]:
-    """For a command, whose process ends once it has read these inputs, if any, and its results."""
+    """Tells the engine that the process ends once it has read these inputs and its results."""
     token = _inputs.set([at for at in locations if at])
     try:
         yield

@@ -142,7 +142,7 @@ def require_java() -> str:
 
 
 def memory_limit() -> int | None:
-    """In bytes, if the user has set one."""
+    """Returns the memory limit in bytes, if the user has set one."""
     if not (size := os.environ.get("SPEC_METRICS_MEMORY")):
         return None
     if not (match := re.fullmatch(r"([1-9]\d*) ?([mgt])b?", size.strip().lower())):

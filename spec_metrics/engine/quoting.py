@@ -12,7 +12,7 @@ def is_folder(location: str) -> bool:
 
 
 def is_windows_path(location: str) -> bool:
-    """Beside slashes, a backslash may be part of a name or a pattern."""
+    """Whether it is a Windows path. Beside slashes, a backslash may be part of a name."""
     return bool(re.match(r"[A-Za-z]:|\\\\|[^/]*\\[^/]*$", location))
 
 

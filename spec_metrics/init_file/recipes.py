@@ -44,7 +44,7 @@ def replaced(lines: list[str], key: str, new: list[str]) -> list[str]:
 
 
 def with_setting(section: list[str], key: str, value: str) -> list[str]:
-    """In place of the key's line, or else first."""
+    """Returns the section with this setting in place of the key's line, or else as its first."""
     new, is_set = [f"{key}: {scalar(value)}"], any(old.startswith(f"{key}:") for old in section)
     return replaced(section, key, new) if is_set else new + section
 

@@ -43,7 +43,7 @@ _TELLING_IDS = 5
 
 
 class Key(NamedTuple):
-    """With the series, `ids` and `split` name one row, or one for each vote if `has_votes`."""
+    """What names a row beside its series: `ids` and `split`. With `has_votes`, a row is a vote."""
 
     ids: list[ColumnProfile]
     split: ColumnProfile | None = None
@@ -96,7 +96,7 @@ class Roles(OutcomeColumns):
 
     @cached_property
     def id_columns(self) -> list[ColumnProfile]:
-        """Those that are named like an id or a part of one, and that the audit has too."""
+        """The columns that are named like an id or a part of one, and that the audit has too."""
         named = [
             c
             for c in self._shared
@@ -173,7 +173,7 @@ class Roles(OutcomeColumns):
 
     @cached_property
     def strata(self) -> list[ColumnProfile]:
-        """Those to propose, which the columns in `other_strata` might join."""
+        """The strata to propose, which the columns in `other_strata` might join."""
         needed = [self.split] if self.split and self.split_kind == "generators" else []
         # As a stratum, a run does not take it for the judge.
         model = self.source.find("model")
@@ -215,7 +215,7 @@ class Roles(OutcomeColumns):
 
     @cached_property
     def _groupings(self) -> list[ColumnProfile]:
-        """Of a few values, unless the name says that they are models or types."""
+        """The columns with a few words, and those that are named like judges or types."""
         named = rf"(\w+ )*({MACHINES}|generator|system)( ({NAMING}))*|{_TYPES}"
         return [c for c in self._full if is_short(c) and (is_word(c) or is_called(c, named))]
 

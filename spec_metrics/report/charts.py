@@ -146,7 +146,7 @@ def panel_image(view: View, which: str, judge: Judge, width: float) -> str:
 
 
 def _slimmed(svg: bytes) -> bytes:
-    """Without indentation or the names of its parts, and exact to a tenth of a point."""
+    """Returns the SVG without indentation or names of parts, exact to a tenth of a point."""
     svg = re.sub(rb'(?<=<g) id="[^"]*"', b"", svg[svg.index(b"<svg") :])
     svg = re.sub(rb"<[^>]*>", lambda tag: re.sub(rb"(\d\d\.\d)\d+", rb"\1", tag[0]), svg)
     return re.sub(rb"\s+", b" ", svg).replace(b"> <", b"><")

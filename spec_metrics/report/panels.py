@@ -46,7 +46,7 @@ def trend(axes: Axes, view: View, judge: Judge) -> None:
 
 
 def outcome_trend(axes: Axes, view: View, judge: Judge) -> None:
-    """Of a job with a `scale`."""
+    """Draws the outcome of a job with a `scale` over time."""
     rows, method = _timeline(axes, view, judge), view.settings.method
     assert method.outcome
     if view.outcomes.is_alike:

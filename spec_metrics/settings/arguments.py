@@ -245,7 +245,7 @@ class Window:
 
     @property
     def span(self) -> Span | None:
-        """None while an end is open, as both are without a `date`."""
+        """The days as a span, or None while an end is open, as both are without a `date`."""
         return Span(self.start, self.end) if self.start and self.end else None
 
     def final_through(self, settings: Settings) -> dt.date:

@@ -431,7 +431,7 @@ class Settings(Strict):
 
     @property
     def drawn_classes(self) -> tuple[str, ...]:
-        """Those of a `scale`, if a row's chance of a label may depend on them."""
+        """The classes of the `scale`, if a row's chance of a label may depend on them."""
         scale = (self.drawing_rule or self.prediction).scale
         return tuple(scale or ()) if self.audit_design.favours_a_verdict else ()
 
@@ -447,7 +447,7 @@ class Settings(Strict):
 
     @property
     def weight_column(self) -> str | None:
-        """None where the design works the weights out itself."""
+        """The column of weights, or None where the design works them out itself."""
         return self.weight if self.design == Weighted.name else None
 
     @property
@@ -537,7 +537,7 @@ class Settings(Strict):
         )
 
     def once_each(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Without the copies that `failure_tags` makes of each row, one for each type."""
+        """Returns the rows without the copies that `failure_tags` makes, one for each type."""
         return rows[rows["failure_type"] == ANY_TYPE] if self.failure_tags else rows
 
     def query_on(self, role: str) -> str | None:

@@ -80,7 +80,7 @@ def is_numeric(words: Iterable[str]) -> bool:
 
 
 def as_classes(given: Any) -> Classes | None:
-    """From a list of grades, a list of words, or a mapping of words to values."""
+    """Reads a scale from a list of grades, a list of words, or a mapping of words to values."""
     if given is None:
         return None
     if not isinstance(given, list | tuple | range | Mapping):

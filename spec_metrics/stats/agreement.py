@@ -10,7 +10,7 @@ from spec_metrics.stats.interval import Floats, Interval, ratio
 def krippendorff_alpha(
     n_items: Floats, votes: Floats, failures: Floats, groups: Grouping, confidence: float
 ) -> Interval:
-    """Of two classes. Each entry is so many items with two `votes` or more.
+    """Returns alpha for two classes. Each entry is so many items with two `votes` or more.
 
     Alpha falls with the share of the rarer votes that another vote contradicts. That share gets
     binomial limits, on a sample size that matches its variance, steadied by one imagined item.
@@ -47,7 +47,7 @@ def alpha_of_classes(
         return groups.sum(n_items * values)
 
     def distances(votes: Floats) -> Floats:
-        """From each class to these votes, summed. In order, it goes by the votes between two."""
+        """Returns each class's summed distance to these votes. Ordinal ones go by ranks."""
         n_votes = votes.sum(axis=1, keepdims=True)
         if not is_ordinal:
             return n_votes - votes

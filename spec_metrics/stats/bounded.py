@@ -60,7 +60,7 @@ class Bands:
 
     @cached_property
     def stretch(self) -> Floats:
-        """By verdict, the share of the traffic that a unit of a label's weight stands for."""
+        """The share of the traffic that a unit of a label's weight stands for, by verdict."""
         return np.nan_to_num(ratio(self._over_bands(self.rows), self._weight * self._n_rows)) * (
             self.rows > 0
         )
@@ -71,14 +71,14 @@ class Bands:
         return np.asarray(self.is_unlabelled.any(axis=0))
 
     def mean(self, values: Floats, design_effect: Floats | float = 1) -> Interval:
-        """Of values from 0 to 1. A band without labels leaves it undefined."""
+        """Returns the mean of values from 0 to 1. A band without labels leaves it undefined."""
         low, high = -self._upper(-values, design_effect), self._upper(values, design_effect)
         return Interval.around(np.clip(self.estimate(values), 0, 1), low, high)
 
     def quotient(
         self, above: Floats, below: Floats, most: float, design_effect: Floats | float = 1
     ) -> Interval:
-        """Of two means. Its limits are the r at which those of `above - r * below` just hold 0."""
+        """Returns the ratio of two means. It may be any r where `above - r * below` may be 0."""
 
         def limit(side: int) -> Floats:
             def margin(r: Floats) -> Floats:
@@ -175,7 +175,7 @@ class Bands:
 
     @cached_property
     def _share(self) -> Floats:
-        """Of the traffic. Only a band's first verdict has it, so that the band counts once."""
+        """Each band's share of the traffic. Only its first verdict has it, so it counts once."""
         return np.nan_to_num(ratio(self._over_bands(self.rows), self._n_rows)) * ~self.joins
 
     @cached_property

@@ -136,7 +136,7 @@ _EDGE = 1e-12
 
 
 def of_verdicts(rate: Rate, q: Interval, a: Interval, b: Interval) -> Interval:
-    """From the flag rate q and the failure rates a and b of flagged and passed rows.
+    """Returns a rate from the flag rate q, and the failure rates a and b of flags and passes.
 
     The three are independent, so each is moved to its limits alone and the moves are combined.
     """
@@ -177,7 +177,7 @@ def of_classes(rate: Rate, prevalence: Interval, s: Interval, f: Interval) -> In
 
 
 def within_classes(rate: Rate, s: Interval, f: Interval) -> Interval:
-    """For a rate that is the same at every prevalence."""
+    """Returns a rate that is the same at every prevalence, from s and f alone."""
 
     def at(s: Floats, f: Floats) -> Floats:
         return rate.of(s, 1 - s, f, 1 - f)

@@ -66,13 +66,13 @@ class Clusters:
         return ByCluster(self.of_rows.sum(np.asarray(values)[self.rows]), self.groups)
 
     def typical_size(self, counts: Floats) -> Floats:
-        """For each group, the size of the cluster that a counted row lies in, on average."""
+        """Returns for each group the size of the cluster that a counted row lies in, on average."""
         totals = self.totals(counts)
         return at_least_one(ratio(totals.dot(totals), totals.total))
 
 
 class Scatter(NamedTuple):
-    """Of a proportion whose clusters have x of n: the sums of (x - p n)^2 and of n^2.
+    """How a proportion's clusters, each x of n, scatter: the sums of (x - p n)^2 and of n^2.
 
     `n_telling` counts the clusters with any of the rarer kind of row.
     """
@@ -89,7 +89,7 @@ class Scatter(NamedTuple):
     def design_effect(
         self, part: Floats, rest: Floats, n: Floats, least_bunching: ArrayLike = 1
     ) -> Floats:
-        """By how much to divide `n`, the sample size that independent rows would have."""
+        """Returns what to divide `n` by, the sample size that independent rows would have."""
         seen = at_least_one(ratio(n * self.errors, part * rest))
         worst = at_least_one(ratio(n * self.sizes, (part + rest) ** 2))
         return steadied(seen, np.maximum(worst, np.minimum(least_bunching, n)), self.n_telling)
@@ -111,14 +111,14 @@ def errors_of(part: ByCluster, rest: ByCluster) -> ByCluster:
 
 
 def correlation(first: ByCluster, second: ByCluster, first_squared: Floats | None = None) -> Floats:
-    """Of two errors. `first_squared` is the first's sum of squares, if it has further clusters."""
+    """Returns the correlation of two errors. `first_squared` also covers any further clusters."""
     first_squared = first.dot(first) if first_squared is None else first_squared
     r = np.nan_to_num(ratio(first.dot(second), np.sqrt(first_squared * second.dot(second))))
     return np.where(np.abs(r) > _FLOAT_NOISE, np.clip(r, -1, 1), 0)
 
 
 def evidence_of_clusters(n: Floats, x: Floats, count: Floats) -> tuple[float, float]:
-    """For `count` clusters each with x failures of n: a log Bayes factor, and the design effect.
+    """Returns a log Bayes factor and the design effect, for `count` clusters of x failures in n.
 
     The factor is of beta-binomial rows against independent ones, which give a factor of k or
     more in at most about 1 of k samples, however rare the failures are.
@@ -160,7 +160,7 @@ class Weights:
         return Weights(self.total * factor, self.squares * factor**2)
 
     def of(self, values: ArrayLike) -> Weights:
-        """From a table by verdict and label: all its rows, each weight times its kind's value."""
+        """Adds up a table by verdict and label, with each weight times the value of its kind."""
         each = np.broadcast_to(values, self.total.shape[:2]).astype(float)
 
         def summed(table: Floats, factors: Floats = each) -> Floats:

@@ -53,7 +53,7 @@ class Gap:
 
     @classmethod
     def stretching(cls, gap: Interval, confidence: float) -> Self:
-        """For limits whose distances grow in step with z."""
+        """Returns the gap for an interval whose width grows in step with z."""
 
         def reaching(by: Floats) -> Interval:
             low, high = gap.value - by * gap.below, gap.value + by * gap.above
@@ -71,7 +71,7 @@ class Gap:
         unknown: tuple[ArrayLike, ArrayLike] = (0, 0),
         correlation: ArrayLike = 0,
     ) -> Self:
-        """Of two rates, whose limits allow any rate in an `unknown` share of their rows.
+        """Returns the gap of two rates, which allow any rate in an `unknown` share of their rows.
 
         That allowance is no sampling error: it adds up in full, and is the same at every level.
         """
@@ -173,7 +173,7 @@ def _least_quotient(top: Floats, error: Floats, bottom: Interval) -> Floats:
 def discoveries(
     rejected_at: Callable[[Floats], Mask], families: Grouping, candidates: Mask | None = None
 ) -> Mask:
-    """In each family, the largest set of k of its m tests that all reject at k / m of their level.
+    """Marks each family's largest set of k of its m tests that all reject at k / m of their level.
 
     That controls false discoveries (Benjamini and Hochberg, 1995). `rejected_at` is given that
     share for each test, so intervals serve as well as p-values.

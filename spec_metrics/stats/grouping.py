@@ -57,7 +57,7 @@ class Grouping:
         return Grouping.by(self.ids, *keys) if keys else self
 
     def of(self, finer: Grouping) -> Grouping:
-        """The same groups, with the groups of `finer` as their rows."""
+        """Returns the same groups, with the groups of `finer` as their rows."""
         return Grouping(self.ids[finer.members], finer.ids[self.members])
 
     def sum(self, values: ArrayLike) -> Floats:
@@ -73,7 +73,7 @@ class Grouping:
         return sums.astype(float, copy=False).reshape(n_kinds, size)
 
     def sum_beside(self, values: ArrayLike) -> Floats:
-        """For each row, its group's sum."""
+        """Returns for each row the sum over its group."""
         return self.sum(values)[self.ids]
 
     def any(self, mask: Mask) -> Mask:
@@ -81,7 +81,7 @@ class Grouping:
 
 
 def positions_in(table: pd.DataFrame, rows: pd.DataFrame) -> Codes:
-    """For each of `rows`, the position of its equal in `table`, or -1. Columns pair up in order."""
+    """Returns the position of each of `rows` in `table`, or -1. Columns pair up in order."""
     keys = (
         np.concatenate([table[own].to_numpy(dtype=object), rows[other].to_numpy(dtype=object)])
         for own, other in zip(table.columns, rows.columns, strict=True)

@@ -33,7 +33,7 @@ class Interval:
 
     @classmethod
     def of(cls, rows: pd.DataFrame, name: str) -> Interval:
-        """From the columns `name`, `name_low` and `name_high`."""
+        """Reads the columns `name`, `name_low` and `name_high`."""
         return cls(*(rows[name + end].to_numpy(float) for end in ("", "_low", "_high")))
 
     def columns(self, name: str) -> dict[str, Floats]:

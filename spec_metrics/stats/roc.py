@@ -118,7 +118,7 @@ def rate_by_verdict(in_use: Interval, if_flagged: Interval, if_passed: Interval)
 
 
 def thinned(ranking: Ranking, most: int) -> Mask:
-    """At most `most` steps of each group: evenly spread along the curve, with the best J."""
+    """Marks at most `most` steps of each group, evenly spread along the curve, with the best J."""
     s, f = (
         np.nan_to_num(ratio(ranking.running(rows), ranking.sum(rows)[ranking.group]))
         for rows in (ranking.positives.total, ranking.negatives.total)
@@ -146,7 +146,7 @@ class Mean(NamedTuple):
 
 
 def _placements(ranking: Ranking) -> tuple[Floats, Floats]:
-    """At each step, the share of the other class that a failure, and a non-failure, beats."""
+    """Returns by step the share of the other class that a failure, and a non-failure, beats."""
     positives, negatives = ranking.positives.total, ranking.negatives.total
     below = ranking.remaining(negatives) + negatives / 2
     above = ranking.running(positives) - positives / 2
@@ -206,7 +206,7 @@ def _score_limit(auc: Floats, n_positives: Floats, n_negatives: Floats, z: float
 def auc_interval_by_verdict(
     ranking: Ranking, sensitivity: Interval, false_positive_rate: Interval, confidence: float
 ) -> Interval:
-    """For audits that favour flagged rows. `ranking` passes through the two rates.
+    """Returns AUC for an audit that favours flagged rows. `ranking` passes through the two rates.
 
     Such an audit often holds no missed failure, and then its rows alone look nearly perfect.
     The limits of the rates do allow for unseen misses, so they are carried over to the AUC.

@@ -63,7 +63,7 @@ class Forecast:
         return self.limits(self.flag_rate, np.array([float(self.n_rows)]), method)
 
     def limits(self, rate: float, n: Floats, method: str = "midp", kind: float = 1) -> Interval:
-        """Of a rate among n rows of a `kind` that is this share of all."""
+        """Returns the interval of a rate among n rows, of a `kind` that is this share of all."""
         if self.cluster_size > 1:
             together = 1 + (self.cluster_size - 1) * (kind + (1 - kind) * self.icc)
             seen = 1 + (together - 1) * self.icc
@@ -138,7 +138,7 @@ class Plan:
 
 
 def least_labels(is_enough: Callable[[int], bool], n_rows: float) -> int | None:
-    """None if even the whole traffic, or `MOST_LABELS`, is not enough."""
+    """Returns the fewest labels that are enough, or None if the traffic or `MOST_LABELS` is not."""
     most = int(min(n_rows, MOST_LABELS))
     if not is_enough(most):
         return None

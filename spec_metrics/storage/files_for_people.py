@@ -33,7 +33,7 @@ def is_tasks(file: object) -> bool:
 
 
 def labelling_tasks(sheet: pd.DataFrame, shown: Collection[str]) -> bytes:
-    """Without the columns to fill in, whose names the export's `audit_query` gives to its own."""
+    """Returns Label Studio's tasks, without the columns to fill in, which the export adds."""
     data = sheet[[name for name in sheet if name in shown or sheet[name].notna().any()]]
     # Label Studio refuses the whole file if a field that it shows is null in one task.
     rows = data.fillna("").to_dict("records")

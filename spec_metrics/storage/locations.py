@@ -45,7 +45,7 @@ def refuse_foreign_path(setting: str, location: str) -> None:
 
 
 def absolute(path: str) -> str:
-    """With forward slashes on any system."""
+    """Returns the absolute path, with forward slashes on any system."""
     if ":/" in path:
         return path.replace(os.sep, "/").rstrip("/")
     path = os.path.abspath(os.path.expanduser(path)).replace(os.sep, "/")  # noqa: PTH100, PTH111
@@ -112,7 +112,7 @@ class Location:
 
     @property
     def plain(self) -> Path | str:
-        """As it is given back to users."""
+        """The path as it is given back to users."""
         return self.path if self.is_remote else Path(self.path)
 
     @property

@@ -20,7 +20,7 @@ def has_delta_log(spark: SparkSession, path: str) -> bool:
 
 
 def latest_version(spark: SparkSession, name: str) -> int | None:
-    """None if `name` is not a Delta table, or the session has no Delta."""
+    """Returns the newest version, or None if `name` is no Delta table or Spark has no Delta."""
     try:
         history = spark.sql(f"DESCRIBE HISTORY {name} LIMIT 1").select("version").collect()
     except (AnalysisException, ParseException):

@@ -80,7 +80,7 @@ FEW_VALUES = 12
 
 
 class ColumnProfile(NamedTuple):
-    """Of its filled cells, as text. `n_distinct` is an estimate once it passes `FEW_VALUES`.
+    """A column's filled values, as text. `n_distinct` is an estimate once it passes `FEW_VALUES`.
 
     `values` has the rows of each value, commonest first. If there are more values, it has
     only the few words that fill most rows, if any do.

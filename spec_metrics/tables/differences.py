@@ -148,7 +148,7 @@ _GRADED_WORDS = {
 
 
 def of_outcomes(text: str, is_graded: bool) -> str:
-    """The same text for a job with a `scale`, which need have no failures and no flags."""
+    """Rewords the text for a job with a `scale`, which need have no failures and no flags."""
     for binary, graded in _GRADED_WORDS.items() if is_graded else ():
         text = text.replace(binary, graded)
     return text

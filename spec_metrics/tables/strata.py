@@ -37,11 +37,11 @@ class Strata(tuple[str, ...]):
         return list(dict.fromkeys([(), *((name,) for name in self), tuple(self)]))
 
     def names_in(self, table: Table, beside: Iterable[str] = ()) -> dict[str, str]:
-        """For each name in the source, its column in `table`."""
+        """Maps each stratum's name in the source to its column in `table`."""
         return dict(zip(self, table.stratum_names(self, beside), strict=True))
 
     def keys_to(self, table: Table) -> dict[str, str]:
-        """For each key in cells, its column in `table`."""
+        """Maps each stratum's key in the cells to its column in `table`."""
         return dict(zip(self.stratum_keys, table.stratum_names(self), strict=True))
 
     def cells_to(self, table: Table) -> dict[str, str]:
@@ -57,13 +57,13 @@ class Strata(tuple[str, ...]):
         return [self.stratum_by(level) for level in self.levels if name in level]
 
     def parts_in(self, table: Table, row: Row) -> Parts:
-        """Of a row of any table, under the names in `metrics`, which are those in `stratum_by`."""
+        """Returns the strata that split a row of any table, under their names in `metrics`."""
         names = zip(METRICS.stratum_names(self), table.stratum_names(self), strict=True)
         splits = [] if row["stratum_by"] == TOTAL else row["stratum_by"].split(",")
         return [(name, row[own]) for name, own in names if name in splits]
 
 
 def stratum_parts(row: Row) -> Parts:
-    """Of a row of `metrics`."""
+    """Returns the strata that split a row of `metrics`, each with its value."""
     columns = [] if row["stratum_by"] == TOTAL else row["stratum_by"].split(",")
     return [(column, row[column]) for column in columns]

@@ -47,7 +47,7 @@ class Checks:
     def of(
         cls, tally: Tally, groups: Grouping, *apart: Codes, clusters: Clusters | None = None
     ) -> Self | None:
-        """Of a weighed tally, or None if the job has no experts. `apart` also split cells."""
+        """Returns a weighed tally's checks, or None without experts. `apart` splits them."""
         if FIRST_LABEL not in tally:
             return None
         n, first = tally.all_labels, tally.keys[FIRST_LABEL]
@@ -89,7 +89,7 @@ class Checks:
         return tally.assign(weight=weight, weight_squared=squares)
 
     def in_classes(self, verdicts: Codes, classes: Codes) -> Self:
-        """For a table in which each verdict and each label has the place that is given here."""
+        """Returns the checks for a table in which verdicts and labels have these places."""
         return replace(self, verdicts=verdicts[self.verdicts], classes=classes[self.classes])
 
     def bands(self, stretch: Floats, confidence: float) -> Bands:
@@ -101,5 +101,5 @@ class Checks:
         return Bands(rows, labels, np.zeros(rows.shape, dtype=bool), confidence)
 
     def by_cell(self, values: Floats) -> Floats:
-        """From a table by verdict and label."""
+        """Looks up each kind of checked row in a table by verdict and label."""
         return values[self.verdicts.clip(max=len(values) - 1)][:, self.classes]

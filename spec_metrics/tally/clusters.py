@@ -1,4 +1,12 @@
-"""What the clusters of each group do to the worth of its rows and labels."""
+"""What the clusters of each group do to the worth of its rows and labels.
+
+A variance under clusters is a sum of squares over the clusters. The tally names the clusters that
+have labels. Of the others it has only sums, in two forms:
+
+- by *piece*, which is the rows that one cluster has in one cell. The pieces' squares are exact,
+  but fall short where a cluster lies in several cells of a group;
+- by *bucket*, which is a random group of whole clusters. Those give an estimate that always holds.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,10 +37,12 @@ _MANY_ROWS, _TOO_UNEVEN = 1_000, 3
 _HEAPED = 2
 # Weights add up with rounding errors, which must not decide a status.
 _DIGITS = 9
+# The place of the squared sizes among the three sums of squares.
+_SIZES = 1
 
 
 def labelled_clusters(tally: Tally, groups: Grouping) -> Clusters | None:
-    """None if the rows are independent."""
+    """Returns the clusters that have labels, or None if the rows are independent."""
     if CLUSTER_KEY not in tally:
         return None
     return Clusters.among(tally[CLUSTER_KEY] != NO_CLUSTER, tally.keys[CLUSTER_KEY], groups)
@@ -66,8 +76,9 @@ class Clustering:
         return self._are_bunched & (self.n_labelled < FEWEST_CLUSTERS)
 
     def are_few_for_rates(self, labels: Weights) -> Mask:
-        """The same of the judge's rates. `labels` is a table by verdict and label."""
+        """Whether too few stand behind the judge's rates. `labels` is by verdict and label."""
         scale, classes = self.tally.scale, np.eye(len(self.tally.label_scale))
+        # The kinds of row are the passes, the flags, and each class of label.
         verdicts = np.array([np.isin(range(scale.none + 1), scale.places_of(v)) for v in (0, 1)])
         kinds = [*verdicts[:, :, None], *(np.outer(verdicts.sum(axis=0), c) for c in classes)]
         counts = np.array([labels.of(kind).clusters.count for kind in kinds])
@@ -85,7 +96,7 @@ class Clustering:
     def flag_effect(self) -> Floats:
         """The flag rate's design effect."""
         flagged, passed = (self.groups.sum(rows) for rows in self._rows)
-        return self._flags[0].design_effect(flagged, passed, flagged + passed)
+        return self._scatter_of_flags[0].design_effect(flagged, passed, flagged + passed)
 
     @cached_property
     def flagged_bunching(self) -> Floats:
@@ -96,13 +107,15 @@ class Clustering:
         labels, rows = self._labels, self._own[0] + self._own[1]
         pairs = labels.dot(labels) - labels.total
         together = np.nan_to_num(ratio(pairs, np.maximum(labels.dot(rows) - labels.total, pairs)))
-        in_traffic = at_least_one(ratio(self._flags[1], self.groups.sum(self._rows[0])))
+        in_traffic = at_least_one(ratio(self._scatter_of_flags[1], self.groups.sum(self._rows[0])))
         return 1 + together * (in_traffic - 1)
 
     @cached_property
     def size(self) -> Floats:
-        """Of the cluster that a row of the traffic lies in, on average."""
-        return at_least_one(ratio(self._flags[0].sizes, self.groups.sum(self.tally.rows)))
+        """The size of the cluster that a row of the traffic lies in, on average."""
+        return at_least_one(
+            ratio(self._scatter_of_flags[0].sizes, self.groups.sum(self.tally.rows))
+        )
 
     def effect_on(
         self, errors: Floats, of_rows: Floats, of_labels: Floats, bunching: Floats
@@ -124,7 +137,7 @@ class Clustering:
         flagged, passed = self._own
         q = self._flag_rate[flagged.groups.ids]
         errors = ByCluster((1 - q) * flagged.values - q * passed.values, flagged.groups)
-        qa, qb = (correlation(errors, other, self._flags[0].errors) for other in (a, b))
+        qa, qb = (correlation(errors, other, self._scatter_of_flags[0].errors) for other in (a, b))
         return Correlations(qa, qb, correlation(a, b))
 
     @cached_property
@@ -142,7 +155,7 @@ class Clustering:
 
     @cached_property
     def _own(self) -> tuple[ByCluster, ByCluster]:
-        """The same of each labelled cluster."""
+        """The flagged and the passed traffic of each labelled cluster."""
         return self.labelled.totals(self._rows[0]), self.labelled.totals(self._rows[1])
 
     @cached_property
@@ -150,34 +163,37 @@ class Clustering:
         return np.nan_to_num(ratio(*map(self.groups.sum, (self._rows[0], self.tally.rows))))
 
     @cached_property
-    def _flags(self) -> tuple[Scatter, Floats]:
+    def _scatter_of_flags(self) -> tuple[Scatter, Floats]:
         """The flag rate's scatter, and the sum of the squares of the clusters' flagged rows."""
-        add_up, tally = self.groups.sum, self.tally
-        n_rows, within = add_up(tally.rows), self._squares_of_pieces(np.array(True))
-        n_telling = np.minimum(add_up(tally["n_pieces_flagged"]), add_up(tally["n_pieces_passed"]))
-        across = np.maximum(within, self._squares_of_buckets())
-        is_uneven = (n_rows > _MANY_ROWS) & (across[1] > _TOO_UNEVEN * within[1])
-        squares = np.where(self._cross_cells | is_uneven, across, within)
-        n_telling = n_telling / at_least_one(ratio(squares[1], within[1]))
-        if not self.has_pieces:
-            q = self._flag_rate
-            squares = squares[1] * np.array([q * (1 - q), np.ones_like(q), q])
-
         flagged, passed = self._own
-        is_all_known = (flagged + passed).total == n_rows
-        known = (*Scatter.of(flagged, passed), flagged.dot(flagged))
-        errors, sizes, n_telling, of_flags = np.where(
-            is_all_known, known, (squares[0], squares[1], n_telling, squares[2])
-        )
+        if_known = (*Scatter.of(flagged, passed), flagged.dot(flagged))
+        is_all_known = (flagged + passed).total == self.groups.sum(self.tally.rows)
+        errors, sizes, n_telling, of_flags = np.where(is_all_known, if_known, self._from_sums())
         return Scatter(errors, sizes, n_telling), of_flags
 
+    def _from_sums(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Returns those four figures for groups of which some clusters are known only in sums."""
+        add_up, tally = self.groups.sum, self.tally
+        of_pieces = self._squares_of_pieces(np.array(True))
+        of_buckets = np.maximum(of_pieces, self._squares_of_buckets())
+        is_uneven = of_buckets[_SIZES] > _TOO_UNEVEN * of_pieces[_SIZES]
+        cross_cells = self._cross_cells | (is_uneven & (add_up(tally.rows) > _MANY_ROWS))
+        errors, sizes, flags = np.where(cross_cells, of_buckets, of_pieces)
+
+        n_pieces = np.minimum(add_up(tally["n_pieces_flagged"]), add_up(tally["n_pieces_passed"]))
+        n_telling = n_pieces / at_least_one(ratio(sizes, of_pieces[_SIZES]))
+        if not self.has_pieces:  # Then each cluster's rows are taken to be all alike.
+            q = self._flag_rate
+            errors, flags = sizes * (q * (1 - q)), sizes * q
+        return errors, sizes, n_telling, flags
+
     def _squares_of_pieces(self, entries: Mask) -> Floats:
-        """The sums of squared errors, sizes and flags, if no cluster lies in two cells."""
+        """Returns the `_squares` as they are if no cluster lies in two cells."""
         names = ("flagged_squared", "flagged_by_passed", "passed_squared")
         return self._squares(*(self.groups.sum(self.tally[name] * entries) for name in names))
 
     def _squares_of_buckets(self) -> Floats:
-        """The same in any case, but only estimated: the buckets are random groups of clusters."""
+        """Estimates the `_squares` from the buckets, which are random groups of whole clusters."""
         numbers = self.tally["bucket"].astype(np.int64)
         buckets = Clusters.among(numbers >= 0, numbers % BUCKETS, self.groups)
         flagged, passed = map(buckets.totals, self._rows)
@@ -188,13 +204,14 @@ class Clustering:
         return self._squares(*spread) * student / (BUCKETS - 1) + loose
 
     def _squares(self, flagged: Floats, both: Floats, passed: Floats) -> Floats:
+        """Returns the sums of squared errors, sizes and flags, from those of flags and passes."""
         q = self._flag_rate
         errors = (1 - q) ** 2 * flagged - 2 * q * (1 - q) * both + q**2 * passed
         return np.array([np.maximum(errors, 0), flagged + 2 * both + passed, flagged])
 
     @property
     def _cross_cells(self) -> Mask:
-        """The cluster that is lowest in a group's bucket is so in every cell that it lies in."""
+        """Whether a cluster lies in several cells, as it does if two buckets are named after it."""
         tally = self.tally
         is_bucket = (tally["n_buckets"] > 0) & (tally["bucket"] >= 0)
         lowest = Clusters.among(is_bucket, tally.keys["bucket"], self.groups)

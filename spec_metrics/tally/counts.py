@@ -68,7 +68,7 @@ def counted(tally: Tally, groups: Grouping, columns: Iterable[Column]) -> dict[s
 
 
 def _meanings(tally: Tally) -> dict[str, tuple[str, Mask]]:
-    """For each column, the sum that it adds up, and over which entries."""
+    """Maps each column to the sum that it adds up, and to the entries that it takes."""
     is_half, lacks_verdict = tally["doubt"] == HALVED, ~tally.has_verdict
     label, doubts = (
         np.where(is_half, MISSING, tally["label"]),
@@ -166,7 +166,7 @@ def entries_of(
 
 
 def with_reviews(entries: pd.DataFrame) -> pd.DataFrame:
-    """With the digits of their `review`, if they have one, as columns in its place."""
+    """Unpacks the entries' `review`, if they have one, into a column for each digit."""
     if REVIEW not in entries:
         return entries
     packed, found = entries[REVIEW].astype(float), {}

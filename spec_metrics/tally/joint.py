@@ -44,12 +44,12 @@ class Limits:
         return binomial_interval(proportion, self.part_interval, self.confidence)
 
     def as_parts(self) -> Self:
-        """Those under which every figure is fit to go into another."""
+        """Returns the limits under which every figure is fit to go into another."""
         return replace(self, interval=self.part_interval, prevalence_interval="mover")
 
 
 class _Traffic(NamedTuple):
-    """By verdict and group: all rows, those of strata with any label, and those spoken for."""
+    """The rows by verdict and group: all, those of labelled strata, and those spoken for."""
 
     whole: Floats
     sampled: Floats
@@ -58,7 +58,7 @@ class _Traffic(NamedTuple):
 
 @dataclass(frozen=True)
 class Joint:
-    """Of a weighed tally. Each of `parts` is a group's entries in one sampling stratum.
+    """A weighed tally's traffic and labels, by group. `parts` splits groups by sampling stratum.
 
     `spoken_for` says, by verdict and part, if the labels speak for the traffic there. `unseen`
     has, by verdict, label and group, the most rows that may be of a kind that the labels missed.
@@ -81,7 +81,7 @@ class Joint:
 
     @cached_property
     def labels(self) -> Weights:
-        """By verdict, label and group."""
+        """The labels' weights, by verdict, label and group."""
         return self.tally.weights_in(
             self.groups, self.clustering.labelled if self.clustering else None
         )
@@ -99,7 +99,7 @@ class Joint:
 
     @cached_property
     def has_labels(self) -> Mask:
-        """By verdict and group."""
+        """Whether there is a label, by verdict and group."""
         return self.labels.total.sum(axis=1) > 0
 
     @cached_property
@@ -118,7 +118,7 @@ class Joint:
 
     @property
     def verdicts(self) -> Verdicts:
-        """Those that count in the judge's rates."""
+        """The verdicts that count in the judge's rates."""
         return self.tally.scale.judged
 
     @property
@@ -160,7 +160,7 @@ class Joint:
         return mean
 
     def in_bands(self, trait: Trait, among: Verdicts | None = None) -> Interval:
-        """The same mean, by a method that serves any number of classes."""
+        """Returns the `mean`, by a method that serves any number of classes."""
         bands, values = self.bands(among), self._as_table(trait)
         mean = bands.mean(values, self._design_effect(bands, values))
         return self._as_checked(mean, bands.stretch, values)
@@ -188,13 +188,8 @@ class Joint:
         """What each entry adds to the error of the trait's mean."""
         return self._by_entry(*self.bands(among).errors(self._as_table(trait)))
 
-    def errors_of_kappa(self, distance: Floats) -> Floats:
-        """The same of `kappa`, up to a factor for each group."""
-        _, seen, by_chance, ratio_ = self._disagreement(distance)
-        return self.errors(ratio_ * by_chance - seen, self.classes)
-
     def bands(self, among: Verdicts | None = None) -> Bands:
-        """Of the `covered` traffic, or of that of some verdicts."""
+        """Returns the bands of the `covered` traffic, or of that of some verdicts."""
         if among not in self._bands:
             rows = self.covered * (self.having(among) if among else 1)
             may_join = (self.having(self.classes) > 0) & ~self.are_apart
@@ -208,7 +203,7 @@ class Joint:
         return replace(self, tally=self.tally.of_verdicts_alone(), counted=self.traffic)
 
     def against_the_rest(self, flags: Sequence[int], failures: Sequence[int]) -> "Joint":
-        """With two classes: the verdicts and the labels for which these are 1, and the others."""
+        """Returns a joint of two classes: the verdicts and labels marked 1 here, and the rest."""
         tally, clustering = self.tally.with_two_classes(flags, failures), self.clustering
         of_verdicts, of_labels = np.eye(3)[[*flags, 2]].T, np.eye(2)[list(failures)].T
         if clustering:
@@ -253,7 +248,7 @@ class Joint:
         return self._known[key]
 
     def flag_rate(self, rows: Floats) -> Proportion:
-        """Of some traffic by verdict and group, out of as many rows as it is worth."""
+        """Returns the flags in some traffic by verdict and group, out of the rows it is worth."""
         return self._counts(rows, self.flagged, self.verdicts)
 
     def outside(self, rows: Floats, among: Verdicts | None = None) -> Floats:
@@ -295,7 +290,7 @@ class Joint:
     def _as_checked(
         self, plain: Interval, stretch: Floats, values: Floats, below: Floats | None = None
     ) -> Interval:
-        """Of the mean of `values`, or of its quotient by that of `below`."""
+        """Allows for experts' checks in the mean of `values`, or its ratio to that of `below`."""
         checks = self.checks
         if checks is None or not checks.extrapolates.any():
             return plain

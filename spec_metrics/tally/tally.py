@@ -106,7 +106,7 @@ class Tally:
         return self.keys.get(key, np.zeros(len(self), dtype=bool))
 
     def of_cells(self, key: str, rows: pd.DataFrame) -> Floats:
-        """For rows that have `cell_keys`, the number that all the entries of their cell have."""
+        """Returns for each of `rows` the value of `key` that all the entries of its cell have."""
         if key not in self:
             return np.full(len(rows), np.nan)
         names = self.strata.cell_keys
@@ -124,7 +124,7 @@ class Tally:
         return replace(self, keys={**self.keys, **keys}, sums={**self.sums, **sums})
 
     def only(self, entries: Mask) -> Self:
-        """The same entries, of which the others count nothing."""
+        """Returns all the entries, of which only these count."""
         return self.assign(**{name: values * entries for name, values in self.sums.items()})
 
     def without(self, *names: str) -> Self:
@@ -162,7 +162,7 @@ class Tally:
         return self.stacked(parts)
 
     def before_checks(self) -> Self:
-        """With the labellers' labels, also on the rows that experts have checked."""
+        """Returns the tally with the labellers' labels, also where experts have checked them."""
         if FIRST_LABEL not in self:
             return self
         first = self[FIRST_LABEL]
@@ -288,7 +288,7 @@ class Tally:
         return sums.reshape(*shape, len(groups.members))
 
     def weights_in(self, groups: Grouping, clusters: Clusters | None = None) -> Weights:
-        """Of a tally that is weighed: the labels' weights, by verdict, label and group."""
+        """Returns a weighed tally's weights, by verdict, label and group."""
         total, squares = (self.table(self[name], groups) for name in ("weight", "weight_squared"))
         if clusters is None:
             return Weights(total, squares)

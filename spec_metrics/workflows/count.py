@@ -125,7 +125,7 @@ def count(
     known_names: Mapping[str, list[str]] | None = None,
     awaits_experts: bool = False,
 ) -> Counted:
-    """Given a list of `refusals`, it adds faults in the values to that, and goes on.
+    """Counts the window. Given a list of `refusals`, it adds faults to that and goes on.
 
     `known_names` has, by cell key, the spellings that other days' cells already have. A draw
     `awaits_experts`, who need have no labels yet.
@@ -268,7 +268,7 @@ def _checked(
     unset: frozenset[str],
     remarks: _Remarks,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Those that belong to a day, if there are days. `reader` gave the verdicts of `rows`."""
+    """Checks the values, and returns the entries and cells that have a day, if there are days."""
     if reader.optional("date"):
         remarks.of(faults.check_dates, cells, rows)
         entries, cells = (own[own["day"].notna()] for own in (entries, cells))
@@ -339,7 +339,7 @@ def _outermost(ends: list[Ends]) -> Ends:
 
 
 def _ends(cells: pd.DataFrame, rows: Rows, state: str) -> list[Ends]:
-    """Of each model and failure type, which may have a scale of its own."""
+    """Returns the least and greatest grade of each series, which may have a scale of its own."""
     low, high = (f"{end}_{state}_grade" for end in Ends._fields)
     if state == "label" and rows.label_table:
         cells = pd.DataFrame([rows.label_table.tallies]).assign(model="", failure_type="")

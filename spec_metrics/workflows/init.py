@@ -59,7 +59,7 @@ class _Input:
         return labels is not None and not labels.isEmpty()
 
     def table(self, recipe: Recipe | None, side: str) -> ProfiledInput:
-        """As the recipe reads it, or else as it is."""
+        """Returns one side as the recipe reads it, or else as it is."""
         frame = None
         if recipe and setting_for(side, "query") in recipe.settings():
             frame = self.through(recipe, side, is_narrowed=True)

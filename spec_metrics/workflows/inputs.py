@@ -170,7 +170,7 @@ _MOST_VALUES = 0.75
 
 
 def with_clusters(inputs: Inputs, arm: str | None = None) -> Inputs:
-    """With `cluster` set to the column of `id`, if any, whose labelled rows clearly fail together.
+    """Sets `cluster` to the column of `id`, if any, whose labelled rows clearly fail together.
 
     It goes by the labels of all days, so that a night and a run over all of them decide alike.
     """

@@ -179,7 +179,7 @@ def _unlabelled(inputs: Inputs) -> Inputs:
 
 
 def _earlier_draws(inputs: Inputs, file: Location | None) -> pd.DataFrame | None:
-    """Given weights hold for one draw, which may take any row."""
+    """Returns the queue's earlier draws. Under `weighted` there are none: each stands alone."""
     earlier = None if inputs.settings.weight_column else with_its_queue(inputs).queue
     if earlier is not None and file and file.exists():
         # A task that is tried again should get the same draw.
@@ -205,7 +205,7 @@ def _with_rows_out(rows: Rows, earlier: pd.DataFrame) -> Rows:
 def _in_earlier_draws(
     reached: pd.DataFrame, earlier: pd.DataFrame | None, settings: Settings
 ) -> pd.DataFrame:
-    """Those rows of the queue, each with the `cell` and the `day` that it has now."""
+    """Returns the queue's rows among `reached`, each with the `cell` and `day` that it has now."""
     if earlier is None:
         return reached[:0].assign(draw_id=None, position=0)
     keys = queue_keys(earlier, settings)
@@ -261,7 +261,7 @@ def _quotas(
 
 
 def _join_keys(drawn: pd.DataFrame, inputs: Inputs, models: list[str]) -> pd.DataFrame:
-    """Under the source's names. A lone model is named only if the earlier labels name it too."""
+    """Returns the sheet's key columns. A lone judge is named only if earlier labels name it too."""
     settings, audit = inputs.settings, inputs.audit_reader
     names = dict(zip(settings.id, id_keys(settings.id), strict=True))
     for key in settings.unit_keys:
@@ -347,7 +347,7 @@ def draw_recheck(
 
 
 def _signed(sheet: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
-    """With the name of the one expert, or a warning that says how the rows will be known."""
+    """Signs the sheet with the one expert's name, or warns how the rows will be known."""
     column, experts = (
         settings.annotator.column if settings.annotator else "annotator",
         settings.experts,

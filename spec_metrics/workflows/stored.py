@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def output_of(spark: SparkSession | None, settings: Settings) -> Output:
-    """Without a session, it starts one only if delta-rs is missing or cannot reach the output."""
+    """Opens the output. It starts a session only if delta-rs is missing or cannot reach it."""
     location = settings.output
     if location is None:
         raise SettingsError("`output` is missing. Set it to a folder, such as './results'.")

@@ -42,7 +42,7 @@ assert low < -0.025 < high
 assert (row["cause"], comparison.meets("better")) == ("both", True)
 assert list(shared.totals["status"]) == ["judge_differs"]
 assert list(moved["cause"]) == ["failures", "judge", "unknown"]
-for told in ("12 November 2026 failures rose", "21 November 2026 the judge drifted", "rows of 30 "):
+for told in ("Failures rose on 12 November", "The judge drifted on 21 November", "rows of 30 "):
     assert told in result._repr_html_()
 """,
 }
@@ -60,7 +60,7 @@ def test_a_notebook_runs_and_shows_what_it_says(name, tmp_path, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     shown = [output["data"] for output in outputs if "data" in output]
     assert any("image/png" in data for data in shown)
-    assert any("which judge to trust" in data.get("text/html", "") for data in shown)
+    assert any("Which judge to trust" in data.get("text/html", "") for data in shown)
     assert [output["text"] for output in outputs if output.get("name") == "stderr"] == []
     assert list(tmp_path.iterdir()) == []
 

@@ -117,9 +117,12 @@ def with_changes_since(
     drawn_as = entries["drawn_as"].to_numpy()
     has_flipped = (drawn_as != AT_RANDOM) & (method.scale.read(drawn_as) != tally.quota)
 
-    then = _Then(tally, queue, settings)
+    then = _AtDraw(tally, queue, settings)
     version = [method.version] if method.version else []
     series, days = (tally.split(groups, version) for groups in (tally.judges, tally.totals))
+
+    # Two things show that a day's verdicts have changed. A drawn row's verdict `has_flipped`, or
+    # the day's counts `has_shifted` from one verdict to another.
     in_series, in_day = (groups.sum_beside(has_flipped) > 0 for groups in (series, days))
     # A judge that the draw did not see has verdicts of its own. Without any note of the day, as in
     # earlier releases' draws, all the labels are the evidence.
@@ -127,14 +130,15 @@ def with_changes_since(
     has_flipped = np.where(then.is_known, in_day, has_note | in_series)
     has_shifted = days.sum_beside(then.has_shifted) > 0
 
+    # Today's quotas are then no longer those of the draw, and each label keeps its drawn weight.
+    # It does so too where rows arrived between two draws.
     draws = tally.across_models(tuple(version)) if method.driver else days
-    has_labels = draws.sum_beside(weight) > 0
-    has_other_cells = has_flipped | (has_shifted & ~tally.follows)
-    has_other_cells = draws.sum_beside(has_other_cells & tally.sets_quotas) > 0
-    has_other_cells |= has_flipped & tally.drives & ~tally.sets_quotas
-    has_other_cells &= method.design.has_quota_by_verdict
-    has_moved = has_other_cells | (draws.sum_beside(then.has_grown_between) > 0)
-    has_moved &= has_labels & (not settings.weight_column)
+    has_other_quotas = has_flipped | (has_shifted & ~tally.follows)
+    has_other_quotas = draws.sum_beside(has_other_quotas & tally.sets_quotas) > 0
+    has_other_quotas |= has_flipped & tally.drives & ~tally.sets_quotas
+    has_other_quotas &= method.design.has_quota_by_verdict
+    has_moved = has_other_quotas | (draws.sum_beside(then.has_grown_between) > 0)
+    has_moved &= (draws.sum_beside(weight) > 0) & (not settings.weight_column)
 
     strata, n_drawn = tally.sampling_strata, tally["n_labels"] * (weight > 0)
     mean = ratio(strata.sum_beside(tally["n_rows"]), strata.sum_beside(n_drawn))
@@ -142,12 +146,18 @@ def with_changes_since(
     n_late, are_guessed = then.n_late(weight * n_drawn, days, _drawn_weights(queue, tally))
     has_new_verdicts = has_flipped | has_shifted | are_guessed
     late = then.late_rows(n_late, weight * n_drawn, days, has_new_verdicts)
-    found = {HEAVIEST: np.where(has_moved, heaviest * has_other_cells, np.nan), "n_late": late}
+    found = {HEAVIEST: np.where(has_moved, heaviest * has_other_quotas, np.nan), "n_late": late}
     return entries.assign(**found)
 
 
-class _Then:
-    """A tally's cells, beside what each draw saw of them. Masks have a value for each entry."""
+class _AtDraw:
+    """A tally's cells, beside the rows that the draws of their day saw in them.
+
+    `now` and `counts` have each cell's rows by verdict: today, and at the draw that saw the most.
+    `items` has the items of the cell's day at that time. Three masks have a value for each entry:
+    its judge `is_known` to a draw, rows `has_shifted` between its cell's verdicts, and its cell
+    `has_grown_between` two draws.
+    """
 
     def __init__(self, tally: Sampled, queue: pd.DataFrame, settings: Settings) -> None:
         kinds = _count_names(settings)
@@ -195,7 +205,7 @@ class _Then:
         self.items = np.append(items, np.nan)[positions_in(items.index.to_frame(), names[["day"]])]
 
     def n_late(self, stood_for: Floats, days: Grouping, drawn: Floats) -> tuple[Floats, Mask]:
-        """For each cell. Also the entries for which that rests on the drawn rows that are there.
+        """Returns each cell's late rows, and the entries for which that number is an estimate.
 
         Rows that have left the source may hide as many new ones. The weights of the drawn rows
         that remain, of all that were `drawn`, tell how many have left.
@@ -223,7 +233,11 @@ class _Then:
     def late_rows(
         self, n_late: Floats, stood_for: Floats, series: Grouping, has_new_verdicts: Mask
     ) -> Floats:
-        """Where the verdicts have changed too, the labels show those of the earlier rows."""
+        """Returns each entry's part of its cell's `n_late` rows.
+
+        Where the verdicts have changed too, the labels show those of the earlier rows, and the
+        late rows have the rest.
+        """
         tally, cells = self.tally, self.cells
         days, now, then = series.of(cells), self.now, self.counts
         early = series.table(stood_for, tally.verdict, len(now))[:, days.ids]
@@ -238,7 +252,7 @@ class _Then:
 
 
 def _drawn_weights(queue: pd.DataFrame, tally: Sampled) -> Floats:
-    """Beside each entry, the sum of the weights that its day's draws gave, and of their squares."""
+    """Returns for each entry the sums of its day's drawn weights, and of their squares."""
     keys = [key for key in ("model", "failure_type") if queue[key].nunique() > 1]
     own = tally.where(tally.totals.members)
     theirs = pd.DataFrame({"day": own["day"], **{key: _plain(own[key]) for key in keys}})
@@ -272,13 +286,13 @@ def _seen(
 
 
 def _count_names(settings: Settings) -> list[str]:
-    """For the rows with each verdict, in the order of the scale."""
+    """Returns the names of a note's counts, one for each verdict in the order of the scale."""
     classes = [f"of {name}" for name in settings.prediction.scale or ()] or ["passed", "flagged"]
     return [f"n {name}" for name in (*classes, "none")]
 
 
 def _columns(settings: Settings) -> dict[str, str]:
-    """For each column of the source that splits the traffic, its key in the cells."""
+    """Maps each column of the source that splits the traffic to its key in the cells."""
     model = settings.model_column or ("its model" if settings.prediction.columns else None)
     series = {model: "model", settings.failure_type: "failure_type"}
     return {name: key for name, key in (series | settings.breakdown.key_of).items() if name}

@@ -66,7 +66,7 @@ def plan_from_guesses(goal: PlanGoal) -> pd.DataFrame:
 def plan_from_metrics(
     metrics: pd.DataFrame, goal: PlanGoal, has_votes: bool = False
 ) -> pd.DataFrame:
-    """For each model and failure type, from its best total. Guesses override what was measured.
+    """Returns plans for each judge and failure type. Guesses override what was measured.
 
     If the job `has_votes`, a last row says how many of its labelled rows experts should check.
     """
@@ -125,7 +125,7 @@ def _measured(total: Row, column: str) -> float:
 
 
 def forecast_of(rates: dict[str, float], goal: PlanGoal, measured: Row) -> Forecast | None:
-    """None if the rates say too little."""
+    """Returns the forecast for these rates, or None if they say too little."""
     forecast = Forecast(
         **rates,
         n_rows=goal.n_rows or _ENDLESS_TRAFFIC,
@@ -230,7 +230,7 @@ class GradedForecast:
 
     @classmethod
     def of(cls, table: pd.DataFrame, total: pd.Series, method: Method) -> Self | None:
-        """From one total's rows of `confusion`. None if they have no labels to go by."""
+        """Returns the forecast from one total's rows of `confusion`, or None without labels."""
         shape, classes = (-1, len(method.label_scale)), method.label_scale.classes
         if tuple(table["label"].unique()) != classes:  # It was stored under another scale.
             return None
@@ -247,7 +247,7 @@ class GradedForecast:
         return cls(rows[:, 0], within, method, np.fmax(total["design_effect"], 1))
 
     def half_width(self, design: str, n: float, n_rows: float, confidence: float) -> float:
-        """Of the mean or, without values, of the share that is least sure."""
+        """Returns the margin of the mean or, without values, of the least certain share."""
         share, within = self.rows / self.rows.sum(), self.within
         if design == "no_judge":
             share, within = np.ones(1), (share @ within)[None]
@@ -285,7 +285,7 @@ class GradedForecast:
 def forecasts(
     metrics: pd.DataFrame, confusion: pd.DataFrame, method: Method
 ) -> list[tuple[pd.Series, GradedForecast | None]]:
-    """For each model and failure type, of its latest total with a fair share of the labels."""
+    """Returns each series' latest total that has a fair share of the labels, with its forecast."""
     totals = metrics[metrics["stratum_by"] == TOTAL].reset_index(drop=True)
     most = totals.groupby(_SERIES, dropna=False)["n_labelled"].transform("max")
     totals = totals[totals["n_labelled"] >= most / 2].sort_values(["period_end", "n_labelled"])

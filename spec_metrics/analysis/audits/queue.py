@@ -79,7 +79,7 @@ def importance_of(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floa
 
 
 def whole_quotas(importance: Floats, least: Floats, most: Floats, budget: int) -> np.ndarray:
-    """In proportion to importance, but within the bounds: what a full cell leaves goes on."""
+    """Splits the budget in proportion to importance. What a full quota leaves goes to others."""
     if most.sum() <= budget:
         return most.astype("int64")
     low, high = 0.0, float((most / importance).max())

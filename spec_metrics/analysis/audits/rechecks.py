@@ -69,7 +69,7 @@ def drawn_for_experts(
 
 @dataclass(frozen=True)
 class RecheckForecast:
-    """From one total of `metrics`, under the usual errors of labellers."""
+    """What experts' checks would do to one total of `metrics`, under usual errors of labellers."""
 
     total: Row
     confidence: float
@@ -101,7 +101,7 @@ class RecheckForecast:
         return float(prevalence.high[0] - prevalence.low[0]) / 2
 
     def needed_for(self, half_width: float) -> int | None:
-        """None if checking every label is not enough."""
+        """Returns the checks that this margin takes, or None if all the labels are too few."""
         return least_labels(lambda n: self.half_width(n) <= half_width, self.n_labels.sum())
 
     def plan(self, goal: PlanGoal) -> dict[str, object]:

@@ -79,7 +79,7 @@ def quotas_for_grades(
     draw: DrawGoal,
     settings: Settings,
 ) -> np.ndarray:
-    """The same on a `scale`, from rows of `metrics` and of `confusion`."""
+    """Returns each quota's further labels on a `scale`, from `metrics` and `confusion`."""
     measured = [own for frames in known for own in forecasts(*frames, settings.method) if own[1]]
     design, wanted = "by_flag" if settings.drawn_classes else "random", pd.Series(0.0, cells.index)
     for _, own in cells.groupby(_SERIES, dropna=False):
@@ -196,7 +196,7 @@ _LEAST_IN_A_CELL = DrawGoal(budget=1).min_per_cell
 
 
 def next_draw(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """From one period's rows, a row for each series that `sample` gives a part of the budget.
+    """Returns a row for each series to which `sample` would give a part of the budget.
 
     `n_labels` is that part, and `least` the smallest that it may be. The design's kinds of row
     have the columns of a plan.
@@ -220,7 +220,7 @@ def next_draw(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 
 def _labelled_apart(totals: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """Of the series that share their labels, the one whose flags lead, or else the best."""
+    """Returns one of the series that share their labels: that of `flagged_by`, or else the best."""
     totals = settings.once_each(totals)
     if (is_driver := totals["model"] == settings.driver).any():
         totals = totals[is_driver]
@@ -230,7 +230,7 @@ def _labelled_apart(totals: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 
 def _cells(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """As `allocate` takes them."""
+    """Returns the quotas' rows and labels, in the form that `allocate` takes."""
     strata = settings.breakdown
     quotas = [strata.names_in(METRICS)[name] for name in settings.stratified_by]
     rows = metrics[metrics["stratum_by"] == strata.stratum_by(tuple(strata) if quotas else ())]

@@ -262,14 +262,14 @@ class Curves:
 
 
 def _row_of(tally: Sampled, rows: pd.DataFrame, level: Level) -> Codes:
-    """For each entry, its place among these rows of one level of `metrics`, or -1."""
+    """Returns each entry's place among these rows of one level of `metrics`, or -1."""
     groups = tally.split(tally.totals, level)
     keys = pd.DataFrame(keys_of(tally, groups, level))
     return positions_in(rows[keys.columns], keys)[groups.ids]
 
 
 def _bunching(tally: Sampled, row: Codes, n_rows: int) -> Floats:
-    """For each label and row, the design effect if a cluster's scores all agreed.
+    """Returns by label and row the design effect that equal scores within a cluster would have.
 
     The scores do not say which of them share a cluster, so the limits allow for the worst.
     """

@@ -184,7 +184,7 @@ def _points(
 
 
 def ranked(rows: pd.DataFrame, tallies: Tally, group: Codes, settings: Settings) -> Ranked | None:
-    """For those of `rows` that have a curve, if any. `group` gives each entry's row."""
+    """Ranks the labels of those `rows` that have a curve. `group` gives each entry's row."""
     if not len(tallies):
         return None
     scorings = {model: scoring_of(settings, model) for model in set(rows["model"])}

@@ -109,7 +109,7 @@ class Arms:
 
     @cached_property
     def settings(self) -> Settings:
-        """Those of one arm alone."""
+        """The settings of one arm alone, without the arms' own stratum."""
         return self.counted_under.model_copy(update={"strata": self.tally.strata[:-1]})
 
     @property
@@ -139,7 +139,7 @@ class Arms:
         return rows, [f"In {shown(name)}: {note}" for note in notes]
 
     def compared(self, pairs: Iterable[tuple[str, str]]) -> tuple[Compared, list[str]]:
-        """As independent samples, with the warnings of their designs."""
+        """Compares the pairs as independent samples, and returns their designs' warnings too."""
         pairs = list(pairs)
 
         def estimated(arms: Arms) -> tuple[Sides, list[str]]:
@@ -175,7 +175,7 @@ class Arms:
 
 
 def side_by_side(pairs: Mapping[tuple[str, str], Iterable[pd.DataFrame]], method: Method) -> Sides:
-    """For each pair of names, the two arms' estimates."""
+    """Returns the estimates of both arms of each pair, as two sides."""
     named = [
         [rows.assign(**dict(zip(PAIR, pair, strict=True))) for rows in both]
         for pair, both in pairs.items()

@@ -124,7 +124,7 @@ def tally_of_arm(items: pd.DataFrame, side: str, arms: Arms) -> Tally:
 
 
 def weighed_by_kind(tally: Tally, arms: Arms) -> Sampled:
-    """As if each kind had had a quota. `factor` is what that multiplies a weight by.
+    """Weighs the labels as if each kind had had a quota. That multiplies each weight by `factor`.
 
     `fails` is the share of an entry's labels that are failures of its type.
     """
@@ -152,7 +152,7 @@ def _with_labels_of(labels: Tally, traffic: Tally) -> Tally:
 
 
 def _differences(both: Sequence[Sampled], arms: Arms) -> pd.DataFrame:
-    """For each group, the `_GAPS`. That in failures is of the items that labels speak for."""
+    """Returns each group's `_GAPS`. The gap in failures is over the items that labels speak for."""
     (first, second), confidence = both, arms.method.limits.confidence
     n, cells = first["n_rows"], first.sampling_strata.split(first.verdict)
     is_spoken_for = np.all([cells.sum_beside(own["weight"]) > 0 for own in both], axis=0)
@@ -258,7 +258,7 @@ def _with_weights_of_kinds(tally: Tally, arms: Arms) -> Tally:
 
 
 def _correlations(tallies: Sequence[Tally], n_items: np.ndarray, method: Method) -> pd.DataFrame:
-    """For each group. A tally's `item` says which of the `n_items` alike an entry is of."""
+    """Returns each group's correlation of the two arms. A tally's `item` indexes `n_items`."""
     both = [method.design.weigh(method.by_day(tally).as_one_period()) for tally in tallies]
     scale, frames = method.label_scale, []
     values = scale.unit_values if scale.values else np.array(scale.flags, dtype=float)

@@ -198,7 +198,7 @@ class Question:
 
 
 def judges_gaps(gaps: Gaps) -> Gaps:
-    """Those that stay at 0 while the judge stays as it is, whatever the traffic does."""
+    """Returns the gaps that stay at 0 while the judge stays as it is, whatever the traffic does."""
     names = (HITS, LENIENCE) if HITS in gaps else ("sensitivity", "specificity")
     return {name: gaps[name] for name in names if name in gaps}
 
@@ -309,7 +309,7 @@ def _labels_to_tell(sides: Sides, more_flags: Floats, share: Floats) -> Floats:
 
 
 def mix_effects(sides: Sides, gap: Interval) -> tuple[Floats, Texts]:
-    """For each total, the largest effect that is real and matters, and its level. Else NULL.
+    """Returns for each total the largest effect that is real and matters, and its level, or NULL.
 
     An effect is the part of the difference that comes from the mix of strata (Kitagawa, 1955).
     """
@@ -333,7 +333,7 @@ def mix_effects(sides: Sides, gap: Interval) -> tuple[Floats, Texts]:
 
 
 def _effect_of_level(sides: Sides, total: np.ndarray) -> tuple[Floats, Floats]:
-    """Beside each stratum, its level's effect and the standard error of that."""
+    """Returns for each stratum the effect of its level's mix, and the standard error of that."""
     both, over_level = (sides.first, sides.second), sides.levels.sum_beside
     sizes = [over_level(side.count("n_rows")) for side in both]
     shares = [ratio(side.count("n_rows"), size) for side, size in zip(both, sizes, strict=True)]
@@ -349,7 +349,7 @@ def _effect_of_level(sides: Sides, total: np.ndarray) -> tuple[Floats, Floats]:
 
 
 def _prevalence(side: Side, total: np.ndarray, sides: Sides) -> tuple[Floats, Floats]:
-    """With its standard error. Where labels give none, the flags do, under the total's judge."""
+    """Returns the prevalence and its standard error. Without labels, it goes by the flags."""
     own, flags = side.rate(sides.outcome), side.rate(sides.method.uncorrected)
     slope = side.failures_a_flag[total]
     by_flags = np.clip(own.value[total] + slope * (flags.value - flags.value[total]), 0, 1)

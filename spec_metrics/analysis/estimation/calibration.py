@@ -69,7 +69,7 @@ def with_provisional(
 def _of_same_version(
     audited: Sampled, days: Sampled, spans: dict[Span, Span], method: Method
 ) -> list[Codes]:
-    """For each period, the entries of its calibration days that its judges may go by.
+    """Returns for each period the entries of its calibration days that its judges may go by.
 
     Those are of the one version that judged the period. With several, it has no one judge.
     """
@@ -168,7 +168,7 @@ def labelled_together(tally: Sampled) -> Grouping:
 
 
 def calibration_spans(groups: pd.DataFrame, n_days: int) -> dict[Span, Span]:
-    """For each period of `groups`, in order, the days that it is calibrated on."""
+    """Maps each period of `groups`, in order, to the days that it is calibrated on."""
     periods = groups[["period_start", "period_end"]].drop_duplicates().itertuples(index=False)
     return {
         Span(start, end): Span(shifted(start, -n_days), shifted(start, -1))
@@ -179,7 +179,7 @@ def calibration_spans(groups: pd.DataFrame, n_days: int) -> dict[Span, Span]:
 def rates_beside(
     groups: pd.DataFrame, days: Sampled, method: Method, entries: Sequence[Codes]
 ) -> pd.DataFrame:
-    """Under the index of `groups`, their rates over the `entries` named for each one's period."""
+    """Returns each group's rates over the `entries` of its period, under the index of `groups`."""
     keys = ["period_start", "model", "failure_type", "stratum_by"]
     keys += METRICS.stratum_names(days.strata)
     if not any(map(len, entries)):

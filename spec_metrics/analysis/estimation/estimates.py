@@ -44,7 +44,7 @@ class Estimates:
         return replace(self, rates_status=rates, prevalence_status=prevalence)
 
     def columns(self) -> dict[str, np.ndarray]:
-        """As in `metrics`, where a figure that is infinite is as missing as an undefined one."""
+        """Returns the columns of `metrics`. There an infinite figure is missing too."""
         s, f = self.rates["sensitivity"], self.rates["false_positive_rate"]
         columns = {name: value for name, value in vars(self).items() if name != "rates"}
         for name, rate in RATES.items():
@@ -127,7 +127,7 @@ def allowing_for_open_rows(own: Estimates, extremes: list[Estimates], share: Flo
 
 
 def first_of(cases: dict[str, Mask], otherwise: str = "ok") -> Texts:
-    """For each group, the first case that holds."""
+    """Returns for each group the name of the first case that holds."""
     first = np.select(list(cases.values()), range(len(cases)), len(cases))
     return np.array([*cases, otherwise], dtype=object)[first]
 

@@ -65,7 +65,7 @@ def _against_the_rest(joint: Joint, design: Design) -> dict[str, Interval]:
 
 
 def distances(scale: Scale) -> dict[str, Floats]:
-    """For each kind of kappa, how far each verdict lies from each label."""
+    """Returns for each kind of kappa how far each verdict lies from each label."""
     found = {"kappa": 1 - np.eye(len(scale))}
     if scale.values:
         found["weighted_kappa"] = np.subtract.outer(scale.unit_values, scale.unit_values) ** 2
@@ -120,7 +120,7 @@ def on_their_scales(figures: dict[str, np.ndarray], method: Method) -> dict[str,
 
 
 def tables_of_shares(joint: Joint, level: Level) -> np.ndarray:
-    """For each total, three tables by verdict and label: the values of `confusion`."""
+    """Returns for each total the three tables, by verdict and label, that `confusion` holds."""
     found = np.full(len(joint.groups.members), None, dtype=object)
     if not level:
         rows, weights = joint.traffic.whole[:, None], joint.labels.total

@@ -36,7 +36,7 @@ def build_metrics(
 def pooled(
     tally: Tally, method: Method, span: Span | None, levels: list[Level] | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The same for all the days of `span` together, from their own labels alone."""
+    """Estimates all the days of `span` as one period, from their own labels alone."""
     return estimated(tally, method, {ALL: [span]}, levels=levels)
 
 
@@ -116,7 +116,7 @@ def are_leads(totals: pd.DataFrame, method: Method, evidence: pd.DataFrame | Non
         is_left[(rivals.sum_beside(is_wanted & is_left) > 0) & ~is_wanted] = False
 
     def greatest(values: np.ndarray) -> np.ndarray:
-        """Beside each judge, the place of the rival that is left with the greatest value."""
+        """Returns for each judge the place of the remaining rival with the greatest value."""
         own = pd.Series(np.where(is_left, np.nan_to_num(values, nan=-1), -np.inf))
         return own.groupby(rivals.ids).transform("idxmax").to_numpy(int)
 

@@ -112,5 +112,5 @@ def _corrections(
 
 
 def _scaling(factor: Floats) -> Callable[[Sampled], Sampled]:
-    """As if there were so many times the labels, each of the same weight."""
+    """Returns a step that acts as if there were `factor` times as many labels of each weight."""
     return lambda own: own.assign(**{n: own[n] * factor for n in ("weight", "weight_squared")})

@@ -57,7 +57,7 @@ class Answers:
 
     @cached_property
     def lines_to_paste(self) -> str:
-        """For all better thresholds. A model has one rule, and takes that with the largest gain."""
+        """Returns the settings for all better thresholds. Each judge takes its largest gain."""
         better = reversed(better_thresholds(self.view))
         rules = {own.judge.model: own.as_setting for own in better}
         models = self.view.results.metrics["model"].dropna().unique()

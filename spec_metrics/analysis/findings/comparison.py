@@ -56,7 +56,7 @@ _SAYS = {"flag_rate": "flags", "verdict_mean": "says"}
 
 @dataclass(frozen=True, eq=False)
 class Standings:
-    """With `by`, its values are compared, and otherwise judges. A ranking names no pair."""
+    """A comparison's results. It is of the values of `by`, or else of judges."""
 
     differences: pd.DataFrame
     ranking: pd.DataFrame
@@ -91,7 +91,7 @@ class Standings:
 
     @cached_property
     def heads(self) -> dict[str, tuple[str, str]]:
-        """For each rate, its name and how a difference in it is read."""
+        """Maps each rate to its heading, and to how a difference in it is read."""
         higher, lower = "right of zero is better", "left of zero is better"
         return {
             "corrected_prevalence": ("Failures", lower),
@@ -121,7 +121,7 @@ class Standings:
 
     @property
     def rates(self) -> tuple[str, ...]:
-        """Those that decide the verdict, and with arms what the flags alone would say."""
+        """The rates that decide the verdict and, with arms, what the flags alone would say."""
         method = self.outcomes.method
         rates = (method.outcome, method.uncorrected) if self.by else method.judged_by
         return tuple(rate for rate in rates if rate in method.rates)

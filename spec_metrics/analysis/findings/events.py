@@ -124,7 +124,7 @@ class _Judged:
     def events(
         self, judges: list["_Judged"], of_lead: list[Event] | None = None
     ) -> Iterator[Event]:
-        """Without `of_lead` this judge is the lead."""
+        """Yields this judge's events. Without `of_lead`, it is the lead itself."""
         n_rows = self.series.daily["n_rows"].sum()
         peers = [
             other

@@ -31,7 +31,7 @@ def findings(view: View) -> Iterator[Finding]:
 
 
 def _of_each(view: View, rows: pd.DataFrame, found: Finding) -> Iterator[Finding]:
-    """For each judge in `rows`, whose largest strata then end the title."""
+    """Yields `found` for each judge in `rows`, with its largest strata at the end of the title."""
     if rows.empty:
         return
     if view.settings.failure_tags:

@@ -9,7 +9,7 @@ import pandas as pd
 
 
 class Urgency(Enum):
-    """In the order of the list."""
+    """How urgent a finding is, the most urgent first."""
 
     ACT = "Act"
     CHECK = "Check"

@@ -175,7 +175,7 @@ def worth_of_a_flag(judge: Judge, prevalence: Floats) -> list[Floats]:
 
 
 def bars_in_words(view: View) -> str:
-    """Those of the first judge, with a word if gates give others other bars."""
+    """Words the first judge's bars, and says so if gates give other judges other ones."""
     own = [bars(view, judge) for judge in view.judges]
     count, filter_ = (
         " and ".join(_BARS[rate].format(f"{floor * 100:.10g}") for rate, floor in floors.items())

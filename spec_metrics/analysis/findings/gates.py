@@ -46,7 +46,7 @@ def findings(view: View) -> Iterator[Finding]:
 
 
 def without_figures(alerts: pd.DataFrame) -> Iterator[Finding]:
-    """For the gates that failed since there was nothing to judge."""
+    """Yields a finding for each gate that failed because there was nothing to judge."""
     for alert in alerts[alerts["stratum_by"].isna()].drop_duplicates("message").to_dict("records"):
         yield Finding(
             FAILED,
@@ -142,7 +142,7 @@ def _unsettled(view: View, alert: Row, found: Finding) -> Finding:
 
 
 def _blamed(view: View, alert: Row, found: Finding) -> tuple[Finding, bool]:
-    """With its advice, and whether the traffic is at fault."""
+    """Returns the finding with its advice, and whether the traffic is at fault."""
     basis = _basis(alert)
     drift = _latest(view, alert, EventKind.JUDGE, EventKind.VERSION)
     rise = _latest(view, alert, EventKind.FAILURES)

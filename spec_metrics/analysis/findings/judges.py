@@ -190,7 +190,7 @@ def standing_out(
 
 
 def most_failures(strata: pd.DataFrame) -> list[Row]:
-    """Of one column's strata, that with the most failures and those not clearly behind it."""
+    """Returns the stratum with the most failures, and those that are not clearly behind it."""
     rows = strata[strata["corrected_prevalence"].notna() & ~is_misfit(strata)]
     if len(rows) < 2 or not rows["corrected_prevalence"].any():
         return []
@@ -222,7 +222,7 @@ def best_judges(rows: pd.DataFrame, stratum: pd.Series, confidence: float) -> pd
 
 
 def worst_strata(strata: pd.DataFrame, most: int) -> Worst:
-    """By the upper limit of J: a stratum comes first when even its best case is poor.
+    """Ranks strata by J's upper bound, so one comes first when even its best case is poor.
 
     Ordered by the estimate, a long list would start with strata that are merely short of labels.
     Those with an undefined rate keep a quarter of the places, so that they are not lost from view.

@@ -145,7 +145,7 @@ def doubtful_labels(view: View) -> Iterator[Finding]:
 
 
 def is_doubtful(row: Row) -> bool:
-    """Of the row of `agreement` for all annotators."""
+    """Whether the annotators agree too little, by the row of `agreement` for all of them."""
     return bool(row["alpha"] < _TENTATIVE)
 
 

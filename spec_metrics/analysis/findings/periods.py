@@ -53,7 +53,7 @@ def kind_name(kind: str) -> str:
 
 
 def headline_period(totals: pd.DataFrame, kind: str | None, day: dt.date | None) -> Period:
-    """Of the periods that hold `day`, or else the last day, the one with the most traffic.
+    """Returns the period with the most traffic among those that hold `day`, or the last day.
 
     With no `day`, periods without a label are passed over: they cannot say how good a judge is.
     """

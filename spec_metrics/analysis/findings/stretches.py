@@ -53,7 +53,7 @@ class DailyTally:
         return replace(self, tally=self.tally.before_checks())
 
     def of_judge(self, model: str, failure_type: str) -> DailyTally:
-        """With the judge on whose flags its labels were drawn, which their weights come from."""
+        """Narrows the tally to one judge, and to that of `flagged_by`, which sets its weights."""
         is_own = self.tally.has("model", model or None, self.method.driver or model or None)
         is_own &= self.tally.has("failure_type", failure_type or None)
         return replace(self, tally=self.tally.where(is_own))
@@ -116,7 +116,7 @@ class Series:
         return float(np.average(rows[name], weights=rows["n_rows"])) if len(rows) else np.nan
 
     def compared(self, pairs: Sequence[Sequence[Mask]], with_strata: bool = False) -> Sides:
-        """For each pair, its first set of days against its second, as far as they have labels."""
+        """Compares each pair's first set of days with its second, as far as they have labels."""
         method = self.history.method
         levels = [own for own in method.strata.levels if len(own) < 2] if with_strata else None
         known = [own & self.is_labelled for pair in pairs for own in pair]
@@ -193,7 +193,7 @@ class Series:
         return (start <= places) & (places < end)
 
     def stretches(self, shifts: Sequence[Shift]) -> list[tuple[Mask, Mask]]:
-        """For each shift, the days after it and before it on which the others stand the same."""
+        """Returns for each shift the days after and before it on which no other shift differs."""
         # A slow move lends its outer thirds to its sides, which may have no other days.
         lent = [(own.last - own.first) // 3 * own.is_slow for own in shifts]
         spans = [

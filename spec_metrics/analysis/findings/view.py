@@ -106,7 +106,7 @@ class Level:
 
 @dataclass(frozen=True)
 class Selection:
-    """None leaves the choice to the report."""
+    """What the user asked a report to show. None leaves the choice to the report."""
 
     model: str | None = None
     failure_type: str | None = None
@@ -248,7 +248,7 @@ class View:
 
     @cached_property
     def days(self) -> list[dt.date]:
-        """Those that are searched for changes."""
+        """The days that are searched for changes."""
         return sorted(self._history.tally.days) if self._history else []
 
     @cached_property
@@ -342,7 +342,7 @@ class View:
         return [judge for type_ in self.types for judge in type_.judges]
 
     def detailed(self, judges: list[Judge] | None = None) -> list[Judge]:
-        """Those that get charts: failing gates, then each type's best, then the worst."""
+        """Returns the judges that get charts: those failing gates, each type's best, the worst."""
         judges = self.judges if judges is None else judges
         leaders = {judge for type_ in self.types for judge in (type_.judges[0], type_.lead)}
         by_need = sorted(
@@ -399,7 +399,7 @@ class View:
         return "Have experts check some labels" if is_noisy else "Have more rows labelled"
 
     def command(self, verb: str, **options: object) -> str:
-        """As it is typed, or as it is called if the job has no settings file."""
+        """Returns the command to type, or the Python call if the job has no settings file."""
         given = {key: value for key, value in options.items() if pd.notna(value)}
         if self.results.file is None:
             texts = {k: str(x) if isinstance(x, dt.date) else x for k, x in given.items()}
@@ -413,7 +413,7 @@ class View:
 
 
 def once_a_view(work: Callable[[View], T]) -> Callable[[View], T]:
-    """For what every panel of a page asks again. The answer is forgotten with the view."""
+    """Remembers a result for as long as its view lives, since every panel of a page asks again."""
     known: WeakKeyDictionary[View, T] = WeakKeyDictionary()
 
     @wraps(work)

@@ -47,7 +47,7 @@ class Contrast(NamedTuple):
 
 @dataclass(frozen=True)
 class PairedGroups:
-    """Of a weighed tally of paired items. Its key `is_audited` says if labels speak for them."""
+    """The groups of a weighed tally of paired items. `is_audited` says if labels speak for them."""
 
     items: Sampled
     groups: Grouping

@@ -33,7 +33,7 @@ from spec_metrics.tally.tally import Tally
 
 
 def pair_cautions(pairs: pd.DataFrame) -> list[str]:
-    """Of several pairs of models, the one with the most to count speaks for all."""
+    """Returns warnings of the items left out. The pair with the most speaks for all pairs."""
     both, warnings = judged_by_both(pairs), []
 
     def most(counts: pd.Series) -> int:
@@ -97,7 +97,7 @@ def build_differences(
 
 
 def _weighed(days: Sampled, design: Design) -> list[Sampled]:
-    """As labelled, and then with the labels on open rows that would favour either model most."""
+    """Returns the weighed tally, then those with open rows labelled in each judge's favour."""
     period, found = days.as_one_period(), []
     alone = (period["first"] > period["second"], period["second"] > period["first"])
     for own in (period, *(extreme for flags in alone for extreme in period.at_extremes(flags))):
@@ -123,7 +123,7 @@ def _as_checked(
 
 
 def _classes(items: Sampled) -> tuple[Mask, Mask]:
-    """For one type, a failure of another type is in neither class."""
+    """Returns the failures and the non-failures. A failure of another type is neither."""
     is_own = ~items.keys.get(OF_OTHER_TYPE, np.array(False))
     return (items["label"] == POSITIVE) & is_own, items["label"] == NEGATIVE
 
@@ -206,7 +206,7 @@ def verdicts(
 def ranking(
     differences: pd.DataFrame, metrics: pd.DataFrame, names: Sequence[str], settings: Settings
 ) -> pd.DataFrame:
-    """By Youden's J, or on a `scale` by kappa. The pairs tell them apart better than `metrics`."""
+    """Ranks the judges by J, or on a `scale` by kappa, with bounds from paired differences."""
     kept, method = ["failure_type", "model", "n_rows", "n_labelled"], settings.method
     rates = method.judged_by if method.is_graded else ("youden_j", *method.judged_by)
     kept += [rate + end for rate in rates for end in ("", "_low", "_high")]

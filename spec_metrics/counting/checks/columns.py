@@ -63,7 +63,7 @@ def column_profiles(frame: DataFrame) -> list[ColumnProfile]:
 
 
 def all_rows(frame: DataFrame) -> pd.DataFrame | None:
-    """As text, or None if there are too many."""
+    """Returns all the rows as text, or None if there are too many."""
     names = list(_plain_fields(frame))
     rows = _fetched(_texts(frame, names), names)
     return rows if rows.size <= _MOST_CELLS else None
@@ -85,7 +85,7 @@ def n_repeats(frame: DataFrame, names: Sequence[str]) -> int:
 
 
 def array_queries(frame: DataFrame, columns: Sequence[ColumnProfile]) -> dict[str, str]:
-    """For each array of objects, also as JSON text, a query that gives each object a row."""
+    """Returns a query for each array of objects, also in JSON, that gives each object a row."""
     reaches = {
         field.name: Reach(sql_name(*field.path), field.type)
         for field in Schema("table", frame.schema).fields

@@ -87,7 +87,7 @@ def check_labels(cells: pd.DataFrame, rows: Rows) -> list[str]:
 
 
 def check_experts(labels: Reader) -> list[str]:
-    """By the labels of all days, so that a night without any check goes on."""
+    """Refuses an expert who has no label. All days count, so a night without checks goes on."""
     settings = labels.settings
     rows = labels.select(None, [labels.voter()], labels.labels()).filter(F.col("label") != MISSING)
     seen = rows.filter(of_experts(F.col("voter"), settings)).select(F.lower("voter")).distinct()
@@ -235,7 +235,7 @@ def some_items(rows: DataFrame, keys: Sequence[str]) -> str:
 
 
 def values_read(reader: Reader, setting: str, window: Window | None) -> pd.DataFrame:
-    """For each column of an outcome and each state, its rows and commonest values.
+    """Returns the rows and the commonest values of each state, in each column of an outcome.
 
     Scores that were read are given as their range, in `least` and `greatest`.
     """

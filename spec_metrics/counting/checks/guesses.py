@@ -191,7 +191,7 @@ _GREATEST_GRADE = 9999
 
 
 def collect_grades(rows: Rows, state: str, only_labelled: bool) -> pd.DataFrame:
-    """For each model and failure type, the numbers behind the `state` "verdict" or "label".
+    """Counts the numbers behind the `state` "verdict" or "label", by judge and failure type.
 
     Each whole number has a row. The others share a few, which go from `low` to `high`. A row has
     the `state` that it is read as. Of its `n`, `n_both` have a verdict and a label, and in

@@ -163,7 +163,7 @@ def _refuse_mixed_driver(cells: pd.DataFrame, settings: Settings) -> None:
 
 
 def _models_share_labels(cells: pd.DataFrame, rows: Rows) -> bool:
-    """By the shape of the input, or else by what its rows show."""
+    """Whether the judges share their labels, by the input's shape or else by its rows."""
     settings, table = rows.settings, rows.label_table
     if "model" not in table.keys if table else settings.prediction.columns:
         return True
@@ -172,7 +172,7 @@ def _models_share_labels(cells: pd.DataFrame, rows: Rows) -> bool:
 
 
 def _refuse_tilting_repeats(rows: Rows) -> None:
-    """Without a rule, repeats count in the traffic and not in the audit. Mostly harmless."""
+    """Refuses repeats that tilt the flag rate. Without a rule, they count in the traffic only."""
     settings, verdict = rows.settings, F.col("verdict")
     judged = rows.each.filter((verdict < MISSING) | F.lit(settings.no_verdict != "exclude"))
     series = filter(None, ("day", "model", "failure_type", settings.version_key))

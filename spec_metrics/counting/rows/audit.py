@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.keys import id_keys, id_like
-from spec_metrics.counting.rows.outcomes import grade_ends, trimmed, with_grade_ends
+from spec_metrics.counting.rows.outcomes import as_word, grade_ends, with_grade_ends
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id, settled
 from spec_metrics.errors import SettingsError, counted, listed, shown
@@ -27,7 +27,7 @@ _LEAST_OF_A_SAMPLE, _LEAST_OF_A_SET = 0.1, 0.5
 
 
 class AuditKind(NamedTuple):
-    """With a `doubt`, the tables fit neither kind, and `name` only lets `check` go on."""
+    """How the audit is read. With a `doubt` it fits neither kind, and only `check` goes on."""
 
     name: Literal["labels", "reference"]
     doubt: str | None = None
@@ -95,7 +95,7 @@ def _overlap(audit: Reader, source: Reader) -> tuple[int, int]:
     ids = _ids_like(audit, source)
     keys = [k for k in ("model", "failure_type") if audit.optional(k) and source.optional(k)]
     keys += ["model"] if audit.settings.prediction.columns else []
-    tidy = [F.lower(trimmed(F.coalesce(key, F.lit("")))).alias(key) for key in keys]
+    tidy = [as_word(key).alias(key) for key in keys]
     own = audit.select(None, [ids], audit.verdicts(" "), audit.labels())
     own = own.filter(F.col("label") < MISSING).select(*ids, *tidy, F.col("verdict").alias("own"))
     kind = {key: name for key in keys if key != "model" and (name := source.name(key)) is not None}
@@ -187,7 +187,7 @@ class LabelTable:
 
     @cached_property
     def settled(self) -> DataFrame:
-        keys = {key: _as_key(key) for key in self.keys}
+        keys = {key: as_word(key) for key in self.keys}
         rows = with_grade_ends(self.rows).withColumns(keys | {"n_rows": F.lit(1)})
         return settled(rows, self.audit.settings, self.keys)
 
@@ -240,7 +240,7 @@ class LabelTable:
 
     def _joined_on(self) -> dict[str, Column]:
         ids = {key: F.col(key) for key in id_keys(self.audit.settings.id)}
-        return ids | {key: _as_key(key) for key in self.keys}
+        return ids | {key: as_word(key) for key in self.keys}
 
     def _keys_apart(self) -> list[Column]:
         """The keys of one side of a join, under names that the other side does not have."""
@@ -250,12 +250,8 @@ class LabelTable:
         return [column == F.col(f"other_{key}") for key, column in self._joined_on().items()]
 
     def _matches_by_hash(self) -> list[Column]:
-        """The same matches. Spark looks up one number quicker than text, and most rows miss."""
+        """Returns `_matches` led by a hash, which Spark looks up quicker than text."""
         pairs = [(column, F.col(f"other_{key}")) for key, column in self._joined_on().items()]
         own_hash, other_hash = (F.xxhash64(*side) for side in zip(*pairs, strict=True))
         # Written with ==, these would become keys of the look-up again.
         return [own_hash == other_hash, *(own.between(other, other) for own, other in pairs)]
-
-
-def _as_key(name: str) -> Column:
-    return F.lower(trimmed(F.coalesce(name, F.lit(""))))

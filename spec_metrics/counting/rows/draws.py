@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.keys import id_keys
-from spec_metrics.counting.rows.outcomes import trimmed
+from spec_metrics.counting.rows.outcomes import as_word
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.settings.job import Settings
@@ -66,7 +66,7 @@ def with_draws(rows: Rows, drawn: pd.DataFrame, keys: list[str]) -> Rows:
 
 
 def _sent(frame: pd.DataFrame, keys: list[str], like: DataFrame, *values: str) -> DataFrame:
-    """With each key as `queued_...`, in the type that it has in `like`."""
+    """Sends the frame to the engine, with each key as `queued_...` in its type in `like`."""
     names, types = [value.split()[0] for value in values], dict(like.dtypes)
     schema = ", ".join([*(f"{key} string" for key in keys), *values])
     sent = like.sparkSession.createDataFrame(frame[[*keys, *names]], schema)
@@ -77,6 +77,6 @@ def _sent(frame: pd.DataFrame, keys: list[str], like: DataFrame, *values: str) -
 def _matches(keys: list[str], settings: Settings) -> list[Column]:
     def plain(name: str, key: str) -> Column:
         is_id = key in id_keys(settings.id)
-        return F.col(name) if is_id else F.lower(trimmed(F.coalesce(name, F.lit(""))))
+        return F.col(name) if is_id else as_word(name)
 
     return [plain(key, key) == plain(f"queued_{key}", key) for key in keys]

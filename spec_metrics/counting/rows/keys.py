@@ -64,7 +64,7 @@ def cluster_number(values: Sequence[Column]) -> Column:
 
 
 def with_own_clusters(rows: DataFrame, ids: Sequence[str]) -> DataFrame:
-    """Without a cluster, a labelled row gets a number of its own, and the others share one."""
+    """Gives each labelled row without a cluster a number of its own. The others share one."""
     own = _hash(F.col("day"), F.monotonically_increasing_id())
     if ids:
         own = F.coalesce(cluster_number([F.col(key) for key in ids]), own)
@@ -136,7 +136,7 @@ def order_in_time(field: Field, zone: str) -> Column:
 
 
 def _day_of_text(text: Column, zone: str) -> Column:
-    """Also of a time since 1970, in any unit, and of Excel's number for a day."""
+    """Reads a day from a date or a time, from a time since 1970, or from Excel's number."""
     since_1970 = F.timestamp_seconds(F.substring(text, 1, 10).cast("bigint"))
     instant = F.when(text.rlike(_SINCE_1970), since_1970).otherwise(_instant_of(text, zone))
     serial = F.date_from_unix_date(F.substring(text, 1, 5).cast("int") - _EXCEL_1970)

@@ -34,7 +34,7 @@ GRADE_ENDS = {
 
 
 def with_grade_ends(rows: DataFrame) -> DataFrame:
-    """In place of each grade, both ends of it."""
+    """Copies each grade into the two columns from which its least and its greatest are taken."""
     grades = {name: name.partition("_")[2] for name in GRADE_ENDS}
     present = set(rows.columns)
     ends = {name: F.col(grade) for name, grade in grades.items() if grade in present}
@@ -55,7 +55,9 @@ def outcome_state(field: Field, outcome: Outcome, owner: Column) -> Column:
     state = _state(field, outcome, owner)
     if not outcome.skipped:
         return state
-    return F.when(_word(field).isin(*sorted(outcome.skip_words)), SKIP_MARK).otherwise(state)
+    return F.when(as_word(field.as_text()).isin(*sorted(outcome.skip_words)), SKIP_MARK).otherwise(
+        state
+    )
 
 
 def _state(field: Field, outcome: Outcome, owner: Column) -> Column:
@@ -73,7 +75,7 @@ def _state(field: Field, outcome: Outcome, owner: Column) -> Column:
 
 
 def is_flagged(state: Column, scale: Scale) -> Column:
-    """Of a label, whether it is a failure."""
+    """Whether a verdict is a flag, or a label a failure."""
     places = scale.places_of(POSITIVE)
     return F.least(state, F.lit(scale.none)).isin(*places) if places else F.lit(False)
 
@@ -139,12 +141,13 @@ def _scored_state(field: Field, threshold: Threshold, vocabulary: Vocabulary) ->
     state = F.when(_is_code(field, vocabulary), MISSING).otherwise(state)
     if isinstance(field.type, T.NumericType):
         return F.coalesce(state, F.lit(MISSING))
-    is_missing = _word(field).isin(*sorted(vocabulary.missing))
+    is_missing = as_word(field.as_text()).isin(*sorted(vocabulary.missing))
     return F.coalesce(state, F.when(is_missing, MISSING).otherwise(INVALID))
 
 
-def _word(field: Field) -> Column:
-    return F.lower(trimmed(F.coalesce(field.as_text(), F.lit(""))))
+def as_word(text: Column | str) -> Column:
+    """Returns the text as it is matched: in lower case, trimmed, and empty for NULL."""
+    return F.lower(trimmed(F.coalesce(text, F.lit(""))))
 
 
 def _are_steps(grades: list[float], states: dict[float, int]) -> bool:
@@ -180,7 +183,7 @@ def _listed_state(field: Field, outcome: Outcome) -> Column:
 
     # Most values are already clean, and trying them as they are spares the trimming.
     states |= {name: place for place, name in enumerate(outcome.scale or ())}
-    for text in (field.as_text(), _word(field)):
+    for text in (field.as_text(), as_word(field.as_text())):
         for its_state in sorted(set(states.values())):
             words = [word for word, s in states.items() if s == its_state]
             state = state.when(text.isin(*words), its_state)

@@ -98,7 +98,7 @@ class Spellings:
 
 
 def _in_order(cells: pd.DataFrame, key: str) -> list[str]:
-    """By their first day, and then the commonest first, which no later day can change."""
+    """Returns the names by their first day, the commonest first. No later day changes that."""
     names = list(cells[key].dropna().unique())
     if len(set(map(name_key, names))) == len(names):
         return names
@@ -148,7 +148,7 @@ class Reader:
 
     @property
     def id_like_columns(self) -> list[str]:
-        """Those whose names say that they name an item."""
+        """The columns whose names say that they name an item."""
         plain = (f.name for f in self.frame.schema.fields if isinstance(f.dataType, T.AtomicType))
         return [name for name in plain if _ITEM_ID.fullmatch(folded(name))]
 
@@ -167,7 +167,7 @@ class Reader:
         return self.spelled(setting, field.as_text()) if field else None
 
     def select(self, window: Window | None, *groups: list[Part]) -> DataFrame:
-        """For each row, one row for every way to choose one part from each group."""
+        """Turns each row into one row for every way to choose one part from each group."""
         frame = self.frame
         if window and not window.is_everything and (date := self.optional("date")):
             frame = frame.filter(in_window(date, self.settings.timezone, window))
@@ -246,7 +246,7 @@ class Reader:
         return parts
 
     def drivers_verdict(self) -> Part:
-        """In a wide table, that of the `flagged_by` model."""
+        """Returns the verdict of the `flagged_by` judge, if the table is wide."""
         driver, models = self.settings.driver, self.settings.prediction.columns
         if not (driver and models):
             return {}
@@ -306,7 +306,7 @@ class Reader:
         return part
 
     def _with_one_spelling(self, rows: DataFrame, key: str) -> DataFrame:
-        """By a join, as a stratum may have too many values for `spelled` to search."""
+        """Respells a stratum by a join, as it may have too many values for `spelled` to search."""
         if not (changes := self.spellings and self.spellings.changes.get(key)):
             return rows
         names = rows.sparkSession.createDataFrame([*changes.items()], "written string, own string")

@@ -1,4 +1,9 @@
-"""One verdict and one label for each item, however often its rows were delivered."""
+"""One verdict and one label for each item, however often its rows were delivered.
+
+Rows pass three steps. `with_one_verdict` settles the verdicts of an item's rows. `collapsed` adds
+up the unlabelled rows, which are nearly all. `settled` then leaves each item one label. No row is
+dropped: a repeat stays, and is counted as one.
+"""
 
 import operator
 from collections.abc import Sequence
@@ -45,7 +50,7 @@ def is_audited(rows: DataFrame) -> Column:
 
 
 def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
-    """Under a rule of `on_duplicate`, an item's rows of one day all take the verdict that wins.
+    """Gives all of an item's rows of one day the verdict that wins under `on_duplicate`.
 
     All but one are marked `is_repeat`. Labelled or not, every item goes the same way, so that the
     audit and the traffic describe the same verdicts. A vote is slow, so a first scan finds the
@@ -99,13 +104,14 @@ def _with_winner(rows: DataFrame, item: WindowSpec, settings: Settings) -> DataF
     rows = rows.withColumns(own).drop("has_say", "wins", "lead")
     if not (settings.driver and "drawn_on" in columns):
         return rows
+    # The other judges' rows take the verdict that has won for the judge of `flagged_by`.
     drawn = F.when(F.col("model") == F.lit(settings.driver), verdict)
     of_all_models = Window.partitionBy(*id_keys(settings.id), "day", "failure_type")
     return rows.withColumn("drawn_on", F.min(drawn).over(of_all_models))
 
 
 def collapsed(rows: DataFrame, settings: Settings) -> DataFrame:
-    """Labelled rows as they are and the others added up, so that only those few are shuffled."""
+    """Keeps the labelled rows and adds up the others, so that only a few rows are shuffled."""
     names = [name for name in rows.columns if not name.startswith("raw_")]
     details = {*id_keys(settings.id), *_DETAILS, *_shown(names)}
     details |= set() if settings.drawing_rule else {"drawn_on"}
@@ -128,6 +134,7 @@ def settled(
     """
     columns, keys = rows.columns, [*id_keys(settings.id), *keys]
     item, label, verdict = Window.partitionBy(*keys), F.col("label"), F.col("verdict")
+    # A row with a label competes for its item's label. One with a doubt only takes part.
     competes = (label < MISSING) & has_id(settings)
     takes_part = is_audited(rows) & has_id(settings)
     if are_agreed:
@@ -142,16 +149,7 @@ def settled(
     else:
         rows = with_agreement(rows, competes, keys, settings)
 
-    merits = [F.col("has_say"), takes_part]
-    if "verdict" in columns:
-        # The last day, and not the best verdict: so the labelled verdicts are like any others.
-        merits += [F.col("day"), verdict < MISSING]
-    merits.append(label.eqNullSafe(F.col("agreed")))
-    # The order is total, so the same row comes first on any partitioning.
-    others = {*columns, *(["is_torn", "n_votes"] if "voter" in columns else [])} - {"votes"}
-    rest = sorted(others, key=lambda name: (name.startswith(SHOWN), name))
-    place = F.row_number().over(item.orderBy(*(merit.desc() for merit in merits), *rest))
-    rows = rows.withColumn("is_first", place == 1)
+    rows = _with_first_row(rows, item, takes_part, columns)
 
     leads, n_rows = competes & F.col("is_first"), F.col("n_rows")
     winner = F.coalesce("agreed", F.lit(_TIE_GOES_TO.get(settings.on_tie, MISSING)))
@@ -174,15 +172,37 @@ def settled(
             is_failure |= (result["label"] == MISSING) & result["doubt"].eqNullSafe(TIED)
         result["tags"] = F.when(is_failure, F.coalesce(tags, "tags"))
     if "is_repeat" in columns:
-        n_items = F.when(F.col("is_repeat"), 0).otherwise(n_rows)
-        result |= {
-            "n_rows": n_items,
-            "n_repeats": n_rows - n_items,
-            "n_unlabelled_repeats": F.when(competes, 0).otherwise(n_rows - n_items),
-            "n_split": F.when(F.col("has_split"), n_items).otherwise(0),
-            "n_verdict_ties": F.when(F.col("has_tie"), n_items).otherwise(0),
-        }
+        result |= _counts_of_repeats(competes)
     return rows.withColumns(result)
+
+
+def _with_first_row(
+    rows: DataFrame, item: WindowSpec, takes_part: Column, columns: list[str]
+) -> DataFrame:
+    """Marks as `is_first` the one row that will hold its item's label."""
+    merits = [F.col("has_say"), takes_part]
+    if "verdict" in columns:
+        # The last day, and not the best verdict: so the labelled verdicts are like any others.
+        merits += [F.col("day"), F.col("verdict") < MISSING]
+    merits.append(F.col("label").eqNullSafe(F.col("agreed")))
+    # The order is total, so the same row comes first on any partitioning.
+    others = {*columns, *(["is_torn", "n_votes"] if "voter" in columns else [])} - {"votes"}
+    rest = sorted(others, key=lambda name: (name.startswith(SHOWN), name))
+    place = F.row_number().over(item.orderBy(*(merit.desc() for merit in merits), *rest))
+    return rows.withColumn("is_first", place == 1)
+
+
+def _counts_of_repeats(is_labelled: Column) -> dict[str, Column]:
+    """Takes the rows that `with_one_verdict` marked out of the traffic, and counts them apart."""
+    n_rows = F.col("n_rows")
+    n_items = F.when(F.col("is_repeat"), 0).otherwise(n_rows)
+    return {
+        "n_rows": n_items,
+        "n_repeats": n_rows - n_items,
+        "n_unlabelled_repeats": F.when(is_labelled, 0).otherwise(n_rows - n_items),
+        "n_split": F.when(F.col("has_split"), n_items).otherwise(0),
+        "n_verdict_ties": F.when(F.col("has_tie"), n_items).otherwise(0),
+    }
 
 
 def _shown(columns: list[str]) -> list[str]:

@@ -235,7 +235,7 @@ def sql_name(*path: str) -> str:
 
 
 def steps_of(path: str) -> list[str]:
-    """Of a path as people write one, such as `choices[0].message` or `votes[].value`."""
+    """Splits a path as people write one, such as `choices[0].message` or `votes[].value`."""
     return re.findall(r"[^.\[\]'\"]+", path)
 
 

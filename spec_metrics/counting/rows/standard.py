@@ -66,7 +66,7 @@ class Rows:
 
     @cached_property
     def voted(self) -> DataFrame:
-        """Those of `labelled`, and those with a doubt."""
+        """The rows of `labelled`, and the rows with a doubt."""
         audited = self._tallied(self.each.filter(is_audited(self.each)))
         return audited.filter(is_audited(audited) & (F.col("n_labels") > 0))
 

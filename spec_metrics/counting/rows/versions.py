@@ -6,11 +6,11 @@ One version's verdict stands for the item. The others are reruns, and count for 
 from collections.abc import Sequence
 
 import pandas as pd
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.keys import id_keys
-from spec_metrics.counting.rows.outcomes import trimmed
+from spec_metrics.counting.rows.outcomes import as_word, trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.errors import counted, listed
@@ -35,11 +35,11 @@ def has_value(source: Reader, setting: str, name: str) -> bool:
     field = source.optional(setting)
     if field is None:
         return False
-    return not source.frame.filter(_plain(field.as_text()) == _plain(F.lit(name))).isEmpty()
+    return not source.frame.filter(as_word(field.as_text()) == as_word(F.lit(name))).isEmpty()
 
 
 def names_of_judges(source: Reader, versions: Sequence[str]) -> list[str]:
-    """Those that have any of these versions. If none has, all of them."""
+    """Returns the judges that have any of these versions or, if none has, all of them."""
     model, version = source.optional("model"), source.optional("version")
     if model is None or version is None:
         return list(source.settings.prediction.names)
@@ -53,8 +53,8 @@ def with_reruns(rows: DataFrame, settings: Settings) -> DataFrame:
     """The version that `flagged_by` names leads, and else the one with most rows on that day."""
     if not (settings.version_key and set(id_keys(settings.id)) & set(rows.columns)):
         return rows
-    version = _plain(F.col(settings.version_key))
-    judge = F.xxhash64("day", _plain(F.col("model")))
+    version = as_word(F.col(settings.version_key))
+    judge = F.xxhash64("day", as_word(F.col("model")))
     named = rows.select(judge.alias("judge"), version.alias("version"))
     sizes: pd.DataFrame = named.groupBy("judge", "version").count().toPandas()
     sizes = sizes[sizes.duplicated("judge", keep=False)]
@@ -83,7 +83,7 @@ def with_labels_of_other_versions(
 
     They stay with the version that `flagged_by` names.
     """
-    version, is_labelled = _plain(F.col(settings.version_key or "")), F.col("label") < MISSING
+    version, is_labelled = as_word(F.col(settings.version_key or "")), F.col("label") < MISSING
     is_labelled &= has_id(settings)
     if "queue_weight" in rows.columns:
         is_labelled &= F.col("queue_weight").isNull()
@@ -91,7 +91,7 @@ def with_labels_of_other_versions(
         is_labelled &= F.col("model") == settings.driver
     item, own = Window.partitionBy(*keys, "model", "failure_type"), F.when(is_labelled, version)
     is_shared = is_labelled & (F.min(own).over(item) != F.max(own).over(item))
-    leads = version == _plain(F.lit(settings.leading_version or "\n-"))
+    leads = version == as_word(F.lit(settings.leading_version or "\n-"))
     has_lead = F.max((is_labelled & leads).cast("int")).over(item) > 0
     rows = rows.withColumns(
         {
@@ -127,7 +127,3 @@ def without_reruns_of_labels(
         "labelled rows. `compare` uses them."
     )
     return entries[~left_out].reset_index(drop=True), [note]
-
-
-def _plain(name: Column) -> Column:
-    return F.lower(trimmed(F.coalesce(name, F.lit(""))))

@@ -91,7 +91,7 @@ def differs(value: Column, item: WindowSpec) -> Column:
 
 
 def has_say(competes: Column, item: WindowSpec, settings: Settings) -> Column:
-    """Under `latest`, only the newest of the rows that compete have a say."""
+    """Whether a row that competes has a say. Under `latest`, only the newest have."""
     if not isinstance(settings.on_duplicate, Latest):
         return competes
     return competes & F.col("latest").eqNullSafe(

@@ -79,7 +79,7 @@ def packed_states(columns: list[str], is_dated: bool) -> Column:
 
 
 def with_states(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """In place of the packed `states`. Rows without a label or a doubt count only as traffic."""
+    """Unpacks `states` into columns. Rows without a label or a doubt count only as traffic."""
     packed = found.pop("states").to_numpy("int64")
     states = {name: packed // _BASE**place % _BASE for place, name in enumerate(_DIGITS)}
     found = found.assign(n_bad_dates=found["n_rows"] * states.pop("has_bad_date"), **states)
@@ -203,7 +203,7 @@ _UNSPLIT = {IS_RERUN: False, SCORE_BAND: len(BAND_EDGES), "drawn_as": INVALID}
 
 
 def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame:
-    """In each cell, the traffic of each labelled cluster, and that of the others of each bucket.
+    """Counts each cell's traffic by labelled cluster, and the other clusters' by bucket.
 
     Rows that have `states` hold the labels, apart from the traffic. A piece's squares cannot be
     added up afterwards, so names with outer spaces need `trims`.
@@ -357,6 +357,6 @@ def _half_of(rows: DataFrame, are_ordered: bool) -> list[int]:
 
 
 def n_values_of(source: Reader, name: str) -> int:
-    """Of one id column."""
+    """Counts the distinct values of one id column."""
     value = source.ids()[id_keys(source.settings.id)[source.settings.id.index(name)]]
     return source.frame.select(value).distinct().count()

@@ -21,7 +21,7 @@ from spec_metrics.tally.scale import MISSING, Scale
 
 
 def mistakes(rows: Rows, models: Iterable[str], is_dated: bool, most: int) -> pd.DataFrame:
-    """By model, the most confident or furthest off first. Each has an equal claim on the `most`."""
+    """Returns each judge's mistakes, the most confident first, with an equal part of `most`."""
     settings, labelled = rows.settings, rows.labelled
     if is_dated:
         labelled = labelled.filter(F.col("day").isNotNull())

@@ -41,7 +41,7 @@ class Pool:
 
     @property
     def cell_keys(self) -> list[str]:
-        """With given weights every stratum can have a quota, whatever `stratified_by` says."""
+        """The keys of a quota. Under `weighted` every stratum is one, not just `stratified_by`."""
         settings, strata = self.settings, self.settings.breakdown
         own = strata if settings.weight_column else settings.stratified_by
         keys = (key for name, key in strata.key_of.items() if name in own)

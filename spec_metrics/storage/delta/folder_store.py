@@ -127,7 +127,7 @@ class FolderStore:
 
 
 def _only_after(head: Head, note: str | None = None) -> CommitProperties:
-    """Without retries, a commit lands right on the version that was opened, or not at all."""
+    """Makes a commit land right on the version that was opened, or not at all."""
     return CommitProperties(
         custom_metadata={"userMetadata": user_metadata(note)} if note else None,
         app_transactions=[Transaction(head.next_id, 0, time.time_ns() // 1_000_000)],

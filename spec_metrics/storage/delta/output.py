@@ -88,7 +88,7 @@ class Output:
     def summary(
         self, table: Table, where: str, strata: Strata, sums: Mapping[Column, str]
     ) -> pd.DataFrame:
-        """For each model, type and stratum, SQL aggregates over the rows that meet `where`.
+        """Returns SQL aggregates by judge, type and stratum, over the rows that meet `where`.
 
         The strata have the names that they have in cells.
         """

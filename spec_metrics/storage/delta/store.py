@@ -124,10 +124,10 @@ class Store(Protocol):
         """Whether the location is itself a table, and so no place for others."""
 
     def properties(self, table: str) -> Mapping[str, str] | None:
-        """None if there is no Delta table."""
+        """Returns the table's properties, or None if there is no Delta table."""
 
     def files(self, folder: str) -> list[str] | None:
-        """Those in a folder of the location. None if there is no such folder."""
+        """Returns the files in a folder of the location, or None if there is no such folder."""
 
     def history(self, table: str, most: int) -> tuple[int, list[str | None]]:
         """The version, and the `userMetadata` of the last commits, the latest first."""

@@ -137,50 +137,49 @@ def read_parquet(files: Files) -> DataFrame:
         # Columns such as the label may have been added after the first files were written.
         return _load(files, "parquet", mergeSchema="true")
     except Exception as error:
-        if not (
-            is_spark_error(error)
-            and re.search("CANNOT_MERGE|PARQUET_TYPE|Parquet type", str(error))
-        ):
+        is_about_types = re.search("CANNOT_MERGE|PARQUET_TYPE|Parquet type", str(error))
+        if not (is_spark_error(error) and is_about_types):
             raise
+    alike = _by_schema(files)
+    whole = parquet.for_spark(parquet.merged(files, list(alike)), files.partitions)
+    kept = {*map(str.lower, whole.names)}
+    parts = [
+        _read_alike(
+            files, names, [f for f in own if f.name.lower() in kept and f.type != pa.null()]
+        )
+        for own, names in alike.items()
+    ]
+    frame = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), parts)
+    present = {*map(str.lower, frame.columns)}
+    values = (
+        F.col(quoted(name)) if name.lower() in present else F.lit(None) for name in whole.names
+    )
+    return frame.select(
+        *(x.cast(f.dataType).alias(f.name) for x, f in zip(values, whole, strict=True))
+    )
+
+
+def _by_schema(files: Files) -> dict[pa.Schema, list[str]]:
+    """Groups the files by their schemas, for which Spark sends only their footers."""
     # A file ends with its footer, the footer's length in four bytes, and the letters PAR1.
     digits = ", ".join(f"hex(substring(content, {-5 - byte}, 1))" for byte in range(4))
     footer = f"substring(content, -8 - cast(conv(concat({digits}), 16, 10) AS int))"
     footers, alike = _contents(files.spark, files.path, footer), defaultdict(list)
     tails = replace(files, open_raw=lambda name: io.BytesIO(b"PAR1" + footers[name]))
     for name in files.names:
-        alike[parquet.schema_of(tails, name)].append(re.sub(r"([\\*?\[\]{}])", r"\\\1", name))
-    whole, parts = parquet.for_spark(parquet.merged(files, list(alike)), files.partitions), []
-    for schema, names in alike.items():
-        own = [
-            f
-            for f in schema
-            if f.name.lower() in map(str.lower, whole.names) and f.type != pa.null()
-        ]
-        nanos = {
-            f.name: f.type.tz
-            for f in own
-            if getattr(f.type, "unit", None) == "ns" and hasattr(f.type, "tz")
-        }
-        stored = [field.with_type(pa.int64()) if field.name in nanos else field for field in own]
-        reader = _reader(
-            files.spark, "parquet", **{"basePath": files.path} if files.partitions else {}
-        )
-        part = reader.schema(parquet.for_spark(stored, files.partitions)).load(names)
-        parts.append(
-            part.withColumns({name: _as_time(name, zone) for name, zone in nanos.items()})
-            if nanos
-            else part
-        )
-    frame = reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), parts)
-    present = {*map(str.lower, frame.columns)}
-    return frame.select(
-        *(
-            (F.col(quoted(f.name)) if f.name.lower() in present else F.lit(None))
-            .cast(f.dataType)
-            .alias(f.name)
-            for f in whole
-        )
-    )
+        alike[parquet.schema_of(tails, name)].append(name)
+    return alike
+
+
+def _read_alike(files: Files, names: list[str], fields: list[pa.Field]) -> DataFrame:
+    """Reads files of one schema. A time in nanoseconds is read as a number, and then converted."""
+    times = (field for field in fields if pa.types.is_timestamp(field.type))
+    nanos = {f.name: _as_time(f.name, f.type.tz) for f in times if f.type.unit == "ns"}
+    stored = [field.with_type(pa.int64()) if field.name in nanos else field for field in fields]
+    reader = _reader(files.spark, "parquet", **{"basePath": files.path} if files.partitions else {})
+    patterns = [re.sub(r"([\\*?\[\]{}])", r"\\\1", name) for name in names]
+    frame = reader.schema(parquet.for_spark(stored, files.partitions)).load(patterns)
+    return frame.withColumns(nanos) if nanos else frame
 
 
 def _as_time(name: str, zone: str | None) -> Column:
@@ -195,7 +194,7 @@ def _lines(files: Files) -> DataFrame:
 
 
 def read_json(files: Files) -> DataFrame:
-    """Of a line, Spark reads the first value, and passes over whatever follows it."""
+    """Reads JSON Lines, and refuses text after a line's first value, which Spark passes over."""
     line = F.btrim("value", F.lit(" \t,"))
     # Only if the line is read to its end is the mark behind it reached.
     values = F.from_json(F.concat(F.lit("["), line, F.lit(', "end"]')), "array<string>")
@@ -210,7 +209,7 @@ def read_json(files: Files) -> DataFrame:
 
 
 def read_csv(files: Files) -> DataFrame:
-    """It gives what the driver's reader would, or refuses."""
+    """Returns what the driver's reader would, or refuses."""
     role, settings = files.role, files.settings
     lines = [f"{row[0]}\n" for row in _lines(files).limit(200).collect()]
     separator, start, width = separator_of(lines, settings)
@@ -229,7 +228,7 @@ def read_csv(files: Files) -> DataFrame:
     cells = {n.strip(SPACES): F.nullif(F.btrim(quoted(n), F.lit(SPACES)), F.lit("")) for n in own}
     swallows = reduce(
         operator.or_,
-        (x.rlike(csv_rows.swallowing(separator, width)) & x.contains("\n") for x in cells.values()),
+        (x.contains("\n") & x.rlike(csv_rows.swallowing(separator, width)) for x in cells.values()),
     )
     fault = refusal(F.lit(f"`{role}` {csv_rows.quote_fault(role, ', which swallows rows')}"))
     # Files that were pasted together repeat their header.

@@ -71,7 +71,7 @@ def not_json(line: str) -> str:
 
 
 def _parsed(content: bytes) -> list[Record] | None:
-    """None unless it is one object, or one array of them."""
+    """Returns the records, or None unless the content is one object or one array of them."""
     try:
         value = json.loads(content.decode().removeprefix("\ufeff"))
     except (ValueError, RecursionError):

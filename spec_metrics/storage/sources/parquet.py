@@ -20,20 +20,21 @@ from spec_metrics.formatting import folded
 from spec_metrics.storage.sources.files import NULL_PARTITION, Columns, Files
 
 _ROWS_A_BATCH = 50_000
+# By name, since older releases of Arrow lack some of these types.
 _IN_SPARK = {
-    pa.uint8(): pa.int16(),
-    pa.uint16(): pa.int32(),
-    pa.uint32(): pa.int64(),
-    pa.uint64(): pa.decimal128(20),
-    pa.large_string(): pa.string(),
-    pa.string_view(): pa.string(),
-    pa.large_binary(): pa.binary(),
-    pa.date64(): pa.date32(),
+    "uint8": pa.int16(),
+    "uint16": pa.int32(),
+    "uint32": pa.int64(),
+    "uint64": pa.decimal128(20),
+    "large_string": pa.string(),
+    "string_view": pa.string(),
+    "large_binary": pa.binary(),
+    "date64[ms]": pa.date32(),
 }
 
 
 def read_parquet(files: Files) -> DataFrame:
-    """For Sail, which would infer the columns from a few files, though a label be in the last."""
+    """Reads Parquet with the columns of all its files. Sail would infer them from a few."""
     written = list({schema_of(files, name): None for name in files.names})
     schema, partitions = merged(files, written), files.partitions
     types = dict(zip(schema.names, schema.types, strict=True))
@@ -110,7 +111,7 @@ def _as_in_spark(type_: pa.DataType) -> pa.DataType:
         return pa.struct((field.name, _as_in_spark(field.type)) for field in type_)
     if isinstance(type_, pa.TimestampType):
         return pa.timestamp("us", type_.tz and "UTC")
-    return pa.int64() if isinstance(type_, pa.DurationType) else _IN_SPARK.get(type_, type_)
+    return pa.int64() if isinstance(type_, pa.DurationType) else _IN_SPARK.get(str(type_), type_)
 
 
 def _batches(files: Files, schema: pa.Schema, name: str) -> Iterator[Columns]:

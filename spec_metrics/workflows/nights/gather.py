@@ -60,10 +60,9 @@ class Gathered:
 
 
 def gather(inputs: Inputs, asked: Window, output: Output | None, history: History) -> Gathered:
-    """Without an output, nothing is stored.
+    """Returns the daily rows of every period that the window touches, and those to store.
 
-    The window's days have `changed`. They are `counted`, as is any other needed day that is not
-    stored in a usable form. One that the source has dropped has `expired`, and is `kept` instead.
+    Without an output, no day is stored, and so all that are needed are counted.
     """
     settings, series = inputs.settings, None
     if output and history.reported:
@@ -75,6 +74,7 @@ def gather(inputs: Inputs, asked: Window, output: Output | None, history: Histor
         spans = reported_spans(tally, settings, asked)
         return Gathered(first, first.tables, daily, counts, spans, first.warnings)
 
+    # Which periods change, and which of their days must be counted as no stored rows will do?
     types = _shared_types(first, series)
     to_alter, notes = _days_to_alter(history, series, types)
     changed = window.days() | history.unfinished
@@ -82,13 +82,9 @@ def gather(inputs: Inputs, asked: Window, output: Output | None, history: Histor
     stored = _read(output, first, planned.needed - tally.days, settings)
     counted = planned.to_count(stored[TALLY], history, asked.today)
 
+    # Count those. A day that the source has dropped for its age has `expired`, and is kept instead.
     others = _scan_beyond(inputs, asked, first, counted)
-    fresh = {
-        table: _stacked(
-            rows, *(o.tables[table][o.tables[table]["day"].isin(counted)] for o in others)
-        )
-        for table, rows in first.tables.items()
-    }
+    fresh = _fresh_rows(first, others, counted)
     stored_days = days_in(stored[COUNTS])
     expired = _expired(inputs, asked, counted & stored_days, min(days_in(fresh[TALLY])))
     counted -= expired
@@ -96,6 +92,8 @@ def gather(inputs: Inputs, asked: Window, output: Output | None, history: Histor
         table: _on(old[old["fingerprint"] == settings.fingerprint()], planned.needed - counted)
         for table, old in stored.items()
     }
+
+    # Make one tally of the fresh and the kept rows, with the same names and types throughout.
     spellings = (others or [first])[-1].counted.spellings
     tables = _as_one(fresh, kept, spellings, bool(types))
     if types:
@@ -107,6 +105,7 @@ def gather(inputs: Inputs, asked: Window, output: Output | None, history: Histor
     if settings.failure_type and not types:  # One night may have too few flags to show it.
         check_failure_type(counts, first.counted.rows, "failure_type" in inputs.unset)
 
+    # Plan again, now that the expired days are known.
     restatement = Restatement.of(changed - expired, window, history.reported, settings, to_alter)
     with_traffic, altered = tally.days, _altered(kept[COUNTS], counts, settings)
     empty = {day for day in window.days() - with_traffic - expired if day < asked.today}
@@ -132,7 +131,7 @@ def gather(inputs: Inputs, asked: Window, output: Output | None, history: Histor
 
 
 def _on(rows: pd.DataFrame, days: Days) -> pd.DataFrame:
-    """Rows without a day, which are a reference set's, belong to every day."""
+    """Returns the rows of these days. A reference set's rows without a day belong to every day."""
     return rows[rows["day"].isna() | rows["day"].isin(days)]
 
 
@@ -140,6 +139,15 @@ def _stacked(first: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
     """All the rows, with the columns of `first`."""
     frames = [frame[first.columns] for frame in (first, *others) if len(frame)]
     return pd.concat(frames, ignore_index=True) if frames else first
+
+
+def _fresh_rows(first: Scan, others: list[Scan], days: Days) -> Tables:
+    """Returns all that the first scan found, and what the others found on these days."""
+    fresh = {}
+    for table, rows in first.tables.items():
+        more = (other.tables[table] for other in others)
+        fresh[table] = _stacked(rows, *(own[own["day"].isin(days)] for own in more))
+    return fresh
 
 
 def _shared_types(first: Scan, series: StoredSeries | None) -> set[str]:
@@ -155,7 +163,7 @@ def _shared_types(first: Scan, series: StoredSeries | None) -> set[str]:
 def _days_to_alter(
     history: History, series: StoredSeries | None, types: set[str]
 ) -> tuple[Days, list[str]]:
-    """When a shared type comes or goes, it does so in all stored periods, as in one run."""
+    """Returns the stored days that gain or lose a shared type, as they would in one run."""
     if not (series and types) or not (n_cells := series.n_cells_to_alter(types)):
         return set(), []
     if n_cells > _MOST_CELLS_ALTERED:
@@ -196,7 +204,7 @@ def _altered(kept: pd.DataFrame, counts: pd.DataFrame, settings: Settings) -> di
 
 
 def _scan_beyond(inputs: Inputs, asked: Window, first: Scan, days: Days) -> list[Scan]:
-    """Past an end that was left open, the first scan has shown that there is nothing."""
+    """Scans those `days` that lie outside the window. Past an open end there is nothing."""
     before = {day for day in days if asked.start and day < asked.start}
     after = {day for day in days if asked.end and day > asked.end}
     scans = [first]

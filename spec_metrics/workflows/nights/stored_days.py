@@ -47,7 +47,7 @@ def _words(settings: Settings) -> dict[str, dict[int, str | None]]:
 
 
 def daily_tables(settings: Settings) -> list[Table]:
-    """Those that a job's figures are derived from."""
+    """Returns the daily tables that the job's figures are derived from."""
     is_wanted = {TALLY: True, SCORE_COUNTS: has_scores(settings), VOTE_COUNTS: settings.annotator}
     return [table for table in is_wanted if is_wanted[table]]
 
@@ -72,7 +72,7 @@ def as_stored(
 def stored_tables(
     output: Output, tables: Iterable[Table], settings: Settings, where: str
 ) -> dict[Table, pd.DataFrame]:
-    """Those tables and `counts`, under any fingerprint: the caller must keep them apart."""
+    """Reads those tables and `counts`, under any fingerprint. The caller must keep them apart."""
     found = {table: _rows(output, table, settings, where) for table in (COUNTS, *tables)}
     found[TALLY] = _entries(found[TALLY], found[COUNTS], output, settings, where)
     return found
@@ -147,7 +147,7 @@ class StoredSeries:
         return cls(output.summary(COUNTS, where, settings.breakdown, summaries), alike, settings)
 
     def names(self, window: Window) -> dict[str, list[str]]:
-        """By cell key, the earliest first. Days that are counted anew have no say."""
+        """Returns the stored names by cell key, the earliest first. Recounted days have no say."""
         rows = self.rows[_reach_beyond(self.rows["first_day"], self.rows["last_day"], window)]
         rows = rows.sort_values(["first_day", "n_rows"], ascending=[True, False])
         keys = self.settings.breakdown.series_keys
@@ -185,7 +185,7 @@ CLUSTER_COUNTS = Table(
 
 
 def as_entries(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """For rows of `counts` or of `cluster_counts`."""
+    """Turns rows of `counts` or of `cluster_counts` into entries."""
     if CLUSTER_KEY in cells:
         entries = _clustered(cells, settings)
     else:

@@ -228,7 +228,7 @@ class Evaluation:
         return scorecard(self._answers)
 
     def _with_table(self, table: Table, rows: pd.DataFrame) -> Evaluation:
-        """For a job that is still making its tables, which are therefore in memory."""
+        """Adds a table to the result of a job that is still making them in memory."""
         tables = cast("InMemory", self._tables)
         return replace(self, _tables=replace(tables, frames={**tables.frames, table: rows}))
 

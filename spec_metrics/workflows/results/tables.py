@@ -93,7 +93,7 @@ class InOutput:
         return list(dict.fromkeys(first[name.lower()] for name in names))
 
     def settings_of(self, run_id: str) -> Settings | None:
-        """None for a run that has not finished."""
+        """Returns a run's settings, or None if it has not finished."""
         found = self.runs[self.runs["run_id"] == run_id]
         return settings_of(found.iloc[-1]) if len(found) else None
 
@@ -104,7 +104,7 @@ class InOutput:
         return self.output.read(table, where, strata)
 
     def in_order(self, table: Table, where: str = "true") -> pd.DataFrame:
-        """With every run's strata, and sorted, since a Delta table keeps no order."""
+        """Reads a table with every run's strata, and sorts it, since Delta keeps no order."""
         rows = self.read(table, where, self.strata)
         if table is AGREEMENT:
             keys = ["period", "period_start", "failure_type", "is_judge", "annotator"]
@@ -146,7 +146,7 @@ class InOutput:
         return Daily(tally_of(tables[TALLY], settings, types), tables.get(SCORE_COUNTS))
 
     def curves(self, totals: pd.DataFrame) -> Curves:
-        """Of the periods in `totals`, under the last run's settings."""
+        """Returns the curves of the periods in `totals`, under the last run's settings."""
         starts, ends = (totals[end].dropna() for end in ("period_start", "period_end"))
         days = Span(min(starts), max(ends)) if len(starts) else None
         daily = self.daily(days, self.runs["run_id"].iloc[-1], {*totals["failure_type"].dropna()})

@@ -86,7 +86,7 @@ def _extreme(name: str, first: Value, second: Value, *others: Value) -> Value:
 
 
 def _not_text(values: tuple[Value, ...]) -> list[Value]:
-    """As `unified`, for functions in which Spark turns no text into another type."""
+    """Returns the values in one type, for functions in which Spark converts no text."""
     if len(kinds := {value.kind for value in values} - {"void"}) > 1 and "string" in kinds:
         raise Unsupported("a mix of text and other types", "Cast one to the other's type")
     return unified(values)

@@ -255,7 +255,7 @@ def _read(raw: str, type_: T.DataType, level: int) -> str:
 
 
 def _elements(raws: str, type_: T.DataType, level: int) -> str:
-    """For one element of another type, Spark gives up the whole array, or keeps a part."""
+    """Reads an array's elements. One of another type is refused, as Spark may keep a part."""
     raw = f"raw{level}"
     read = _read(raw, type_, level + 1)
     if kind_of(type_) in _CONTAINERS:

@@ -119,7 +119,7 @@ def field_of(struct: Value, name: str) -> Value:
 
 
 def joined(operator: str, conditions: Sequence[Value]) -> Value:
-    """With AND or OR, as a balanced tree: a deep one overflows Sail's stack."""
+    """Joins conditions with AND or OR as a balanced tree, as a deep one overflows Sail's stack."""
     if len(conditions) == 1:
         return converted(conditions[0], "boolean")
     half = len(conditions) // 2

@@ -98,7 +98,7 @@ def split(value: Value, pattern: Value) -> str:
 def _operands(
     function: str, value: Value, pattern: Value, may_match_nothing: bool = False
 ) -> tuple[str, Value]:
-    """For functions whose result shows where a match starts and ends."""
+    """Returns the text and the pattern for a function that shows where a match starts and ends."""
     subject, java = converted(value, "string").sql, constant_text(pattern, "a regular expression")
     rust = _rust(java, r"\z")
     # After a match of no characters, the two go on at different places.

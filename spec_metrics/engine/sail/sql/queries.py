@@ -332,7 +332,7 @@ def _group_keys(node: exp.Select, scope: Scope) -> dict[str, Value]:
 
 
 def _as_grouped(sql: str, keys: Mapping[str, Value]) -> str:
-    """With each key in the form that is grouped by, as Sail finds a key by its form."""
+    """Writes each key in the form that is grouped by, as Sail finds a key by its form."""
     if not (changed := [re.escape(old) for old, new in keys.items() if old != new.sql]):
         return sql
     key_or_text = rf"(?<!\w)(?:{'|'.join(changed)})(?!\w)|'[^']*'|`[^`]*`"
@@ -348,7 +348,7 @@ def _item_or_value(key: exp.Expr, scope: Scope) -> Value:
 
 
 def _key(value: Value) -> Value:
-    """In the form in which values that are equal to Spark are equal to Sail."""
+    """Returns the value in a form in which what is equal to Spark is equal to Sail."""
     is_nested = value.kind in ("array", "struct")
     if is_nested and not any(
         word in value.type.simpleString() for word in ("double", "float", "map<")
@@ -371,7 +371,7 @@ def _refuse_shadowed(clause: exp.Expr, scope: Scope) -> None:
 
 
 def _limit(node: exp.Select, scope: Scope) -> str:
-    """Without LIMIT, an order changes no row, and is left out."""
+    """Returns ORDER BY with LIMIT. Without LIMIT an order changes no row, and is left out."""
     if not (order := node.args.get("order")):
         raise Unsupported("LIMIT without ORDER BY, which takes any rows", "Add ORDER BY")
     if node.args.get("distinct"):

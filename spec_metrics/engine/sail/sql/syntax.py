@@ -126,7 +126,7 @@ def parsed(sql: str, columns: Collection[str] = ()) -> exp.Expr:
 
 
 def parsed_type(text: str) -> exp.DataType:
-    """Of a schema such as `array<int>`, or a list of fields such as `a int, b string`."""
+    """Parses a schema such as `array<int>`, or a list of fields such as `a int, b string`."""
     is_type = text.partition("<")[0].strip().lower() in ("array", "map", "struct")
     return parsed(f"CAST(NULL AS {text if is_type else f'struct<{text}>'})").args["to"]
 

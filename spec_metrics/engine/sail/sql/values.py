@@ -201,7 +201,7 @@ def _wider(first: T.DataType, second: T.DataType) -> T.DataType:
 
 
 def cast(value: Value, to: T.DataType | str, tries: bool = False) -> Value:
-    """With `tries`, a value that does not fit gives NULL and not an error."""
+    """Casts the value. With `tries`, one that does not fit gives NULL and not an error."""
     to = TYPES[to] if isinstance(to, str) else to
     if value.type.simpleString() == to.simpleString():
         return value
@@ -252,7 +252,7 @@ def _cast(value: Value, to: T.DataType, tries: bool) -> str:
 
 
 def since_1970(time: Value, micros: int) -> str:
-    """In units of so many microseconds. Sail's own functions round up before 1970."""
+    """Returns the time in units of `micros`. Sail's own functions round up before 1970."""
     return f"((unix_micros({time}) - pmod(unix_micros({time}), {micros})) DIV {micros})"
 
 
@@ -295,7 +295,7 @@ def _without_exponent(number: str) -> str:
 
 
 def converted(value: Value, kind: str) -> Value:
-    """As Spark converts a function's argument, which is less than a cast may."""
+    """Converts a function's argument as Spark does, which allows less than a cast."""
     kinds = {value.kind, kind}
     is_alike = len(kinds) == 1 or kinds <= {*NUMBERS} or kinds <= {*TIMES}
     if is_alike or value.kind == "void" or ("string" in kinds and kinds <= {*PLAIN}):
