@@ -17,7 +17,7 @@ import os, signal, socket, sys, threading, time
 import psutil
 import spec_metrics as sm
 from spec_metrics.engine.choice import get_session
-from spec_metrics.engine.sail import port, server
+from spec_metrics.engine.sail import server
 
 def n_rows():
     return sm.evaluate("rows.csv", design="random").totals["n_rows"].item()
@@ -102,7 +102,7 @@ print("cut")
 @pytest.mark.parametrize(
     ("system", "why"),
     [
-        ("port._DESCRIPTORS /= 'absent'", "does not list a process's sockets"),
+        ("server._DESCRIPTORS /= 'absent'", "does not list a process's sockets"),
         ("os.dup2 = lambda *_, **__: None", "it still accepts connections"),
     ],
 )
@@ -124,9 +124,9 @@ print([c for c in psutil.Process().net_connections() if c.status == "LISTEN"])
 def test_a_lost_engine_is_an_error_and_the_next_call_starts_another():
     script = """
 first = get_session()
-for own in port._sockets():
+for own in server._sockets():
     if own.peer and "{}:{}".format(*own.own) == first.client._builder.endpoint:
-        with port._borrowed(own.descriptor) as connection:
+        with server._borrowed(own.descriptor) as connection:
             connection.shutdown(socket.SHUT_RDWR)
 try:
     sm.evaluate("rows.csv", design="random", spark=first)
@@ -203,7 +203,7 @@ input()
 def test_past_its_memory_it_spills_or_stops_with_a_message():
     script = """
 from spec_metrics.engine.choice import get_session
-from spec_metrics.spark_errors import spark_errors
+from spec_metrics.engine.errors import spark_errors
 import spec_metrics as sm
 
 spark = get_session()

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spec_metrics.settings.job import setting_for
-from spec_metrics.storage.sources.files import Files
+from spec_metrics.storage.sources.files import Files, any_true
 
 SEPARATORS = ",;\t|"
 _LETTERS_A_CHUNK, _ROWS_A_TIME, _MOST_IN_A_CELL = 2**20, 250, 32_000_000
@@ -80,7 +80,7 @@ class Csv:
     def unquoted(self, cells: pa.Array) -> pa.Array:
         """The values of those cells. It refuses one whose quotes have swallowed rows."""
         if self.quoting == "none":
-            if self.files.setting("quoting") or not pc.starts_with(cells, '"').true_count:
+            if self.files.setting("quoting") or not any_true(pc.starts_with(cells, '"')):
                 return cells
             found, inner = cells, pc.utf8_slice_codeunits(pc.utf8_rtrim(cells, " "), 1, -1)
             for form, escaped in ((r'[^"\\]|\\.', r'\\(["\\])'), ('[^"]|""', '"(")')):
@@ -90,7 +90,7 @@ class Csv:
             return found
         long = cells.filter(pc.match_substring_regex(cells, r"\n.*\n"))
         swallows = pc.match_substring_regex(long, swallowing(self.separator, self.width))
-        if swallows.true_count and not self.files.setting("quoting"):
+        if any_true(swallows) and not self.files.setting("quoting"):
             fault = quote_fault(self.files.role, ", which swallows rows")
             raise self.files.fault(self.name, fault)
         return cells

@@ -20,6 +20,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -138,6 +139,11 @@ def _through_session(
     return spark.createDataFrame(pd.DataFrame(texts) if len(table) else [], declared).select(
         *columns
     )
+
+
+def any_true(marks: pa.Array) -> bool:
+    """Arrow's own `true_count` crashes the process in its release 14."""
+    return bool(pc.any(marks).as_py())
 
 
 def scratch_path() -> Path:

@@ -16,7 +16,7 @@ from spec_metrics.errors import InputError, shown
 from spec_metrics.formatting import folded
 from spec_metrics.queries import before_renaming
 from spec_metrics.settings.job import Settings
-from spec_metrics.storage.sources.files import Columns, Files
+from spec_metrics.storage.sources.files import Columns, Files, any_true
 
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(?:\d{4}|\d\d)(?!\d)")
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -62,7 +62,7 @@ def respelled(
         for place in guarded:
             batch[place] = pc.replace_substring_regex(batch[place], GUARDED, r"\1")
         for place, (odd, learn) in kinds.items():
-            if place not in ways and pc.match_substring_regex(batch[place], odd).true_count:
+            if place not in ways and any_true(pc.match_substring_regex(batch[place], odd)):
                 ways[place] = learn(
                     (own[place] for own in batches()), header[place], settings, fault
                 )

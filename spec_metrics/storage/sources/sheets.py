@@ -22,7 +22,7 @@ from spec_metrics.settings.outcome import SPACES
 from spec_metrics.storage.locations import ending_of
 from spec_metrics.storage.sources import csv_rows
 from spec_metrics.storage.sources.csv_rows import Row
-from spec_metrics.storage.sources.files import Columns, Files
+from spec_metrics.storage.sources.files import Columns, Files, any_true
 from spec_metrics.storage.sources.local_formats import respelled
 
 _MOST_TITLE_ROWS, _CELLS_A_BATCH = 30, 20_000
@@ -132,7 +132,7 @@ class Sheet:
             for own, name in zip(columns, self._written, strict=True)
         )
         is_row = pc.and_not(reduce(pc.or_, map(pc.is_valid, columns)), reduce(pc.and_, are_names))
-        return columns if not is_row.false_count else [own.filter(is_row) for own in columns]
+        return [own.filter(is_row) for own in columns] if any_true(pc.invert(is_row)) else columns
 
 
 # The cells of an Excel workbook as text, through openpyxl.
