@@ -106,7 +106,7 @@ def _as_number(value: float, low: float, high: float, rate: Rate) -> str:
 
 
 def or_missing(name: object) -> str:
-    """The name of a model, a failure type or a stratum."""
+    """The name of a judge, a failure type or a stratum."""
     return "(missing)" if pd.isna(name) or name == "" else str(name)
 
 
@@ -132,5 +132,5 @@ def folded(name: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """Equal for the spellings of one model, failure type or stratum."""
+    """Equal for the spellings of one judge, failure type or stratum."""
     return folded(unicodedata.normalize("NFKC", name))

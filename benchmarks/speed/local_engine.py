@@ -61,7 +61,7 @@ def _beside_duckdb(table: str, repeats: int) -> list[Figure]:
     assert_same_counts({"evaluate": finest, "DuckDB, counts only": duckdb_counts(table)})
     tasks = {"evaluate": evaluate, "DuckDB": partial(duckdb_counts, table)}
     ours, duckdb = medians(tasks, repeats, warm_ups=1).values()
-    return [Figure("evaluate, local engine", ours, "DuckDB, counts only", duckdb, "at most 2")]
+    return [Figure("evaluate, local engine", ours, "DuckDB, counts only", duckdb, "at most 1.5")]
 
 
 def _growth(small: str, large: str, repeats: int) -> list[Figure]:

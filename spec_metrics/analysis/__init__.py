@@ -1,1 +1,1 @@
-"""Count cells in, result frames out. No Spark."""
+"""A tally in, result frames out. No Spark."""

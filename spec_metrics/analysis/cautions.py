@@ -99,7 +99,7 @@ def _no_verdicts(daily: pd.DataFrame, settings: Settings) -> str | None:
 
 
 def _skipped_rows(daily: pd.DataFrame, settings: Settings) -> str | None:
-    """Every model and type has a copy of a row that was drawn for them all."""
+    """Every judge and type has a copy of a row that was drawn for them all."""
     if "n_skipped" not in daily or not daily["n_skipped"].any():
         return None
     by_series = daily.groupby(["model", "failure_type"], dropna=False)["n_skipped"].sum()
@@ -136,7 +136,7 @@ def _unlabelled_days(daily: pd.DataFrame, settings: Settings) -> str | None:
 
 
 def _shared_labels(daily: pd.DataFrame, settings: Settings) -> str | None:
-    """Labels copied onto every model's rows show as equal numbers of failures and non-failures."""
+    """Labels copied onto every judge's rows show as equal numbers of failures and non-failures."""
     if not settings.audit_design.has_quota_by_verdict or settings.flagged_by:
         return None
     classes = pd.DataFrame(
@@ -149,12 +149,12 @@ def _shared_labels(daily: pd.DataFrame, settings: Settings) -> str | None:
     classes = classes.groupby([daily["failure_type"], daily["model"]]).sum().reset_index()
     is_partial = (classes["failures"] > 0) & (classes["labelled"] < classes["rows"])
     is_copy = classes.duplicated(["failure_type", "failures", "labelled"], keep=False) & is_partial
-    # Two models under equal quotas may meet by chance on one type, but hardly on all.
+    # Two judges under equal quotas may meet by chance on one type, but hardly on all.
     suspects = is_copy.groupby(classes["model"]).all()
     if suspects.sum() < 2:
         return None
     return (
-        f"{listed(suspects.index[suspects], 6)} seem to share their labels. If one model's flags "
+        f"{listed(suspects.index[suspects], 6)} seem to share their labels. If one judge's flags "
         "decided what was labelled, the others' figures are wrong until `flagged_by` names it."
     )
 

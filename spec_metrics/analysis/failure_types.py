@@ -151,7 +151,7 @@ def _with_types(entries: pd.DataFrame, types: Collection[str], settings: Setting
 
 def _refuse_too_many(of_one_type: Tally, n_types: int) -> None:
     sizes = {
-        "cells (day x model x strata)": (
+        "cells (day x judge x strata)": (
             len(of_one_type.grouped_by(*of_one_type.strata.cell_keys).members),
             MOST_CELLS,
         ),

@@ -243,7 +243,7 @@ def _is_past(gate: Gate, interval: Interval) -> Mask:
 
 Alert = dict[str, Any]
 
-# How long a model without traffic is missed before it is taken to be retired.
+# How long a judge without traffic is missed before it is taken to be retired.
 DAYS_MISSED = 7
 # Rows that people saw, but that give no label to go by.
 _LOOKED_AT = ("n_tied", "n_skipped", "n_no_verdict_positives", "n_no_verdict_negatives")
@@ -399,7 +399,7 @@ def _cause(row: Row, is_graded: bool) -> str:
 
 
 def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, settings: Settings) -> Iterator[Alert]:
-    """A longer period still holds the old rows of a model that has stopped, and would pass."""
+    """A longer period still holds the old rows of a judge that has stopped, and would pass."""
     seen = daily[daily["day"].notna() & (daily["n_rows"] > 0)]
     seen = seen[seen["day"] <= day]
     if gate.model:

@@ -230,7 +230,7 @@ def print_sample(result: Sample) -> None:
         weight = "" if pd.isna(row["weight"]) else f"{row['weight']:,.1f}"
         verdict = printable(row.get(DRAWN_ON.name) or verdicts[row["is_flagged"]])
         grid.add_row(_name(row, strata), *counts, weight, verdict)
-    notes = [("Cells", f"{MOST_ROWS} of {len(cells):,} shown")] if len(cells) > MOST_ROWS else []
+    notes = [("Quotas", f"{MOST_ROWS} of {len(cells):,} shown")] if len(cells) > MOST_ROWS else []
     if settings.output and len(result.queue):
         notes += [("Queue", f"the Delta table `audit_queue` in {settings.output}")]
     if result.file:

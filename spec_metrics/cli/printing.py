@@ -1,4 +1,4 @@
-"""Standard output has results: JSON and CSV for programs, and summaries for people."""
+"""What the commands print. Results go to standard output, and all else to standard error."""
 
 import json
 import logging

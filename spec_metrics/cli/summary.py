@@ -144,7 +144,7 @@ def _unlike_traffic(counts: pd.DataFrame) -> list[tuple[str, str]]:
     sizes = counts.groupby(["failure_type", "model"])["n_rows"].sum()
     if (sizes >= SAME_TRAFFIC * sizes.groupby(level=0).transform("max")).all():
         return []
-    return [("Traffic", "the models saw different rows, and each one's figures are of its own")]
+    return [("Traffic", "the judges saw different rows, and each one's figures are of its own")]
 
 
 def _input(location: str | None, query: str | None, where: str | None) -> str:

@@ -1,1 +1,1 @@
-"""Spark DataFrames in, count cells out. No statistics."""
+"""Spark DataFrames in, the entries of a tally out. No statistics."""

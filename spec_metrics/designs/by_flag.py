@@ -56,7 +56,7 @@ class ByFlag(QuotaSample):
     def quotas(self, tally: Sampled) -> list[Mask]:
         return [tally.verdict == verdict for verdict in tally.scale.judged]
 
-    def sampling_cells(self, tally: Sampled, groups: Grouping) -> Quotas:
+    def quotas_in(self, tally: Sampled, groups: Grouping) -> Quotas:
         own = np.where(tally.drives, tally.quota, tally.verdict)
         return Quotas(groups.split(own), tally["n_rows"], tally.all_labels)
 
@@ -82,7 +82,7 @@ class ByFlag(QuotaSample):
         return found
 
     def spoken_for(self, tally: Sampled, parts: Grouping) -> Mask:
-        """Each verdict needs labels of its own, unless the quotas were another model's."""
+        """Each verdict needs labels of its own, unless the quotas were another judge's."""
         has_labels = tally.table(tally["weight"], parts).any(axis=1)
         return has_labels | (super().spoken_for(tally, parts) & tally.follows[parts.members])
 

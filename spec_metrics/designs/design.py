@@ -83,7 +83,7 @@ class Design(ABC):
         """Judged entries that had one chance of a label, within a day and sampling stratum."""
         return [np.ones(len(tally), dtype=bool)]
 
-    def sampling_cells(self, tally: Sampled, groups: Grouping) -> Quotas:
+    def quotas_in(self, tally: Sampled, groups: Grouping) -> Quotas:
         """Rows without a verdict stand apart if none has a label: they may have had no chance."""
         has_labels = groups.sum_beside(tally.all_labels * ~tally.has_verdict) > 0
         cells = groups.split(~tally.has_verdict & ~has_labels)

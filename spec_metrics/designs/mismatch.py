@@ -15,7 +15,7 @@ from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
 from spec_metrics.tables.daily import BAND_EDGES, IS_RERUN, SCORE_BAND
 from spec_metrics.tally.clusters import labelled_clusters
 
-# Labelled rows added to a smaller share of a model's traffic move its flag rate less than this.
+# Labelled rows added to a smaller share of a judge's traffic move its flag rate less than this.
 _TILTING_SHARE = 0.01
 
 
@@ -145,7 +145,7 @@ def by_subset(tally: Sampled, pools: Grouping) -> Mismatch:
     """Weighted by other flags than their own, labels should add up to no more than their rows."""
     versions = pools.split(tally[IS_RERUN]) if IS_RERUN in tally else pools
     is_borrowed = (tally.follows & ~tally.drives) | tally.has_moved
-    # A day's weights, unlike a period's, are not stretched to fit a model's own rows.
+    # A day's weights, unlike a period's, are not stretched to fit a judge's own rows.
     names = ("weight", "weight_squared")
     total, squares = (
         versions.sum(np.where(tally.follows, tally[n], tally[f"day_{n}"]) * tally.is_audit)
@@ -157,7 +157,7 @@ def by_subset(tally: Sampled, pools: Grouping) -> Mismatch:
     return Mismatch(
         (too_heavy & matters)[versions.ids] & is_borrowed,
         "the rows judged are largely the labelled ones, whose flag rate is not the traffic's. "
-        "Have the model judge all the traffic, or a random share of it.",
+        "Run the judge on all the traffic, or on a random share of it.",
     )
 
 
@@ -192,7 +192,7 @@ def _due(tally: Sampled) -> Floats:
 
 
 def _with_followers(tally: Sampled, skewed: Mask, strata: tuple[str, ...]) -> Mask:
-    """The other models' labels are the `flagged_by` model's, and as skewed."""
+    """The other judges' labels are the `flagged_by` judge's, and as skewed."""
     if tally.drives.all():
         return skewed
     return tally.across_models(strata).sum_beside(skewed & ~tally.follows) > 0

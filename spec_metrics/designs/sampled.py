@@ -17,15 +17,15 @@ from spec_metrics.tally.tally import Tally
 NO_ROWS = 1e-12
 # Before the name of a day's sum, as it would be if the open rows had labels.
 IF_LABELLED = "if labelled: "
-# The driver of labels that were drawn on a column of each row. No model has this name.
+# The driver of labels that were drawn on a column of each row. No judge has this name.
 OWN_COLUMN = " "
 
 
 @dataclass(frozen=True)
 class Sampled(Tally):
-    """`driver` is the model on whose flags the labels of all models were drawn, if any.
+    """`driver` is the judge on whose flags the labels of all judges were drawn, if any.
 
-    In `own_strata` each model has values of its own, as it has versions.
+    In `own_strata` each judge has values of its own, as it has versions.
     """
 
     stratified_by: tuple[str, ...] = ()
@@ -49,7 +49,7 @@ class Sampled(Tally):
 
     @cached_property
     def judges(self) -> Grouping:
-        """One group for each model and failure type."""
+        """One group for each judge and failure type."""
         return self.grouped_by("model", "failure_type")
 
     @cached_property
@@ -133,23 +133,22 @@ class Sampled(Tally):
 
 
 class Quotas(NamedTuple):
-    """The `cells` whose rows were labelled at one rate, and what each entry adds to its cell."""
+    """The `groups` whose rows were labelled at one rate, and what each entry adds to its own."""
 
-    cells: Grouping
+    groups: Grouping
     rows: Floats
     labels: Floats
 
     def rows_for(self, units: Floats, least_rows: float = 0) -> Floats:
         """Returns for each entry its quota's rows divided by its quota's `units`, or else 0."""
-        rows = np.maximum(self.cells.sum(self.rows), least_rows)
-        return np.nan_to_num(ratio(rows, self.cells.sum(units)))[self.cells.ids]
+        rows = np.maximum(self.groups.sum(self.rows), least_rows)
+        return np.nan_to_num(ratio(rows, self.groups.sum(units)))[self.groups.ids]
 
     @property
     def are_unlabelled(self) -> Mask:
-        """The entries of cells that have rows and no label."""
-        return ((self.cells.sum(self.rows) > 0) & (self.cells.sum(self.labels) == 0))[
-            self.cells.ids
-        ]
+        """The entries of quotas that have rows and no label."""
+        in_quota = self.groups.sum_beside
+        return (in_quota(self.rows) > 0) & (in_quota(self.labels) == 0)
 
 
 # Rows that may be of a kind, by verdict and label, of which the labels show nothing.

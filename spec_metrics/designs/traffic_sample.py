@@ -74,27 +74,27 @@ class QuotaSample(TrafficSample):
     """
 
     def by_day(self, days: Sampled) -> Sampled:
-        quotas = self.sampling_cells(days, days.sampling_strata)
+        quotas = self.quotas_in(days, days.sampling_strata)
         weight = as_drawn(days, quotas.rows_for(quotas.labels))
         if "n_late" in days:
             days = days.assign(has_late_rows=days.totals.sum_beside(days["n_late"]) > 0)
         # `due` has the labels that each entry would have if its day's were spread evenly.
         rows = days.rows
-        rate = ratio(quotas.cells.sum_beside(days.n_drawn), quotas.cells.sum_beside(rows))
+        rate = ratio(quotas.groups.sum_beside(days.n_drawn), quotas.groups.sum_beside(rows))
         return with_day_weights(days, weight).assign(due=rows * np.nan_to_num(rate))
 
     def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
         return unseen_since_draw(tally, parts)
 
     def weigh(self, periods: Sampled) -> Sampled:
-        quotas = self.sampling_cells(periods, periods.sampling_strata)
+        quotas = self.quotas_in(periods, periods.sampling_strata)
         mean = quotas.rows_for(quotas.labels, NO_ROWS)
         return with_weights(periods, quotas.rows_for(periods["day_weight"]), mean)
 
     def lacks_labels(self, days: Sampled) -> Mask:
         """Marks days without labels, and quotas without any though many were to be expected."""
-        quotas, in_day = self.sampling_cells(days, days.sampling_strata), days.totals.sum_beside
-        expected = quotas.cells.sum_beside(days.rows) * ratio(
+        quotas, in_day = self.quotas_in(days, days.sampling_strata), days.totals.sum_beside
+        expected = quotas.groups.sum_beside(days.rows) * ratio(
             in_day(days.labels), in_day(days.rows)
         )
         awaits = quotas.are_unlabelled & days.has_verdict & (expected > -np.log(_UNLIKELY))

@@ -94,9 +94,9 @@ def _has_two_weights(days: Sampled) -> Mask:
 
 
 def _is_led(tally: Sampled, parts: Grouping) -> Mask:
-    """Whether each part's labels seem to have been drawn on the flags of another model.
+    """Whether each part's labels seem to have been drawn on the flags of another judge.
 
-    Among models that share their labels, that one has a single weight for each verdict, and the
+    Among judges that share their labels, that one has a single weight for each verdict, and the
     fewest rows behind the lighter.
     """
     spread, total, squares = (

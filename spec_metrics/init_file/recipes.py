@@ -1,4 +1,4 @@
-"""Lines of a settings file, in which users' names and values stay text."""
+"""The settings files that are shipped for tools' exports, and how lines of such a file are made."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""The arguments of `best_threshold`, `compare`, `plan`, `sample` and `misjudged`."""
+"""The validated arguments of the commands, and the window of days that they cover."""
 
 from __future__ import annotations
 

@@ -35,7 +35,7 @@ Name = Annotated[str, StringConstraints(min_length=1)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(one_or_many)]
 
 
-# The kinds of period that results are reported for, and the days that each covers.
+# The kinds of period that results are reported for.
 
 _NAMED = ("day", "week", "month", ALL)
 _LONGEST_WINDOW = 366

@@ -321,7 +321,7 @@ class Settings(Strict):
         if self.prediction.columns and self.model_column:
             raise ValueError(
                 f"`model` is {shown(self.model_column)}, but with `prediction.columns` each column "
-                "is a model. Remove `model`; to break results down by that column, put it in "
+                "is a judge. Remove `model`; to break results down by that column, put it in "
                 "`strata`."
             )
         if self.prediction.columns and self.score:
@@ -422,7 +422,7 @@ class Settings(Strict):
 
     @property
     def driver(self) -> str | None:
-        """The model that `flagged_by` names."""
+        """The judge that `flagged_by` names."""
         return self.flagged_by if isinstance(self.flagged_by, str) else None
 
     @property
@@ -486,7 +486,7 @@ class Settings(Strict):
 
     @property
     def unit_keys(self) -> list[str]:
-        """What a label is asked for, besides the id. Only flags of its own tie it to one model."""
+        """What a label is asked for, besides the id. Only flags of its own tie it to one judge."""
         per_model = self.audit_design.has_quota_by_verdict and self.model_column and not self.driver
         is_key = {"model": per_model, "failure_type": self.failure_type}
         return [key for key in is_key if is_key[key]]
@@ -498,7 +498,7 @@ class Settings(Strict):
 
     @property
     def name_columns(self) -> list[str]:
-        """The columns whose values name a model, a failure type or a stratum."""
+        """The columns whose values name a judge, a failure type or a stratum."""
         series = [self.model_column or "model", self.failure_type or "failure_type"]
         return [*series, *self._possible_strata]
 

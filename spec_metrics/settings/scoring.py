@@ -1,4 +1,4 @@
-"""What the settings say about each model's score."""
+"""What the settings say about each judge's score."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Which judge gave a row's verdict, and on whose verdicts the labels were drawn."""
+"""Who gave a verdict or a label: judges, their versions and annotators, and what if they differ."""
 
 from typing import Annotated, Any, Literal, Self
 

@@ -1,5 +1,6 @@
-"""Correcting a judge's flags. First Rogan-Gladen: q is the flag rate, s the sensitivity and f
-the false-positive rate.
+"""Correcting a judge's flags for its errors, and for how the labels were drawn.
+
+q is the flag rate, s the sensitivity and f the false-positive rate.
 """
 
 from collections.abc import Callable, Iterable

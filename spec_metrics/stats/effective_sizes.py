@@ -1,4 +1,4 @@
-"""How many independent, unweighted rows a sample is worth. First, rows in clusters."""
+"""How many independent, unweighted rows a sample of clusters or of weighted rows is worth."""
 
 from __future__ import annotations
 

@@ -193,7 +193,7 @@ def discoveries(
 
 
 def bonett_price(only_first: Floats, only_second: Floats, n: Floats, confidence: float) -> Interval:
-    """First rate - second rate, from the items that just one model flags, out of n."""
+    """First rate - second rate, from the items that just one judge flags, out of n."""
     first, second = (only_first + 1) / (n + 2), (only_second + 1) / (n + 2)
     centre = first - second
     margin = z_score(confidence) * np.sqrt((first + second - centre**2) / (n + 2))

@@ -1,4 +1,4 @@
-"""Labelled rows in order of score, and the rates if each step and those before it were flagged."""
+"""ROC curves from labelled rows in order of score, and the area under them."""
 
 from __future__ import annotations
 

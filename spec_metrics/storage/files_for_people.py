@@ -71,9 +71,6 @@ def _kept_as_text(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FRAGILE.fullmatch(value) else value
 
 
-# The file that a page is written to.
-
-
 def report_file(path: str | os.PathLike[str]) -> Location:
     """The ending is required so that a slip cannot overwrite the settings or the data."""
     name = os.fspath(path)

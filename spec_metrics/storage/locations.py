@@ -253,7 +253,7 @@ def why(error: Exception) -> str:
     return f"{text} {next(fixes, 'Check the path.')}"
 
 
-# What a file's name says of its format. Imports no Spark.
+# What a file's name says of its format.
 
 FORMAT_OF_ENDING = {
     ".parquet": "parquet",

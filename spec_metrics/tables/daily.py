@@ -1,4 +1,4 @@
-"""The daily tables. `counts` is each day's tally as users query it, with a row for each cell."""
+"""The daily tables: `counts`, which users query, and `tally` and `score_counts` behind it."""
 
 import math
 
@@ -42,7 +42,7 @@ DOUBTED = of_type(
     },
 )
 
-_DRAWN = "The {} rows whose item the `flagged_by` model flagged."
+_DRAWN = "The {} rows whose item the `flagged_by` judge flagged."
 _WEIGHTS = "Sum of the {} of the {} rows. NULL unless weights are given."
 _SUMS = (
     *REPORTED,
@@ -88,7 +88,7 @@ STATES = of_type(
     {
         "verdict": "A class, `(invalid)` or NULL, before `no_verdict` is applied.",
         "label": "A class, `(invalid)` or NULL.",
-        "drawn_on": "With `flagged_by`, that model's or rule's verdict on these items.",
+        "drawn_on": "With `flagged_by`, that judge's or rule's verdict on these items.",
         "doubt": "tied, skipped or awaited, if the label is not sure.",
     },
 )
@@ -131,7 +131,7 @@ OF_REVIEWS = (
     Column(IS_SPLIT, "boolean", "Whether those votes differ."),
     Column(FIRST_LABEL, "bigint", "With `experts`, the place of the others' class, or 20 if none."),
     Column(IS_CHECKED, "boolean", "Whether `label` is the experts'."),
-    Column(IS_DISPUTED, "boolean", "With `experts`, whether another model is against that class."),
+    Column(IS_DISPUTED, "boolean", "With `experts`, whether another judge is against that class."),
 )
 # A scan has those five as one number. Each is a digit of it, to this base.
 REVIEW, REVIEW_BASE = "review", 32

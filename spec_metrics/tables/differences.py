@@ -1,4 +1,4 @@
-"""The columns of differences. Those that `compare` gives are returned, and not stored."""
+"""The columns of differences between judges, between arms, and in `changes`."""
 
 from collections.abc import Iterable
 

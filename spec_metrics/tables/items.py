@@ -57,7 +57,7 @@ CELLS = Table(
     keys=AUDIT_QUEUE.keys,
     values=(
         Column("is_flagged", "boolean", "The verdict. NULL if none, and under `random`."),
-        Column("n_rows", "bigint", "The cell's items."),
+        Column("n_rows", "bigint", "The quota's items."),
         Column("n_labelled", "bigint", "Those that had a label already."),
         Column("n_drawn", "bigint", "Those drawn now."),
         Column("weight", "double", "The weight of each."),
@@ -78,7 +78,7 @@ MISJUDGED = Table(
     keys=(*SERIES, Column("mistake", "string", "What is wrong with the verdict.")),
     values=(
         Column("day", "date", "The verdict's day. Only with a `date`."),
-        Column("score", "double", "The model's score. Only where there are scores."),
+        Column("score", "double", "The judge's score. Only where there are scores."),
         Column("tags", "string", "A missed failure's types. Only with `failure_tags`."),
     ),
 )

@@ -1,4 +1,4 @@
-"""`metrics`: every rate, with its limits and statuses."""
+"""`metrics`, which has every rate with its interval and statuses, and the tables beside it."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""`runs`: one record for each run."""
+"""The records of what was done: `runs` and `alerts`."""
 
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, Column, Table, of_type
 from spec_metrics.tables.daily import CELL_SUMS

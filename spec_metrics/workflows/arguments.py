@@ -1,4 +1,4 @@
-"""A call's arguments, checked before Spark is imported. First, DataFrames and settings."""
+"""A call's arguments, checked before Spark is imported."""
 
 from __future__ import annotations
 
@@ -116,7 +116,7 @@ def scalar_or_array(values: np.ndarray) -> Any:
     return values if values.ndim else values.item()
 
 
-# What cannot be compared. Imports no Spark.
+# What cannot be compared.
 
 MOST_RANKED = 30
 
@@ -140,7 +140,7 @@ def refuse_incomparable(job: Settings, goal: CompareGoal) -> None:
         )
     if not job.id:
         raise SettingsError(
-            "`id` is missing, and the models' verdicts cannot be paired without it. Set it to the "
+            "`id` is missing, and the judges' verdicts cannot be paired without it. Set it to the "
             "columns that name an item. To compare versions of a system, give their column as `by`."
         )
     if job.audit_design.has_quota_by_verdict and not (job.flagged_by or job.output):

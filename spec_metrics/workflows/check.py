@@ -137,7 +137,7 @@ def _duplicates(source: Reader, found: Counted, window: Window) -> Iterator[Obse
         return
     if has_ids(source):
         n_rows, n_repeats, n_without_id, examples = repeated_verdicts(source, window)
-        text = f"{n_repeats:,} of {counted(n_rows, 'verdict')} repeat another's id, model and type"
+        text = f"{n_repeats:,} of {counted(n_rows, 'verdict')} repeat another's id, judge and type"
         finding = Observation(
             "duplicates", "traffic", text, rows=n_repeats, share=n_repeats / n_rows
         )

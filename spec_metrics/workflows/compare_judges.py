@@ -63,7 +63,7 @@ def compare_judges(
     differences = build_differences(pairs, metrics, names, settings, goal.margin, rows.tally)
     has_misfit = "design_mismatch" in set(metrics["rates_status"])
     if goal.names and has_misfit and "design_mismatch" not in set(differences["status"]):
-        mismatches = []  # They are of a model's own figures, which two models' pairs do not use.
+        mismatches = []  # They are of a judge's own figures, which two judges' pairs do not use.
     elif goal.names and has_misfit and (n_unshared := n_unshared_labels(pairs)):
         mismatches = [
             f"Of {listed(names)}, one lacks {counted(n_unshared, 'labelled item')} of the days "
@@ -92,7 +92,7 @@ def compare_judges(
 
 
 def _judges_of_versions(inputs: Inputs, goal: CompareGoal) -> list[str]:
-    """The judges that have the versions which are to be compared. Empty if models are."""
+    """The judges that have the versions which are to be compared. Empty if judges are."""
     source = inputs.source_reader
     if not inputs.settings.version:
         return []
@@ -126,7 +126,7 @@ def _with_versions_as_models(
 
 
 def _refuse_unknown_draws(inputs: Inputs) -> None:
-    """Draws for several models gave each item several chances."""
+    """Draws for several judges gave each item several chances."""
     settings, queue = inputs.settings, inputs.queue
     is_known = settings.flagged_by or (queue is not None and queue["model"].nunique() <= 1)
     if settings.audit_design.has_quota_by_verdict and not is_known:
@@ -163,10 +163,10 @@ def _refuse_unpairable(both: Counted, settings: Settings) -> None:
     if id_keys(settings.id)[0] not in both.rows.each.columns:
         raise InputError(
             f"`id` is {listed(settings.id)}, but the audit, which has verdicts of its own, lacks "
-            "such a column. Add it, so that the two models' verdicts can be paired."
+            "such a column. Add it, so that the two judges' verdicts can be paired."
         )
     if settings.audit_design.has_quota_by_verdict or settings.stratified_by:
         raise InputError(
             "The audit has verdicts of its own, so its items cannot be weighted back to the "
-            "traffic that both models judged. Set `audit_kind: labels`, so that it joins on `id`."
+            "traffic that both judges judged. Set `audit_kind: labels`, so that it joins on `id`."
         )

@@ -287,7 +287,7 @@ def _checked(
 
 _SETTINGS = {"verdict": "prediction", "label": "label"}
 
-# A model and a failure type.
+# A judge and a failure type.
 Series = tuple[str, str]
 
 
@@ -353,7 +353,7 @@ def _ends(cells: pd.DataFrame, rows: Rows, state: str) -> list[Ends]:
 def _refusal(
     codes: list[int], grades: list[Grade], names: Series, state: str, rows: Rows, is_a_grade: bool
 ) -> InputError:
-    """`is_a_grade` says that another model, or failure type, has such a number on its scale."""
+    """`is_a_grade` says that another judge, or failure type, has such a number on its scale."""
     setting = _SETTINGS[state]
     outcome = getattr(rows.settings, setting)
     role = "audit" if state == "label" and rows.label_table else rows.role

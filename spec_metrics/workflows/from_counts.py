@@ -122,7 +122,7 @@ def from_counts(
     shape, counts = _checked_counts(given)
     _check_traffic(counts, drawn.favours_a_verdict)
 
-    # Each set of counts is a model of its own.
+    # Each set of counts is a judge of its own.
     cells = pd.DataFrame(counts).assign(day=None, failure_type=None).reset_index(names="model")
     if has_traffic:
         cells["n_passed"] = cells["n_rows"] - cells["n_flagged"]

@@ -1,4 +1,4 @@
-"""The labelled rows that a model got wrong, under the user's own column names."""
+"""The labelled rows that a judge got wrong, under the user's own column names."""
 
 import logging
 import warnings
@@ -51,7 +51,7 @@ def misjudged_rows(inputs: Inputs, window: Window, show: Sequence[str]) -> pd.Da
         found = found.drop(found.groupby("model", dropna=False).cumcount()[::-1].idxmax())
         warnings.warn(
             f"There are more than {MOST_MISJUDGED:,} mistakes, which is the limit, and these are "
-            "each model's first. Narrow them with `where`, or with `start` and `end`.",
+            "each judge's first. Narrow them with `where`, or with `start` and `end`.",
             SpecMetricsWarning,
             stacklevel=3,
         )

@@ -314,7 +314,7 @@ def draw_recheck(
         )
     queue.refuse_telling_columns(settings, draw.show)
     counted = count(inputs, window, awaits_experts=True)
-    # One row of the sheet has all of an item's label columns, for all the models that share them.
+    # One row of the sheet has all of an item's label columns, for all the judges that share them.
     table = counted.rows.label_table
     series = [key for key in settings.unit_keys if not table or key in table.keys]
     ids = id_keys(settings.id)

@@ -195,7 +195,7 @@ class _AtDraw:
         self.counts = np.full_like(self.now, np.nan)
         self.counts[:, cell[last]] = counts[:, last]
 
-        # For a model or a version that no draw has seen: the day's items, as any other had them.
+        # For a judge or a version that no draw has seen: the day's items, as any other had them.
         begun = seen[
             positions_in(draws[draws["has_begun"].astype(bool)][place[:2]], seen[place[:2]]) >= 0
         ]
@@ -221,7 +221,7 @@ class _AtDraw:
         share = np.clip(ratio(there, total), 0, 1)
         had_rows = ~is_known | ~np.isnan(then)
         size = np.where(is_known, in_day(np.nan_to_num(then)), self.items)
-        # A model that had only some of the day's items never had all the rows that were drawn.
+        # A judge that had only some of the day's items never had all the rows that were drawn.
         of_all = self.tally.totals.of(self.cells).sum_beside(np.nan_to_num(then)) >= self.items
         share = np.where(is_known & ~of_all & self.is_shared, 1, share)
         extra = in_day(now * had_rows) - share * size

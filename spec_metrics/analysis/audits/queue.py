@@ -1,4 +1,4 @@
-"""A new draw: its budget spread over the sampling cells, and then its frames."""
+"""A new draw: its budget spread over the quotas, which `Sample` calls `cells`, and its frames."""
 
 import hashlib
 
@@ -24,7 +24,7 @@ _WITHOUT_VERDICT = 2
 
 
 def allocate(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool = False) -> np.ndarray:
-    """How many rows to draw in each cell. Each model and failure type gets an equal part.
+    """How many rows to draw in each cell. Each judge and failure type gets an equal part.
 
     Cells have `is_flagged`, `n_rows`, `n_available`, and the earlier `n_labelled` and `n_failures`.
     """
@@ -137,7 +137,7 @@ def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
     ):
         raise SettingsError(
             f"`flagged_by` is missing, but {listed(settings.prediction.columns, 6)} share their "
-            "labels. Set it to the model whose flags should decide what is labelled."
+            "labels. Set it to the judge whose flags should decide what is labelled."
         )
 
 
@@ -147,7 +147,7 @@ def refuse_telling_columns(settings: Settings, show: tuple[str, ...]) -> None:
     hidden += [given.column for given in (settings.score, settings.drawing_rule) if given]
     if telling := [name for name in show if folded(name) in {folded(n) for n in hidden if n}]:
         raise SettingsError(
-            f"`show` names {listed(telling)}, but labellers must not see a model, its verdict or "
+            f"`show` names {listed(telling)}, but labellers must not see a judge, its verdict or "
             "score, or an earlier label. Take it out."
         )
 
@@ -183,7 +183,7 @@ def with_weights(cells: pd.DataFrame, reached: pd.DataFrame, is_top_up: bool) ->
 
 
 def with_series(frame: pd.DataFrame, models: list[str], settings: Settings) -> pd.DataFrame:
-    """Where labels do not belong to one model or type, names the only one that there is."""
+    """Where labels do not belong to one judge or type, names the only one that there is."""
     kinds = [ANY_TYPE] if settings.failure_tags else list(settings.label.names)
     models = [settings.driver] if settings.driver else models
     only = {"model": models, "failure_type": kinds}
@@ -244,7 +244,7 @@ def draw_cautions(
     if draw.budget and len(drawn) > draw.budget:
         warnings.append(
             f"{counted(len(drawn), 'row')} were drawn, on a budget of {draw.budget:,}, as each "
-            "cell needs one whole cluster. Intervals need dozens of clusters."
+            "quota needs one whole cluster. Intervals need dozens of clusters."
         )
     if draw.budget and cells["n_available"].sum() < draw.budget:
         warnings.append(

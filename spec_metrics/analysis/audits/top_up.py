@@ -160,7 +160,7 @@ def _needed(plan: Plan, judge: Forecast, worth: Floats, sizes: Floats, draw: Dra
 def _forecasts(
     cells: pd.DataFrame, known: Sequence[pd.DataFrame], draw: DrawGoal, settings: Settings
 ) -> list[Forecast]:
-    """One for each model and failure type that these cells' labels serve."""
+    """One for each judge and failure type that these cells' labels serve."""
     series = cells[["model", "failure_type"]].iloc[0]
     goal = PlanGoal(
         half_width=draw.half_width,

@@ -1,1 +1,1 @@
-"""From cells to the rows of `metrics`."""
+"""From a tally to the rows of `metrics`."""

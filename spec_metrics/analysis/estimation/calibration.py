@@ -109,7 +109,7 @@ def _days_with_labels(days: Sampled, method: Method) -> tuple[Sampled, Sampled]:
     if method.version and (days.drives.all() or not method.own_strata):
         # A version that judged earlier days again is as well calibrated by that.
         draws, days = days.split(draws, [method.version]), days.without(IS_RERUN)
-    quotas = method.design.sampling_cells(days, draws)
+    quotas = method.design.quotas_in(days, draws)
     quotas = quotas._replace(rows=quotas.rows * drove, labels=quotas.labels * drove)
     is_labelled = draws.sum_beside(quotas.labels) > 0
     is_audited = is_labelled & (draws.sum_beside(quotas.are_unlabelled) == 0)

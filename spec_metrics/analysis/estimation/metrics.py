@@ -1,4 +1,4 @@
-"""The metrics frame: every period, model and failure type, rolled up to every level."""
+"""The metrics frame: every period, judge and failure type, rolled up to every level."""
 
 import datetime as dt
 

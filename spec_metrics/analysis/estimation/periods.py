@@ -61,6 +61,6 @@ def _too_many(codes: dict[str, np.ndarray], periods: list[str], has_classes: boo
         )
     return InputError(
         f"The figures for {listed(periods)} would take more than {MOST_RESULT_ROWS:,} rows "
-        f"(period x model x failure type x strata{' x class' * has_classes}), "
+        f"(period x judge x failure type x strata{' x class' * has_classes}), "
         f"which is the limit. {fix}"
     )

@@ -194,7 +194,7 @@ class Standings:
         return [*map(self._of_pair, rows), *(f for row in rows for f in self._contradictions(row))]
 
     def _finding(self, row: Row, title: str, said: list[str], advice: str = "") -> Finding:
-        """One that is about the traffic, or about two judges, and so has no one model."""
+        """One that is about the traffic, or about two judges, and so has no one judge."""
         kinds = self.deciding[self.scope].drop_duplicates()
         who = type_name(row["failure_type"], self.settings, 40) * (len(kinds) > 1)
         who = self.about(row) if kinds.duplicated("failure_type").any() else who

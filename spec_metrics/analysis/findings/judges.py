@@ -50,7 +50,7 @@ _UNRANKED = (Standing.UNMEASURED, Standing.MISFIT)
 
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """One model on one failure type. `row` is its total in the headline period."""
+    """One judge on one failure type. `row` is its total in the headline period."""
 
     row: Row
     fails_gate: bool

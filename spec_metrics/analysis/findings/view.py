@@ -318,7 +318,7 @@ class View:
 
     @cached_property
     def alerts(self) -> pd.DataFrame:
-        """An alert that names no model or type, as for a missing day, concerns them all."""
+        """An alert that names no judge or type, as for a missing day, concerns them all."""
         alerts = self.results.alerts
         for column in ("model", "failure_type"):
             if len(alerts) and (wanted := getattr(self.selection, column)) is not None:
@@ -379,7 +379,7 @@ class View:
         return type_name(failure_type, self.settings, longest)
 
     def title(self, row: Row, longest: int = 80) -> str:
-        """The model, and its failure type if there are several."""
+        """The judge, and its failure type if there are several."""
         kind = f" · {self.type_name(row['failure_type'], longest)}" * (len(self.types) > 1)
         return name(row["model"], longest) + kind
 

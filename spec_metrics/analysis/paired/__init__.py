@@ -1,1 +1,1 @@
-"""Two models on the same items."""
+"""Two judges on the same items."""

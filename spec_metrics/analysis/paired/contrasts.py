@@ -26,7 +26,7 @@ from spec_metrics.tally.clusters import labelled_clusters
 
 
 class Contrast(NamedTuple):
-    """How often each model flags the items of one true class."""
+    """How often each judge flags the items of one true class."""
 
     first: Floats
     second: Floats
@@ -132,7 +132,7 @@ class PairedGroups:
         for quota, size in self._quotas:
             rate = share(self._weights(quota & wanted), self._weights(quota & base & ~wanted))
             if may_have is not None and self._quotas[1:]:
-                # No item that the driving model passed is flagged by it alone, and so on.
+                # No item that the driving judge passed is flagged by it alone, and so on.
                 size = np.where(self.rows(quota & may_have) > 0, size, 0)
             shares.append(
                 times(binomial_interval(rate, "midp", self.method.limits.confidence), size)
@@ -152,7 +152,7 @@ class PairedGroups:
             # The class's size is unknown here, so such a group only gets its status.
             return gap
         n_up, n_down = self.count(up & ~audited), self.count(down & ~audited)
-        # Unaudited items of the class on which the models agree can only dilute the difference.
+        # Unaudited items of the class on which the judges agree can only dilute the difference.
         n_agreed = self.count(~up & ~down & ~audited)
 
         def farthest(limit: Floats, n_pulling: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The frame of differences between two models, at every level."""
+"""The frame of differences between two judges, at every level."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -43,13 +43,13 @@ def pair_cautions(pairs: pd.DataFrame) -> list[str]:
         warnings.append(f"Left out: {counted(n_without_id, 'row')} with no id to pair it by.")
     if n_lone := most(pairs["n_items"] * (pairs["has_key"] & ~both & (pairs["n_rows"] > 0))):
         warnings.append(
-            f"Left out: {counted(n_lone, 'item')} on which one of the two models has no verdict, "
+            f"Left out: {counted(n_lone, 'item')} on which one of the two judges has no verdict, "
             "or several that conflict."
         )
     if n_conflicts := most(pairs["n_items"] * (both & has_conflict(pairs))):
         warnings.append(
             f"Counted as unlabelled: {counted(n_conflicts, 'item')} labelled differently on the "
-            "two models' rows. If `id` names different items for each model, they cannot be paired."
+            "two judges' rows. If `id` names different items for each judge, they cannot be paired."
         )
     return warnings
 
@@ -64,7 +64,7 @@ def build_differences(
 ) -> pd.DataFrame:
     """`pairs` is as `collect_pairs` gives it. `metrics` tells where the design does not fit.
 
-    The models' `tally` tells on which days their verdicts have changed since `sample` drew.
+    The judges' `tally` tells on which days their verdicts have changed since `sample` drew.
     """
     strata, named, method = settings.breakdown, list(combinations(names, 2)), settings.method
     misfits = metrics[metrics["rates_status"] == "design_mismatch"]
@@ -78,7 +78,7 @@ def build_differences(
         weighed = _weighed(by_day(own, named[number], tally, settings), settings.audit_design)
         items, suspects = weighed[0], [first, second]
         if settings.audit_design.has_quota_by_verdict and not n_unshared_labels(own):
-            # The labels are then weighed by the draw alone, whatever else each model has judged.
+            # The labels are then weighed by the draw alone, whatever else each judge has judged.
             suspects = (
                 [settings.driver] if settings.driver else suspects * bool(settings.flagged_by)
             )
@@ -166,7 +166,7 @@ def _figures(weighed: list[PairedGroups], is_misfit: Mask) -> dict[str, np.ndarr
     return {**columns, **counts, "status": first_of(statuses)}
 
 
-# Which of two models is the better one, and how several rank.
+# Which of two judges is the better one, and how several rank.
 
 
 def verdicts(

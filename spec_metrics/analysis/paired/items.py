@@ -1,4 +1,4 @@
-"""The items that two judges share, as the traffic of one model whose verdict set their chances."""
+"""The items that two judges share, as the traffic of one judge whose verdict set their chances."""
 
 import json
 from dataclasses import replace
@@ -18,7 +18,7 @@ from spec_metrics.tally.tally import Tally
 
 _FEW = 0.02
 WHOSE_FLAGS = (
-    "`flagged_by` is missing, but `design` is 'by_flag'. Set it to the model, or the version, "
+    "`flagged_by` is missing, but `design` is 'by_flag'. Set it to the judge, or the version, "
     "whose flags decided what was labelled. To compare versions of a system, give their column "
     "as `by`."
 )
@@ -29,7 +29,7 @@ def judged_by_both(pairs: pd.DataFrame) -> pd.Series:
 
 
 def has_conflict(pairs: pd.DataFrame) -> pd.Series:
-    """Whether the models' rows of the items have different labels."""
+    """Whether the judges' rows of the items have different labels."""
     return (pairs["label"] < 0) & ((pairs["label_first"] >= 0) | (pairs["label_second"] >= 0))
 
 
@@ -48,7 +48,7 @@ def by_day(
 
     The keys `first` and `second` say if each flags the items, or its class. `n_items` counts those
     that both judged, and `n_rows` all that the labels were drawn from. `may_be_first` and
-    `may_be_second` say which model may be alone in flagging some of those.
+    `may_be_second` say which judge may be alone in flagging some of those.
     """
     both, n = judged_by_both(pairs), pairs["n_items"]
     doubts = pairs.filter(regex="^doubt_").replace(-1, NO_DOUBT).assign(none=NO_DOUBT).min(axis=1)
@@ -119,7 +119,7 @@ def _anywhere(holds: pd.Series, entries: pd.DataFrame, settings: Settings, *keys
 
 
 def _are_spoken_for(entries: pd.DataFrame, pairs: pd.DataFrame, settings: Settings) -> pd.Series:
-    """Items that a model has not seen, where it has seen all that were labelled in their quota."""
+    """Items that a judge has not seen, where it has seen all that were labelled in their quota."""
     keys = ["day", *["verdict"] * settings.audit_design.has_quota_by_verdict]
     is_unseen = ~_has_both_rows(pairs) & pairs["has_key"]
     if settings.driver:
@@ -159,7 +159,7 @@ def _as_drawn(
         **{QUEUE_WEIGHT: weight.fillna(1).where(is_labelled | weight.notna()), HEAVIEST: 0.0},
     )
     if settings.audit_design.has_quota_by_verdict:
-        # A model whose verdicts are still those of the draw rules out one way of differing.
+        # A judge whose verdicts are still those of the draw rules out one way of differing.
         way = drawn_as.where(~first, 1 - drawn_as.where(~second))
         way = way.where((drawn_as >= 0) & lacks_driver)
         own = own.assign(

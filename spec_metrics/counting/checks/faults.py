@@ -69,7 +69,7 @@ def check_verdicts(cells: pd.DataFrame, rows: Rows) -> list[str]:
         invalid = rows.each.filter(is_worst & (F.col("verdict") == INVALID))
         found = _too_many(counts["n_invalid"][model], n_verdicts[model], "verdict", settings)
         raise InputError(
-            f"`prediction`: in the {rows.role}, for the model {shown(model)}, {found}: "
+            f"`prediction`: in the {rows.role}, for the judge {shown(model)}, {found}: "
             + _how_to_read(invalid, "raw_verdict", rows.role, "prediction", settings.prediction)
         )
     return [_unrecognised("no verdict", n_invalid, rows.role, settings.prediction)]
@@ -281,7 +281,7 @@ def values_by(frame: DataFrame, key: str, column: str) -> dict[str, list[str]]:
 
 
 def repeated_verdicts(source: Reader, window: Window) -> Repeats:
-    """Rows that share their id, model and failure type. It shuffles all the traffic."""
+    """Rows that share their id, judge and failure type. It shuffles all the traffic."""
     settings = source.settings
     ids = id_keys(settings.id)
     # Where the types come from the labels, one verdict serves them all.

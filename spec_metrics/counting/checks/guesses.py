@@ -34,7 +34,7 @@ _MOST_SLIPS, _SHARE_OF_SLIPS = 2, 0.005
 # Fewer rows of a kind may all be alike by chance.
 _TELLING_ROWS = 10
 _MOST, _NEARLY_ALL = 0.75, 0.9
-# A model whose flags tell less of the labels than this share of the best one's may not be theirs.
+# A judge whose flags tell less of the labels than this share of the best one's may not be theirs.
 _LEAST_OF_THE_BEST = 0.6
 _ITEMS_TO_COMPARE = 1000
 
@@ -66,7 +66,7 @@ def check_model(cells: pd.DataFrame, rows: Rows, source: Reader, window: Window)
 def refuse_other_answers(
     cells: pd.DataFrame, source: Reader, window: Window, show: Collection[str] = ()
 ) -> None:
-    """Before one label serves every model. `show` are the columns that the labellers will see."""
+    """Before one label serves every judge. `show` are the columns that the labellers will see."""
     settings, model = source.settings, source.name("model")
     # A column of verdicts may well be called `response`.
     unused = [name for name in source.frame.columns if folded(name) not in _outcomes(settings)]
@@ -83,7 +83,7 @@ def refuse_other_answers(
     rows = source.select(window, [keys | texts | {"model": F.coalesce(model, F.lit("?"))}])
     some = F.broadcast(rows.select(*id_keys(settings.id)).limit(_ITEMS_TO_COMPARE))
     filled = {key: F.when(trimmed(F.col(key)) != "", trimmed(F.col(key))) for key in texts}
-    # One model's repeats of an item may differ too, which says nothing of the models.
+    # One judge's repeats of an item may differ too, which says nothing of the judges.
     of_models = (
         rows.join(some, id_keys(settings.id), "left_semi")
         .groupBy(*keys, trimmed(F.col("model")).alias("name"))

@@ -117,7 +117,7 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
     if lacks_driver and models[1:] and _models_share_labels(cells, rows):
         raise SettingsError(
             f"`flagged_by` is missing, but `design` is 'by_flag' and {listed(models, 6)} share "
-            "their labels. Set it to the model whose flags decided what was labelled."
+            "their labels. Set it to the judge whose flags decided what was labelled."
         )
     if settings.driver and settings.version_key and settings.model_column and models[1:]:
         _refuse_mixed_driver(cells[cells["model"] == settings.driver], settings)
@@ -138,25 +138,25 @@ def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
     if n_undrawn := cells["n_undrawn"].sum():
         warnings.append(
             f"Counted as unlabelled: {counted(n_undrawn, 'labelled row')} of items that have no "
-            f"labelled row of {shown(settings.driver)}, the `flagged_by` model."
+            f"labelled row of {shown(settings.driver)}, the `flagged_by` judge."
         )
     if (n_elsewhere := cells["n_on_other_day"].sum()) > _NOTABLE_SHARE * cells["n_labelled"].sum():
         warnings.append(
             f"Weighted by the wrong day: {counted(n_elsewhere, 'labelled row')} of items that "
             f"{shown(settings.driver)} judged on another. If days were labelled at different "
-            "rates, that biases their models' figures: set `date` to the item's own day."
+            "rates, that biases their judges' figures: set `date` to the item's own day."
         )
     return warnings
 
 
 def _refuse_mixed_driver(cells: pd.DataFrame, settings: Settings) -> None:
-    """The other models' rows do not say which of its versions set their chances."""
+    """The other judges' rows do not say which of its versions set their chances."""
     labelled = cells[cells["n_labelled"] > cells["n_reruns"]]
     versions = labelled.groupby("day", dropna=False)[settings.version_key].unique()
     if mixed := [own for own in versions if len(own) > 1]:
         raise SettingsError(
             f"`flagged_by` is {shown(settings.driver)}, whose versions {listed(mixed[0])} have "
-            "labels on the same day, so the other models' labels cannot be weighed. Measure it "
+            "labels on the same day, so the other judges' labels cannot be weighed. Measure it "
             "in a job of its own, and give the others its verdict as a column: "
             "`flagged_by: {column: COLUMN}`."
         )
@@ -232,7 +232,7 @@ _ITEM = ["column", "item", "day", "failure_type"]
 _MOST_SLIPS, _SHARE_OF_SLIPS = 2, 0.01
 _TELLING_ITEMS = 10
 _ROWS_TO_COMPARE = 200_000
-# Draws on each model's own flags meet on some items, but not on nearly all of so many, unless they
+# Draws on each judge's own flags meet on some items, but not on nearly all of so many, unless they
 # take most rows.
 _FEWEST_SHARED, _NEARLY_ALL, _MOST_ROWS = 20, 0.98, 0.9
 # Standard errors.
@@ -258,7 +258,7 @@ def check_unset_id(cells: pd.DataFrame, reader: Reader, window: Window) -> list[
 
 
 def shares_its_labels(cells: pd.DataFrame, n_shared: pd.Series, settings: Settings) -> bool:
-    """`n_shared` has, by model, the labels that another model has alike for the same item."""
+    """`n_shared` has, by judge, the labels that another judge has alike for the same item."""
     own = cells[["n_rows", "n_labelled"]].groupby(cells["model"]).sum()
     least = (_NEARLY_ALL * own["n_labelled"]).clip(lower=_FEWEST_SHARED)
     is_shared = n_shared.reindex(own.index, fill_value=0) >= least
@@ -267,9 +267,9 @@ def shares_its_labels(cells: pd.DataFrame, n_shared: pd.Series, settings: Settin
 
 
 def _follow_flags(cells: pd.DataFrame, settings: Settings) -> bool:
-    """Whether some model's flags have more or fewer labels than chance would give them.
+    """Whether some judge's flags have more or fewer labels than chance would give them.
 
-    Labels that were drawn at random serve every model rightly, under `by_flag` too.
+    Labels that were drawn at random serve every judge rightly, under `by_flag` too.
     """
     if settings.prediction.scale:  # The cells do not show its classes.
         return True
@@ -334,6 +334,6 @@ def _refuse_shared_labels(cells: pd.DataFrame, rows: DataFrame, settings: Settin
         if shares_its_labels(cells, own.set_index("model")["count"], settings):
             raise InputError(
                 f"`flagged_by` is missing, but `design` is 'by_flag' and "
-                f"{listed(sorted(own['model']), 6)} share their labels. Set it to the model whose "
+                f"{listed(sorted(own['model']), 6)} share their labels. Set it to the judge whose "
                 f"flags decided what was labelled, and set `id: [{name}]`."
             )

@@ -230,11 +230,11 @@ class LabelTable:
 
     @property
     def _model(self) -> str | None:
-        """The audit's column that says which model a label is for."""
+        """The audit's column that says which judge a label is for."""
         settings = self.audit.settings
         name = settings.model_column
         if name is None and settings.prediction.columns:
-            # Labels for some of a wide table's models, unless the source uses the name too.
+            # Labels for some of a wide table's judges, unless the source uses the name too.
             name = None if self.source.schema.has("model") else "model"
         return name if name and self.audit.schema.has(name) else None
 

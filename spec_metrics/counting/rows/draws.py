@@ -17,7 +17,7 @@ from spec_metrics.tally.scale import INVALID, MISSING, SKIPPED
 
 
 def queue_keys(queue: pd.DataFrame, settings: Settings) -> list[str]:
-    """What names a drawn row. The labels of a lone model's draw serve later models too."""
+    """What names a drawn row. The labels of a lone judge's draw serve later judges too."""
     keys = [key for key in settings.unit_keys if key != "model" or queue[key].nunique() > 1]
     return [*(key for key in id_keys(settings.id) if key in queue), *keys]
 

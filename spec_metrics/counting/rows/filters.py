@@ -100,7 +100,7 @@ def _texts(frame: DataFrame, role: str, names: set[str]) -> list[Field]:
 
 
 def _names_as_asked(fields: list[Field], condition: str, settings: Settings) -> dict[str, Column]:
-    """GPT is the model gpt everywhere else, so `model = 'gpt'` takes its rows too."""
+    """GPT is the judge gpt everywhere else, so `model = 'gpt'` takes its rows too."""
     columns, asked = {}, equated_texts(condition)
     for field in fields:
         if folded(field.name) not in map(folded, settings.name_columns):

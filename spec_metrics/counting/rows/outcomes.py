@@ -51,7 +51,7 @@ def trimmed(text: Column) -> Column:
 
 
 def outcome_state(field: Field, outcome: Outcome, owner: Column) -> Column:
-    """`owner` is the model or the failure type, which may have a rule of its own."""
+    """`owner` is the judge or the failure type, which may have a rule of its own."""
     state = _state(field, outcome, owner)
     if not outcome.skipped:
         return state

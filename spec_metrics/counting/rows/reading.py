@@ -1,4 +1,4 @@
-"""An input under standard names: first one spelling for each name, then its columns."""
+"""An input under standard names, with one spelling for each judge, failure type and stratum."""
 
 import dataclasses
 import json
@@ -153,7 +153,7 @@ class Reader:
         return [name for name in plain if _ITEM_ID.fullmatch(folded(name))]
 
     def spelled(self, key: str, name: Column) -> Column:
-        """A model or a failure type, as `key` says, in its one spelling."""
+        """A judge or a failure type, as `key` says, in its one spelling."""
         if not (changes := self.spellings and self.spellings.changes.get(key)):
             return name
         own = F.from_json(F.lit(json.dumps(changes)), "map<string,string>")
@@ -323,6 +323,6 @@ class Reader:
 
 def unknown_driver(driver: str, models: list[str]) -> SettingsError:
     return SettingsError(
-        f"`flagged_by` is {shown(driver)}, but the models are {listed(models)}."
+        f"`flagged_by` is {shown(driver)}, but the judges are {listed(models)}."
         f"{suggestion(driver, models)} Name the one whose flags decided what was labelled."
     )

@@ -1,4 +1,4 @@
-"""The inputs as standard rows: one for each item, model and failure type, whatever their shape.
+"""The inputs as standard rows: one for each item, judge and failure type, whatever their shape.
 
 Their columns are `cell_keys`, `id_keys`, and the states `verdict` and `label`. With their
 settings come `score`, `weight`, `tags` (an array, on failures), `drawn_on`, `is_rerun`,
@@ -151,7 +151,7 @@ def is_reference_set(audit: Reader) -> bool:
 
 
 def reference_rows(audit: Reader, window: Window, model: str | None, kind: str | None) -> Rows:
-    """`model` and `kind` name the model and the failure type where the audit has no column."""
+    """`model` and `kind` name the judge and the failure type where the audit has no column."""
     settings = audit.settings
     if not has_ids(audit):
         settings = settings.model_copy(update={"id": (), "on_duplicate": "error"})
@@ -207,7 +207,7 @@ def _refuse_driver_without_id(settings: Settings) -> None:
 
 
 def _with_shared_labels(rows: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
-    """Counts the labels whose item has one for another model too, and those that then differ."""
+    """Counts the labels whose item has one for another judge too, and those that then differ."""
     label = F.when((F.col("label") < MISSING) & has_id(settings), F.col("label"))
     item = SparkWindow.partitionBy(*keys, "failure_type")
     tests = {"n_shared": F.count(label).over(item) > 1, "n_unlike": differs(label, item)}
@@ -225,7 +225,7 @@ def _with_disputes(rows: DataFrame, keys: list[str]) -> DataFrame:
 
 
 def _with_drawn_flag(rows: DataFrame, keys: list[str], settings: Settings) -> DataFrame:
-    """A label on an item with no row of the `flagged_by` model was not drawn on its flags."""
+    """A label on an item with no row of the `flagged_by` judge was not drawn on its flags."""
     is_own, is_labelled = F.col("model") == F.lit(settings.driver), F.col("label") < MISSING
     if IS_RERUN in rows.columns:
         is_own &= ~F.col(IS_RERUN)

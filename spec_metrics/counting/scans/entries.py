@@ -1,4 +1,4 @@
-"""The scan that turns standard rows into the tally's entries: first its keys and sums."""
+"""The scan that turns standard rows into the tally's entries."""
 
 import operator
 from functools import reduce
@@ -118,9 +118,9 @@ def exact_sum(value: Column) -> Column:
     return F.coalesce(wholes + fractions, F.lit(0.0))
 
 
-# One scan that turns standard rows into the tally's entries, on the driver.
+# Running the scan, and bringing its entries to the driver.
 
-_CELL = "day x model x failure type x strata"
+_CELL = "day x judge x failure type x strata"
 
 
 def collect_entries(rows: Rows) -> pd.DataFrame:

@@ -33,7 +33,7 @@ def paired_items(
     `side` is the cell key that has those names, and the columns `keys` name an item. The `first`,
     the `second` and the `driver` each have a day, a flag and a label, which is NULL if there is
     no single one. On a `scale`, the flag is the verdict's class. `judged` is 0 for rows without a
-    verdict. The driver is the `flagged_by` model, or else the first.
+    verdict. The driver is the `flagged_by` judge, or else the first.
     """
     settings = rows.settings
     driver = settings.driver if side == "model" else None

@@ -69,7 +69,7 @@ class Pool:
         found: pd.DataFrame = cells.select(cell, "*").limit(MOST_CELLS + 1).toPandas()
         if len(found) > MOST_CELLS:
             raise InputError(
-                f"The draw has more than {MOST_CELLS:,} cells (model x failure type x strata x "
+                f"The draw has more than {MOST_CELLS:,} quotas (judge x failure type x strata x "
                 "verdict), which is the limit. Name fewer `strata`, or group their values."
             )
         with_id = found["has_id"].to_numpy(dtype=bool)

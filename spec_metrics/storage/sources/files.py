@@ -158,11 +158,10 @@ def _scratch_folder() -> Path:
     return Path(folder)
 
 
-# An opened input.
-
-
 @dataclass(frozen=True)
 class Input:
+    """An opened input."""
+
     frame: DataFrame
     location: str = "a DataFrame"
     version: int | None = None

@@ -115,7 +115,7 @@ def _entries(
 
 @dataclass(frozen=True)
 class StoredSeries:
-    """`rows` has one for each model, failure type and stratum.
+    """`rows` has one for each judge, failure type and stratum.
 
     `days_alike` lie outside the run's window, and were restated by runs with the same origin.
     """

@@ -47,7 +47,7 @@ def alerts_of(tables: Tables, settings: Settings, date: dt.date | None) -> pd.Da
             daily_of = cache(partial(tables.daily, days, run_id, {*rows["failure_type"].dropna()}))
             results[period] = _figures(rows, changes, writers[run_id], daily_of)
     daily = tables.counts(days)
-    # A model that new settings leave out has not vanished.
+    # A judge that new settings leave out has not vanished.
     on_day = daily["fingerprint"][daily["day"] == day]
     daily = daily[daily["fingerprint"].isin(on_day)]
     return build_alerts(settings.gates, day, results, daily, tables.settings)
@@ -82,7 +82,7 @@ def _holding(metrics: pd.DataFrame, period: str, day: dt.date | None) -> pd.Data
 def _days_behind(
     metrics: pd.DataFrame, writers: Iterable[Settings], day: dt.date | None
 ) -> Span | None:
-    """The days that the figures were derived from, and those that show a model to have vanished."""
+    """The days that the figures were derived from, and those that show a judge to have vanished."""
     if day is None:
         return None
     margin = max((own.days_looked_back for own in writers), default=0)

@@ -174,7 +174,7 @@ class Evaluation:
         return self.curves
 
     def misjudged(self, show: str | Sequence[str] = ()) -> pd.DataFrame:
-        """The labelled rows that a model got wrong, the most confident first, at most 10,000.
+        """The labelled rows that a judge got wrong, the most confident first, at most 10,000.
 
         `show` names further columns of the source or the audit. It reads the inputs again.
         """
