@@ -49,7 +49,7 @@ def test_check_reports_every_fault_at_once_and_writes_nothing(job):
         "1 (0.100%) invalid: 'timeout'",
     ]
     assert found("duplicates", "traffic") == [
-        "2 of 1,002 verdicts repeat another's id, model and type: '500', '501'"
+        "2 of 1,002 verdicts repeat another's id, judge and type: '500', '501'"
     ]
     # Item 40's two labels conflict, which leaves 79 of the 80 and the stray one.
     assert found("join", "matched") == ["79 of 80 labels (98.8%)"]

@@ -221,9 +221,9 @@ def test_a_margin_that_is_met_draws_nothing_and_one_without_labels_is_refused(sp
         sm.sample(rows, 10, stratum={"language": "de"}, **job)
 
 
-def test_a_draw_with_too_many_cells_is_refused(spark, monkeypatch):
+def test_a_draw_with_too_many_quotas_is_refused(spark, monkeypatch):
     monkeypatch.setattr(drawing, "MOST_CELLS", 3)
-    with pytest.raises(sm.InputError, match=r"more than 3 cells .* fewer `strata`"):
+    with pytest.raises(sm.InputError, match=r"more than 3 quotas .* fewer `strata`"):
         sm.sample(traffic(200)[0], spark=spark, budget=50, **BY_FLAG)
 
 
