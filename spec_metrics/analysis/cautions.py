@@ -277,7 +277,7 @@ def label_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observat
     yield Observation(
         "labels",
         "all groups",
-        f"{found}: {LEAST_LABELS} failures and {LEAST_LABELS} others",
+        f"{found}: {LEAST_LABELS} failures, {LEAST_LABELS} others, and no unaudited rows",
         rows=len(thin),
     )
     for row in thin.nlargest(_MOST_LINES, "n_rows").to_dict("records"):

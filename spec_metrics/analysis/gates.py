@@ -33,7 +33,7 @@ from spec_metrics.tables.columns import TOTAL, Table
 from spec_metrics.tables.daily import ANY_TYPE, CONFUSION
 from spec_metrics.tables.differences import CHANGES, DIFFERENCE_STATUSES, cause_in_words
 from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, RATES_STATUSES, UNTRUSTED
-from spec_metrics.tables.records import ALERTS, FAIL, INCONCLUSIVE, PASS, UNCONFIRMED
+from spec_metrics.tables.records import ALERTS, BY_OWN_LABELS, FAIL, INCONCLUSIVE, PASS, UNCONFIRMED
 from spec_metrics.tables.strata import Strata, stratum_parts
 
 # No stratum's name has a space.
@@ -376,7 +376,7 @@ def _finding(gate: Gate, row: Row, is_graded: bool) -> str:
 
 def _basis(row: Row) -> str:
     if row["is_rejudged"]:
-        return ". That is by the period's own labels; `metrics` shows a provisional prevalence"
+        return f". {BY_OWN_LABELS}"
     if not row["is_provisional"]:
         return ""
     unseen = "nobody has looked at these rows"

@@ -203,6 +203,8 @@ def sample(
         )
     if format_ is Format.TABLE:
         (print_recheck if recheck else print_sample)(result)
+        if result.file and not show:
+            console().print("The file has only the rows' ids. `--show COLUMN` adds text to read.")
     else:
         print_records(result.queue, format_)
     print_warnings(result.warnings)

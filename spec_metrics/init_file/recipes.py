@@ -129,7 +129,10 @@ def _scale(classes: Sequence[str], key: str) -> list[str]:
     if len(ties) == 1 and len(classes) == 3:
         sides = sorted({*classes} - {*ties}, key=lambda word: (word.lower()[:3] != "win", word))
         values = f"{scalar(sides[0])}: 1, {scalar(ties[0])}: 0.5, {scalar(sides[1])}: 0"
-        return [f"  scale: {{{values}}}  # the mean is the win rate of the class with 1"]
+        hint = (
+            "  # If these name positions, and not systems, first turn them into names in `query`."
+        )
+        return [f"  scale: {{{values}}}  # the mean is the win rate of the class with 1", hint]
     lines = [f"  scale: {sequence(classes)}  # for a mean, give each a value: {{low: 0, high: 1}}"]
     return [*lines, "  # positive: []  # to count failures too, the classes that are"]
 

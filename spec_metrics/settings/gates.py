@@ -38,7 +38,7 @@ class Gate(Strict):
     period: Period | None = None
     """Narrows it to one kind of period."""
     inconclusive: Literal["warn", "fail"] = "warn"
-    """`fail` makes an inconclusive outcome fail the gate, as it is until a day's labels arrive."""
+    """With `fail`, an inconclusive outcome fails the gate too, as on a day without labels."""
     rises_at_most: Limit | None = None
     falls_at_most: Limit | None = None
     """With `baseline_days`, a limit on the change instead, such as 0.01 for one point."""

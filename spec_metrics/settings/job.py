@@ -156,7 +156,7 @@ class Settings(Strict):
     late_label_days: int = Field(default=7, ge=0, le=3660)
     """Each night counts this many earlier days again, for their late labels."""
     calibration_days: int = Field(default=0, ge=0, le=3660)
-    """A period without labels is corrected with the judge's errors on this many days before it."""
+    """A period with few labels, or none, is corrected with those of this many days before it."""
     baseline_days: int = Field(default=0, ge=0, le=3660)
     """Each period is compared with this many days before it."""
     gates: Gates = ()

@@ -70,6 +70,7 @@ def with_limits(rate: str, meaning: str) -> dict[str, str]:
 
 
 SERIES = of_type("string", {"model": "The judge.", "failure_type": "What the judge looks for."})
+SERIES_KEYS = [column.name for column in SERIES]
 RUN_ID = Column("run_id", "string", "The run that wrote the row.")
 FINGERPRINT = Column("fingerprint", "string", "Hash of the settings that define the counts.")
 

@@ -46,7 +46,9 @@ AUDIT_QUEUE = Table(
     ),
     added=(
         Column(SEEN, "string", "On a draw's first row of each day: that day's rows, as JSON."),
-        Column(RAISED, "string", "There too: new weights for rows of earlier draws, as JSON."),
+        Column(
+            RAISED, "string", "On the same rows: the new weights of earlier draws' rows, as JSON."
+        ),
         DRAWN_ON,
     ),
 )

@@ -50,6 +50,8 @@ RUNS = Table(
 PASS, INCONCLUSIVE, FAIL = "pass", "inconclusive", "fail"
 # In the message of a gate that a provisional figure has failed.
 UNCONFIRMED = "The judge may have drifted instead"
+# In the message of a gate that went by another figure than the one in `metrics`.
+BY_OWN_LABELS = "That is by the period's own labels; `metrics` shows a provisional prevalence"
 
 ALERTS = Table(
     "alerts",

@@ -17,7 +17,7 @@ from spec_metrics.stats.bounded import Bands
 from spec_metrics.stats.effective_sizes import Weights
 from spec_metrics.stats.interval import Floats, z_score
 from spec_metrics.stats.sample_size import Forecast, Plan, least_labels
-from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.columns import SERIES_KEYS, TOTAL
 from spec_metrics.tables.metrics import UNTRUSTED
 
 _NO_JUDGE = Plan()
@@ -214,7 +214,6 @@ def _as_frame(rows: list[dict[str, object]], keys: tuple[str, ...], goal: PlanGo
 # Plans for an audit on a `scale`, from the `confusion` table of earlier labels.
 
 GRADED_PLANS = ("no_judge", "random", "by_flag")
-_SERIES = ["model", "failure_type"]
 # Each verdict is taken to have so many more labels, which are like those of all the traffic.
 _IMAGINED = 1
 
@@ -287,10 +286,10 @@ def forecasts(
 ) -> list[tuple[pd.Series, GradedForecast | None]]:
     """Returns each series' latest total that has a fair share of the labels, with its forecast."""
     totals = metrics[metrics["stratum_by"] == TOTAL].reset_index(drop=True)
-    most = totals.groupby(_SERIES, dropna=False)["n_labelled"].transform("max")
+    most = totals.groupby(SERIES_KEYS, dropna=False)["n_labelled"].transform("max")
     totals = totals[totals["n_labelled"] >= most / 2].sort_values(["period_end", "n_labelled"])
-    totals = totals.drop_duplicates(_SERIES, keep="last").sort_values(_SERIES)
-    keys = ["period", "period_start", "period_end", *_SERIES]
+    totals = totals.drop_duplicates(SERIES_KEYS, keep="last").sort_values(SERIES_KEYS)
+    keys = ["period", "period_start", "period_end", *SERIES_KEYS]
     tables = confusion.merge(totals[keys].reset_index(), on=keys).sort_values("position")
     return [
         (total, GradedForecast.of(tables[tables["index"] == place], total, method))
@@ -301,7 +300,7 @@ def forecasts(
 def plan_for_grades(
     metrics: pd.DataFrame, confusion: pd.DataFrame, goal: PlanGoal, method: Method
 ) -> pd.DataFrame:
-    keys, rows = [*_SERIES, "period_start", "period_end"], []
+    keys, rows = [*SERIES_KEYS, "period_start", "period_end"], []
     for total, forecast in forecasts(metrics, confusion, method):
         for design in GRADED_PLANS:
             found = forecast.plan(design, goal) if forecast else {"status": "no_rates"}

@@ -24,13 +24,12 @@ from spec_metrics.settings.arguments import MOST_DRAWN, DrawGoal, PlanGoal
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.interval import Floats, Mask, z_score
 from spec_metrics.stats.sample_size import Forecast, Plan, least_labels
-from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.columns import SERIES_KEYS, TOTAL
 from spec_metrics.tables.daily import CONFUSION
 from spec_metrics.tables.metrics import METRICS
 
 # Most of the margin is due to missed failures. With fewer of them, a wider source is asked.
 _TELLING_MISSES = 5
-_SERIES = ["model", "failure_type"]
 _SPLITS = np.linspace(0, 1, 51)
 
 
@@ -82,12 +81,12 @@ def quotas_for_grades(
     """Returns each quota's further labels on a `scale`, from `metrics` and `confusion`."""
     measured = [own for frames in known for own in forecasts(*frames, settings.method) if own[1]]
     design, wanted = "by_flag" if settings.drawn_classes else "random", pd.Series(0.0, cells.index)
-    for _, own in cells.groupby(_SERIES, dropna=False):
-        names, n_rows = own[_SERIES].iloc[0].dropna(), max(int(own["n_rows"].sum()), 2)
+    for _, own in cells.groupby(SERIES_KEYS, dropna=False):
+        names, n_rows = own[SERIES_KEYS].iloc[0].dropna(), max(int(own["n_rows"].sum()), 2)
         goal = PlanGoal(half_width=draw.half_width, n_rows=n_rows, confidence=settings.confidence)
         # The first forecast of each series is the most telling.
         judges = {
-            tuple(total[_SERIES]): judge
+            tuple(total[SERIES_KEYS]): judge
             for total, judge in reversed(measured)
             if judge and all(name_key(total[key] or "") == name_key(n) for key, n in names.items())
         }
@@ -201,9 +200,9 @@ def next_draw(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     `n_labels` is that part, and `least` the smallest that it may be. The design's kinds of row
     have the columns of a plan.
     """
-    metrics = metrics.fillna(dict.fromkeys(_SERIES, ""))
+    metrics = metrics.fillna(dict.fromkeys(SERIES_KEYS, ""))
     totals = _labelled_apart(metrics[metrics["stratum_by"] == TOTAL], settings)
-    cells = _cells(metrics.merge(totals[_SERIES]), settings)
+    cells = _cells(metrics.merge(totals[SERIES_KEYS]), settings)
     each = max(totals[list(CONFUSION)].sum(axis=1).mean(), _FIRST_DRAW)
     if settings.weight_column:
         each, cells = 2 * each, cells.assign(n_available=cells["n_rows"])
@@ -212,7 +211,7 @@ def next_draw(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     cells["n_drawn"] = 0
     if budget <= MOST_DRAWN and (cells["n_rows"] > cells["n_labelled"]).any():
         cells["n_drawn"] = allocate(cells, DrawGoal(budget=budget), settings.draws_clusters)
-    own = dict(list(cells.groupby(_SERIES)))
+    own = dict(list(cells.groupby(SERIES_KEYS)))
     return pd.DataFrame(
         _of_series(total, own.get((total["model"], total["failure_type"]), cells[:0]), settings)
         for total in totals.to_dict("records")
@@ -224,7 +223,7 @@ def _labelled_apart(totals: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     totals = settings.once_each(totals)
     if (is_driver := totals["model"] == settings.driver).any():
         totals = totals[is_driver]
-    best_first = totals.sort_values(["youden_j_low", *_SERIES], ascending=[False, True, True])
+    best_first = totals.sort_values(["youden_j_low", *SERIES_KEYS], ascending=[False, True, True])
     keys = settings.unit_keys
     return best_first.drop_duplicates(keys) if keys else best_first.head(1)
 
@@ -237,7 +236,7 @@ def _cells(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     without = rows["n_no_verdict"] * (settings.no_verdict == "exclude")
     rows = rows.assign(**{"n passed": rows["n_rows"] - without - rows["n_flagged"]})
     counts = ["n_flagged", "n passed", *CONFUSION]
-    sums = rows.groupby([*_SERIES, *quotas], dropna=False)[counts].sum().droplevel(quotas)
+    sums = rows.groupby([*SERIES_KEYS, *quotas], dropna=False)[counts].sum().droplevel(quotas)
     kinds = {True: ("n_flagged", "tp", "fp"), False: ("n passed", "fn", "tn")}
     parts = {
         is_flagged: pd.DataFrame(
@@ -255,7 +254,7 @@ def _cells(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 def _of_series(total: Row, cells: pd.DataFrame, settings: Settings) -> Row:
     design, n = settings.audit_design, int(cells["n_drawn"].sum())
     now = (total["corrected_prevalence_high"] - total["corrected_prevalence_low"]) / 2
-    row = {key: total[key] for key in (*_SERIES, "corrected_prevalence")}
+    row = {key: total[key] for key in (*SERIES_KEYS, "corrected_prevalence")}
     row |= {"n_labels": n, "least": cells["least"].sum()}
     for doubt in ("n_awaited", "n_tied"):
         row[doubt] = total.get(METRICS.name_of(doubt, settings.breakdown), 0)

@@ -17,7 +17,7 @@ from spec_metrics.errors import shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
 from spec_metrics.stats.interval import Interval, Mask
-from spec_metrics.tables.columns import TOTAL
+from spec_metrics.tables.columns import SERIES_KEYS, TOTAL
 from spec_metrics.tables.daily import REFERENCE_SET
 from spec_metrics.tables.differences import ARM_DIFFERENCES, DIFFERING_MEANS, DIFFERING_RATES
 from spec_metrics.tables.metrics import IS_LEAD, UNTRUSTED
@@ -26,7 +26,6 @@ from spec_metrics.tally.tally import Tally
 
 # The columns that name the two arms. No stratum's name has a space.
 PAIR = ("first arm", "second arm")
-_SERIES = ["model", "failure_type"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Compared:
 
     def differences(self, margin: float | None) -> pd.DataFrame:
         sides = self.sides
-        families = sides.grouped_by(*_SERIES, "stratum_by")
+        families = sides.grouped_by(*SERIES_KEYS, "stratum_by")
         found = verdicts(sides, self.gaps, Question(families, margin, is_shared=self.is_shared))
         keys = sides.keys_in(ARM_DIFFERENCES)
         keys |= {"first": keys.pop(PAIR[0]), "second": keys.pop(PAIR[1])}
@@ -55,7 +54,7 @@ class Compared:
         rules = {
             name: {"low": "min", "high": "max"}.get(name.split("_")[-1], "mean") for name in kept
         }
-        arms = entries.groupby([*_SERIES, "arm"], dropna=False, as_index=False).agg(
+        arms = entries.groupby([*SERIES_KEYS, "arm"], dropna=False, as_index=False).agg(
             rules | {"prevalence_status": "first"}
         )
         counts = {name: arms[name].round().astype("int64") for name in kept[:2]}
@@ -63,7 +62,7 @@ class Compared:
         if self.is_shared:
             status = status.replace("ok", "shared_correction")
         contest = Contest(
-            differences, self.gaps[sides.outcome], _SERIES, sides.method.direction < 0
+            differences, self.gaps[sides.outcome], SERIES_KEYS, sides.method.direction < 0
         )
         arms = arms.assign(**counts, status=status, is_lead=self._is_lead(arms))
         return ranked(arms, "arm", sides.outcome, contest)
@@ -72,7 +71,7 @@ class Compared:
         """Each arm's totals, once for every pair that it is in."""
         keys, both = self.sides.keys, (self.sides.first, self.sides.second)
         rows = pd.concat(
-            pd.concat([keys[_SERIES].assign(arm=keys[arm]), side.rows.filter(columns)], axis=1)[
+            pd.concat([keys[SERIES_KEYS].assign(arm=keys[arm]), side.rows.filter(columns)], axis=1)[
                 keys["stratum_by"] == TOTAL
             ]
             for arm, side in zip(PAIR, both, strict=True)
@@ -84,9 +83,9 @@ class Compared:
         method, outcome = self.sides.method, self.sides.outcome
         skills = [rate + end for rate in SKILLS for end in ("", "_low", "_high")]
         arms = self._totals(["n_rows", "n_labelled", "prevalence_status", outcome, *skills])
-        arms = arms.drop_duplicates([*_SERIES, "arm"])
-        judges, skill = Grouping.by(*(codes_of(arms[key]) for key in _SERIES)), skill_of(arms)
-        totals = arms[_SERIES].iloc[judges.members].reset_index(drop=True)
+        arms = arms.drop_duplicates([*SERIES_KEYS, "arm"])
+        judges, skill = Grouping.by(*(codes_of(arms[key]) for key in SERIES_KEYS)), skill_of(arms)
+        totals = arms[SERIES_KEYS].iloc[judges.members].reset_index(drop=True)
         for name in ("n_rows", "n_labelled", outcome):
             totals[name] = judges.sum(arms[name])
         is_unsound = judges.any(arms["prevalence_status"].isin(UNTRUSTED).to_numpy())
@@ -95,8 +94,8 @@ class Compared:
         mean = judges.sum(skill.value) / n
         down, up = (np.sqrt(judges.sum(x**2)) / n for x in (skill.below, skill.above))
         skill_in_all = Interval(mean, mean - down, mean + up).stretched(2, -1).columns("youden_j")
-        leads = totals.loc[are_leads(totals.assign(**skill_in_all), method), _SERIES]
-        return positions_in(leads, rows[_SERIES]) >= 0
+        leads = totals.loc[are_leads(totals.assign(**skill_in_all), method), SERIES_KEYS]
+        return positions_in(leads, rows[SERIES_KEYS]) >= 0
 
 
 @dataclass(frozen=True)

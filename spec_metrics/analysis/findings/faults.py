@@ -11,6 +11,7 @@ from spec_metrics.analysis.findings.judges import Standing, is_misfit
 from spec_metrics.analysis.findings.periods import Period, day_name
 from spec_metrics.analysis.findings.view import View
 from spec_metrics.errors import counted
+from spec_metrics.tables.columns import SERIES_KEYS
 from spec_metrics.tables.differences import of_outcomes
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import stratum_parts
@@ -19,7 +20,6 @@ from spec_metrics.words import CAVEATS, segment, some_of, stratum_name
 # With fewer labels of a class, a sound judge falls to chance in some of many strata by luck.
 _TELLING_LABELS = 20
 _MOST_WITHOUT_VERDICT = 0.1
-_SERIES = ["model", "failure_type"]
 _MISFIT = "The labels do not fit the traffic"
 
 
@@ -37,7 +37,7 @@ def _of_each(view: View, rows: pd.DataFrame, found: Finding) -> Iterator[Finding
     if view.settings.failure_tags:
         rows = _without_echoes(view, rows)
     largest = rows.sort_values("n_rows", ascending=False, kind="stable")
-    for (model, failure_type), own in largest.groupby(_SERIES, sort=False):
+    for (model, failure_type), own in largest.groupby(SERIES_KEYS, sort=False):
         places = [segment(stratum_parts(row)) for row in own.head(3).to_dict("records")]
         where = f" in {some_of(places, len(own))}" * all(places)
         yield view.about(replace(found, title=f"{found.title}{where}."), model, failure_type)
@@ -86,7 +86,7 @@ def _blind_spots(view: View) -> Iterator[Finding]:
     if len(useful) and len(blind):
         advice = "Do not rely on its flags there."
         found = Finding("blind_spot", Urgency.CHECK, "No better than chance", advice=advice)
-        yield from _of_each(view, blind.merge(useful[_SERIES]), found)
+        yield from _of_each(view, blind.merge(useful[SERIES_KEYS]), found)
 
 
 def _has_status(rows: pd.DataFrame, status: str) -> pd.Series:
@@ -95,7 +95,10 @@ def _has_status(rows: pd.DataFrame, status: str) -> pd.Series:
 
 def _outermost(view: View, in_totals: pd.Series, in_strata: pd.Series) -> pd.DataFrame:
     """The totals that have a fault, and the strata that have it where their total does not."""
-    parts = [view.totals[in_totals], view.strata[in_strata].merge(view.totals[~in_totals][_SERIES])]
+    parts = [
+        view.totals[in_totals],
+        view.strata[in_strata].merge(view.totals[~in_totals][SERIES_KEYS]),
+    ]
     return pd.concat([part for part in parts if len(part)] or parts[:1])
 
 
@@ -145,7 +148,7 @@ def _silent(view: View) -> Iterator[Finding]:
     rows = pd.concat([view.totals, view.last_totals] if len(view.last_totals) else [view.totals])
     rows = rows[rows["n_no_verdict"] > _MOST_WITHOUT_VERDICT * rows["n_rows"]]
     found = replace(found, title="Over a tenth of the rows got no verdict")
-    yield from _of_each(view, rows.drop_duplicates(_SERIES), found)
+    yield from _of_each(view, rows.drop_duplicates(SERIES_KEYS), found)
 
 
 def _unlabelled_verdicts(view: View) -> Iterator[Finding]:

@@ -15,12 +15,12 @@ from spec_metrics.formatting import Row, against_limit, moved_by
 from spec_metrics.rates import ALL_RATES
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.differences import of_outcomes
-from spec_metrics.tables.records import ALERTS, FAIL, INCONCLUSIVE, UNCONFIRMED
+from spec_metrics.tables.records import ALERTS, BY_OWN_LABELS, FAIL, INCONCLUSIVE, UNCONFIRMED
 from spec_metrics.tables.strata import stratum_parts
 from spec_metrics.words import MEASURES, capital, in_words, segment, some_of
 
 FAILED, UNDECIDED = "gate_failed", "gate_undecided"
-_TRAFFIC = "The traffic is at fault, not the judge"
+_TRAFFIC = "The traffic is at fault"
 _JUDGE = "The judge is at fault, not the traffic"
 _OF_COUNTS = {
     "n_rows": "The traffic is at fault: check what feeds the job's source.",
@@ -72,6 +72,8 @@ def _of_gate(view: View, alert: Row, others: list[Row]) -> Finding:
     subject = capital(MEASURES[alert["metric"]]) + f" in {where(alert)}" * bool(where(alert))
     subject += f", {Period.of(alert)}," if pd.notna(alert["period_start"]) else ""
     detail = f"{subject} {_against_limit(alert)}"
+    if BY_OWN_LABELS in alert["message"]:
+        detail += " That is by its own labels, and not the provisional figure in the tables."
     if also := [own for own in dict.fromkeys(map(where, others)) if own not in ("", where(alert))]:
         detail += f" The same goes for {some_of(also)}."
     found = Finding(FAILED, Urgency.ACT, _title(alert), detail)

@@ -129,9 +129,10 @@ def _gain(view: View, row: Row) -> str:
     whose = "" if is_only else f" of {isolated(view.title(row, 40))}"
     if pd.isna(row["half_width_after"]):
         return f"That should give a first measure{whose or ' of the judge'}."
+    when = f", for {view.period}," if view.period.start else ""
     return (
-        f"That should narrow the failure rate{whose} from ±{digits(row['half_width'])} to about "
-        f"±{digits(row['half_width_after'])} points."
+        f"That should narrow the failure rate{whose}{when} from ±{digits(row['half_width'])} to "
+        f"about ±{digits(row['half_width_after'])} points."
     )
 
 

@@ -211,3 +211,12 @@ def test_a_result_and_rates_print_as_a_few_lines():
     ]
     lines = str(sm.from_counts(tp=40, fn=10, fp=57, tn=893)).splitlines()
     assert (lines[0].split(), len(lines)) == (["sensitivity", "80.0%", "[67.0,", "88.8]"], 5)
+
+
+def test_a_gate_that_sets_a_provisional_figure_aside_says_so():
+    cells = [*(cell(day=day(n)) for n in range(1, 8)), cell(20, 5, 28, 447, times=20, day=day(8))]
+    gates = [{"metric": "corrected_prevalence", "at_most": 0.02}]
+    result = evaluation(cells, today=day(9), design="by_flag", calibration_days=7, gates=gates)
+    assert result.totals["prevalence_status"].iloc[-1] == "provisional"
+    [text] = result.findings.query("kind == 'gate_failed'")["text"]
+    assert "by its own labels, and not the provisional figure" in text
