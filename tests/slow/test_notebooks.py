@@ -43,7 +43,7 @@ assert (row["cause"], comparison.meets("better")) == ("both", True)
 assert list(shared.totals["status"]) == ["judge_differs"]
 assert list(moved["cause"]) == ["failures", "judge", "unknown"]
 for told in ("Failures rose on 12 November", "The judge drifted on 21 November", "rows of 30 "):
-    assert told in result._repr_html_()
+    assert told in result._repr_html_().replace("</b>", "")
 """,
 }
 

@@ -22,7 +22,8 @@ from tests.support.processes import COMMAND, execute, settings_file
 from tests.support.report_cases import cell, evaluation, month, nightly
 
 DOTS = """row => [...row.querySelectorAll(".sm-bar")].map(bar => {
-  const [zero, dot] = ["u", ".sm-dot"].map(part => bar.querySelector(part).getBoundingClientRect());
+  const [zero, dot] = [".sm-tick", ".sm-dot"]
+    .map(part => bar.querySelector(part).getBoundingClientRect());
   return Math.sign(Math.round(dot.left + dot.width / 2 - zero.left - zero.width / 2));
 })"""
 
