@@ -138,10 +138,13 @@ def quoting_of(
         return "none"
     # Spark writes a backslash before a quote in a value, where others double the quote.
     backslash = re.compile(rf'\\"[^"\r\n{separator}]')
-    doubled = re.compile(rf'[^\\"\n{separator}]""[^"\r\n{separator}]|\\""[^"\r\n{separator}]')
+    # A pattern that starts with plain letters is found many times quicker.
+    doubled = re.compile(rf'""(?<=[^"\n{separator}]"")[^"\r\n{separator}]')
     for text in map("".join, chunks()):
-        if '"' in text and (doubled.search(text) or backslash.search(text)):
-            return "doubled" if doubled.search(text) else "backslash"
+        if doubled.search(text):
+            return "doubled"
+        if backslash.search(text):
+            return "backslash"
     return "doubled"
 
 
