@@ -134,7 +134,7 @@ def test_grades(tmp_path, monkeypatch, spark):
     assert "too high" in page
     assert not re.search("failure|fails?\\b", printed.partition("gate")[0] + page, re.IGNORECASE)
     [total] = sm.run("job.yaml").totals.to_dict("records")
-    assert total["corrected_mean_low"] < truth.mean() < total["corrected_mean_high"]
+    assert holds(total, "corrected_mean", truth.mean())
     margin = (total["corrected_mean_high"] - total["corrected_mean_low"]) / 2
     assert margin == pytest.approx(0.05, rel=0.1)
 
@@ -160,7 +160,7 @@ def test_win_rate(tmp_path, monkeypatch, spark):
     by_name, by_position = re.findall("v2 wins .*", printed)
     assert by_name == by_position
     [total] = sm.load("job.yaml").totals.to_dict("records")
-    assert total["corrected_mean_low"] < truth.mean() / 2 < total["corrected_mean_high"]
+    assert holds(total, "corrected_mean", truth.mean() / 2)
 
 
 def test_experts(tmp_path, monkeypatch, spark):
@@ -182,7 +182,7 @@ def test_experts(tmp_path, monkeypatch, spark):
     assert "experts' checks of labelled rows" in printed
     result = sm.load("job.yaml")
     [total] = result.totals.to_dict("records")
-    assert total["corrected_prevalence_low"] < 0.05 < total["corrected_prevalence_high"]
-    assert total["sensitivity_low"] < 0.85 < total["sensitivity_high"]
+    assert holds(total, "corrected_prevalence", 0.05)
+    assert holds(total, "sensitivity", 0.85)
     bo = result.agreement.set_index("annotator").loc["bo"]
-    assert bo["specificity_low"] < 0.96 < bo["specificity_high"]
+    assert holds(bo, "specificity", 0.96)
