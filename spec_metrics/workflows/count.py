@@ -41,7 +41,7 @@ from spec_metrics.counting.scans.entries import (
     tidy_keys,
 )
 from spec_metrics.counting.scans.scores import collect_scores
-from spec_metrics.counting.scans.votes import collect_votes
+from spec_metrics.counting.scans.votes import votes_apart
 from spec_metrics.engine.errors import spark_errors
 from spec_metrics.errors import InputError, SettingsError, listed, shown
 from spec_metrics.settings.arguments import Window
@@ -83,6 +83,7 @@ class Counted:
     rows: Rows = field(repr=False)
     traffic: Rows = field(repr=False)
     spellings: Spellings = field(repr=False)
+    votes: pd.DataFrame | None = field(default=None, repr=False)
     # The failure types, if it is the labels that name them and one verdict serves them all.
     shared_types: list[str] | None = None
     is_timeless: bool = False
@@ -194,6 +195,7 @@ def count(
     if queue is not None and len(entries):
         entries = with_changes_since(entries, queue, settings)
     entries = entries.drop(columns=[*FOR_CHECKS, "drawn_as"], errors="ignore")
+    entries, votes = votes_apart(entries, settings) if settings.annotator else (entries, None)
     entries["is_shared"] = types is not None
     tally = tally_of(entries, settings)
     daily = counts_of(tally)
@@ -208,6 +210,7 @@ def count(
         rows=rows,
         traffic=of_source,
         spellings=spellings,
+        votes=votes,
         shared_types=types,
         is_timeless=is_timeless,
         n_undated=n_undated,
@@ -394,11 +397,8 @@ def scan(
 ) -> Scan:
     counted = count(inputs, window, may_be_empty, known_names=known_names)
     settings, tables, warnings = inputs.settings, {TALLY: counted.entries}, counted.warnings
-    if settings.annotator:
-        with spark_errors("count the annotators' votes", "Check the files and `where`."):
-            votes = counted.keyed(collect_votes(counted.rows))
-        merged = Tally.of(votes, settings.breakdown, sums=["n_items"]).merged()
-        tables[VOTE_COUNTS] = merged.frame.astype({"n_items": "int64"})
+    if counted.votes is not None:
+        tables[VOTE_COUNTS] = counted.votes
     if has_scores(settings):
         tables[SCORE_COUNTS], notes = _scores(counted, settings)
         warnings += tuple(notes)

@@ -11,6 +11,7 @@ from spec_metrics.counting.rows.keys import id_keys, id_like
 from spec_metrics.counting.rows.outcomes import as_word, grade_ends, with_grade_ends
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id, settled
+from spec_metrics.counting.rows.votes import VOTES
 from spec_metrics.errors import SettingsError, counted, listed, shown
 from spec_metrics.formatting import folded
 from spec_metrics.settings.job import Settings
@@ -130,7 +131,7 @@ def _ids_like(audit: Reader, source: Reader) -> dict[str, Column]:
 
 # A larger audit could exhaust the driver as a broadcast, so Spark is left to choose.
 _MOST_BROADCAST = 2_000_000
-_VALUES = ("label", "weight", "tags", "doubt", "votes", BALLOTS, REVIEW)
+_VALUES = ("label", "weight", "tags", "doubt", VOTES, BALLOTS, REVIEW)
 
 
 @dataclass(frozen=True)

@@ -186,7 +186,7 @@ def _with_first_row(
         merits += [F.col("day"), F.col("verdict") < MISSING]
     merits.append(F.col("label").eqNullSafe(F.col("agreed")))
     # The order is total, so the same row comes first on any partitioning.
-    others = {*columns, *(["is_torn", "n_votes"] if "voter" in columns else [])} - {"votes"}
+    others = {*columns, *(["is_torn", "n_votes"] if "voter" in columns else [])}
     rest = sorted(others, key=lambda name: (name.startswith(SHOWN), name))
     place = F.row_number().over(item.orderBy(*(merit.desc() for merit in merits), *rest))
     return rows.withColumn("is_first", place == 1)

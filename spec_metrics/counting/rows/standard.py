@@ -25,7 +25,14 @@ from spec_metrics.counting.rows.repeats import (
     with_one_verdict,
 )
 from spec_metrics.counting.rows.versions import with_labels_of_other_versions, with_reruns
-from spec_metrics.counting.rows.votes import as_digit, differs, digit_of
+from spec_metrics.counting.rows.votes import (
+    HAS_OWN_VOTES,
+    IS_COPY,
+    VOTES,
+    as_digit,
+    differs,
+    digit_of,
+)
 from spec_metrics.errors import InputError, SettingsError, listed, shown
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings, setting_for
@@ -56,13 +63,13 @@ class Rows:
     @cached_property
     def tallied(self) -> DataFrame:
         """A row here stands for `n_rows` rows and `n_labels` labels; repeats hold no label."""
-        return self._tallied(self.each.drop("votes"))
+        return self._tallied(self.each)
 
     @cached_property
     def labelled(self) -> DataFrame:
         """The rows of `tallied` that count in the audit."""
         is_labelled = F.col("label") < MISSING
-        return self._tallied(self.each.filter(is_labelled).drop("votes")).filter(is_labelled)
+        return self._tallied(self.each.filter(is_labelled)).filter(is_labelled)
 
     @cached_property
     def voted(self) -> DataFrame:
@@ -73,8 +80,9 @@ class Rows:
     def _tallied(self, rows: DataFrame) -> DataFrame:
         settings, ids = self.settings, id_keys(self.settings.id)
         has_bad_date = trimmed(F.coalesce("raw_date", F.lit(""))) != ""
-        rows = with_bands(with_grade_ends(rows), settings).withColumn("has_bad_date", has_bad_date)
         ids = ids if ids and ids[0] in rows.columns else []
+        has_votes = settings.annotator and {"voter", VOTES} & set(rows.columns)
+        rows = with_bands(with_grade_ends(rows), settings).withColumn("has_bad_date", has_bad_date)
         if settings.cluster:
             rows = with_own_clusters(rows, ids)
         if not ids:
@@ -106,6 +114,8 @@ class Rows:
             rows = _with_disputes(rows, item)
         if settings.driver and not settings.prediction.columns:
             rows = _with_drawn_flag(rows, item, settings)
+        if has_votes and (settings.model_column or settings.prediction.columns):
+            rows = _with_copies(rows, item)
         return rows
 
 
@@ -222,6 +232,16 @@ def _with_disputes(rows: DataFrame, keys: list[str]) -> DataFrame:
     )
     by_others = F.sum(disputes).over(SparkWindow.partitionBy(*keys)) > disputes
     return rows.withColumn(REVIEW, review + as_digit(by_others, IS_DISPUTED))
+
+
+def _with_copies(rows: DataFrame, keys: list[str]) -> DataFrame:
+    counts = is_audited(rows) & (F.col("n_labels") > 0) & F.col(VOTES).isNotNull()
+    if IS_RERUN in rows.columns:
+        counts &= ~F.col(IS_RERUN)
+    item = SparkWindow.partitionBy(*keys, "day", "failure_type")
+    is_copy = F.row_number().over(item.orderBy(counts.desc(), "model")) > 1
+    found = {IS_COPY: is_copy, HAS_OWN_VOTES: differs(F.when(counts, F.col(VOTES)), item)}
+    return rows.withColumns({name: F.when(counts, own) for name, own in found.items()})
 
 
 def _with_drawn_flag(rows: DataFrame, keys: list[str], settings: Settings) -> DataFrame:

@@ -23,6 +23,10 @@ from spec_metrics.tables.daily import (
 )
 from spec_metrics.tally.scale import MISSING, Scale
 
+# An item's votes as JSON. Where several judges have the item, all but the first row are copies,
+# unless the votes differ between them.
+VOTES, IS_COPY, HAS_OWN_VOTES = "votes", "is_copy", "has_own_votes"
+
 
 def vote_on(
     state: Column, n_votes: Column, item: WindowSpec, settings: Settings, scale: Scale
@@ -58,7 +62,7 @@ def _n_unlike(counts: Column, value: Column) -> Column:
     return F.size(F.call_function("array_remove", counts, value))
 
 
-def as_ballots(counts: Column) -> Column:
+def _as_ballots(counts: Column) -> Column:
     """An array of whole numbers as a JSON list."""
     return F.concat(F.lit("["), F.array_join(counts.cast("array<string>"), ","), F.lit("]"))
 
@@ -104,7 +108,7 @@ def with_agreement(
 ) -> DataFrame:
     """Adds `has_say`, and the item's `agreed` label, `is_tied` and `is_conflict`.
 
-    Tags come together in `all_tags`. With an `annotator`, each row has its item's `votes`.
+    Tags come together in `all_tags`. With an `annotator`, so do `votes`, if several.
     On a `scale`, split votes make `ballots`: all of them, or without values those that lead.
     Where an expert has voted, only experts have a say, and the `review` keeps the others' label.
     """
@@ -135,7 +139,7 @@ def with_agreement(
             rows = rows.withColumn("by_class", leading)
         is_split = _n_unlike(counts, F.lit(0).cast("long")) > 1
         agreed, is_tied = _first_leading(counts), is_split & F.lit(not scale.values)
-        found[BALLOTS] = F.when(is_split & competes, as_ballots(counts))
+        found[BALLOTS] = F.when(is_split & competes, _as_ballots(counts))
     else:
         agreed, is_tied = vote_on(ballot, n_votes, item, settings, scale)
 
@@ -171,7 +175,8 @@ def with_agreement(
     if settings.annotator and "voter" in columns:
         own = F.struct("voter", "label")
         cast = F.when(~F.col("is_torn"), F.array_repeat(own, n_votes.cast("int")))
-        found["votes"] = F.sort_array(concatenated(cast, item))
+        votes, least = F.sort_array(concatenated(cast, item)), 1 if settings.experts else 2
+        found[VOTES] = F.when(F.size(votes) >= least, F.to_json(votes))
     return rows.withColumns(found)
 
 

@@ -19,6 +19,7 @@ from spec_metrics.counting.rows.outcomes import (
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import is_audited
 from spec_metrics.counting.rows.standard import Rows
+from spec_metrics.counting.rows.votes import HAS_OWN_VOTES, IS_COPY, VOTES
 from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
@@ -65,7 +66,7 @@ _DIGITS = {
     "drawn_as": INVALID,
 }
 # The keys that only labelled rows have.
-OF_LABELS = ("tags", QUEUE_WEIGHT, BALLOTS, REVIEW)
+OF_LABELS = ("tags", QUEUE_WEIGHT, BALLOTS, REVIEW, VOTES, IS_COPY, HAS_OWN_VOTES)
 
 
 def packed_states(columns: list[str], is_dated: bool) -> Column:
@@ -125,9 +126,9 @@ _CELL = "day x judge x failure type x strata"
 
 def collect_entries(rows: Rows) -> pd.DataFrame:
     """Two entries may share their keys. They also have the sums `FOR_CHECKS`."""
-    settings, tallied = rows.settings, rows.tallied
-    tallied = tallied.withColumn("states", packed_states(tallied.columns, bool(settings.date)))
-    if "tags" in tallied.columns:
+    settings, columns = rows.settings, rows.tallied.columns
+    tallied = rows.tallied.withColumn("states", packed_states(columns, bool(settings.date)))
+    if "tags" in columns:
         tallied = tallied.withColumn("tags", F.to_json("tags"))
     if settings.cluster:
         found = _collected(by_cluster(tallied, settings, trims=False), settings)

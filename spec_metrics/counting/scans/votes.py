@@ -1,106 +1,99 @@
-"""One scan that tallies the items with several annotators' votes."""
+"""The rows of `vote_counts`, from the annotators' votes that the scan's entries carry."""
 
-from collections.abc import Callable
+import json
 
+import numpy as np
 import pandas as pd
-from pyspark.sql import Column
-from pyspark.sql import Window as SparkWindow
-from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.keys import id_keys
-from spec_metrics.counting.rows.outcomes import is_flagged
-from spec_metrics.counting.rows.standard import Rows
-from spec_metrics.counting.rows.votes import as_ballots, differs, digit_of, of_experts
+from spec_metrics.counting.rows.votes import HAS_OWN_VOTES, IS_COPY, VOTES
 from spec_metrics.errors import InputError, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.agreement import (
     ANNOTATOR,
     EVERYONE,
+    EXPERT_VOTE_KEYS,
     GRADED_VOTE_KEYS,
     JUDGE,
     MOST_VOTE_CELLS,
     VOTE_KEYS,
 )
-from spec_metrics.tables.daily import (
-    FIRST_LABEL,
-    IS_DISPUTED,
-    IS_RERUN,
-    IS_SPLIT,
-    REVIEW,
-    REVIEW_BASE,
-)
+from spec_metrics.tables.daily import FIRST_LABEL, IS_DISPUTED, IS_RERUN, IS_SPLIT, REVIEW_BASE
 from spec_metrics.tally.scale import MISSING, POSITIVE
+from spec_metrics.tally.tally import Tally
 
 
-def collect_votes(rows: Rows) -> pd.DataFrame:
-    """The cells of `vote_counts`. Several may share their keys."""
-    settings, votes = rows.settings, F.col("votes")
-    items = rows.voted.filter(F.size(votes) > (0 if settings.experts else 1))
-    if IS_RERUN in items.columns:
-        items = items.filter(~F.col(IS_RERUN))
-    counts = F.lit(True)
-    if settings.model_column or settings.prediction.columns:
-        # Judges of one item each have a copy of its votes. Generators' answers have their own.
-        item = SparkWindow.partitionBy(*id_keys(settings.id), "day", "failure_type")
-        is_copy = F.row_number().over(item.orderBy("model")) > 1
-        items = items.withColumns({"differs": differs(F.to_json(votes), item), "is_copy": is_copy})
-        are_own = F.max("differs").over(SparkWindow.partitionBy("day", "failure_type"))
-        counts = are_own | ~F.col("is_copy")
-    method, scale = settings.method, settings.label.classes
-    by_class, by_experts = (
-        [F.size(F.filter(votes, _is_for(place, settings, kind))) for place in range(len(scale))]
-        for kind in (False, True)
-    )
-    failures = sum((by_class[place] for place in scale.places_of(POSITIVE)), F.lit(0))
-    sums = {
-        "n_votes": sum(by_class, F.lit(0)).cast("long"),
-        "n_failure_votes": failures.cast("long"),
-    }
-    items = items.withColumns({"counts": counts, **sums, "ballots": as_ballots(F.array(*by_class))})
-
-    # A row for everyone, one for the judge, and then one for each vote.
-    each = items.withColumn("place", F.explode(F.sequence(F.lit(-2), F.size(votes) - 1)))
-    verdict, role, place = F.col("verdict"), F.col("role"), F.col("place")
-    vote = F.get(votes, F.greatest(place, F.lit(0)))
-    flag = (place == -1) & is_flagged(verdict, method.scale)
-    each = each.withColumns(
-        {
-            "role": F.when(place == -2, EVERYONE).when(place == -1, JUDGE).otherwise(ANNOTATOR),
-            "annotator": F.when(place >= 0, vote["voter"]),
-            "says_failure": F.when(place >= 0, is_flagged(vote["label"], scale)).otherwise(flag),
-            "own_vote": F.when(place >= 0, vote["label"]).when(place == -1, verdict).otherwise(0),
-        }
-    )
-    is_judged = (verdict < MISSING) | F.lit(settings.no_verdict != "exclude")
-    if method.is_graded:
-        is_judged = (verdict < MISSING) & F.lit(method.scale.is_like(scale))
-    keys = [key.name for key in (*VOTE_KEYS, *GRADED_VOTE_KEYS * scale.is_listed)]
-    if settings.experts:
-        is_own = (place >= 0) & of_experts(vote["voter"], settings)
-        others = (
-            n - (is_own & (vote["label"] == at)).cast("int") for at, n in enumerate(by_experts)
-        )
-        review = F.col(REVIEW)
-        is_contested = F.greatest(*(digit_of(review, name) for name in (IS_SPLIT, IS_DISPUTED)))
-        cell = (verdict * REVIEW_BASE + digit_of(review, FIRST_LABEL)) * 2 + is_contested
-        own = {"expert_ballots": as_ballots(F.array(*others)), "cell_of_checks": cell.cast("long")}
-        each = each.withColumns(own).filter(~is_own | (sum(by_experts, F.lit(0)) > 1))
-        keys += own
-    each = each.filter(F.when(role == JUDGE, is_judged).otherwise(F.col("counts")))
-    each = each.filter((role != ANNOTATOR) | F.col("annotator").isNotNull())
-    tallies = each.groupBy(*settings.breakdown.cell_keys, *keys).count()
-    found: pd.DataFrame = tallies.limit(MOST_VOTE_CELLS + 1).toPandas()
-    if len(found) > MOST_VOTE_CELLS:
-        assert settings.annotator
+def votes_apart(entries: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Returns the entries without their votes, and the rows of `vote_counts`."""
+    entries = entries.reindex(columns=entries.columns.union([VOTES, IS_COPY], sort=False))
+    has_votes = entries[VOTES].notna() & (entries["n_labels"] > 0) & ~entries[IS_RERUN]
+    rows = _by_voter(entries[has_votes].reset_index(drop=True), settings)
+    votes = Tally.of(rows, settings.breakdown, sums=["n_items"]).merged().frame
+    if len(votes) > MOST_VOTE_CELLS:
         raise InputError(
-            f"`annotator` is {shown(settings.annotator.column)}, whose votes make more than "
-            f"{MOST_VOTE_CELLS:,} tallies, which is the limit. Name a column of people, or fewer "
-            "`strata`, or run over fewer days at a time."
+            f"`annotator` is {shown(settings.annotator and settings.annotator.column)}, whose "
+            f"votes make more than {MOST_VOTE_CELLS:,} tallies, which is the limit. Name a column "
+            "of people, or fewer `strata`, or run over fewer days at a time."
         )
-    return found.rename(columns={"count": "n_items"})
+    entries = entries.drop(columns=[VOTES, IS_COPY, HAS_OWN_VOTES], errors="ignore")
+    merged = settings.method.tally_of(entries).merged().frame.astype(entries.dtypes)
+    return merged, votes.astype({"n_items": "int64"})
 
 
-def _is_for(place: int, settings: Settings, by_expert: bool) -> Callable[[Column], Column]:
-    return lambda vote: (
-        (vote["label"] == place) & (of_experts(vote["voter"], settings) == by_expert)
+def _by_voter(items: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Returns for each entry a row for everyone, one for the judge, and one for each named vote."""
+    method, scale, verdict = settings.method, settings.label.classes, items["verdict"]
+    cast = pd.DataFrame(
+        [
+            (item, vote.get("voter"), vote["label"])
+            for item, text in enumerate(items[VOTES])
+            for vote in json.loads(text)
+        ],
+        columns=["item", "annotator", "own_vote"],
+    ).astype({"item": int, "own_vote": int})
+    experts = {name.lower() for name in settings.experts}
+    cast["is_expert"] = cast["annotator"].map(str.lower, na_action="ignore").isin(experts) * 1
+    counts = np.zeros((2, len(items), len(scale)), dtype="int64")
+    np.add.at(counts, (cast["is_expert"], cast["item"], cast["own_vote"]), 1)
+    ballots, of_experts = counts
+
+    # Judges of one item each have a copy of its votes. Generators' answers have their own.
+    is_once = items[IS_COPY].ne(True)
+    if HAS_OWN_VOTES in items:
+        days = [items["day"], items["failure_type"]]
+        is_once |= items[HAS_OWN_VOTES].eq(True).groupby(days, dropna=False).transform("any")
+    is_judged = (verdict < MISSING) | (settings.no_verdict != "exclude")
+    if method.is_graded:
+        is_judged = (verdict < MISSING) & method.scale.is_like(scale)
+    is_flag = np.isin(method.scale.read(verdict.to_numpy()), method.scale.places_of(POSITIVE))
+    # An expert can be held only against another.
+    has_peer = (cast["is_expert"] == 0) | (of_experts.sum(axis=1)[cast["item"]] > 1)
+    cast = cast[has_peer & cast["annotator"].notna() & is_once.to_numpy()[cast["item"]]]
+    each = pd.DataFrame({"item": items.index, "annotator": None, "is_expert": 0})
+    roles = (
+        each.assign(role=EVERYONE, own_vote=0, says_failure=False)[is_once],
+        each.assign(role=JUDGE, own_vote=verdict, says_failure=is_flag)[is_judged],
+        cast.assign(role=ANNOTATOR, says_failure=cast["own_vote"].isin(scale.places_of(POSITIVE))),
     )
+    rows = pd.concat(roles, ignore_index=True)
+
+    own = items.iloc[rows["item"]].reset_index(drop=True)
+    ballots, of_experts = ballots[rows["item"]], of_experts[rows["item"]]
+    of_experts[rows.index, rows["own_vote"] * rows["is_expert"]] -= rows["is_expert"]
+    first, is_contested = own[FIRST_LABEL], own[IS_SPLIT] | own[IS_DISPUTED]
+    rows = rows.assign(
+        n_items=own["n_labels"],
+        n_votes=ballots.sum(axis=1),
+        n_failure_votes=ballots @ np.array(scale.flags),
+        ballots=_as_json(ballots),
+        expert_ballots=_as_json(of_experts),
+        cell_of_checks=(own["verdict"] * REVIEW_BASE + first) * 2 + is_contested,
+    )
+    keys = (*VOTE_KEYS, *GRADED_VOTE_KEYS * scale.is_listed)
+    keys += EXPERT_VOTE_KEYS * bool(settings.experts)
+    return own[settings.breakdown.cell_keys].join(rows[[*(key.name for key in keys), "n_items"]])
+
+
+def _as_json(counts: np.ndarray) -> np.ndarray:
+    distinct, places = np.unique(counts, axis=0, return_inverse=True)
+    texts = [json.dumps(own, separators=(",", ":")) for own in distinct.tolist()]
+    return np.array(texts, dtype=object)[places.ravel()]
