@@ -47,6 +47,7 @@ STUDIES = {
     "comparisons": comparisons,
     "arms": arms.independent_arms,
     "paired_arms": paired_arms.synthetic_pairs,
+    "paired_jobs": paired_arms.paired_jobs,
     "ranks": arms.ranks,
     "planned_power": arms.planned_power,
     "causes": changes.causes,

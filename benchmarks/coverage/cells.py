@@ -75,7 +75,9 @@ def judges_pairs(items: pd.DataFrame) -> pd.DataFrame:
     if "weight" not in items:
         return pairs
     weights = dict.fromkeys(("weight_first", "weight_second"), items["weight"])
-    squares = dict.fromkeys(("squares_first", "squares_second", "products"), items["squares"])
+    squares = dict.fromkeys(
+        ("weight_squared_first", "weight_squared_second", "products"), items["squares"]
+    )
     return pairs.assign(**weights, **squares)
 
 

@@ -16,7 +16,7 @@ from scipy.special import ndtr
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result
 from spec_metrics.analysis.differences.arms import Arms
-from spec_metrics.analysis.differences.paired_arms import paired_grades
+from spec_metrics.analysis.differences.paired_arms import paired_arms
 from spec_metrics.analysis.estimation.metrics import pooled
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.analysis.paired.differences import build_differences
@@ -224,7 +224,7 @@ def graded_arms(draws: int, rng: Generator) -> Iterator[Result]:
             favour = np.ones((k, 1)) if design == "random" else first.sum(axis=1)[:, None] ** -0.5
             pairs = _pairs(both, favour, n, sizes, rng)
             one, two = (np.where(pairs["label"] < 0, -1, x) for x in np.divmod(pairs["label"], k))
-            compared = paired_grades(pairs.assign(label_first=one, label_second=two), "ab", arms)[0]
+            compared = paired_arms(pairs.assign(label_first=one, label_second=two), "ab", arms)[0]
         else:
             compared = arms.compared([("a", "b")])[0]
         found = compared.gaps["corrected_mean"].plain.stretched(k - 1)

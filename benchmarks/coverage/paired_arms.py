@@ -1,5 +1,6 @@
 """Arms that answered the same items: synthetic ones, and the five models of XSTest."""
 
+import warnings
 from collections.abc import Iterator
 from itertools import combinations, product
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+import spec_metrics as sm
 from benchmarks.coverage.arms import PREVALENCES, held
 from benchmarks.coverage.cells import arms_of
 from benchmarks.coverage.grids import crossed
@@ -15,6 +17,7 @@ from benchmarks.coverage.trials import Result
 from benchmarks.coverage.worlds import JUDGES
 from spec_metrics.analysis.differences.arms import with_shared_correction
 from spec_metrics.analysis.differences.paired_arms import paired_arms
+from spec_metrics.engine.sail.server import start_sail
 from spec_metrics.stats.interval import Floats
 
 # The sixteen kinds of item, by each arm's class and flag.
@@ -77,7 +80,7 @@ def compared_on(
         if design == "weighted":
             weights, squares = n * has_a / chances[0], n * has_a / chances[0] ** 2
             columns |= {"weight_first": weights, "weight_second": weights, "products": squares}
-            columns |= {"squares_first": squares, "squares_second": squares}
+            columns |= {"weight_squared_first": squares, "weight_squared_second": squares}
         return pd.DataFrame({k: np.broadcast_to(x, n.shape).ravel() for k, x in columns.items()})
 
     pairs = pd.concat(pairs_of(*has, n) for has, n in counts.items()).query("n_items > 0")
@@ -100,7 +103,7 @@ def _cells(pairs: pd.DataFrame, side: str) -> pd.DataFrame:
         sums[cell] = n * own
         if "products" in pairs:
             sums[f"{cell}_weight"] = pairs[f"weight_{side}"] * own
-            sums[f"{cell}_weight_squared"] = pairs[f"squares_{side}"] * own
+            sums[f"{cell}_weight_squared"] = pairs[f"weight_squared_{side}"] * own
     return pairs[["model", "failure_type"]].assign(arm=pairs[f"arm_{side}"], **sums)
 
 
@@ -131,6 +134,55 @@ def paired_trial(
     yield about | {"rate": "own labels"} | held(own, "corrected_prevalence", truth)
     yield about | {"rate": "shared correction"} | held(shared, "corrected_prevalence", truth)
     yield about | {"rate": "raw flag rates"} | held(own, "flag_rate", truth)
+
+
+# What a whole job adds to `paired_on`, and the rows that are labelled together.
+JOBS = {
+    "clusters of 4, labelled whole": ({"design": "random", "cluster": "talk"}, 4),
+    "clusters of 12, labelled whole": ({"design": "random", "cluster": "talk"}, 12),
+    "clusters of 4, labelled by row": ({"design": "random", "cluster": "talk"}, 1),
+    "a judge that follows another's flags": ({"design": "by_flag", "flagged_by": "leader"}, 1),
+    "drawn on an earlier rule": ({"design": "by_flag", "flagged_by": {"column": "leader"}}, 1),
+}
+
+
+def paired_jobs(draws: int, rng: Generator) -> Iterator[Result]:
+    """Rows go through the local engine, each draw as a failure type. Flags draw for both arms."""
+    spark = start_sail()
+    for audit, prevalences, likeness in crossed(JOBS, PREVALENCES[1:], (0.5, 0.9)):
+        settings, n_draws = JOBS[audit][0], draws // 5
+        rows = paired_rows(audit, prevalences, likeness, n_draws, rng)
+        judges = ["judge", "leader"] if settings.get("flagged_by") == "leader" else "judge"
+        job = settings | {"prediction": judges, "failure_type": "draw", "spark": spark}
+        with warnings.catch_warnings(action="ignore"):
+            found = sm.compare(rows, "a", "b", by="arm", paired_on="item", **job).totals
+        about = {"audit": audit, "strata": 1, "prevalences": prevalences, "likeness": likeness}
+        own, truth = found[found["model"] == "judge"], prevalences[0] - prevalences[1]
+        yield about | {"rate": "own labels"} | held(own, "corrected_prevalence", truth)
+
+
+def paired_rows(
+    audit: str, prevalences: tuple[float, float], likeness: float, draws: int, rng: Generator
+) -> pd.DataFrame:
+    """A fifth of 2,400 items are labelled. In a cluster, half the rows repeat its first."""
+    (settings, together), shape = JOBS[audit], (draws, 2400)
+    chances, item = joint(prevalences, "fair", likeness), np.arange(shape[1])
+    size = max(together, 4) if "cluster" in settings else 1
+    kind = rng.choice(16, shape, p=chances / chances.sum())
+    kind = np.where(rng.random(shape) < 0.5, kind[:, item // size * size], kind)
+    leaders = [fails[kind] ^ (rng.random(shape) < 0.1) for fails in (FAILS_A, FAILS_B)]
+    chance = np.where(leaders[0], 0.6, 0.14) if "flagged_by" in settings else 0.2
+    is_labelled = rng.random(shape)[:, item // together] < chance
+    frames = []
+    for arm, fails, flags, leader in zip(
+        "ab", (FAILS_A, FAILS_B), (FLAG_A, FLAG_B), leaders, strict=True
+    ):
+        columns = {"draw": np.arange(draws)[:, None], "item": item, "talk": item // size}
+        columns |= {"judge": flags[kind], "leader": leader}
+        columns["label"] = np.where(is_labelled, fails[kind], np.nan)
+        own = {name: np.broadcast_to(x, shape).ravel() for name, x in columns.items()}
+        frames.append(pd.DataFrame(own).assign(arm=arm))
+    return pd.concat(frames, ignore_index=True)
 
 
 def xstest_pairs(folder: Path, draws: int, rng: Generator) -> Iterator[Result]:

@@ -67,6 +67,7 @@ def summarised(study: str, results: pd.DataFrame) -> str:
     keys = {
         "arms": ["rate", "arms", "design"],
         "paired_arms": ["rate", "audit"],
+        "paired_jobs": ["rate", "audit"],
         "clustered_scores": ["rate"],
         "agreement": ["rate"],
         "first_labels": ["event", "labels"],

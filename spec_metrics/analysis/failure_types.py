@@ -7,6 +7,7 @@ Each of them is measured on all the traffic, also on days that were counted befo
 import json
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -29,8 +30,10 @@ from spec_metrics.tables.daily import (
     SUMS,
 )
 from spec_metrics.tally.counts import OF_OTHER_TYPE
-from spec_metrics.tally.scale import MISSING, NO_DOUBT, POSITIVE, TIED
+from spec_metrics.tally.scale import MISSING, NEGATIVE, NO_DOUBT, POSITIVE, TIED
 from spec_metrics.tally.tally import Tally
+
+_Tally = TypeVar("_Tally", bound=Tally)
 
 
 def tally_of(
@@ -78,6 +81,11 @@ def by_tag(tally: Tally, types: Collection[str]) -> Iterator[Tally]:
         lacks_tag = np.array([name_key(kind) not in own for own in tags], bool)[tally.keys["tags"]]
         is_other = may_fail & lacks_tag & (kind != ANY_TYPE)
         yield untagged.assign(failure_type=np.full(len(tally), place), **{OF_OTHER_TYPE: is_other})
+
+
+def of_own_type(tally: _Tally) -> _Tally:
+    """Returns the tally in which another type's failure is no failure."""
+    return tally.relabelled(tally.marked(OF_OTHER_TYPE) & (tally["label"] < MISSING), NEGATIVE)
 
 
 def tag_types(entries: pd.DataFrame, settings: Settings) -> list[str]:

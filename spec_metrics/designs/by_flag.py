@@ -10,7 +10,7 @@ from spec_metrics.designs.mismatch import (
     by_strata,
     by_subset,
 )
-from spec_metrics.designs.sampled import Quotas, Sampled, Unseen, room_in
+from spec_metrics.designs.sampled import KIND, Quotas, Sampled, Unseen, room_in
 from spec_metrics.designs.traffic_sample import (
     QuotaSample,
     as_drawn,
@@ -57,7 +57,7 @@ class ByFlag(QuotaSample):
         return [tally.verdict == verdict for verdict in tally.scale.judged]
 
     def quotas_in(self, tally: Sampled, groups: Grouping) -> Quotas:
-        own = np.where(tally.drives, tally.quota, tally.verdict)
+        own = tally.keys.get(KIND, np.where(tally.drives, tally.quota, tally.verdict))
         return Quotas(groups.split(own), tally["n_rows"], tally.all_labels)
 
     def by_day(self, days: Sampled) -> Sampled:
@@ -66,7 +66,7 @@ class ByFlag(QuotaSample):
 
     def weigh(self, periods: Sampled) -> Sampled:
         periods = super().weigh(periods)
-        return with_drivers_weights(periods) if periods.driver else periods
+        return with_drivers_weights(periods).fitted_to_kinds() if periods.driver else periods
 
     def mismatches(self, periods: Sampled, pools: Grouping) -> list[Mismatch]:
         still = periods.only(periods.is_as_drawn_from)
@@ -87,7 +87,8 @@ class ByFlag(QuotaSample):
         return has_labels | (super().spoken_for(tally, parts) & tally.follows[parts.members])
 
     def are_apart(self, tally: Sampled, groups: Grouping) -> Mask:
-        return ~tally.follows[groups.members] | super().are_apart(tally, groups)
+        has_own_quotas = ~tally.follows[groups.members] & (KIND not in tally)
+        return has_own_quotas | super().are_apart(tally, groups)
 
     def unseen(self, tally: Sampled, parts: Grouping) -> list[Unseen]:
         by_quota = unseen_by_quota(tally, parts) if tally.follows.any() else []

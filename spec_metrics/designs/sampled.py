@@ -19,6 +19,8 @@ NO_ROWS = 1e-12
 IF_LABELLED = "if labelled: "
 # The driver of labels that were drawn on a column of each row. No judge has this name.
 OWN_COLUMN = " "
+# With paired arms, the key of the pair of flags on which an item may have been drawn.
+KIND = "kind"
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,22 @@ class Sampled(Tally):
     @cached_property
     def sampling_strata(self) -> Grouping:
         return self.split(self.totals, self.stratified_by)
+
+    @cached_property
+    def kinds(self) -> Grouping | None:
+        return self.sampling_strata.split(self.keys[KIND]) if KIND in self else None
+
+    def fitted_to_kinds(self) -> Self:
+        """Stretches the weights so that the labels of each kind stand for just its rows."""
+        if self.kinds is None:
+            return self
+        weight = self.kinds.sum_beside(self["weight"] * (self["label"] < MISSING))
+        stretch = np.nan_to_num(ratio(self.kinds.sum_beside(self["n_rows"]), weight))
+        return self.assign(
+            weight=self["weight"] * stretch,
+            weight_squared=self["weight_squared"] * stretch**2,
+            n_unreached=self["n_rows"] * ((weight == 0) & self.has_verdict),
+        )
 
     def as_one_period(self) -> Self:
         """Returns the entries with all their days in one period."""

@@ -89,7 +89,7 @@ class QuotaSample(TrafficSample):
     def weigh(self, periods: Sampled) -> Sampled:
         quotas = self.quotas_in(periods, periods.sampling_strata)
         mean = quotas.rows_for(quotas.labels, NO_ROWS)
-        return with_weights(periods, quotas.rows_for(periods["day_weight"]), mean)
+        return with_weights(periods, quotas.rows_for(periods["day_weight"]), mean).fitted_to_kinds()
 
     def lacks_labels(self, days: Sampled) -> Mask:
         """Marks days without labels, and quotas without any though many were to be expected."""

@@ -65,7 +65,7 @@ class Weighted(TrafficSample):
         return [Unseen(heavy, seen, room + np.sqrt(of_others), stretch)]
 
     def weigh(self, periods: Sampled) -> Sampled:
-        return periods
+        return periods.fitted_to_kinds()
 
     def is_as_audit(self, joint: Joint) -> Mask:
         return joint.judged == 0

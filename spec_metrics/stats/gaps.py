@@ -6,7 +6,7 @@ Tests over many groups need many levels, and estimating anew for each would take
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,7 +69,6 @@ class Gap:
         second: Interval,
         confidence: float,
         unknown: tuple[ArrayLike, ArrayLike] = (0, 0),
-        correlation: ArrayLike = 0,
     ) -> Self:
         """Returns the gap of two rates, which allow any rate in an `unknown` share of their rows.
 
@@ -79,7 +78,7 @@ class Gap:
         slack = extreme_difference(one_slack, other_slack)
 
         def reaching(by: Floats) -> Interval:
-            gap = difference(reached(one, by), reached(other, by), correlation)
+            gap = difference(reached(one, by), reached(other, by))
             return Interval.around(gap.value, gap.low + slack.low, gap.high + slack.high, floor=-1)
 
         return cls(reaching, confidence)
@@ -235,47 +234,3 @@ def within_class(net: Interval, size: Interval) -> Interval:
     value = np.clip(ratio(net.value, size.value), -1, 1)
     low, high = (np.where(np.isnan(value), np.nan, limit) for limit in (low, high))
     return Interval.around(value, low, high, floor=-1)
-
-
-class Labelled(NamedTuple):
-    """Sums over one side's labels, each of all and of the failures.
-
-    `products` multiplies the two sides' weights, and so adds up the items that both have labelled.
-    """
-
-    weights: Floats
-    failed_weights: Floats
-    squares: Floats
-    failed_squares: Floats
-    products: Floats
-    failed_products: Floats
-
-
-def paired_means(
-    first: Labelled, second: Labelled, in_both: Floats, shares: Floats, n: Floats, confidence: float
-) -> Interval:
-    """First failure rate - second, over kinds of item (the first axis) with these `shares` of n.
-
-    `in_both` has the products of the items that fail on both sides. Each kind gains half an item
-    that fails on the first side alone, and half a one that fails on the second: an audit that saw
-    no disagreement does not show that there is none. The value is the limits' centre.
-    """
-
-    def padded(side: Labelled) -> tuple[Floats, Floats, Floats, Floats]:
-        typical = ratio(side.squares, side.weights)
-        total = side.weights + typical
-        p = (side.failed_weights + typical / 2) / total
-        failed, whole = side.failed_squares + typical**2 / 2, side.squares + typical**2
-        return p, ((1 - p) ** 2 * failed + p**2 * (whole - failed)) / total**2, typical, total
-
-    (p1, variance1, typical1, total1), (p2, variance2, typical2, total2) = map(
-        padded, (first, second)
-    )
-    added = typical1 * typical2
-    moment = in_both + p1 * p2 * (first.products + added)
-    moment -= p2 * (first.failed_products + added / 2) + p1 * (second.failed_products + added / 2)
-    within = np.nansum(shares**2 * (variance1 + variance2 - 2 * moment / (total1 * total2)), axis=0)
-    centre = np.nansum(shares * (p1 - p2), axis=0)
-    between = ratio(np.nansum(shares * (p1 - p2) ** 2, axis=0) - centre**2, n)
-    margin = z_score(confidence) * np.sqrt(np.maximum(within + between, 0))
-    return Interval.around(centre, centre - margin, centre + margin, floor=-1)

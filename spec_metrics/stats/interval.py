@@ -102,14 +102,10 @@ def extreme_difference(first: Interval, second: Interval) -> Interval:
     return Interval(first.value - second.value, first.low - second.high, first.high - second.low)
 
 
-def difference(first: Interval, second: Interval, correlation: ArrayLike = 0) -> Interval:
+def difference(first: Interval, second: Interval) -> Interval:
     """first - second, by the method of variance estimates recovery."""
-
-    def margin(one: Floats, other: Floats) -> Floats:
-        return np.sqrt(one**2 + other**2 - 2 * np.asarray(correlation) * one * other)
-
     value = first.value - second.value
-    low, high = value - margin(first.below, second.above), value + margin(first.above, second.below)
+    low, high = value - norm(first.below, second.above), value + norm(first.above, second.below)
     return Interval.around(value, low, high, floor=-1).unless(
         np.isnan(value), extreme_difference(first, second)
     )

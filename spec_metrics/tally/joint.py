@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from spec_metrics.stats.binomial import Proportion, binomial_interval
-from spec_metrics.stats.bounded import Bands
+from spec_metrics.stats.bounded import LEAST_EXPECTED, Bands
 from spec_metrics.stats.corrections import Correlations, begg_greenes, post_stratified, with_errors
 from spec_metrics.stats.effective_sizes import Weights, correlation, errors_of, share
 from spec_metrics.stats.grouping import Grouping
@@ -184,9 +184,19 @@ class Joint:
         """The groups in which experts' labels speak for other labelled rows."""
         return self.checks.extrapolates if self.checks else np.zeros(len(self.groups.members), bool)
 
-    def errors(self, trait: Trait, among: Verdicts | None = None) -> Floats:
-        """What each entry adds to the error of the trait's mean."""
-        return self._by_entry(*self.bands(among).errors(self._as_table(trait)))
+    def errors(self, trait: Trait, fitted: Grouping | None = None) -> Floats:
+        """What each entry adds to the error of the trait's mean.
+
+        If the weights were `fitted` to the rows of some kinds, what a kind's labels have in common
+        is as sure as its rows.
+        """
+        of_labels, of_rows = self._by_entry(*self.bands().errors(self._as_table(trait)))
+        weight, common = self.tally["weight"] * (self.tally["label"] < MISSING), np.zeros(1)
+        if fitted:
+            common = ratio(fitted.sum_beside(of_labels * weight), fitted.sum_beside(weight))
+            is_telling = fitted.sum_beside(self.tally.all_labels) >= LEAST_EXPECTED
+            common = np.nan_to_num(common) * is_telling
+        return (of_labels - common) * weight + (of_rows + common) * self.tally["n_rows"]
 
     def bands(self, among: Verdicts | None = None) -> Bands:
         """Returns the bands of the `covered` traffic, or of that of some verdicts."""
@@ -315,21 +325,26 @@ class Joint:
         value = ratio(bands.estimate(seen), bands.estimate(by_chance))
         return bands, seen, by_chance, np.nan_to_num(value)
 
-    def _by_entry(self, of_labels: Floats, of_rows: Floats) -> Floats:
+    def _by_entry(self, of_labels: Floats, of_rows: Floats) -> tuple[Floats, Floats]:
         tally, group = self.tally, self.groups.ids
         is_labelled = tally["label"] < MISSING
         own = of_labels[tally.verdict, tally["label"] * is_labelled, group] * is_labelled
-        return own * tally["weight"] + of_rows[tally.verdict, group] * tally["n_rows"]
+        return own, of_rows[tally.verdict, group]
 
     def _design_effect(self, bands: Bands, values: Floats) -> Floats | float:
         if self.clustering is None:
             return 1
         of_labels, of_rows = bands.errors(values)
-        of_rows = of_rows * (bands.rows > 0)
-        squares = self.tally["n_rows"] * of_rows[self.tally.verdict, self.groups.ids] ** 2
-        independent = (self.labels.squares * of_labels**2).sum(axis=(0, 1))
-        errors = self._by_entry(of_labels, of_rows)
-        return self.clustering.effect_on(errors, squares, independent, self.labels.of(1).bunching)
+        independent, rows = (
+            (self.labels.squares * of_labels**2).sum(axis=(0, 1)),
+            self.tally["n_rows"],
+        )
+        of_labels, of_rows = self._by_entry(of_labels, of_rows * (bands.rows > 0))
+        errors, bunching = (
+            of_labels * self.tally["weight"] + of_rows * rows,
+            self.labels.of(1).bunching,
+        )
+        return self.clustering.effect_on(errors, rows * of_rows**2, independent, bunching)
 
     def _shared(self, trait: Trait, verdict: int, others: Verdicts) -> Correlations | None:
         """How the errors of one verdict's rate, the others' and its share go together."""

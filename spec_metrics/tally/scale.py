@@ -60,6 +60,11 @@ class Scale:
         """The values, stretched to lie from 0 to 1 as rates do."""
         return (np.array(self.values) - self.lowest) / self.span
 
+    @property
+    def outcomes(self) -> Floats:
+        """What each class counts as, from 0 to 1: its value or else whether it is a failure."""
+        return self.unit_values if self.values else np.array(self.flags, dtype=float)
+
     def is_like(self, other: "Scale") -> bool:
         """Whether a class of one means what the class at its place in the other does."""
         if self.values and other.values:

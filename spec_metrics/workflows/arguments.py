@@ -179,11 +179,6 @@ def _refuse_for_arms(job: Settings, goal: CompareGoal, by: str) -> None:
             "`paired_on` and `shared_correction` go together only under `by_class`, and `design` "
             f"is {job.design!r}: labels on the same items cannot be pooled. Leave out one of them."
         )
-    if job.flagged_by and goal.paired_on:
-        raise SettingsError(
-            f"`paired_on` does not work with `flagged_by`, {shown(job.flags_drawn_on)}. Leave out "
-            "`paired_on`, or pick the rows that were drawn on with `where` and remove `flagged_by`."
-        )
 
 
 def chosen(

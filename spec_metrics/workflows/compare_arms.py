@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from spec_metrics.analysis.differences.arms import Arms, with_shared_correction
-from spec_metrics.analysis.differences.paired_arms import paired_arms, paired_grades
+from spec_metrics.analysis.differences.paired_arms import paired_arms
 from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import trimmed
 from spec_metrics.counting.rows.repeats import SHOWN, has_id
@@ -47,21 +47,15 @@ def compare_arms(
 
     if goal.shared_correction and (key := inputs.settings.version_key):
         _refuse_several_versions(rows.daily, key)
-    obstacle = "`cluster`" if inputs.settings.cluster else ""
-    if HEAVIEST in rows.tally or "n_late" in rows.tally:
-        obstacle = "rows or verdicts that have changed since `sample` drew from them"
-    if arms.method.is_graded and inputs.settings.audit_kind == "reference":
-        obstacle = "a `scale` and a reference set"
-    obstacle = "`experts`" if inputs.settings.experts else obstacle
-    if goal.paired_on and obstacle:
+    has_changed = HEAVIEST in rows.tally or "n_late" in rows.tally
+    if goal.paired_on and has_changed:
         warnings.append(
-            f"`paired_on` is not used, as no method for paired arms is known to hold with "
-            f"{obstacle}. All rows count, as independent arms, whose intervals are wider."
+            "`paired_on` is not used, as rows or verdicts have changed since `sample` drew from "
+            "them. All rows count, as independent arms, whose intervals are wider."
         )
-    if goal.paired_on and not obstacle:
+    if goal.paired_on and not has_changed:
         pairs, left_out = _paired(inputs, rows, names, goal)
-        paired = paired_grades if arms.method.is_graded else paired_arms
-        compared, notes = paired(pairs, names, arms)
+        compared, notes = paired_arms(pairs, names, arms)
         notes += left_out
     else:
         compared, notes = arms.compared(combinations(names, 2))
@@ -115,7 +109,7 @@ def _paired(
     # Each row lies in a pair with every other arm.
     n_lone = pairs["n_rows"][~pairs["is_complete"]].sum() // (len(names) - 1)
     note = f"Left out: {counted(n_lone, 'verdict')} on items that not every arm has answered."
-    return complete, [note] if n_lone else []
+    return complete, [note] if n_lone and not settings.cluster else []
 
 
 def open_arms(

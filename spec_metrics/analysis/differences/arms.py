@@ -1,8 +1,8 @@
 """Arms side by side, two at a time, each corrected with its own labels or all with the same."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ from spec_metrics.tally.tally import Tally
 
 # The columns that name the two arms. No stratum's name has a space.
 PAIR = ("first arm", "second arm")
+Pair = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,11 @@ class Arms:
         return sorted({*self.tally[self.key][self.tally["n_rows"] > 0]} - {None})
 
     @property
+    def labels_are_of_traffic(self) -> bool:
+        """Other labels still show the judge, but say nothing of these items."""
+        return self.method.design.samples_traffic and self.settings.audit_kind != "reference"
+
+    @property
     def n_without_arm(self) -> int:
         cells = counts_of(self.tally.where(self.tally.has(self.key, None)))
         return int(self.settings.once_each(cells)["n_rows"].sum())
@@ -132,27 +138,31 @@ class Arms:
         own = self.tally.where(self.tally.has(self.key, *names)).without(self.key)
         return replace(own, strata=self.settings.breakdown)
 
-    def estimates(self, tally: Tally, name: str) -> tuple[pd.DataFrame, list[str]]:
-        """The rows of `metrics` for one arm, and their warnings."""
-        rows, notes = pooled(tally, self.method, self.span)
-        return rows, [f"In {shown(name)}: {note}" for note in notes]
-
-    def compared(self, pairs: Iterable[tuple[str, str]]) -> tuple[Compared, list[str]]:
+    def compared(self, pairs: Iterable[Pair]) -> tuple[Compared, list[str]]:
         """Compares the pairs as independent samples, and returns their designs' warnings too."""
-        pairs = list(pairs)
-
-        def estimated(arms: Arms) -> tuple[Sides, list[str]]:
-            rows, warnings = {}, []
-            for name in dict.fromkeys(name for pair in pairs for name in pair):
-                rows[name], notes = arms.estimates(arms.tally_of(name), name)
-                warnings += notes
-            both = {pair: map(rows.__getitem__, pair) for pair in pairs}
-            return side_by_side(both, self.method), warnings
-
-        sides, warnings = estimated(self)
-        plain = replace(self, tally=self.tally.before_checks())
-        sides = sides.like_with_like(lambda: estimated(plain)[0])
+        alone = cache(self.tally_of)
+        sides, warnings = self.side_by_side({pair: [*map(alone, pair)] for pair in pairs})
         return Compared(sides, sides.gaps()), warnings
+
+    def side_by_side(self, pairs: Mapping[Pair, Sequence[Tally]]) -> tuple[Sides, list[str]]:
+        """Estimates both tallies of each pair. One that is in several is estimated once."""
+        warnings: list[str] = []
+
+        def estimated(as_labelled: Callable[[Tally], Tally]) -> Sides:
+            known, frames = {}, []
+            for pair, tallies in pairs.items():
+                for name, tally in zip(pair, tallies, strict=True):
+                    if id(tally) not in known:
+                        known[id(tally)], notes = pooled(as_labelled(tally), self.method, self.span)
+                        warnings.extend(f"In {shown(name)}: {note}" for note in notes)
+                    frames.append(known[id(tally)].assign(**dict(zip(PAIR, pair, strict=True))))
+            first, second = (pd.concat(frames[side::2], ignore_index=True) for side in (0, 1))
+            return Sides.of(first, second, self.method, *PAIR)
+
+        sides = estimated(lambda tally: tally).like_with_like(
+            lambda: estimated(Tally.before_checks)
+        )
+        return sides, [*dict.fromkeys(warnings)]
 
     def together(self, names: Sequence[str]) -> pd.DataFrame:
         """The estimates from all their labels, of which each arm may have had its own quota."""
@@ -171,16 +181,6 @@ class Arms:
             )
         # With tags one verdict serves all types, so the flags cannot say which type differs.
         return self.settings.once_each(rows)
-
-
-def side_by_side(pairs: Mapping[tuple[str, str], Iterable[pd.DataFrame]], method: Method) -> Sides:
-    """Returns the estimates of both arms of each pair, as two sides."""
-    named = [
-        [rows.assign(**dict(zip(PAIR, pair, strict=True))) for rows in both]
-        for pair, both in pairs.items()
-    ]
-    first, second = (pd.concat(frames, ignore_index=True) for frames in zip(*named, strict=True))
-    return Sides.of(first, second, method, *PAIR)
 
 
 def with_shared_correction(own: Compared, judge: pd.DataFrame) -> Compared:

@@ -1,242 +1,55 @@
 """Two arms that answered the same items.
 
-An item's kind is its pair of verdicts. Labels may have been drawn on either arm's or on both,
-for the same items or for others, and within such a kind they are still a random sample.
+Each arm is estimated as any traffic is. An item adds to the errors of both, and what it adds to
+both alike leaves their difference alone.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.differences.arms import PAIR, Arms, Compared, side_by_side
-from spec_metrics.analysis.differences.sides import Side, aligned
-from spec_metrics.analysis.estimation.metrics import pooled
+from spec_metrics.analysis.differences.arms import PAIR, Arms, Compared
+from spec_metrics.analysis.differences.sides import Side, Sides, aligned
 from spec_metrics.analysis.estimation.rollup import keys_of
-from spec_metrics.analysis.failure_types import by_tag
-from spec_metrics.designs.by_flag import ByFlag
-from spec_metrics.designs.design import Method
-from spec_metrics.designs.sampled import Sampled
-from spec_metrics.designs.weighted import Weighted
+from spec_metrics.analysis.failure_types import of_own_type, tally_of
+from spec_metrics.designs.sampled import KIND, Sampled
+from spec_metrics.errors import InputError
 from spec_metrics.stats.binomial import ALARM_LEVEL, two_sided_tail
-from spec_metrics.stats.gaps import Gap, Labelled, bonett_price, paired_means
-from spec_metrics.stats.interval import Floats, Interval, ratio
-from spec_metrics.tables.daily import BALLOTS
+from spec_metrics.stats.gaps import Gap, bonett_price
+from spec_metrics.stats.grouping import Grouping
+from spec_metrics.stats.interval import Floats, Interval, ratio, z_score
+from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, NO_CLUSTER, PLAIN, REVIEW
 from spec_metrics.tables.differences import SIDES
-from spec_metrics.tally.counts import OF_OTHER_TYPE
-from spec_metrics.tally.scale import MISSING, NO_DOUBT, POSITIVE, TIED, Scale
+from spec_metrics.tables.strata import Level
+from spec_metrics.tally.clusters import Clustering, labelled_clusters
+from spec_metrics.tally.counts import with_reviews
+from spec_metrics.tally.scale import MISSING, NO_DOUBT
 from spec_metrics.tally.tally import Tally
 
-_GAPS = ("more flags", "more failures")
+# The key of the entries that are of the same items in both arms.
+_ITEMS = "items"
 
 
 def paired_arms(
     pairs: pd.DataFrame, names: Sequence[str], arms: Arms
 ) -> tuple[Compared, list[str]]:
     """`pairs` has the complete items of `collect_pairs`."""
-    method, named = arms.method, list(combinations(names, 2))
-    # Labels that are no sample of these items still show the judge, and only the flags pair.
-    labels_apart = not method.design.samples_traffic or arms.settings.audit_kind == "reference"
-    declared, weighted = defaultdict(list), defaultdict(list)
-    found, warnings = [], []
+    named, to_estimate, found = list(combinations(names, 2)), {}, []
+    pairs_labels = arms.labels_are_of_traffic and not arms.settings.experts
     for number, items in pairs.groupby("pair"):
-        pair, tallies = named[number], [tally_of_arm(items, side, arms) for side in SIDES]
-        weighed = [weighed_by_kind(tally, arms) for tally in tallies]
-        found.append(_differences(weighed, arms).assign(**dict(zip(PAIR, pair, strict=True))))
-        for name, tally, own in zip(pair, tallies, weighed, strict=True):
-            if labels_apart:
-                tally = _with_labels_of(arms.tally_of(name), tally)
-            else:
-                given = tally.assign(weight=own["weight"], weight_squared=own["weight_squared"])
-                as_given = replace(method, design=Weighted())
-                weighted[pair].append(pooled(given, as_given, arms.span)[0])
-            rows, notes = arms.estimates(tally, name)
-            declared[pair].append(rows)
-            warnings += [note for note in notes if note not in warnings]
-
-    plain, confidence = side_by_side(declared, method), method.limits.confidence
-    paired = aligned(pd.concat(found), plain.keys)
-    flags, failures = (Gap.stretching(paired.rate(name, -1), confidence) for name in _GAPS)
-    if labels_apart:
-        return Compared(plain, plain.gaps() | {"flag_rate": flags}), warnings
-
-    sides, unspoken = side_by_side(weighted, method), paired["unspoken share"]
-    first = _with_status(sides.first, plain.first, unspoken)
-    sides = replace(sides, first=first, second=_with_status(sides.second, plain.second, unspoken))
-    gaps = sides.gaps()
-    unpaired = gaps["corrected_prevalence"]
-
-    slack = unspoken + plain.first.count("unaudited_share") + plain.second.count("unaudited_share")
-
-    def reaching(by: Floats) -> Interval:
-        gap = failures.reaching(by)
-        return Interval.around(unpaired.plain.value, gap.low - slack, gap.high + slack, -1)
-
-    in_pairs = Gap(reaching, confidence)
-    is_narrower = (
-        in_pairs.plain.high - in_pairs.plain.low < unpaired.plain.high - unpaired.plain.low
-    )
-    is_paired = np.all(
-        [
-            side.has_status("ok") | (side.has_status("partly_audited") & is_narrower)
-            for side in (plain.first, plain.second)
-        ],
-        axis=0,
-    )
-    gaps["corrected_prevalence"] = unpaired.unless(is_paired, in_pairs)
-    return Compared(sides, gaps | {"flag_rate": flags}), warnings
-
-
-def tally_of_arm(items: pd.DataFrame, side: str, arms: Arms) -> Tally:
-    """One arm's verdicts and labels. Its entries are those of the other arm, one by one."""
-    settings, n, label = arms.settings, items["n_items"], items[f"label_{side}"]
-    doubt = items.get(f"doubt_{side}", label * 0 - 1).replace(-1, NO_DOUBT)
-    verdicts = {s: items[f"flag_{s}"].where(items[f"judged_{s}"] > 0, MISSING) for s in SIDES}
-    first, second = (settings.method.scale.read(own.to_numpy()) for own in verdicts.values())
-    entries = items[settings.breakdown.series_keys].assign(
-        day=items[f"day_{side}"],
-        verdict=verdicts[side],
-        kind=(settings.method.scale.none + 1) * first + second,
-        label=label.where(label >= 0, MISSING),
-        drawn_on=MISSING,
-        doubt=doubt,
-        n_rows=n,
-        n_labels=n * ((label >= 0) | (doubt != NO_DOUBT)),
-        products=items.get("products", n),
-    )
-    sums = ["n_rows", "n_labels", "products", "weight", "weight_squared"]
-    if "products" in items:
-        entries = entries.assign(
-            weight=items[f"weight_{side}"], weight_squared=items[f"squares_{side}"]
-        )
-    if settings.method.is_graded:
-        entries = entries.assign(
-            item=range(len(items)), **{BALLOTS: items.get(f"{BALLOTS}_{side}")}
-        )
-    if not settings.failure_tags:
-        return settings.method.tally_of(entries, sums).with_votes_shared()
-    tagged = settings.method.tally_of(entries.assign(tags=items.get(f"tags_{side}")), sums)
-    return Tally.stacked([*by_tag(tagged, [*arms.tally.names["failure_type"]])])
-
-
-def weighed_by_kind(tally: Tally, arms: Arms) -> Sampled:
-    """Weighs the labels as if each kind had had a quota. That multiplies each weight by `factor`.
-
-    `fails` is the share of an entry's labels that are failures of its type.
-    """
-    is_half = (tally["doubt"] == TIED) & (tally["label"] == MISSING) & arms.method.halves_ties
-    fails = ((tally["label"] == POSITIVE) + is_half / 2) * ~tally.keys.get(OF_OTHER_TYPE, np.False_)
-    n_kinds = (tally.scale.none + 1) ** 2
-    kinds = Scale(tuple(map(str, range(n_kinds))), (0,) * n_kinds)
-    by_kind = replace(tally.relabelled(is_half, POSITIVE), scale=kinds)
-    by_kind = by_kind.assign(verdict=tally["kind"].astype(np.intp), fails=fails)
-    days = ByFlag().by_day(Sampled.drawn(by_kind, arms.method.stratified_by))
-    is_labelled = days["label"] < MISSING
-    before = tally["weight" if "weight" in tally else "n_labels"] * is_labelled
-    if "weight" in tally:
-        squares = tally["weight_squared"] * is_labelled
-        days = days.assign(day_weight=before, day_weight_squared=squares)
-    weighed = ByFlag().weigh(days.as_one_period())
-    return weighed.assign(factor=np.nan_to_num(ratio(weighed["weight"], before)))
-
-
-def _with_labels_of(labels: Tally, traffic: Tally) -> Tally:
-    own = labels.frame.assign(n_rows=0)
-    of_labels = dict.fromkeys(labels.sums.keys() - {"n_rows"}, 0)
-    both = pd.concat([own, traffic.frame.assign(label=MISSING, **of_labels)[own.columns]])
-    return Tally.of(both, labels.strata, labels.scale)
-
-
-def _differences(both: Sequence[Sampled], arms: Arms) -> pd.DataFrame:
-    """Returns each group's `_GAPS`. The gap in failures is over the items that labels speak for."""
-    (first, second), confidence = both, arms.method.limits.confidence
-    n, cells = first["n_rows"], first.sampling_strata.split(first.verdict)
-    is_spoken_for = np.all([cells.sum_beside(own["weight"]) > 0 for own in both], axis=0)
-    products = first["products"] * first["factor"] * second["factor"]
-    fails = [own["fails"] for own in both]
-    # Each kind's two flags, where both count in the judge's rates.
-    scale = arms.method.scale
-    is_flag = [[v in scale.places_of(1) for v in kind] for kind in product(range(3), repeat=2)]
-    counts = np.array([max(kind) in scale.judged for kind in product(range(3), repeat=2)])
-    one_flags, other_flags = np.array(is_flag).T
-    of_flags = (counts & one_flags & ~other_flags, counts & other_flags & ~one_flags, counts)
-
-    frames = []
-    for level in first.strata.levels:
-        groups = first.split(first.totals, level)
-        by_kind = partial(groups.table, kinds=first.verdict, n_kinds=len(first.scale))
-        one, other = (
-            Labelled(
-                *(
-                    by_kind(values * is_spoken_for * part)
-                    for values in (own["weight"], own["weight_squared"], products)
-                    for part in (1, is_failure)
-                )
-            )
-            for own, is_failure in zip(both, fails, strict=True)
-        )
-        items, in_both = by_kind(n), by_kind(products * fails[0] * fails[1])
-        n_items, has_labels = items.sum(axis=0), (one.weights > 0) & (other.weights > 0)
-        shares = ratio(by_kind(n * is_spoken_for) * has_labels, n_items)
-        only_first, only_second, n_judged = (items[kinds].sum(axis=0) for kinds in of_flags)
-        flags = bonett_price(only_first, only_second, n_judged, confidence)
-        failures = paired_means(one, other, in_both, shares, n_items, confidence)
-        unspoken = 1 - shares.sum(axis=0)
-        columns = keys_of(first, groups, level) | {"unspoken share": unspoken * (unspoken > 1e-12)}
-        for name, gap in zip(_GAPS, (flags, failures), strict=True):
-            columns |= {name: gap.value, f"{name}_low": gap.low, f"{name}_high": gap.high}
-        frames.append(pd.DataFrame(columns))
-    return pd.concat(frames)
-
-
-def _with_status(weighted: Side, plain: Side, unspoken: Floats) -> Side:
-    """Only the declared design can tell what its labels lack, and its limits allow for that."""
-    own, declared = (side.rate("corrected_prevalence") for side in (weighted, plain))
-    is_ok = plain.has_status("ok")
-    either = own.covering(declared).unless(declared.undefined, declared).unless(is_ok, own)
-    rows = weighted.rows.assign(
-        corrected_prevalence=either.value,
-        corrected_prevalence_low=either.low,
-        corrected_prevalence_high=either.high,
-        unaudited_share=plain["unaudited_share"],
-        prevalence_status=plain.rows["prevalence_status"].mask(
-            is_ok & (unspoken > 0), "partly_audited"
-        ),
-    )
-    return Side(rows)
-
-
-# Two arms that answered the same items, on a `scale`.
-# Each arm is estimated alone. Their errors go together, which narrows the difference.
-
-# An audit that saw no item on which the arms differ does not show that there is none. So many
-# are imagined, at the two ends of the scale.
-_IMAGINED = 1 / 2
-
-
-def paired_grades(
-    pairs: pd.DataFrame, names: Sequence[str], arms: Arms
-) -> tuple[Compared, list[str]]:
-    """`pairs` has the complete items of `collect_pairs`."""
-    named, estimates, found, warnings = list(combinations(names, 2)), {}, [], []
-    for number, items in pairs.groupby("pair"):
-        pair, method = named[number], arms.method
-        tallies = [tally_of_arm(items, side, arms) for side in SIDES]
-        rows, notes = zip(*map(arms.estimates, tallies, pair), strict=True)
-        warnings += [note for own in notes for note in own]
-        if method.design.has_quota_by_verdict and _share_their_draw(items):
-            method = replace(method, design=Weighted())
-            tallies = [_with_weights_of_kinds(tally, arms) for tally in tallies]
-            rows = tuple(pooled(tally, method, arms.span)[0] for tally in tallies)
-        estimates[pair], keys = rows, dict(zip(PAIR, pair, strict=True))
-        found.append(_correlations(tallies, items["n_items"].to_numpy(), method).assign(**keys))
-    sides = side_by_side(estimates, arms.method)
-    correlation = aligned(pd.concat(found), sides.keys).count("their correlation")
-    return Compared(sides, sides.gaps(correlation)), [*dict.fromkeys(warnings)]
+        pair, tallies = named[number], [_tally_of_arm(items, side, arms) for side in SIDES]
+        to_estimate[pair] = [_to_estimate(*own, arms) for own in zip(tallies, pair, strict=True)]
+        keys = dict(zip(PAIR, pair, strict=True))
+        found.append(_differences(tallies, arms, pairs_labels).assign(**keys))
+    sides, warnings = arms.side_by_side(to_estimate)
+    gaps, paired = sides.gaps(), aligned(pd.concat(found), sides.keys)
+    if not arms.settings.cluster:
+        gaps["flag_rate"] = Gap.stretching(paired.rate("more flags", -1), arms.settings.confidence)
+    if pairs_labels:
+        gaps[sides.outcome] = _in_pairs(gaps[sides.outcome], sides, paired)
+    return Compared(sides, gaps), warnings
 
 
 def _share_their_draw(items: pd.DataFrame) -> bool:
@@ -249,35 +62,132 @@ def _share_their_draw(items: pd.DataFrame) -> bool:
     return bool(two_sided_tail(*numbers)[0] < ALARM_LEVEL)
 
 
-def _with_weights_of_kinds(tally: Tally, arms: Arms) -> Tally:
-    """Either arm's verdict may have set an item's chance, so each pair of them is a quota."""
-    own = weighed_by_kind(tally, arms)
-    is_bare = own.sampling_strata.split(own.verdict).sum_beside(own["weight"]) == 0
-    weights = {name: own[name] for name in ("weight", "weight_squared")}
-    return tally.assign(**weights, n_unreached=tally["n_rows"] * (is_bare & tally.has_verdict))
+def _tally_of_arm(items: pd.DataFrame, side: str, arms: Arms) -> Tally:
+    """One arm's verdicts and labels. An item's kind is the pair of flags that may have drawn it."""
+    settings, scale, n = arms.settings, arms.method.scale, items["n_items"]
+    own = items.filter(regex=f"_{side}$").rename(columns=lambda name: name.rpartition("_")[0])
+    verdicts = {s: items[f"flag_{s}"].where(items[f"judged_{s}"] > 0, MISSING) for s in SIDES}
+    drawn_on = {s: items.get(f"drawn_on_{s}", verdicts[s]).replace(-1, MISSING) for s in SIDES}
+    doubt = own.get("doubt", n * 0 - 1).replace(-1, NO_DOUBT)
+    entries = items.filter([*settings.breakdown.series_keys, CLUSTER_KEY]).assign(
+        **own.filter(["day", "weight", "weight_squared", BALLOTS, REVIEW]),
+        **{_ITEMS: range(len(items))}
+        | ({"tags": own.get("tags")} if settings.failure_tags else {}),
+        verdict=verdicts[side],
+        label=own["label"].replace(-1, MISSING),
+        drawn_on=drawn_on[side] if settings.flagged_by else MISSING,
+        doubt=doubt,
+        n_rows=n,
+        n_labels=n * ((own["label"] >= 0) | (doubt != NO_DOUBT)),
+    )
+    needs_kinds = arms.method.design.has_quota_by_verdict and _share_their_draw(items)
+    if needs_kinds and settings.cluster:
+        raise InputError(
+            "`design` is 'by_flag', and the arms have labels on the same items, which one arm's "
+            "flags then drew for the other. With `cluster` those cannot be weighed: set `design: "
+            "weighted` with each row's weight, or `design: random` if no flag had a say."
+        )
+    # On a scale the kinds are many and thin, and are told apart only where they must be.
+    if arms.labels_are_of_traffic and not settings.cluster and (len(scale) == 2 or needs_kinds):
+        first, second = (scale.read(flags.to_numpy()) for flags in drawn_on.values())
+        entries[KIND] = first * (scale.none + 1) + second
+    return tally_of(with_reviews(entries), settings, [*arms.tally.names["failure_type"]])
 
 
-def _correlations(tallies: Sequence[Tally], n_items: np.ndarray, method: Method) -> pd.DataFrame:
-    """Returns each group's correlation of the two arms. A tally's `item` indexes `n_items`."""
-    both = [method.design.weigh(method.by_day(tally).as_one_period()) for tally in tallies]
-    scale, frames = method.label_scale, []
-    values = scale.unit_values if scale.values else np.array(scale.flags, dtype=float)
+def _to_estimate(paired: Tally, name: str, arms: Arms) -> Tally:
+    """Only an arm's whole tally has the clusters of its traffic, and a reference set's labels."""
+    whole = arms.tally_of(name)
+    if arms.settings.cluster:
+        return whole
+    if arms.labels_are_of_traffic:
+        return paired.without(_ITEMS)
+    labels = whole.frame.assign(n_rows=0)
+    traffic = paired.frame.assign(label=MISSING, **dict.fromkeys(whole.sums.keys() - {"n_rows"}, 0))
+    both = pd.concat([labels, traffic])[labels.columns].fillna(PLAIN)
+    return arms.method.tally_of(both.astype(labels.dtypes))
+
+
+def _differences(tallies: Sequence[Tally], arms: Arms, is_of_labels: bool) -> pd.DataFrame:
+    """Returns each group's difference in flags and, if asked, what `_in_pairs` needs."""
+    method, frames = arms.method, []
+    both = [method.drawn(own).as_one_period() for own in tallies]
+    if is_of_labels:
+        days = (method.by_day(of_own_type(own)) for own in tallies)
+        both = [method.design.weigh(own.as_one_period()) for own in days]
+    alike = [own.grouped_by("failure_type", _ITEMS) for own in both]
+    items, others = (own.where(each.members) for own, each in zip(both, alike, strict=True))
+    n = alike[0].sum(both[0]["n_rows"])
+    judged = n * (items.is_judged & others.is_judged)
+    more_flags = items.is_flagged.astype(int) - others.is_flagged
     for level in method.strata.levels:
-        errors, steps = [], []
-        for own in both:
-            groups = own.split(own.totals, level)
-            joint = method.design.joint(own, groups, method.limits)
-            errors.append(np.bincount(own["item"], joint.errors(values), len(n_items)))
-            steps.append(ratio(joint.labels.of(1).squares, joint.labels.of(1).total ** 2))
-        group = np.zeros(len(n_items), dtype=np.intp)
-        group[own["item"]] = groups.ids
-        first, shared, second = (
-            np.bincount(group, errors[one] * errors[other] / n_items, len(groups.members))
-            for one, other in ((0, 0), (0, 1), (1, 1))
-        )
-        variances = np.array([first, second]) + _IMAGINED * np.array(steps) ** 2
-        correlation = ratio(shared, np.sqrt(variances.prod(axis=0))).clip(-1, 1)
-        frames.append(
-            pd.DataFrame(keys_of(own, groups, level) | {"their correlation": correlation})
-        )
+        groups = items.split(items.totals, level)
+        one, other = (groups.sum(judged * (more_flags == side)) for side in (1, -1))
+        flags = bonett_price(one, other, groups.sum(judged), method.limits.confidence)
+        columns = keys_of(items, groups, level) | flags.columns("more flags")
+        if is_of_labels:
+            columns |= _errors(both, alike, level, arms)
+        frames.append(pd.DataFrame(columns))
     return pd.concat(frames)
+
+
+def _errors(
+    both: Sequence[Sampled], alike: Sequence[Grouping], level: Level, arms: Arms
+) -> dict[str, Floats]:
+    """`alike` gathers each arm's entries by their items, which are the same in both."""
+    method, items = arms.method, both[0].where(alike[0].members)
+    groups, n = items.split(items.totals, level), alike[0].sum(both[0]["n_rows"])
+    errors, steps, worth, is_unreached = [], [], n, np.ones(len(n), dtype=bool)
+    for own, each in zip(both, alike, strict=True):
+        joint = method.design.joint(own, own.split(own.totals, level), method.limits)
+        errors.append(each.sum(joint.errors(method.label_scale.outcomes, own.kinds)))
+        weights, squares = (x[:-1].sum(axis=1) for x in (joint.labels.total, joint.labels.squares))
+        steps.append(np.nan_to_num(ratio(squares, weights * weights.sum(axis=0))))
+        # Items with unequal weights are worth fewer.
+        worth = np.fmin(worth, ratio(each.sum(own["weight"]) ** 2, each.sum(own["weight_squared"])))
+        is_unreached &= each.any(own.sums.get("n_unreached", 0) * own["n_rows"] > 0)
+    apart = errors[0] - errors[1]
+    variance = groups.sum(apart**2 / worth)
+    # Labels on which the arms never differ do not show that they never do. So each arm gets an
+    # imagined one, shared among its verdicts, that lies a whole scale from the other's.
+    imagined = (np.array(steps) ** 2).mean(axis=1).sum(axis=0)
+    if clusters := labelled_clusters(items, groups):
+        together = clusters.totals(apart)
+        unlabelled = groups.sum(apart**2 / worth * (items[CLUSTER_KEY] == NO_CLUSTER))
+        variance = np.maximum(variance, together.dot(together) + _size(arms) * unlabelled)
+        imagined *= clusters.typical_size(n) ** 2
+    return {
+        "the variance": variance + imagined,
+        "the items": groups.sum(n),
+        "the unreached": groups.sum(n * is_unreached) / groups.sum(n),
+        "their guess": groups.sum(apart * is_unreached),
+    }
+
+
+def _size(arms: Arms) -> float:
+    """The rows of a typical cluster, in the arm where they are most."""
+    series = arms.tally.grouped_by("model", "failure_type", arms.key)
+    clustering = Clustering.of(arms.tally, series, arms.settings.confidence)
+    return float(clustering.size.max()) if clustering else 1
+
+
+def _in_pairs(unpaired: Gap, sides: Sides, paired: Side) -> Gap:
+    """Normal limits, which allow for anything in the rows that are not audited, or not paired."""
+    value, both, unreached = (
+        unpaired.plain.value,
+        (sides.first, sides.second),
+        paired["the unreached"],
+    )
+    margin = z_score(unpaired.confidence) * np.sqrt(paired["the variance"])
+    # Items that labels speak for in neither arm may differ by a whole scale, either way.
+    centre = value * (1 - unreached) - paired["their guess"]
+    lone = (1 - paired["the items"] / side["n_rows"] for side in both)
+    slack = sum(lone) + sum(side.count("unaudited_share") for side in both) - unreached
+
+    def reaching(by: np.ndarray) -> Interval:
+        reach = by * margin + np.maximum(slack, unreached)
+        return Interval.around(value, centre - reach, centre + reach, -1)
+
+    is_narrower = 2 * (margin + slack) < unpaired.plain.high - unpaired.plain.low
+    holds = [own.has_status("ok", "noisy_labels", "partly_audited") for own in both]
+    is_paired = np.all(holds, axis=0) & ((slack == 0) | is_narrower) & ~np.isnan(value + margin)
+    return unpaired.unless(is_paired, Gap(reaching, unpaired.confidence))

@@ -7,7 +7,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from spec_metrics.analysis.estimation.estimates import first_of
 from spec_metrics.analysis.estimation.rollup import HOW_CHECKED
@@ -54,8 +53,8 @@ class Side:
     def count(self, name: str) -> Floats:
         return np.nan_to_num(self[name])
 
-    def has_status(self, status: str) -> Mask:
-        return (self.rows["prevalence_status"].fillna("no_traffic") == status).to_numpy()
+    def has_status(self, *statuses: str) -> Mask:
+        return self.rows["prevalence_status"].fillna("no_traffic").isin(statuses).to_numpy()
 
     @property
     def unaudited_share(self) -> Floats:
@@ -124,13 +123,11 @@ class Sides:
     def either_has(self, status: str) -> Mask:
         return self.first.has_status(status) | self.second.has_status(status)
 
-    def gaps(self, correlation: ArrayLike = 0) -> Gaps:
-        """The sides are independent, unless their outcomes' errors have a `correlation`."""
+    def gaps(self) -> Gaps:
+        """Takes the sides to be independent."""
         method, both = self.method, (self.first, self.second)
-        confidence, unaudited = (
-            method.limits.confidence,
-            (both[0].unaudited_share, both[1].unaudited_share),
-        )
+        confidence = method.limits.confidence
+        unaudited = (self.first.unaudited_share, self.second.unaudited_share)
 
         def pair(name: str) -> tuple[Interval, Interval]:
             return self.first.rate(name), self.second.rate(name)
@@ -139,9 +136,8 @@ class Sides:
         for name in (*DIFFERING_RATES, *DIFFERING_MEANS * method.is_graded):
             gaps[name] = Gap.between(*pair(name), confidence)
             if basis_of(name) == "prevalence":
-                shared = correlation if name == self.outcome else 0
                 # A weak judge's limits are too lopsided to be combined as errors.
-                gaps[name] = Gap.between(*pair(name), confidence, unaudited, shared).unless(
+                gaps[name] = Gap.between(*pair(name), confidence, unaudited).unless(
                     self.either_has("weak_judge"), Gap.at_extremes(*pair(name), confidence)
                 )
         # Accuracy and kappa move with the mix of classes, so a judge is compared class by class.

@@ -71,7 +71,9 @@ def by_day(
     )
     if "products" in pairs:
         # The mean of two rows' weights is right whether they share one draw or had one each.
-        squares = pairs["squares_first"] + pairs["squares_second"] + 2 * pairs["products"]
+        squares = (
+            pairs["weight_squared_first"] + pairs["weight_squared_second"] + 2 * pairs["products"]
+        )
         entries["weight"] = (pairs["weight_first"] + pairs["weight_second"]) / 2 * is_asked
         entries["weight_squared"] = squares / 4 * is_asked
     else:

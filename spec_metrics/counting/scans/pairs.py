@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import combinations
 
 import pandas as pd
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.keys import id_keys
@@ -66,6 +66,13 @@ def paired_items(
     own |= {key: F.col("strata")[key] for key in strata}
     items = items.withColumns(own | {"has_key": has_key}).drop("strata", *answers[0])
 
+    if settings.driver and not driver:
+        # Every judge's labels were drawn on what that one said of the item, in either arm.
+        item = Window.partitionBy(*keys, "failure_type", "pair")
+        for role in SIDES:
+            is_own = (F.col("model") == settings.driver) & (F.col(f"judged_{role}") > 0)
+            flag = F.max(F.when(is_own, F.col(f"flag_{role}"))).over(item)
+            items = items.withColumn(f"drawn_on_{role}", flag)
     labels = [F.col(f"label_{role}") for role in places]
     agreed = F.when(F.least(*labels) == F.greatest(*labels), F.least(*labels))
     return items.withColumn("label", agreed)
@@ -78,7 +85,7 @@ def collect_pairs(items: DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     if "weight_first" in items.columns:
         first, second = (F.coalesce(f"weight_{side}", F.lit(0.0)) for side in SIDES)
         terms = {"weight_first": first, "weight_second": second, "products": first * second}
-        terms |= {"squares_first": first * first, "squares_second": second * second}
+        terms |= {"weight_squared_first": first * first, "weight_squared_second": second * second}
         sums |= {name: exact_sum(term) for name, term in terms.items()}
     alike = (
         F.coalesce(n, F.lit(-1)).alias(n) if n.startswith(_STATES) else n

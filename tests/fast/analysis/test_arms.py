@@ -13,7 +13,7 @@ from statsmodels.stats.multitest import multipletests
 import spec_metrics as sm
 from benchmarks.coverage.cells import arms_of
 from spec_metrics.analysis.differences.arms import with_shared_correction
-from spec_metrics.stats.gaps import Gap, Labelled, discoveries, paired_means
+from spec_metrics.stats.gaps import Gap, discoveries
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Interval
 from spec_metrics.tables.daily import REFERENCE_SET
@@ -237,15 +237,6 @@ def test_ranks_allow_for_the_number_of_pairs():
     assert list(many["rank_high"][:2]) == [2, 2]
 
 
-def test_paired_limits_worked_by_another_program():
-    n, x, y = np.array([[60, 110, 80, 250], [6, 35, 1, 2], [3, 1, 18, 1]], float)[..., None]
-    in_both = np.array([[30.0], [5], [2], [1]])
-    first, second = (Labelled(*[n, own + in_both] * 3) for own in (x, y))
-    shares = np.array([[0.035], [0.062], [0.047], [0.856]])
-    gap = paired_means(first, second, in_both, shares, np.array([10_000.0]), 0.95)
-    assert [*gap.low, *gap.high] == pytest.approx([-0.001461, 0.029978], abs=2e-6)
-
-
 @pytest.mark.parametrize(("x", "n"), [(0, 300), (1, 300), (5, 100), (400, 1000)])
 def test_limits_at_another_level_are_no_narrower_than_mid_p(x, n):
     def limits(alpha):
@@ -289,7 +280,6 @@ def test_each_family_is_adjusted_as_statsmodels_would():
         ({"by": "v", "margin": 1.5}, "`margin`"),
         ({"by": "v", "first": "A", "second": "a"}, "Name two arms"),
         ({"by": "model", "design": "by_flag", "flagged_by": "a"}, "an arm and no judge"),
-        ({"by": "v", "paired_on": "id", "design": "by_flag", "flagged_by": "a"}, "does not work"),
     ],
 )
 def test_what_is_refused_before_spark_starts(arguments, said):

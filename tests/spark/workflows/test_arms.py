@@ -107,6 +107,73 @@ def test_pairs_whose_labels_were_drawn_on_either_flag(spark, answers, design):
     assert row[GAP[2]] - row[GAP[1]] == pytest.approx(2 * 1.96 * variance**0.5, rel=0.07)
 
 
+@pytest.mark.parametrize("flagged_by", ["leader", {"column": "leader"}])
+def test_pairs_whose_labels_were_drawn_on_other_flags_of_one_arm(spark, answers, flagged_by):
+    rng = np.random.default_rng(4)
+    rows = answers.assign(leader=answers["truth"] ^ (rng.random(2 * N) < 0.1))
+    is_drawn = rng.random(N) < np.where(rows["leader"][:N], 0.6, 0.1)
+    rows = labelled(rows, np.tile(is_drawn, 2))
+    judges = ["leader", "prediction"] if flagged_by == "leader" else "prediction"
+    job = {"design": "by_flag", "flagged_by": flagged_by, "prediction": judges}
+    totals = compare(spark, rows, "v2", "v1", paired_on="prompt", **job).totals.set_index("model")
+
+    # Each label stands for the items with its pair of the leader's flags.
+    kind = np.tile(2 * rows["leader"][:N].to_numpy() + rows["leader"][N:].to_numpy(), 2)
+    weight = 1 / rows["label"].notna().groupby(kind).transform("mean") * rows["label"].notna()
+    cells = [rows["version"], rows["prediction"]]
+    rates = (weight * rows["truth"]).groupby(cells).sum() / weight.groupby(cells).sum()
+    v1, v2 = (rates * weight.groupby(cells).size()).groupby("version").sum() / N
+    row = totals.loc["prediction"]
+    assert (row[GAP[0]], row["status"]) == (pytest.approx(v2 - v1), "ok")
+    assert row[GAP[1]] < -0.08 < row[GAP[2]]
+
+
+def test_pairs_in_clusters_are_worth_their_clusters(spark, answers):
+    once = labelled(answers, answers["prompt"] % 4 == 0)
+    copies = pd.concat(once.assign(claim=number) for number in range(3))
+    job = {"design": "random", "paired_on": ["prompt", "claim"], "cluster": "prompt"}
+    (row,) = compare(spark, copies, "v2", "v1", **job).totals.to_dict("records")
+
+    # Each prompt's part in the error of the two post-stratified means.
+    rate = once.groupby(["version", "prediction"])["label"].transform("mean").astype(float)
+    weight = 1 / once["label"].notna().groupby([once["version"], once["prediction"]]).transform(
+        "mean"
+    )
+    error = (weight * (once["label"].astype(float) - rate)).fillna(0) + rate
+    spread = np.std(error[N:].to_numpy() - error[:N].to_numpy())
+    assert row[GAP[2]] - row[GAP[1]] == pytest.approx(2 * 1.96 * spread / N**0.5, rel=0.03)
+    with pytest.raises(sm.InputError, match="With `cluster` those cannot be weighed"):
+        compare(spark, copies, "v2", "v1", **job | {"design": "by_flag"})
+
+
+@pytest.mark.parametrize("design", ["by_flag", "by_class"])
+def test_paired_arms_see_that_their_labellers_disagree(spark, answers, design):
+    rng, first = np.random.default_rng(5), answers[answers["prompt"] < 1500]
+    votes = pd.concat(
+        first[["prompt", "version"]].assign(
+            who=who, label=first["truth"] ^ (rng.random(3000) < 0.1)
+        )
+        for who in "xy"
+    )
+    job = {"id": "prompt", "annotator": "who", "on_duplicate": "majority", "design": design}
+    with pytest.warns(sm.SpecMetricsWarning):
+        result = compare(spark, answers, "v2", "v1", audit=votes, paired_on="prompt", **job)
+    assert list(result.totals["status"]) == ["noisy_labels"]
+
+
+def test_paired_grades_allow_for_skipped_rows(spark, answers):
+    grades = answers.assign(prediction=answers["prediction"] + answers["prompt"] % 2)
+    label = (answers["truth"] + answers["prompt"] % 2).astype(str).where(answers["prompt"] < 1500)
+    is_skipped = answers["truth"] & (answers["version"] == "v1") & label.notna()
+    job = {"prediction": {"scale": [0, 1, 2]}, "label": {"scale": [0, 1, 2], "skipped": ["skip"]}}
+    rows = grades.assign(label=label.mask(is_skipped, "skip"))
+    with pytest.warns(sm.SpecMetricsWarning, match="skipped"):
+        result = compare(spark, rows, "v2", "v1", design="by_flag", paired_on="prompt", **job)
+    (row,) = result.totals.to_dict("records")
+    assert row["corrected_mean_difference_low"] < -0.08
+    assert row["status"] == "partly_audited"
+
+
 def test_pairs_with_tags_days_and_quotas(spark, answers):
     is_german = answers["language"] == "de"
     rows = labelled(answers, answers["prompt"] % np.where(is_german, 2, 5) == 0)

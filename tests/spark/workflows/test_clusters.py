@@ -176,10 +176,9 @@ def test_copies_add_nothing_to_a_comparison(spark):
     assert np.isnan(found["sensitivity_p_value"])
 
     alone = sm.compare(once, "new", "old", by="arm", **job).differences.iloc[0]
-    arms = sm.compare(copies, "new", "old", by="arm", paired_on="claim", cluster="answer", **job)
+    arms = sm.compare(copies, "new", "old", by="arm", cluster="answer", **job)
     for gap in ("corrected_prevalence_difference", "flag_rate_difference"):
         assert width(arms.differences.iloc[0], gap) == pytest.approx(width(alone, gap))
-    assert "`paired_on` is not used" in arms.warnings[0]
 
 
 def test_check_names_the_column_whose_rows_are_labelled_together(spark, capsys):
