@@ -57,7 +57,7 @@ def daily_of(counts: Counts, **keywords: Any) -> tuple[Tally, Settings, Window]:
 
 def tally_of_counts(cells: pd.DataFrame, settings: Settings) -> Tally:
     """From rows of `counts` whose strata go by their keys."""
-    return tally_of(as_entries(cells, settings), settings, set(cells["failure_type"]))
+    return tally_of(as_entries(cells, settings), settings.method, set(cells["failure_type"]))
 
 
 def arms_of(counts: Counts, **keywords: Any) -> Arms:

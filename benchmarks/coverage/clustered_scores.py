@@ -54,7 +54,7 @@ def _auc(rows: pd.DataFrame, rng: Generator) -> list[Result]:
     place = (2 * ~rows["is_failure"] + ~rows["first"], rows["failure_type"], rows[CLUSTER_KEY])
     counts = np.zeros([*(x.max() + 1 for x in place), 1], dtype=int)
     np.add.at(counts, (*place, 0), 1)
-    cells = tally_of(as_scanned(counts, counts, None, rng), settings)
+    cells = tally_of(as_scanned(counts, counts, None, rng), settings.method)
     tallies = _counted(rows, "n_labelled", "is_failure", "first", "score").assign(
         model="judge", is_flagged=lambda t: t.pop("first"), drawn_flagged=False, is_binned=False
     )
@@ -68,7 +68,9 @@ def _differences(rows: pd.DataFrame) -> list[Result]:
     states = ["is_failure", "first", "second"]
     pairs = _counted(rows, "n_items", CLUSTER_KEY, *states).astype(dict.fromkeys(states, int))
     pairs = pairs.assign(pair=0, drawn_flagged=pairs["first"])
-    frame = build_differences(judges_pairs(pairs), NO_METRICS, ["a", "b"], load_settings(_JOB))
+    frame = build_differences(
+        judges_pairs(pairs), NO_METRICS, ["a", "b"], load_settings(_JOB).method
+    )
     first, second = ndtr(np.array(_SHIFTS) - _THRESHOLD)
     truth = {"sensitivity_difference": first - second, "specificity_difference": 0.0}
     return scored(frame, truth, (*truth,))

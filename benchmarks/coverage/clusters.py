@@ -212,5 +212,7 @@ def estimated(
     """The `total` row of each draw."""
     settings = load_settings(given | {"cluster": ["answer"] if is_clustered else []})
     with mock.patch.object(Strata, "levels", [()]):
-        cells = tally_of(found if is_clustered else found.drop(columns=[*OF_CLUSTERS]), settings)
+        cells = tally_of(
+            found if is_clustered else found.drop(columns=[*OF_CLUSTERS]), settings.method
+        )
         return build_metrics(cells, settings, Window.of(settings), "synthetic")[0]

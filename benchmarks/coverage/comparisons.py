@@ -55,11 +55,11 @@ def comparisons(draws: int, rng: Generator) -> Iterator[Result]:
         settings = load_settings(
             {"design": design, "flagged_by": "a" if design == "by_flag" else None}
         )
-        frame = build_differences(judges_pairs(pairs), NO_METRICS, ["a", "b"], settings)
+        frame = build_differences(judges_pairs(pairs), NO_METRICS, ["a", "b"], settings.method)
         more_flags = chances[:, 1] - chances[:, 2]
         truth = {"sensitivity_difference": more_flags[0], "specificity_difference": -more_flags[1]}
         results = scored(frame, truth, (*truth,))
-        mean = mean_gap(frame, settings)
+        mean = mean_gap(frame, settings.method)
         in_j = score(2 * mean.value, 2 * mean.low, 2 * mean.high, sum(truth.values()))
         results.append({"rate": "youden_j_difference", **in_j})
         if pair == "alike":

@@ -160,7 +160,7 @@ def moving_trial(
         entries = with_changes_since(entries, _queue(entries, settings), settings)
     if situation.has_queue or situation.settings:
         entries = entries.drop(columns=SCORE_BAND)
-    tally = tally_of(entries.drop(columns=["drawn_as", "then", "is_late"]), settings)
+    tally = tally_of(entries.drop(columns=["drawn_as", "then", "is_late"]), settings.method)
     with mock.patch.object(Strata, "levels", [()]):
         metrics = pooled(tally, settings.method, None)[0]
     return scored(metrics.assign(is_warned=False), _truth(kinds), MAIN_RATES)
@@ -223,7 +223,7 @@ def _queue(entries: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """The one row that notes what the draw saw."""
     early = entries[~entries["is_late"]]
     seen = early[["day", "model", "failure_type", "label", "doubt", "n_rows", "n_labels"]]
-    tally = tally_of(seen.assign(verdict=early["then"]), settings)
+    tally = tally_of(seen.assign(verdict=early["then"]), settings.method)
     first = pd.DataFrame({"day": [None], "draw_id": "first", "has_begun": True})
     first = first.assign(model=None, failure_type=None, is_reached=True, queue_weight=np.nan)
     return with_traffic_seen(first, tally, np.ones(len(tally), dtype=bool), settings)

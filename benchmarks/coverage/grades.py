@@ -152,7 +152,7 @@ def _clustered(table: Floats, size: int, alike: float, n: int, draws: int, rng: 
 
 def figures(entries: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     span = Span(_DAYS[0], _DAYS[-1]) if settings.date else None
-    return pooled(tally_of(entries, settings), settings.method, span)[0]
+    return pooled(tally_of(entries, settings.method), settings.method, span)[0]
 
 
 def scored(found: Interval, truth: float) -> Result:
@@ -217,7 +217,7 @@ def graded_arms(draws: int, rng: Generator) -> Iterator[Result]:
         settings, sizes = job(first, design, strata=["arm"]), draws // (1 + 3 * (k > 5))
         own = zip("ab", (first, second), strict=True)
         entries = pd.concat(audits(t, design, n, sizes, rng).assign(stratum_0=a) for a, t in own)
-        arms = Arms(tally_of(entries, settings), settings, None)
+        arms = Arms(tally_of(entries, settings.method), settings, None)
         if "paired" in audit:
             both = (1 - repeats) * np.einsum("ac,bd->abcd", first, other)
             both += repeats * np.einsum("ac,ab,cd->abcd", first, np.eye(k), np.eye(k))
@@ -247,7 +247,7 @@ def graded_judges(draws: int, rng: Generator) -> Iterator[Result]:
         pairs = pairs.assign(label_first=pairs["label"], label_second=pairs["label"])
         own = job(first, design, **({} if design == "random" else {"flagged_by": "a"}))
         keys = pd.DataFrame(columns=["model", "failure_type", "stratum_by", "rates_status"])
-        rows = build_differences(pairs, keys, ["a", "b"], own)
+        rows = build_differences(pairs, keys, ["a", "b"], own.method)
         for rate in ("weighted_kappa", "kappa", "accuracy"):
             truth = truths(first)[rate] - truths(both.sum(axis=0))[rate]
             about = {"rate": f"{rate}'s difference", "audit": design, "world": name, "labels": n}

@@ -84,7 +84,7 @@ def _analysis(n_groups: int, seed: int) -> Task:
     window = Window.of(settings)
 
     def task() -> object:
-        daily = tally_of(tidy_keys(cells, settings), settings)
+        daily = tally_of(tidy_keys(cells, settings), settings.method)
         spans = reported_spans(daily, settings, window)
         return counts_of(daily), rates_from(Daily(daily), settings, window, "", spans)
 

@@ -137,7 +137,7 @@ def _unlabelled_days(daily: pd.DataFrame, settings: Settings) -> str | None:
 
 def _shared_labels(daily: pd.DataFrame, settings: Settings) -> str | None:
     """Labels copied onto every judge's rows show as equal numbers of failures and non-failures."""
-    if not settings.audit_design.has_quota_by_verdict or settings.flagged_by:
+    if not settings.method.lacks_driver:
         return None
     classes = pd.DataFrame(
         {

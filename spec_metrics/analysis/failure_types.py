@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from spec_metrics.designs.design import Method
 from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.formatting import name_key
 from spec_metrics.settings.job import Settings
@@ -29,6 +30,7 @@ from spec_metrics.tables.daily import (
     QUEUE_WEIGHT,
     SUMS,
 )
+from spec_metrics.tables.strata import Strata
 from spec_metrics.tally.counts import OF_OTHER_TYPE
 from spec_metrics.tally.scale import MISSING, NEGATIVE, NO_DOUBT, POSITIVE, TIED
 from spec_metrics.tally.tally import Tally
@@ -37,27 +39,22 @@ _Tally = TypeVar("_Tally", bound=Tally)
 
 
 def tally_of(
-    entries: pd.DataFrame, settings: Settings, types: Collection[str] = (), sums: Iterable[str] = ()
+    entries: pd.DataFrame, method: Method, types: Collection[str] = (), sums: Iterable[str] = ()
 ) -> Tally:
     """Returns the entries' tally. Shared failure types are `types`, or else the entries' own.
 
     `sums` are columns to add up, beside the tally's own.
     """
-    if (
-        not settings.failure_tags
-        and types
-        and "is_shared" in entries
-        and entries["is_shared"].any()
-    ):
-        entries = _with_types(entries, types, settings)
+    if types and "tags" not in entries and "is_shared" in entries and entries["is_shared"].any():
+        entries = _with_types(entries, types, method.strata)
     entries = entries.drop(columns=["is_shared", "fingerprint", "run_id"], errors="ignore")
-    tally = settings.method.tally_of(_with_what_tells(entries), (*SUMS, *sums))
+    tally = method.tally_of(_with_what_tells(entries), (*SUMS, *sums))
     tally = tally.with_votes_shared().merged()
-    if not settings.failure_tags:
+    if "tags" not in entries:
         return tally
-    types = types or tag_types(entries, settings)
+    types = types or {ANY_TYPE, *_tags_in(entries)}
     _refuse_too_many(tally.without("tags").merged(), len(types))
-    return Tally.stacked([own.merged() for own in by_tag(tally, types)])
+    return Tally.stacked([own.merged() for own in _by_tag(tally, types)])
 
 
 def _with_what_tells(entries: pd.DataFrame) -> pd.DataFrame:
@@ -70,7 +67,7 @@ def _with_what_tells(entries: pd.DataFrame) -> pd.DataFrame:
     return entries.drop(columns=list(own)).assign(**typed)
 
 
-def by_tag(tally: Tally, types: Collection[str]) -> Iterator[Tally]:
+def _by_tag(tally: Tally, types: Collection[str]) -> Iterator[Tally]:
     """All the entries for each type in turn, with the failures that lack its tag marked."""
     tags = [{name_key(tag) for tag in json.loads(own or "[]")} for own in tally.names["tags"]]
     names = {**tally.names, "failure_type": np.array(sorted(types), dtype=object)}
@@ -102,8 +99,8 @@ def tag_types(entries: pd.DataFrame, settings: Settings) -> list[str]:
     return sorted([ANY_TYPE, *types])
 
 
-def types_labelled(entries: pd.DataFrame, settings: Settings) -> set[str]:
-    if settings.failure_tags:
+def types_labelled(entries: pd.DataFrame) -> set[str]:
+    if "tags" in entries:
         return _tags_in(entries)
     is_labelled = (entries["label"] < MISSING) & (entries["n_labels"] > 0)
     return set(entries["failure_type"][is_labelled].dropna())
@@ -131,7 +128,7 @@ def _tags_in(entries: pd.DataFrame) -> set[str]:
     return {tag for tags in entries["tags"].dropna().unique() for tag in json.loads(tags)}
 
 
-def _with_types(entries: pd.DataFrame, types: Collection[str], settings: Settings) -> pd.DataFrame:
+def _with_types(entries: pd.DataFrame, types: Collection[str], strata: Strata) -> pd.DataFrame:
     """A day that lacks a type takes another's traffic for it, and no labels."""
     spellings = {name_key(kind): kind for kind in types}
     kinds = entries["failure_type"].map(lambda n: spellings.get(name_key(n)), na_action="ignore")
@@ -150,7 +147,7 @@ def _with_types(entries: pd.DataFrame, types: Collection[str], settings: Setting
     # Each day's first type lends its traffic.
     lent = entries[positions_in(held.drop_duplicates("day")[place], entries[place]) >= 0]
     lent = lent.assign(**{name: x for name, x in unlabelled.items() if name in lent})
-    _refuse_too_many(Tally.of(lent[settings.breakdown.cell_keys], settings.breakdown), len(types))
+    _refuse_too_many(Tally.of(lent[strata.cell_keys], strata), len(types))
     for kind in types:
         lacks_it = ~lent["day"].isin(held["day"][held["kind"] == kind])
         frames.append(lent[lacks_it].assign(failure_type=kind))

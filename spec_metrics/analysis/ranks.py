@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spec_metrics.stats.gaps import Gap
-from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
+from spec_metrics.stats.grouping import Grouping, positions_in
 from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.differences import UNTRUSTED_DIFFERENCES
@@ -33,7 +33,7 @@ def ranked(entries: pd.DataFrame, name: str, rate: str, contest: Contest) -> pd.
     """
     pairs, gap, scope, lower_is_better = contest
     is_total = (pairs["stratum_by"] == TOTAL).to_numpy()
-    n_pairs = Grouping.by(*(codes_of(pairs[key]) for key in scope)).sum_beside(is_total)
+    n_pairs = Grouping.by_columns(pairs, *scope).sum_beside(is_total)
     limits = gap.at(1 / np.maximum(n_pairs, 1))
     counts = is_total & ~pairs["status"].isin(UNTRUSTED_DIFFERENCES).to_numpy()
     wins, losses = counts & (limits.low > 0), counts & (limits.high < 0)

@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.designs.mismatch import Mismatch
-from spec_metrics.designs.sampled import IF_LABELLED, Quotas, Sampled, Unseen, unseen_rows
+from spec_metrics.designs.sampled import (
+    IF_LABELLED,
+    OWN_COLUMN,
+    Quotas,
+    Sampled,
+    Unseen,
+    unseen_rows,
+)
 from spec_metrics.rates import ALL_RATES, RATES, Rate
 from spec_metrics.stats.bounded import LEAST_EXPECTED
 from spec_metrics.stats.corrections import NO_ERRORS, Errors, with_errors
@@ -141,8 +148,15 @@ class Method:
     version: str | None = None
     own_strata: tuple[str, ...] = ()
     label_scale: Scale = BINARY
+    # Whether verdicts had quotas, and `flagged_by` does not say whose.
+    lacks_driver: bool = False
     # Labellers' errors lean two sides of a difference alike, so its parts do not allow for them.
     allows_for_noise: bool = True
+
+    @property
+    def leader(self) -> str | None:
+        """The driver, if it is a judge."""
+        return None if self.driver == OWN_COLUMN else self.driver
 
     @property
     def is_graded(self) -> bool:

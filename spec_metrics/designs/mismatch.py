@@ -143,7 +143,7 @@ def by_cluster(tally: Sampled, pools: Grouping) -> list[Mismatch]:
 
 def by_subset(tally: Sampled, pools: Grouping) -> Mismatch:
     """Weighted by other flags than their own, labels should add up to no more than their rows."""
-    versions = pools.split(tally[IS_RERUN]) if IS_RERUN in tally else pools
+    versions = pools.split(tally.marked(IS_RERUN))
     is_borrowed = (tally.follows & ~tally.drives) | tally.has_moved
     # A day's weights, unlike a period's, are not stretched to fit a judge's own rows.
     names = ("weight", "weight_squared")

@@ -102,9 +102,7 @@ class Sampled(Tally):
     @cached_property
     def sets_quotas(self) -> Mask:
         """The entries of `drives` from which the other judges' weights come."""
-        if self.driver == OWN_COLUMN or IS_RERUN not in self:
-            return self.drives
-        return self.drives & ~self[IS_RERUN]
+        return self.drives & (~self.marked(IS_RERUN) | (self.driver == OWN_COLUMN))
 
     @cached_property
     def quota(self) -> Codes:
@@ -121,7 +119,7 @@ class Sampled(Tally):
     @cached_property
     def is_as_drawn_from(self) -> Mask:
         """The entries of days whose labels should be like their traffic."""
-        return ~self.has_moved & ~self.keys.get("has_late_rows", np.False_)
+        return ~self.has_moved & ~self.marked("has_late_rows")
 
     @cached_property
     def is_open(self) -> Mask:

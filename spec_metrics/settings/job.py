@@ -534,6 +534,7 @@ class Settings(Strict):
             version=self.version if self.version_key else None,
             own_strata=(self.version,) if self.version and self.model_column else (),
             label_scale=self.label.classes,
+            lacks_driver=self.audit_design.has_quota_by_verdict and not self.flagged_by,
         )
 
     def once_each(self, rows: pd.DataFrame) -> pd.DataFrame:

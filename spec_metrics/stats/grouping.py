@@ -53,6 +53,10 @@ class Grouping:
         members[ids] = np.arange(len(ids))
         return cls(ids, members)
 
+    @classmethod
+    def by_columns(cls, rows: pd.DataFrame, *names: str) -> Grouping:
+        return cls.by(*(codes_of(rows[name]) for name in names))
+
     def split(self, *keys: Codes | Mask) -> Grouping:
         return Grouping.by(self.ids, *keys) if keys else self
 

@@ -4,9 +4,9 @@ import math
 
 from spec_metrics.tables.columns import FINGERPRINT, RUN_ID, SERIES, Column, Table, of_type
 
-# With `failure_tags`, the failure type of all types together.
 # A few rows more or less do not make it other traffic.
 SAME_TRAFFIC = 0.99
+# With `failure_tags`, the failure type of all types together.
 ANY_TYPE = "any"
 # The stratum of a reference set's labels, where it lacks the column.
 REFERENCE_SET = "(reference set)"

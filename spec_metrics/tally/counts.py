@@ -76,8 +76,7 @@ def _meanings(tally: Tally) -> dict[str, tuple[str, Mask]]:
     )
     flagged, passed = tally.is_flagged, tally.is_judged & ~tally.is_flagged
     failure, other = (np.isin(label, tally.label_scale.places_of(f)) for f in (POSITIVE, NEGATIVE))
-    if OF_OTHER_TYPE in tally:
-        failure &= ~tally[OF_OTHER_TYPE]
+    failure &= ~tally.marked(OF_OTHER_TYPE)
     of_rows = {
         "n_rows": np.ones(len(tally), dtype=bool),
         "n_flagged": flagged,

@@ -143,7 +143,7 @@ def refuse_incomparable(job: Settings, goal: CompareGoal) -> None:
             "`id` is missing, and the judges' verdicts cannot be paired without it. Set it to the "
             "columns that name an item. To compare versions of a system, give their column as `by`."
         )
-    if job.audit_design.has_quota_by_verdict and not (job.flagged_by or job.output):
+    if method.lacks_driver and not job.output:
         raise SettingsError(WHOSE_FLAGS)
 
 

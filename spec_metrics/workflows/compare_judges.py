@@ -60,7 +60,7 @@ def compare_judges(
             columns = item_names(DISAGREEMENTS, settings.id, settings.breakdown)
             differing = disagreeing(items, settings, columns)
             listing = differing.limit(MOST_DISAGREEMENTS + 1).toPandas()
-    differences = build_differences(pairs, metrics, names, settings, goal.margin, rows.tally)
+    differences = build_differences(pairs, metrics, names, settings.method, goal.margin, rows.tally)
     has_misfit = "design_mismatch" in set(metrics["rates_status"])
     if goal.names and has_misfit and "design_mismatch" not in set(differences["status"]):
         mismatches = []  # They are of a judge's own figures, which two judges' pairs do not use.
@@ -85,7 +85,7 @@ def compare_judges(
         all_disagreements=differing,
         warnings=tuple(warnings),
         settings=settings,
-        ranking=ranking(differences, metrics, names, settings),
+        ranking=ranking(differences, metrics, names, settings.method),
         margin=goal.margin,
         days=rows.window.span,
     )
@@ -127,9 +127,8 @@ def _with_versions_as_models(
 
 def _refuse_unknown_draws(inputs: Inputs) -> None:
     """Draws for several judges gave each item several chances."""
-    settings, queue = inputs.settings, inputs.queue
-    is_known = settings.flagged_by or (queue is not None and queue["model"].nunique() <= 1)
-    if settings.audit_design.has_quota_by_verdict and not is_known:
+    queue = inputs.queue
+    if inputs.settings.method.lacks_driver and (queue is None or queue["model"].nunique() > 1):
         raise SettingsError(WHOSE_FLAGS)
 
 

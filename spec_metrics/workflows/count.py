@@ -83,13 +83,14 @@ class Counted:
     rows: Rows = field(repr=False)
     traffic: Rows = field(repr=False)
     spellings: Spellings = field(repr=False)
-    votes: pd.DataFrame | None = field(default=None, repr=False)
     # The failure types, if it is the labels that name them and one verdict serves them all.
     shared_types: list[str] | None = None
     is_timeless: bool = False
     n_undated: int = 0
     n_duplicated: int = 0
     n_unmatched: int = 0
+    # With an `annotator`, the rows of `vote_counts`.
+    votes: pd.DataFrame | None = field(default=None, repr=False)
 
     def keyed(self, tallies: pd.DataFrame) -> pd.DataFrame:
         """Tallies of `rows` by `cell_keys`, with the keys of `daily`. Several may share them."""
@@ -197,7 +198,7 @@ def count(
     entries = entries.drop(columns=[*FOR_CHECKS, "drawn_as"], errors="ignore")
     entries, votes = votes_apart(entries, settings) if settings.annotator else (entries, None)
     entries["is_shared"] = types is not None
-    tally = tally_of(entries, settings)
+    tally = tally_of(entries, settings.method)
     daily = counts_of(tally)
     notes = tag_cautions(entries, settings) + cautions(daily, settings, has_draws=queue is not None)
     notes += rows_still_needed(tally)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cautions import cautions
-from spec_metrics.analysis.derived import Daily, rates_from
+from spec_metrics.analysis.derived import Daily
 from spec_metrics.analysis.estimation.periods import reported_spans
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.errors import InputError, SettingsError, counted, listed
@@ -17,11 +17,8 @@ from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.outcome import NUMBER, SPACES, Outcome
-from spec_metrics.tables.daily import COUNTS
-from spec_metrics.tables.metrics import CLASSES, CONFUSION_TABLE, METRICS, ROC
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.scale import INVALID, MISSING, NO_DOUBT
-from spec_metrics.workflows.nights.stored_days import as_stored
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import InMemory
 
@@ -60,21 +57,15 @@ def evaluate_lists(given: Mapping[str, Any]) -> Evaluation:
             )
         entries = entries.assign(weight=weight, weight_squared=weight**2)
     entries = entries.groupby(["verdict", "label", "drawn_on", "doubt"], as_index=False).sum()
-    tally = tally_of(entries.assign(day=None, model="prediction", failure_type="label"), settings)
+    tally = tally_of(
+        entries.assign(day=None, model="prediction", failure_type="label"), settings.method
+    )
 
     window, run_id, counts = Window.of(settings), str(uuid.uuid4()), counts_of(tally)
     spans = reported_spans(tally, settings, window)
-    derived = rates_from(Daily(tally), settings, window, run_id, spans)
-    frames = {METRICS: derived.metrics, ROC: derived.roc, CLASSES: derived.classes}
-    frames |= {
-        CONFUSION_TABLE: derived.confusion,
-        COUNTS: as_stored(COUNTS, counts, settings, run_id),
-    }
+    tables, warnings = InMemory.of(Daily(tally), counts, settings, window, spans, run_id)
     record = {"run_id": run_id, "n_undated": 0, "n_duplicated": 0, "n_unmatched": 0}
-    warnings = (*derived.warnings, *cautions(counts, settings))
-    return Evaluation(
-        settings, window, warnings, record, InMemory(run_id, settings, frames, Daily(tally))
-    )
+    return Evaluation(settings, window, (*warnings, *cautions(counts, settings)), record, tables)
 
 
 def _as_columns(lists: dict[str, Any]) -> pd.DataFrame:

@@ -14,8 +14,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 from pyspark.sql import SparkSession
 
-from spec_metrics.analysis.agreement import build_agreement
-from spec_metrics.analysis.derived import rates_from
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.days import days_as_text, days_from_text
 from spec_metrics.engine.choice import vanishing_output
@@ -73,23 +71,16 @@ def with_its_changes(result: Evaluation, gathered: Gathered) -> Evaluation:
 def analyse(inputs: Inputs, gathered: Gathered, run_id: str) -> Evaluation:
     settings, counted = inputs.settings, gathered.first.counted
     log.info("Estimating from %s entries", f"{len(gathered.daily.tally):,}")
-    derived = rates_from(gathered.daily, settings, counted.window, run_id, gathered.spans)
-    votes = gathered.daily.votes
-    frames = {
-        METRICS: derived.metrics,
-        COUNTS: as_stored(COUNTS, gathered.in_window, settings, run_id),
-        ROC: derived.roc,
-        CLASSES: derived.classes,
-        CONFUSION_TABLE: derived.confusion,
-        AGREEMENT: build_agreement(votes, settings, counted.window, run_id, gathered.spans),
-    }
+    tables, warnings = InMemory.of(
+        gathered.daily, gathered.in_window, settings, counted.window, gathered.spans, run_id
+    )
     left_out = {n: getattr(counted, n) for n in ("n_undated", "n_duplicated", "n_unmatched")}
     return Evaluation(
         settings=settings,
         window=counted.window,
-        warnings=(*derived.warnings, *gathered.warnings),
+        warnings=(*warnings, *gathered.warnings),
         record={"run_id": run_id, **left_out, **described(inputs)},
-        _tables=InMemory(run_id, settings, frames, gathered.daily, derived.curves),
+        _tables=tables,
         _spark=inputs.source.frame.sparkSession,
         _inputs=inputs,
     )

@@ -83,7 +83,9 @@ def compared(items, **given):
     defaults = {"day": None, "failure_type": "t", "n_items": 1, "drawn_flagged": items["first"]}
     pairs = pairs.assign(**{name: value for name, value in defaults.items() if name not in pairs})
     no_misfits = pd.DataFrame(columns=[column.name for column in METRICS.columns(settings.strata)])
-    return build_differences(judges_pairs(pairs.assign(pair=0)), no_misfits, ["a", "b"], settings)
+    return build_differences(
+        judges_pairs(pairs.assign(pair=0)), no_misfits, ["a", "b"], settings.method
+    )
 
 
 def assert_curve_is(curve, labels, scores, weights=None):

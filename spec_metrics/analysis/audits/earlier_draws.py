@@ -214,7 +214,7 @@ class _AtDraw:
         now, then, is_known = self.now.sum(axis=0), self.counts.sum(axis=0), self.is_known[members]
         counted = np.fmax(now - then, 0)
         # Versions that a draw has seen share its rows. One that came later may have any of them.
-        is_first = ~self.tally.keys.get(IS_RERUN, np.False_) & self.is_known
+        is_first = ~self.tally.marked(IS_RERUN) & self.is_known
         of_judge = self.tally.totals.sum_beside(stood_for * is_first)
         there = np.where(self.is_known, of_judge, days.sum_beside(stood_for))[members]
         total, squares = drawn[:, members]

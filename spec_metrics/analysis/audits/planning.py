@@ -91,15 +91,8 @@ def rates_of(total: Row, goal: PlanGoal) -> dict[str, float]:
 
 def best_totals(metrics: pd.DataFrame) -> pd.DataFrame:
     """The latest period among those with all three rates and a fair share of the labels."""
-    keys = ["model", "failure_type"]
-    needed = [
-        *keys,
-        "stratum_by",
-        "period_end",
-        "n_labelled",
-        "prevalence_status",
-        *PLANNED_RATES.values(),
-    ]
+    needed = [*SERIES_KEYS, "stratum_by", "period_end", "n_labelled", "prevalence_status"]
+    needed += PLANNED_RATES.values()
     if missing := [name for name in needed if name not in metrics]:
         raise InputError(f"`results` has no column {listed(missing)}. Give the metrics table.")
     totals = metrics[metrics["stratum_by"] == TOTAL].reset_index(drop=True)
@@ -107,11 +100,14 @@ def best_totals(metrics: pd.DataFrame) -> pd.DataFrame:
         raise InputError("`results` has no row whose `stratum_by` is 'total'. Give those rows.")
     is_complete = totals[list(PLANNED_RATES.values())].notna().all(axis=1)
     is_complete &= ~totals["prevalence_status"].isin(UNTRUSTED)
-    labels = totals["n_labelled"].where(is_complete, 0)
-    most = labels.groupby([totals[key].fillna("") for key in keys]).transform("max")
+    return _latest(totals, totals["n_labelled"].where(is_complete, 0))
+
+
+def _latest(totals: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
+    most = labels.groupby([totals[key].fillna("") for key in SERIES_KEYS]).transform("max")
     ranked = totals.assign(is_fair=labels >= most / 2)
     ranked = ranked.sort_values(["is_fair", "period_end", "n_labelled"])
-    return ranked.drop_duplicates(keys, keep="last").sort_values(keys)
+    return ranked.drop_duplicates(SERIES_KEYS, keep="last").sort_values(SERIES_KEYS)
 
 
 def _measured(total: Row, column: str) -> float:
@@ -286,9 +282,7 @@ def forecasts(
 ) -> list[tuple[pd.Series, GradedForecast | None]]:
     """Returns each series' latest total that has a fair share of the labels, with its forecast."""
     totals = metrics[metrics["stratum_by"] == TOTAL].reset_index(drop=True)
-    most = totals.groupby(SERIES_KEYS, dropna=False)["n_labelled"].transform("max")
-    totals = totals[totals["n_labelled"] >= most / 2].sort_values(["period_end", "n_labelled"])
-    totals = totals.drop_duplicates(SERIES_KEYS, keep="last").sort_values(SERIES_KEYS)
+    totals = _latest(totals, totals["n_labelled"])
     keys = ["period", "period_start", "period_end", *SERIES_KEYS]
     tables = confusion.merge(totals[keys].reset_index(), on=keys).sort_values("position")
     return [

@@ -42,7 +42,7 @@ def allocate(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool = False) -> n
 
 def importance_of(cells: pd.DataFrame, draw: DrawGoal, by_cluster: bool) -> Floats:
     """Within a verdict, in proportion to traffic, which keeps the weights of its strata equal."""
-    series = Grouping.by(codes_of(cells["model"]), codes_of(cells["failure_type"]))
+    series = Grouping.by_columns(cells, "model", "failure_type")
     is_flagged, is_passed = (cells["is_flagged"].eq(flag).to_numpy() for flag in (True, False))
 
     def by_verdict(column: str) -> tuple[Floats, Floats]:
@@ -130,11 +130,7 @@ def refuse_unfit(settings: Settings, draw: DrawGoal) -> None:
             f"`flagged_share` is {draw.flagged_share:g}, but `design` is {settings.design!r}, "
             "which ignores flags. Set `design: by_flag`, or remove it."
         )
-    if (
-        settings.audit_design.has_quota_by_verdict
-        and settings.prediction.columns[1:]
-        and not settings.flagged_by
-    ):
+    if settings.method.lacks_driver and settings.prediction.columns[1:]:
         raise SettingsError(
             f"`flagged_by` is missing, but {listed(settings.prediction.columns, 6)} share their "
             "labels. Set it to the judge whose flags should decide what is labelled."
@@ -253,7 +249,7 @@ def draw_cautions(
         )
     if cells["model"].nunique() > 1:
         warnings.append(
-            f"Each of {counted(cells['model'].nunique(), 'model')} has its own part of the budget. "
+            f"Each of {counted(cells['model'].nunique(), 'judge')} has its own part of the budget. "
             "With `flagged_by`, every label serves them all, and `compare` can use them."
         )
     if settings.weight_column:

@@ -270,7 +270,7 @@ def _of_series(total: Row, cells: pd.DataFrame, settings: Settings) -> Row:
         n_first = plan.spend(judge, n, "prevalence")[0] if judge and n > 1 else n // 2
         before = np.array([total["tp"] + total["fn"], total["fp"] + total["tn"]], float)
         after = before + np.array([n_first, n - n_first])
-    if n and (design.has_quota_by_verdict or not design.samples_traffic):
+    if n:
         row |= plan.spending(n_first, n)
     if judge is None or not n:
         then = np.nan

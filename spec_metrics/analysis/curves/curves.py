@@ -196,10 +196,13 @@ class Curves:
         return pd.concat([self._keys_of(rows, best.columns), best], axis=1)
 
     def _ranked(self, metrics: pd.DataFrame) -> Iterator[Ranked]:
-        strata, weigh = self.tally.strata, self.settings.audit_design.weigh
+        strata, method = self.tally.strata, self.settings.method
+        scorings = {model: scoring_of(self.settings, model) for model in set(metrics["model"])}
         with_rates = metrics.dropna(subset=["sensitivity", "false_positive_rate"])
         for batch, spans in self._batches(with_rates):
-            scored, *clustered = (weigh(days.in_periods(spans)) for days in self._days)
+            scored, *clustered = (
+                method.design.weigh(days.in_periods(spans)) for days in self._days
+            )
             scored = scored.where(scored["are_ranked"])
             for level in strata.levels:
                 rows = batch[batch["stratum_by"] == strata.stratum_by(level)]
@@ -211,7 +214,7 @@ class Curves:
                     effect = _bunching(tally, _row_of(tally, rows, level), len(rows))
                     squares = own["weight_squared"] * effect[own["label"], group]
                     own = own.assign(weight_squared=squares)
-                if part := ranked(rows, own, group, self.settings):
+                if part := ranked(rows, own, group, scorings, method):
                     yield part
 
     def _batches(self, metrics: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, list[Span | None]]]:
@@ -273,8 +276,7 @@ def _bunching(tally: Sampled, row: Codes, n_rows: int) -> Floats:
 
     The scores do not say which of them share a cluster, so the limits allow for the worst.
     """
-    if OF_OTHER_TYPE in tally:
-        tally = tally.relabelled(tally[OF_OTHER_TYPE], MISSING)
+    tally = tally.relabelled(tally.marked(OF_OTHER_TYPE), MISSING)
     rows = Grouping(np.where(row < 0, n_rows, row), np.arange(n_rows + 1))
     labels = tally.weights_in(rows, labelled_clusters(tally, rows))
     kinds = (tally.scale.places_of(0), tally.scale.places_of(1), tally.scale.judged)

@@ -1,14 +1,15 @@
 """The AUC and the curve of some rows of `metrics`, from their labelled rows in order of score."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from spec_metrics.designs.design import Method
 from spec_metrics.settings.arguments import ThresholdGoal
-from spec_metrics.settings.job import Settings
-from spec_metrics.settings.scoring import Scoring, scoring_of
+from spec_metrics.settings.scoring import Scoring
 from spec_metrics.stats.effective_sizes import Weights
 from spec_metrics.stats.grouping import Codes
 from spec_metrics.stats.interval import Floats, Interval, Mask
@@ -38,15 +39,16 @@ class Ranked:
     counts: Ranking
     scores: Floats
     is_binned: Mask
-    settings: Settings
+    scorings: list[Scoring]
+    method: Method
 
     def auc(self) -> Interval:
-        confidence = self.settings.confidence
+        confidence = self.method.limits.confidence
         if not self._needs_limits_in_use:
             return auc_interval(self._ranking, confidence)
         s, f = self._in_use("sensitivity"), self._in_use("false_positive_rate")
         auc = auc_interval_by_verdict(self._ranking, s, f, confidence)
-        if self.settings.audit_design.samples_traffic:
+        if self.method.design.samples_traffic:
             return auc
         # Pooled AUC turns on each stratum's share of the failures, which is only a guess. What
         # remains certain is that a curve through (f, s) encloses one rectangle and avoids another.
@@ -57,7 +59,7 @@ class Ranked:
         """The value columns of `roc`, and in `row` the index of each point's row of metrics."""
         group = self.counts.group
         keep = np.ones(len(group), dtype=bool) if most is None else thinned(self._ranking, most - 2)
-        inclusive = [r.number if r and "=" in r.operator else np.nan for _, r in self._scorings]
+        inclusive = [r.number if r and "=" in r.operator else np.nan for _, r in self.scorings]
         keep = keep & (self.scores != np.array(inclusive)[group])
         parts = (self._origins(), self._steps(np.flatnonzero(keep)), self._points_in_use())
         points = pd.concat(parts, ignore_index=True).sort_values(["group", "order"])
@@ -71,14 +73,14 @@ class Ranked:
     @property
     def _needs_limits_in_use(self) -> bool:
         """Whether the limits in `metrics` allow for errors that the labelled rows do not show."""
-        design = self.settings.audit_design
-        pools_guesses = not design.samples_traffic and bool(self.settings.stratified_by)
+        design = self.method.design
+        pools_guesses = not design.samples_traffic and bool(self.method.stratified_by)
         return design.favours_a_verdict or pools_guesses
 
     @property
     def _pools_sampling_strata(self) -> Mask:
-        stored = self.settings.breakdown.names_in(METRICS)
-        sampled_by = {stored[name] for name in self.settings.stratified_by}
+        stored = self.method.strata.names_in(METRICS)
+        sampled_by = {stored[name] for name in self.method.stratified_by}
         return np.array([not sampled_by <= {*by.split(",")} for by in self.rows["stratum_by"]])
 
     @cached_property
@@ -88,20 +90,15 @@ class Ranked:
         return self.weights.through(s.value, f.value)
 
     @cached_property
-    def _scorings(self) -> list[Scoring]:
-        known = {model: scoring_of(self.settings, model) for model in set(self.rows["model"])}
-        return [known[model] for model in self.rows["model"]]
-
-    @cached_property
     def _has_rule(self) -> Mask:
-        return np.array([scoring.rule is not None for scoring in self._scorings])
+        return np.array([scoring.rule is not None for scoring in self.scorings])
 
     @cached_property
     def _is_flagged(self) -> Mask:
         return (self.counts.tp + self.counts.fp).total > 0
 
-    def _in_use(self, rate: str, groups: Codes | slice = slice(None)) -> Interval:
-        return Interval(*(self.rows[rate + end].to_numpy(dtype=float)[groups] for end in _LIMITS))
+    def _in_use(self, rate: str) -> Interval:
+        return Interval.of(self.rows, rate)
 
     def _origins(self) -> pd.DataFrame:
         counts = self.counts
@@ -122,7 +119,7 @@ class Ranked:
         cells = (*split(counts, counts.positives, steps), *split(counts, counts.negatives, steps))
         # Adding 0 turns -0.0 into 0.0.
         scores = np.where(np.isfinite(self.scores[steps]), self.scores[steps] + 0.0, np.nan)
-        operators = np.array([">=" if sign > 0 else "<=" for sign, _ in self._scorings])[group]
+        operators = np.array([">=" if sign > 0 else "<=" for sign, _ in self.scorings])[group]
         rules = [_rule(*pair) for pair in zip(operators.tolist(), scores.tolist(), strict=True)]
         return _points(
             {"group": group, "order": steps.astype(float), "in_use": False},
@@ -135,7 +132,7 @@ class Ranked:
     def _rate(self, name: str, flagged: Weights, passed: Weights, steps: Codes) -> Interval:
         def among(rows: Weights) -> Interval:
             rows_split = split(self._ranking, rows, steps)
-            return rows_split.rate(self.settings.interval, self.settings.confidence)
+            return rows_split.rate(self.method.limits.interval, self.method.limits.confidence)
 
         if not self._needs_limits_in_use:
             return among(flagged + passed)
@@ -144,7 +141,7 @@ class Ranked:
         group = self.counts.group[steps]
         has_rule, is_stricter = self._has_rule[group], self._is_flagged[steps]
         return rate_by_verdict(
-            self._in_use(name, group),
+            self._in_use(name).at(group),
             among(flagged).unless(has_rule & ~is_stricter, _CERTAIN[1.0]),
             among(passed).unless(has_rule & is_stricter, _CERTAIN[0.0]),
         )
@@ -154,7 +151,7 @@ class Ranked:
         first_passed = np.searchsorted(self.counts.group, groups) + self.counts.sum(
             self._is_flagged
         )
-        rules = [scoring.rule for scoring in self._scorings]
+        rules = [scoring.rule for scoring in self.scorings]
         order = np.where(self._has_rule, first_passed - 0.5, np.inf)
         copied = (*CONFUSION, *(rate + end for rate in CURVE_RATES for end in _LIMITS))
         return self.rows[list(copied)].assign(
@@ -179,15 +176,20 @@ def _points(
 ) -> pd.DataFrame:
     columns = place | rule | {name: count.astype("int64") for name, count in counts.items()}
     for name, rate in zip(CURVE_RATES, (s, f.complement(), f), strict=True):
-        columns |= {name: rate.value, f"{name}_low": rate.low, f"{name}_high": rate.high}
+        columns |= rate.columns(name)
     return pd.DataFrame(columns)
 
 
-def ranked(rows: pd.DataFrame, tallies: Tally, group: Codes, settings: Settings) -> Ranked | None:
+def ranked(
+    rows: pd.DataFrame,
+    tallies: Tally,
+    group: Codes,
+    scorings: Mapping[str, Scoring],
+    method: Method,
+) -> Ranked | None:
     """Ranks the labels of those `rows` that have a curve. `group` gives each entry's row."""
     if not len(tallies):
         return None
-    scorings = {model: scoring_of(settings, model) for model in set(rows["model"])}
     sign = np.array([scorings[model].sign for model in rows["model"]])[group]
     has_rule = np.array([scorings[model].rule is not None for model in rows["model"]])[group]
     suspicion = sign * tallies["score"]
@@ -218,7 +220,8 @@ def ranked(rows: pd.DataFrame, tallies: Tally, group: Codes, settings: Settings)
         counts=ranking(counts, counts),
         scores=(sign[used] * suspicion)[starts],
         is_binned=np.bincount(group, tallies["is_binned"][used]) > 0,
-        settings=settings,
+        scorings=[scorings[model] for model in rows["model"][has_curve]],
+        method=method,
     )
 
 

@@ -15,7 +15,7 @@ from spec_metrics.days import Span
 from spec_metrics.designs.design import Method
 from spec_metrics.errors import shown
 from spec_metrics.settings.job import Settings
-from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
+from spec_metrics.stats.grouping import Grouping, positions_in
 from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.columns import SERIES_KEYS, TOTAL
 from spec_metrics.tables.daily import REFERENCE_SET
@@ -37,7 +37,7 @@ class Compared:
 
     def differences(self, margin: float | None) -> pd.DataFrame:
         sides = self.sides
-        families = sides.grouped_by(*SERIES_KEYS, "stratum_by")
+        families = Grouping.by_columns(sides.keys, *SERIES_KEYS, "stratum_by")
         found = verdicts(sides, self.gaps, Question(families, margin, is_shared=self.is_shared))
         keys = sides.keys_in(ARM_DIFFERENCES)
         keys |= {"first": keys.pop(PAIR[0]), "second": keys.pop(PAIR[1])}
@@ -85,7 +85,7 @@ class Compared:
         skills = [rate + end for rate in SKILLS for end in ("", "_low", "_high")]
         arms = self._totals(["n_rows", "n_labelled", "prevalence_status", outcome, *skills])
         arms = arms.drop_duplicates([*SERIES_KEYS, "arm"])
-        judges, skill = Grouping.by(*(codes_of(arms[key]) for key in SERIES_KEYS)), skill_of(arms)
+        judges, skill = Grouping.by_columns(arms, *SERIES_KEYS), skill_of(arms)
         totals = arms[SERIES_KEYS].iloc[judges.members].reset_index(drop=True)
         for name in ("n_rows", "n_labelled", outcome):
             totals[name] = judges.sum(arms[name])

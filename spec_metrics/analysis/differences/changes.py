@@ -76,7 +76,7 @@ def build_changes(
 def _versions(tally: Tally, sides: Sides, version: str, n_days: int) -> tuple[Mask, Mask]:
     """Whether each group's two sides have other versions, and its period one that is new."""
     keys, strata = ["model", "failure_type"], tally.strata
-    is_traffic = ~tally.keys.get(IS_RERUN, np.array(False)) & ~tally.has("day", None)
+    is_traffic = ~tally.marked(IS_RERUN) & ~tally.has("day", None)
     rows = tally.where(is_traffic).frame.rename(columns={strata.key_of[version]: "version"})
     daily = rows.groupby([*keys, "version", "day"], dropna=False, as_index=False)["n_rows"].sum()
     wholes = sides.keys.iloc[sides.wholes.members][[*_PERIOD, *keys]].reset_index(drop=True)

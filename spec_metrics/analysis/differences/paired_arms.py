@@ -20,6 +20,7 @@ from spec_metrics.stats.binomial import ALARM_LEVEL, two_sided_tail
 from spec_metrics.stats.gaps import Gap, bonett_price
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, ratio, z_score
+from spec_metrics.tables.columns import SERIES_KEYS
 from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, NO_CLUSTER, PLAIN, REVIEW
 from spec_metrics.tables.differences import SIDES
 from spec_metrics.tables.strata import Level
@@ -39,7 +40,8 @@ def paired_arms(
     named, to_estimate, found = list(combinations(names, 2)), {}, []
     pairs_labels = arms.labels_are_of_traffic and not arms.settings.experts
     for number, items in pairs.groupby("pair"):
-        pair, tallies = named[number], [_tally_of_arm(items, side, arms) for side in SIDES]
+        pair, kinds = named[number], _with_kinds(items, arms)
+        tallies = [_tally_of_arm(kinds, side, arms) for side in SIDES]
         to_estimate[pair] = [_to_estimate(*own, arms) for own in zip(tallies, pair, strict=True)]
         keys = dict(zip(PAIR, pair, strict=True))
         found.append(_differences(tallies, arms, pairs_labels).assign(**keys))
@@ -52,46 +54,55 @@ def paired_arms(
     return Compared(sides, gaps), warnings
 
 
-def _share_their_draw(items: pd.DataFrame) -> bool:
-    """Whether more items have labels in both arms than draws on each one's verdicts would give."""
-    first, second = (items["n_items"] * (items[f"label_{side}"] >= 0) for side in SIDES)
-    counts = pd.DataFrame({"all": items["n_items"], "first": first, "second": second})
-    kinds = counts.groupby([items[f"flag_{side}"] for side in SIDES]).sum()
-    expected = (kinds["first"] * kinds["second"] / kinds["all"]).sum()
-    numbers = np.array([[np.minimum(first, second).sum()], [first.sum()], [expected]], dtype=float)
-    return bool(two_sided_tail(*numbers)[0] < ALARM_LEVEL)
-
-
 def _tally_of_arm(items: pd.DataFrame, side: str, arms: Arms) -> Tally:
-    """One arm's verdicts and labels. An item's kind is the pair of flags that may have drawn it."""
-    settings, scale, n = arms.settings, arms.method.scale, items["n_items"]
+    """One arm's verdicts and labels, with an entry for each row of `items`."""
     own = items.filter(regex=f"_{side}$").rename(columns=lambda name: name.rpartition("_")[0])
-    verdicts = {s: items[f"flag_{s}"].where(items[f"judged_{s}"] > 0, MISSING) for s in SIDES}
-    drawn_on = {s: items.get(f"drawn_on_{s}", verdicts[s]).replace(-1, MISSING) for s in SIDES}
-    doubt = own.get("doubt", n * 0 - 1).replace(-1, NO_DOUBT)
-    entries = items.filter([*settings.breakdown.series_keys, CLUSTER_KEY]).assign(
+    n, doubt = items["n_items"], own.get("doubt", own["label"] * 0 - 1).replace(-1, NO_DOUBT)
+    entries = items.filter([*arms.method.strata.series_keys, CLUSTER_KEY, KIND]).assign(
         **own.filter(["day", "weight", "weight_squared", BALLOTS, REVIEW]),
-        **{_ITEMS: range(len(items))}
-        | ({"tags": own.get("tags")} if settings.failure_tags else {}),
-        verdict=verdicts[side],
+        verdict=_verdicts(items, side),
         label=own["label"].replace(-1, MISSING),
-        drawn_on=drawn_on[side] if settings.flagged_by else MISSING,
+        drawn_on=own.get("drawn_on", n * 0 - 1).replace(-1, MISSING),
         doubt=doubt,
         n_rows=n,
         n_labels=n * ((own["label"] >= 0) | (doubt != NO_DOUBT)),
     )
-    needs_kinds = arms.method.design.has_quota_by_verdict and _share_their_draw(items)
-    if needs_kinds and settings.cluster:
+    entries[_ITEMS] = range(len(items))
+    if arms.settings.failure_tags:
+        entries["tags"] = own.get("tags")
+    return tally_of(with_reviews(entries), arms.method, [*arms.tally.names["failure_type"]])
+
+
+def _verdicts(items: pd.DataFrame, side: str) -> pd.Series:
+    return items[f"flag_{side}"].where(items[f"judged_{side}"] > 0, MISSING)
+
+
+def _with_kinds(items: pd.DataFrame, arms: Arms) -> pd.DataFrame:
+    """An item's kind is the pair of flags on which it may have been drawn, for either arm."""
+    scale = arms.method.scale
+    flags = (items.get(f"drawn_on_{side}", _verdicts(items, side)) for side in SIDES)
+    first, second = (scale.read(own.replace(-1, MISSING).to_numpy()) for own in flags)
+    kinds = items.assign(**{KIND: first * (scale.none + 1) + second})
+    are_needed = arms.method.design.has_quota_by_verdict and _share_their_draw(kinds, arms)
+    if are_needed and arms.settings.cluster:
         raise InputError(
-            "`design` is 'by_flag', and the arms have labels on the same items, which one arm's "
-            "flags then drew for the other. With `cluster` those cannot be weighed: set `design: "
+            "`design` is 'by_flag', and the arms have labels on the same items, so one arm's flags "
+            "drew them for the other. With `cluster` those cannot be weighed: set `design: "
             "weighted` with each row's weight, or `design: random` if no flag had a say."
         )
     # On a scale the kinds are many and thin, and are told apart only where they must be.
-    if arms.labels_are_of_traffic and not settings.cluster and (len(scale) == 2 or needs_kinds):
-        first, second = (scale.read(flags.to_numpy()) for flags in drawn_on.values())
-        entries[KIND] = first * (scale.none + 1) + second
-    return tally_of(with_reviews(entries), settings, [*arms.tally.names["failure_type"]])
+    are_told_apart = (len(scale) == 2 or are_needed) and not arms.settings.cluster
+    return kinds if are_told_apart and arms.labels_are_of_traffic else items
+
+
+def _share_their_draw(items: pd.DataFrame, arms: Arms) -> bool:
+    """Whether more items have labels in both arms than a draw in each would give."""
+    n, series = items["n_items"], Grouping.by_columns(items, *SERIES_KEYS)
+    first, second = (n * (items[f"label_{side}"] >= 0) for side in SIDES)
+    alike = Grouping.by_columns(items, *arms.method.strata.series_keys, "day_first", KIND)
+    expected = first * alike.sum_beside(second) / alike.sum_beside(n)
+    numbers = map(series.sum, (np.minimum(first, second), first, expected))
+    return bool((two_sided_tail(*numbers) < ALARM_LEVEL).any())
 
 
 def _to_estimate(paired: Tally, name: str, arms: Arms) -> Tally:
@@ -172,11 +183,8 @@ def _size(arms: Arms) -> float:
 
 def _in_pairs(unpaired: Gap, sides: Sides, paired: Side) -> Gap:
     """Normal limits, which allow for anything in the rows that are not audited, or not paired."""
-    value, both, unreached = (
-        unpaired.plain.value,
-        (sides.first, sides.second),
-        paired["the unreached"],
-    )
+    value, both = unpaired.plain.value, (sides.first, sides.second)
+    unreached = paired["the unreached"]
     margin = z_score(unpaired.confidence) * np.sqrt(paired["the variance"])
     # Items that labels speak for in neither arm may differ by a whole scale, either way.
     centre = value * (1 - unreached) - paired["their guess"]

@@ -93,13 +93,10 @@ class Sides:
         assert self.method.outcome
         return self.method.outcome
 
-    def grouped_by(self, *names: str) -> Grouping:
-        return Grouping.by(*(codes_of(self.keys[name]) for name in names))
-
     @cached_property
     def wholes(self) -> Grouping:
         """Each total with its strata."""
-        return self.grouped_by(*self.keys.loc[:, :"failure_type"])
+        return Grouping.by_columns(self.keys, *self.keys.loc[:, :"failure_type"])
 
     @cached_property
     def levels(self) -> Grouping:

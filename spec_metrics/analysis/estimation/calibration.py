@@ -13,7 +13,7 @@ from spec_metrics.designs.sampled import OWN_COLUMN, Sampled
 from spec_metrics.stats.binomial import Proportion
 from spec_metrics.stats.corrections import rogan_gladen
 from spec_metrics.stats.gaps import Gap
-from spec_metrics.stats.grouping import Codes, Grouping, codes_of, positions_in
+from spec_metrics.stats.grouping import Codes, Grouping, positions_in
 from spec_metrics.stats.interval import Interval, Mask, difference
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.daily import ANY_TYPE, IS_CHECKED, IS_RERUN
@@ -77,7 +77,7 @@ def _of_same_version(
     if method.version is None:
         return earlier
     keys = ["model", "failure_type", method.strata.key_of[method.version]]
-    has_traffic = (days["n_rows"] > 0) & ~days.keys.get(IS_RERUN, np.array(False))
+    has_traffic = (days["n_rows"] > 0) & ~days.marked(IS_RERUN)
 
     def series(tally: Sampled, entries: Codes) -> pd.DataFrame:
         return pd.DataFrame({key: tally.keys[key][entries] for key in keys})
@@ -140,9 +140,7 @@ def corrected_by(
         "inconsistent": correction.inconsistent,
     }
     return {
-        "corrected_prevalence": prevalence.value,
-        "corrected_prevalence_low": prevalence.low,
-        "corrected_prevalence_high": prevalence.high,
+        **prevalence.columns("corrected_prevalence"),
         "corrected_prevalence_unclipped": correction.unclipped,
         "prevalence_method": "rogan_gladen",
         "prevalence_status": np.select(list(graver.values()), list(graver), status),
@@ -222,7 +220,7 @@ def has_drifted(
 
 def _shown(gaps: list[Gap], share: float, groups: pd.DataFrame) -> Mask:
     """A total is as stale as any of its strata, and they as it, unless their labels say not."""
-    judges = Grouping.by(*(codes_of(groups[k]) for k in ("period_start", "model", "failure_type")))
+    judges = Grouping.by_columns(groups, "period_start", "model", "failure_type")
     is_total = (groups["stratum_by"] == TOTAL).to_numpy()
     n_groups = judges.sum_beside(np.ones(len(groups)))
     shown, inherits, is_spared = np.zeros((3, len(groups)), dtype=bool)

@@ -109,7 +109,7 @@ def are_leads(totals: pd.DataFrame, method: Method, evidence: pd.DataFrame | Non
     would then be too low. So among those that are not behind it, the labels have no say.
     """
     evidence = totals if evidence is None else evidence
-    rivals = Grouping.by(*(codes_of(totals[key]) for key in _SCOPE if key in totals))
+    rivals = Grouping.by_columns(totals, *totals.filter(_SCOPE))
     skill, is_left = skill_of(evidence), np.ones(len(totals), dtype=bool)
 
     def prefer(is_wanted: Mask) -> None:

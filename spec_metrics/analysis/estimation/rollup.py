@@ -16,6 +16,7 @@ from spec_metrics.analysis.estimation.estimates import (
 )
 from spec_metrics.analysis.estimation.grades import SHARES_TABLE, on_their_scales, tables_of_shares
 from spec_metrics.analysis.estimation.noise import allowing_for_noise
+from spec_metrics.analysis.failure_types import of_own_type
 from spec_metrics.designs.design import Design, Method
 from spec_metrics.designs.mismatch import Mismatch, as_if_unclustered
 from spec_metrics.designs.sampled import Sampled
@@ -26,13 +27,13 @@ from spec_metrics.stats.effective_sizes import at_least_one
 from spec_metrics.stats.gaps import standard_error
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, ratio, z_score
-from spec_metrics.tables.daily import ANY_TYPE, DOUBTED, FIRST_LABEL, IS_RERUN, REPORTED
+from spec_metrics.tables.daily import ANY_TYPE, DOUBTED, IS_RERUN, REPORTED
 from spec_metrics.tables.metrics import METRICS, OF_CLUSTERING
 from spec_metrics.tables.strata import Level
 from spec_metrics.tally.checks import Checks
 from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.counts import OF_OTHER_TYPE, counted
-from spec_metrics.tally.scale import MISSING, NEGATIVE
+from spec_metrics.tally.scale import MISSING
 
 # A column that `metrics` lacks. No stratum's name has a space.
 OF_RATES = "unaudited by rates"
@@ -143,8 +144,7 @@ def _level(
         as_drawn = estimate(design.joint(tally, groups, limits, clustering), design, spoiled)
         if OF_OTHER_TYPE not in tally:
             return as_drawn
-        is_other = tally[OF_OTHER_TYPE] & (tally["label"] < MISSING)
-        own = design.joint(tally.relabelled(is_other, NEGATIVE), groups, limits, clustering)
+        own = design.joint(of_own_type(tally), groups, limits, clustering)
         is_type = keys["failure_type"] != ANY_TYPE
         return of_one_type(estimate(own, design, spoiled), as_drawn, is_type, design)
 
@@ -188,7 +188,7 @@ def _level(
     figures = on_their_scales(figures, method)
     if method.is_graded:
         figures[SHARES_TABLE] = tables_of_shares(design.joint(whole, groups, limits), level)
-    if FIRST_LABEL in whole and (checks := Checks.of(whole, groups)):
+    if checks := Checks.of(whole, groups):
         figures[HOW_CHECKED] = checks.has_checks * (2.0 - checks.is_partial)
     figures[OF_RATES] = figures.pop("unaudited_by_rates")
     names = whole.strata.cells_to(METRICS)
@@ -306,18 +306,18 @@ def allowing_for_change(
     }
     rates |= _having(whole.rates, "flags")
     rates |= {name: x.widened(1 - known) for name, x in _having(rates, "prevalence").items()}
-    unaudited = {
-        name: np.where(matters, 1 - known * (1 - getattr(labelled, name)), getattr(whole, name))
-        for name in ("unaudited_share", "unaudited_by_rates")
-    }
+
+    def unaudited(name: str) -> Floats:
+        return np.where(matters, 1 - known * (1 - getattr(labelled, name)), getattr(whole, name))
+
     return replace(
         whole.partly_audited(matters),
         rates=rates,
         corrected_prevalence_unclipped=np.where(
             matters, labelled.corrected_prevalence_unclipped, whole.corrected_prevalence_unclipped
         ),
-        unaudited_share=unaudited["unaudited_share"],
-        unaudited_by_rates=unaudited["unaudited_by_rates"],
+        unaudited_share=unaudited("unaudited_share"),
+        unaudited_by_rates=unaudited("unaudited_by_rates"),
     )
 
 

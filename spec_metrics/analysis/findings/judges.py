@@ -15,6 +15,7 @@ from spec_metrics.analysis.estimation.metrics import marked
 from spec_metrics.analysis.ranks import SKILLS, by_skill, is_above, skill_of
 from spec_metrics.designs.design import Method
 from spec_metrics.formatting import Row
+from spec_metrics.stats.gaps import times
 from spec_metrics.stats.interval import Interval
 from spec_metrics.tables.daily import SAME_TRAFFIC
 from spec_metrics.tables.metrics import IS_LEAD, UNTRUSTED
@@ -195,8 +196,7 @@ def most_failures(strata: pd.DataFrame) -> list[Row]:
     if len(rows) < 2 or not rows["corrected_prevalence"].any():
         return []
     part = (rows["n_rows"] / strata["n_rows"].sum()).to_numpy(float)
-    own = Interval.of(rows, "corrected_prevalence")
-    shares = Interval(own.value * part, own.low * part, own.high * part)
+    shares = times(Interval.of(rows, "corrected_prevalence"), part)
     order = np.argsort(-shares.value, kind="stable")
     leads = is_above(shares.at(order[:1]), shares, len(rows) - 1, rows["confidence"].iloc[0])
     return list(rows.iloc[order[~leads[order]]].to_dict("records"))

@@ -12,13 +12,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.differences.sides import Sides
+from spec_metrics.analysis.differences.sides import Side, Sides
 from spec_metrics.analysis.estimation.rollup import roll_up
 from spec_metrics.days import Span
 from spec_metrics.designs.design import Method
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.stats.breaks import Move, moves
-from spec_metrics.stats.interval import Interval, Mask
+from spec_metrics.stats.interval import Mask
 from spec_metrics.tables.daily import IS_RERUN
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import Level, Parts
@@ -218,9 +218,7 @@ class Series:
             return []
         is_known = self.between(start, end) & self.daily[rate].notna().to_numpy()
         places = np.flatnonzero(is_known & (self.is_labelled | (rate == method.uncorrected)))
-        scale = method.scale_of(rate)
-        own = Interval.of(self.daily.iloc[places], rate)
-        own = own.stretched(1 / scale.span, -scale.lowest / scale.span)
+        own = Side(self.daily.iloc[places], method).rate(rate, floor=-1)
         is_weekend = np.array([day.weekday() >= _SATURDAY for day in self.days[places]], dtype=bool)
         return [
             move._replace(first=int(places[move.first]), last=int(places[move.last]))

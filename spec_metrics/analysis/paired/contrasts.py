@@ -39,9 +39,7 @@ class Contrast(NamedTuple):
         return Contrast(1 - self.first, 1 - self.second, opposite, self.p_value)
 
     def covering(self, other: "Contrast", groups: Mask) -> "Contrast":
-        own, theirs = self.difference, other.difference
-        low, high = np.fmin(own.low, theirs.low), np.fmax(own.high, theirs.high)
-        wider = own.unless(groups, Interval(own.value, low, high))
+        wider = self.difference.unless(groups, self.difference.covering(other.difference))
         return self._replace(difference=wider, p_value=np.where(groups, np.nan, self.p_value))
 
 

@@ -19,9 +19,8 @@ from spec_metrics.analysis.ranks import Contest, ranked
 from spec_metrics.designs.design import Design, Method
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import counted
-from spec_metrics.settings.job import Settings
 from spec_metrics.stats.gaps import Gap, discoveries
-from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
+from spec_metrics.stats.grouping import Grouping, positions_in
 from spec_metrics.stats.interval import Floats, Interval, Mask, norm
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.differences import COMPARED_RATES, DIFFERENCES
@@ -58,7 +57,7 @@ def build_differences(
     pairs: pd.DataFrame,
     metrics: pd.DataFrame,
     names: Sequence[str],
-    settings: Settings,
+    method: Method,
     margin: float | None = None,
     tally: Tally | None = None,
 ) -> pd.DataFrame:
@@ -66,7 +65,7 @@ def build_differences(
 
     The judges' `tally` tells on which days their verdicts have changed since `sample` drew.
     """
-    strata, named, method = settings.breakdown, list(combinations(names, 2)), settings.method
+    strata, named, confidence = method.strata, [*combinations(names, 2)], method.limits.confidence
     misfits = metrics[metrics["rates_status"] == "design_mismatch"]
     in_metrics = strata.names_in(METRICS)
     renamed = {in_metrics[name]: own for name, own in strata.names_in(DIFFERENCES).items()}
@@ -75,13 +74,11 @@ def build_differences(
         if not judged_by_both(own).any():
             continue
         first, second = named[number]
-        weighed = _weighed(by_day(own, named[number], tally, settings), settings.audit_design)
+        weighed = _weighed(by_day(own, named[number], tally, method), method.design)
         items, suspects = weighed[0], [first, second]
-        if settings.audit_design.has_quota_by_verdict and not n_unshared_labels(own):
+        if method.design.has_quota_by_verdict and not n_unshared_labels(own):
             # The labels are then weighed by the draw alone, whatever else each judge has judged.
-            suspects = (
-                [settings.driver] if settings.driver else suspects * bool(settings.flagged_by)
-            )
+            suspects = [method.leader] if method.leader else suspects * (not method.lacks_driver)
         theirs = misfits[misfits["model"].isin(suspects)]
         for level in strata.levels:
             groups = items.split(items.totals, level)
@@ -91,8 +88,8 @@ def build_differences(
             frames.append(
                 keys.rename(columns=renamed).assign(first=first, second=second, **figures)
             )
-    frame = pd.concat(frames, ignore_index=True).assign(confidence=settings.confidence)
-    frame["verdict"] = verdicts(frame, settings.confidence, margin, method.judged_by)
+    frame = pd.concat(frames, ignore_index=True).assign(confidence=confidence)
+    frame["verdict"] = verdicts(frame, confidence, margin, method.judged_by)
     return frame.reindex(columns=[column.name for column in DIFFERENCES.columns(strata)])
 
 
@@ -124,8 +121,7 @@ def _as_checked(
 
 def _classes(items: Sampled) -> tuple[Mask, Mask]:
     """Returns the failures and the non-failures. A failure of another type is neither."""
-    is_own = ~items.keys.get(OF_OTHER_TYPE, np.array(False))
-    return (items["label"] == POSITIVE) & is_own, items["label"] == NEGATIVE
+    return (items["label"] == POSITIVE) & ~items.marked(OF_OTHER_TYPE), items["label"] == NEGATIVE
 
 
 def _figures(weighed: list[PairedGroups], is_misfit: Mask) -> dict[str, np.ndarray]:
@@ -143,9 +139,7 @@ def _figures(weighed: list[PairedGroups], is_misfit: Mask) -> dict[str, np.ndarr
         columns |= {
             f"{rate}_first": contrast.first,
             f"{rate}_second": contrast.second,
-            f"{rate}_difference": contrast.difference.value,
-            f"{rate}_difference_low": contrast.difference.low,
-            f"{rate}_difference_high": contrast.difference.high,
+            **contrast.difference.columns(f"{rate}_difference"),
             f"{rate}_p_value": contrast.p_value,
         }
     counted_items = {
@@ -180,7 +174,7 @@ def verdicts(
     The rows of one failure type and level share their false alarms.
     """
     gaps = [Gap.stretching(_gap(differences, rate), confidence) for rate in rates]
-    families = Grouping.by(*(codes_of(differences[k]) for k in ("failure_type", "stratum_by")))
+    families = Grouping.by_columns(differences, "failure_type", "stratum_by")
     sizes = families.sum_beside(np.ones(len(differences)))
     # A row that stands alone is read off its own two intervals.
     each = np.where(sizes > 1, 1 / len(gaps), 1)
@@ -204,24 +198,24 @@ def verdicts(
 
 
 def ranking(
-    differences: pd.DataFrame, metrics: pd.DataFrame, names: Sequence[str], settings: Settings
+    differences: pd.DataFrame, metrics: pd.DataFrame, names: Sequence[str], method: Method
 ) -> pd.DataFrame:
     """Ranks the judges by J, or on a `scale` by kappa, with bounds from paired differences."""
-    kept, method = ["failure_type", "model", "n_rows", "n_labelled"], settings.method
+    kept = ["failure_type", "model", "n_rows", "n_labelled"]
     rates = method.judged_by if method.is_graded else ("youden_j", *method.judged_by)
     kept += [rate + end for rate in rates for end in ("", "_low", "_high")]
     totals = metrics[(metrics["stratum_by"] == TOTAL) & metrics["model"].isin(names)]
     entries = totals[kept].assign(status=totals["rates_status"]).reset_index(drop=True)
-    gap = _gap(differences, rates[0]) if method.is_graded else mean_gap(differences, settings)
-    contest = Contest(differences, Gap.stretching(gap, settings.confidence), ["failure_type"])
+    gap = _gap(differences, rates[0]) if method.is_graded else mean_gap(differences, method)
+    contest = Contest(differences, Gap.stretching(gap, method.limits.confidence), ["failure_type"])
     return ranked(entries, "model", rates[0], contest)
 
 
-def mean_gap(differences: pd.DataFrame, settings: Settings) -> Interval:
+def mean_gap(differences: pd.DataFrame, method: Method) -> Interval:
     """The mean of the two rates' differences, which is half the difference in Youden's J."""
     s, specificity = (_gap(differences, rate) for rate in COMPARED_RATES)
     # Where labels are weighted by verdict, the errors of the two rates go together.
-    added = np.add if settings.audit_design.favours_a_verdict else norm
+    added = np.add if method.design.favours_a_verdict else norm
     value = s.value + specificity.value
     low, high = value - added(s.below, specificity.below), value + added(s.above, specificity.above)
     return Interval.around(value / 2, low / 2, high / 2, floor=-1)

@@ -9,7 +9,7 @@ import pandas as pd
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.keys import id_keys
-from spec_metrics.counting.rows.outcomes import trimmed
+from spec_metrics.counting.rows.outcomes import as_name, named, trimmed
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.errors import InputError, counted, listed, shown
@@ -82,7 +82,7 @@ def refuse_other_answers(
     texts = {f"text_{i}": source.schema.find("show", n).for_people() for i, n in enumerate(names)}
     rows = source.select(window, [keys | texts | {"model": F.coalesce(model, F.lit("?"))}])
     some = F.broadcast(rows.select(*id_keys(settings.id)).limit(_ITEMS_TO_COMPARE))
-    filled = {key: F.when(trimmed(F.col(key)) != "", trimmed(F.col(key))) for key in texts}
+    filled = {key: as_name(F.col(key)) for key in texts}
     # One judge's repeats of an item may differ too, which says nothing of the judges.
     of_models = (
         rows.join(some, id_keys(settings.id), "left_semi")
@@ -210,7 +210,7 @@ def collect_grades(rows: Rows, state: str, only_labelled: bool) -> pd.DataFrame:
     has_both &= F.lit(not rows.settings.method.is_graded)
     tallies = (
         each.filter(grade.isNotNull())
-        .groupBy("model", "failure_type", *(kind.alias(name) for name, kind in kinds.items()))
+        .groupBy("model", "failure_type", *named(kinds))
         .agg(
             F.min(grade).alias("low"),
             F.max(grade).alias("high"),

@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.keys import id_keys
-from spec_metrics.counting.rows.outcomes import as_word
+from spec_metrics.counting.rows.outcomes import as_word, doubt_of
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.settings.job import Settings
@@ -46,16 +46,15 @@ def with_draws(rows: Rows, drawn: pd.DataFrame, keys: list[str]) -> Rows:
     The doubt is for a row that has no label. One that cannot be read counts as skipped.
     """
     settings, each = rows.settings, rows.each
-    named = drawn.rename(columns={"doubt": "if_blank", "weight": "given"})
+    drawn = drawn.rename(columns={"doubt": "if_blank", "weight": "given"})
     values = ("if_blank long", "given double", f"{QUEUE_WEIGHT} double", "drawn_as long")
-    sent = _sent(named.fillna({QUEUE_WEIGHT: 0}), keys, each, *values)
+    sent = _sent(drawn.fillna({QUEUE_WEIGHT: 0}), keys, each, *values)
     # Sail holds the left side in memory.
     joined = F.broadcast(sent).join(each, _matches(keys, settings), "right")
     label, is_drawn = F.col("label"), F.col("if_blank").isNotNull()
-    earlier = F.col("doubt") if "doubt" in each.columns else F.lit(None)
     blank = F.when(is_drawn & (label == INVALID), SKIPPED).when(label == MISSING, F.col("if_blank"))
     own = {
-        "doubt": F.coalesce(earlier, blank).cast("int"),
+        "doubt": F.coalesce(doubt_of(each), blank).cast("int"),
         QUEUE_WEIGHT: F.when(F.col(QUEUE_WEIGHT) > 0, F.col(QUEUE_WEIGHT)),
         "drawn_as": F.col("drawn_as").cast("int"),
     }

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 
 from pyspark.sql import Column, DataFrame
@@ -48,6 +48,20 @@ def grade_ends(columns: list[str]) -> dict[str, Column]:
 
 def trimmed(text: Column) -> Column:
     return F.btrim(text, F.lit(SPACES))
+
+
+def as_name(text: Column) -> Column:
+    """Returns the text trimmed, and NULL if that leaves nothing."""
+    return F.nullif(trimmed(text), F.lit(""))
+
+
+def named(columns: Mapping[str, Column]) -> list[Column]:
+    return [column.alias(name) for name, column in columns.items()]
+
+
+def doubt_of(rows: DataFrame) -> Column:
+    """Only rows that can have a doubt have the column, as every key slows the scan."""
+    return F.col("doubt") if "doubt" in rows.columns else F.lit(None).cast("int")
 
 
 def outcome_state(field: Field, outcome: Outcome, owner: Column) -> Column:

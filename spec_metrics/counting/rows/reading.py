@@ -21,7 +21,14 @@ from spec_metrics.counting.rows.keys import (
     in_window,
     order_in_time,
 )
-from spec_metrics.counting.rows.outcomes import as_double, outcome_state, score_of, tags_of, trimmed
+from spec_metrics.counting.rows.outcomes import (
+    as_double,
+    as_name,
+    outcome_state,
+    score_of,
+    tags_of,
+    trimmed,
+)
 from spec_metrics.counting.rows.schema import Field, Schema
 from spec_metrics.errors import SettingsError, listed, shown, suggestion
 from spec_metrics.formatting import folded, name_key
@@ -272,7 +279,7 @@ class Reader:
             if settings.failure_tags:
                 tagged = self.schema.find("failure_tags", settings.failure_tags)
                 tags = tags_of(tagged, lambda tag: self.spelled("failure_type", tag))
-                part["tags"] = F.when(label == POSITIVE, tags)
+                part["tags"] = F.when(label == POSITIVE, F.to_json(tags))
             parts.append(part)
         return parts
 
@@ -295,8 +302,7 @@ class Reader:
         if given is None and (rule != "majority" or not self.schema.has(ANNOTATION_ID)):
             return {}
         field = self.schema.find("annotator", given.column if given else ANNOTATION_ID)
-        name = trimmed(id_of(field).cast("string"))
-        part = {"voter": F.when(name != "", name)}
+        part = {"voter": as_name(id_of(field).cast("string"))}
         if given and given.latest:
             part["voted_at"] = self._in_time("annotator.latest", given.latest)
         elif isinstance(rule, Latest):

@@ -14,7 +14,7 @@ from pyspark.sql import Column, DataFrame, Window, WindowSpec
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.keys import id_keys
-from spec_metrics.counting.rows.outcomes import grade_ends, trimmed
+from spec_metrics.counting.rows.outcomes import doubt_of, grade_ends, named, trimmed
 from spec_metrics.counting.rows.votes import differs, has_ballots, has_say, vote_on, with_agreement
 from spec_metrics.settings.job import Settings
 from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, QUEUE_WEIGHT, REVIEW
@@ -45,8 +45,7 @@ def has_id(settings: Settings) -> Column:
 
 def is_audited(rows: DataFrame) -> Column:
     """Whether a row has a label, or a `doubt` in its place."""
-    is_labelled = F.col("label") < MISSING
-    return is_labelled | F.col("doubt").isNotNull() if "doubt" in rows.columns else is_labelled
+    return (F.col("label") < MISSING) | doubt_of(rows).isNotNull()
 
 
 def with_one_verdict(rows: DataFrame, settings: Settings) -> DataFrame:
@@ -121,7 +120,7 @@ def collapsed(rows: DataFrame, settings: Settings) -> DataFrame:
         for name in names
         if name not in totals
     )
-    return rows.groupBy(*keys).agg(*(total.alias(name) for name, total in totals.items()))
+    return rows.groupBy(*keys).agg(*named(totals))
 
 
 def settled(
@@ -136,7 +135,7 @@ def settled(
     item, label, verdict = Window.partitionBy(*keys), F.col("label"), F.col("verdict")
     # A row with a label competes for its item's label. One with a doubt only takes part.
     competes = (label < MISSING) & has_id(settings)
-    takes_part = is_audited(rows) & has_id(settings)
+    takes_part, earlier = is_audited(rows) & has_id(settings), doubt_of(rows)
     if are_agreed:
         rows = rows.withColumns(
             {
@@ -161,7 +160,6 @@ def settled(
         "n_ties": (leads & F.col("is_tied")).cast("long"),
     }
     if settings.can_tie or "doubt" in columns:
-        earlier = F.col("doubt") if "doubt" in columns else F.lit(None).cast("int")
         result["doubt"] = F.when(leads & F.col("is_tied"), TIED).otherwise(earlier)
     is_kept = {BALLOTS: has_ballots(settings), REVIEW: settings.has_votes}
     result |= {name: F.when(F.col("is_first"), F.col(name)) for name in is_kept if is_kept[name]}

@@ -1,7 +1,7 @@
 """The inputs as standard rows: one for each item, judge and failure type, whatever their shape.
 
 Their columns are `cell_keys`, `id_keys`, and the states `verdict` and `label`. With their
-settings come `score`, `weight`, `tags` (an array, on failures), `drawn_on`, `is_rerun`,
+settings come `score`, `weight`, `tags` (a JSON list, on failures), `drawn_on`, `is_rerun`,
 `cluster_number`, `doubt` and `votes`, and with a reader's `show` its keys.
 """
 
@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.audit import WHICH_KIND, LabelTable, has_ids, named_as_labels
 from spec_metrics.counting.rows.keys import id_keys, with_own_clusters
-from spec_metrics.counting.rows.outcomes import trimmed, with_bands, with_grade_ends
+from spec_metrics.counting.rows.outcomes import doubt_of, trimmed, with_bands, with_grade_ends
 from spec_metrics.counting.rows.reading import Part, Reader
 from spec_metrics.counting.rows.repeats import (
     collapsed,
@@ -185,8 +185,7 @@ def _with_skips(rows: DataFrame, settings: Settings) -> DataFrame:
     if not settings.label.skipped:
         return rows
     label = F.col("label")
-    earlier = F.col("doubt") if "doubt" in rows.columns else F.lit(None).cast("int")
-    doubt = F.when(label == SKIP_MARK, SKIPPED).otherwise(earlier)
+    doubt = F.when(label == SKIP_MARK, SKIPPED).otherwise(doubt_of(rows))
     return rows.withColumns(
         {"doubt": doubt, "label": F.when(label == SKIP_MARK, MISSING).otherwise(label)}
     )
@@ -253,10 +252,8 @@ def _with_drawn_flag(rows: DataFrame, keys: list[str], settings: Settings) -> Da
     flag = F.when(is_labelled, own)
     item = SparkWindow.partitionBy(*keys, "failure_type")
     shared = F.when(has_id(settings), F.min(flag).over(item))
-    drawn = F.coalesce(flag, shared)
-    if "doubt" in rows.columns:
-        is_open = F.col("doubt").isNotNull() & ~is_labelled
-        drawn = F.when(is_open, F.min(own).over(item)).otherwise(drawn)
+    is_open = is_audited(rows) & ~is_labelled
+    drawn = F.when(is_open, F.min(own).over(item)).otherwise(F.coalesce(flag, shared))
     drivers_day = F.max(F.when(is_own & is_labelled & has_id(settings), F.col("day"))).over(item)
     rows = rows.withColumns({"drawn_on": drawn, "drivers_day": drivers_day})
     undrawn = is_labelled & F.col("drawn_on").isNull()

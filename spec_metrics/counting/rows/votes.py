@@ -165,13 +165,13 @@ def with_agreement(
         "label": label,
         "verdict": F.when(F.col("verdict") < MISSING, F.col("verdict")),
         "weight": F.col("weight"),
-        "tags": F.to_json("tags"),
+        "tags": F.col("tags"),
     }
     conflicts = (differs(F.when(is_current, claims[n]), item) for n in claims if n in columns)
     found |= {"agreed": agreed, "is_tied": is_tied, "is_conflict": reduce(operator.or_, conflicts)}
     if "tags" in columns:
-        said = concatenated(F.when(F.col("has_say"), F.col("tags")), item)
-        found["all_tags"] = F.sort_array(F.array_distinct(said))
+        said = F.from_json(F.when(F.col("has_say"), F.col("tags")), "array<string>")
+        found["all_tags"] = F.to_json(F.sort_array(F.array_distinct(concatenated(said, item))))
     if settings.annotator and "voter" in columns:
         own = F.struct("voter", "label")
         cast = F.when(~F.col("is_torn"), F.array_repeat(own, n_votes.cast("int")))

@@ -11,9 +11,11 @@ from pyspark.sql import functions as F
 from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import (
     GRADE_ENDS,
+    doubt_of,
     grade_ends,
     has_bands,
     is_flagged,
+    named,
     trimmed,
 )
 from spec_metrics.counting.rows.reading import Reader
@@ -126,10 +128,8 @@ _CELL = "day x judge x failure type x strata"
 
 def collect_entries(rows: Rows) -> pd.DataFrame:
     """Two entries may share their keys. They also have the sums `FOR_CHECKS`."""
-    settings, columns = rows.settings, rows.tallied.columns
-    tallied = rows.tallied.withColumn("states", packed_states(columns, bool(settings.date)))
-    if "tags" in columns:
-        tallied = tallied.withColumn("tags", F.to_json("tags"))
+    settings, tallied = rows.settings, rows.tallied
+    tallied = tallied.withColumn("states", packed_states(tallied.columns, bool(settings.date)))
     if settings.cluster:
         found = _collected(by_cluster(tallied, settings, trims=False), settings)
         # Trimming every row is slow, and seldom needed.
@@ -154,7 +154,7 @@ def _by_cell(tallied: DataFrame, settings: Settings) -> DataFrame:
     keys = settings.breakdown.cell_keys if settings.date else settings.breakdown.series_keys
     keys += [key for key in (*OF_LABELS, "states") if key in tallied.columns]
     sums = entry_sums(tallied)
-    found = tallied.groupBy(*keys).agg(*(sum_.alias(name) for name, sum_ in sums.items()))
+    found = tallied.groupBy(*keys).agg(*named(sums))
     return found if settings.date else found.select(F.lit(None).cast("date").alias("day"), "*")
 
 
@@ -182,11 +182,11 @@ def tidy_keys(cells: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 def _too_many(cells: pd.DataFrame, what: str, settings: Settings) -> InputError:
     strata = settings.breakdown
-    named = [("date", settings.date), ("model", settings.model_column)]
-    named += [("failure_type", settings.failure_type), *(("strata", name) for name in strata)]
+    columns = [("date", settings.date), ("model", settings.model_column)]
+    columns += [("failure_type", settings.failure_type), *(("strata", name) for name in strata)]
     n_values = [cells[key].nunique() for key in strata.cell_keys]
     most = max(n_values)
-    setting, name = named[n_values.index(most)]
+    setting, name = columns[n_values.index(most)]
     fixes = {
         "date": "Run over fewer days at a time, with `start` and `end`.",
         "strata": "Take it out of `strata`, group its values, or run over fewer days at a time.",
@@ -210,10 +210,8 @@ def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame
     added up afterwards, so names with outer spaces need `trims`.
     """
     strata, number, label = settings.breakdown, F.col(CLUSTER_KEY), F.col("label")
-    is_asked, is_seen = label != MISSING, label < MISSING
-    if "doubt" in tallied.columns:
-        is_asked |= F.col("doubt").isNotNull()
-        is_seen |= F.col("doubt") != AWAITED
+    is_asked = (label != MISSING) | doubt_of(tallied).isNotNull()
+    is_seen = (label < MISSING) | (doubt_of(tallied) != AWAITED)
     # A row with a label counts twice, so that each piece of traffic stays in one group.
     copies = F.when(is_asked, F.expr("array(false, true)")).otherwise(F.expr("array(false)"))
     of_labels = [key for key in (*OF_LABELS, "states") if key in tallied.columns]
@@ -233,7 +231,7 @@ def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame
     pieces = tallied.withColumn("is_label", F.explode(copies)).groupBy(
         "day", *keys, *reruns, CLUSTER_KEY
     )
-    found = pieces.agg(*(sum_.alias(name) for name, sum_ in sums.items()))
+    found = pieces.agg(*named(sums))
 
     scale, none = settings.method.scale, F.lit(0)
     classes = {name: min(kind["verdict"], scale.none) for name, kind in kinds.items()}
@@ -251,7 +249,7 @@ def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame
     totals = {name: GRADE_ENDS.get(name, F.sum)(name) for name in sums if name != "has_label"}
     totals |= {name: F.sum(square) for name, square in squares.items()} | {"bucket": F.min(number)}
     buckets = found.groupBy(*strata.cell_keys, *of_labels, *reruns, *keys)
-    return buckets.agg(*(total.alias(name) for name, total in totals.items()))
+    return buckets.agg(*named(totals))
 
 
 def with_pieces(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:

@@ -38,8 +38,6 @@ def mistakes(rows: Rows, models: Iterable[str], is_dated: bool, most: int) -> pd
         is_wrong, derived = _of_classes(labelled, settings.label.classes)
     wrong = labelled.filter(is_wrong)
     derived["copy"] = F.explode(F.sequence(F.lit(1), "n_labels"))
-    if "tags" in wrong.columns:
-        derived["tags"] = F.to_json("tags")
     wrong = wrong.withColumns(derived)
 
     wanted = ["mistake", *id_keys(settings.id), *settings.breakdown.cell_keys, "score", "tags"]

@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.keys import id_keys
-from spec_metrics.counting.rows.outcomes import is_flagged, trimmed, value_of
+from spec_metrics.counting.rows.outcomes import as_name, is_flagged, named, value_of
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.entries import exact_sum
 from spec_metrics.engine.sail.expressions import least, sortable, stacked
@@ -53,7 +53,7 @@ def paired_items(
     if CLUSTER_KEY in both.columns:
         totals[CLUSTER_KEY] = F.coalesce(F.min(CLUSTER_KEY), F.lit(NO_CLUSTER))
     scope = [key for key in ("model", "failure_type") if key != side]
-    items = both.groupBy(*keys, *scope).agg(*(c.alias(name) for name, c in totals.items()))
+    items = both.groupBy(*keys, *scope).agg(*named(totals))
 
     pairs = list(combinations(range(len(names)), 2))
     items = items.withColumn("pair", F.explode(F.array(*map(F.lit, range(len(pairs))))))
@@ -93,7 +93,7 @@ def collect_pairs(items: DataFrame, keys: Sequence[str]) -> pd.DataFrame:
         if n not in keys and not n.startswith(("n_rows", "weight"))
     )
     items = items.filter(n_rows + F.col("n_rows_driver") > 0)
-    counts = items.groupBy(*alike).agg(*(c.alias(n) for n, c in sums.items()))
+    counts = items.groupBy(*alike).agg(*named(sums))
     pairs: pd.DataFrame = counts.limit(_MOST_PAIRS + 1).toPandas()
     if len(pairs) > _MOST_PAIRS:
         raise InputError(
@@ -172,13 +172,10 @@ def _with_labels_apart(rows: Rows, dated_only: bool, keys: Sequence[str]) -> Dat
     def tidy(frame: DataFrame, *optional: str) -> DataFrame:
         return frame.filter(F.col("day").isNotNull() | F.lit(not dated_only)).select(
             "day",
-            *(F.when(trimmed(F.col(key)) != "", trimmed(F.col(key))).alias(key) for key in texts),
+            *(as_name(F.col(key)).alias(key) for key in texts),
             flag.alias("flag"),
             (verdict < MISSING).alias("judged"),
             *(name for name in (*ids, *of_rule, *optional) if name in frame.columns),
         )
 
-    labelled = tidy(rows.voted, "label", "doubt", *_OF_LABELS, CLUSTER_KEY)
-    if "tags" in labelled.columns:
-        labelled = labelled.withColumn("tags", F.to_json("tags"))
-    return stacked(tidy(rows.each), labelled)
+    return stacked(tidy(rows.each), tidy(rows.voted, "label", "doubt", *_OF_LABELS, CLUSTER_KEY))

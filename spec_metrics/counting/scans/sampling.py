@@ -12,7 +12,7 @@ from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
 from spec_metrics.counting.rows.keys import id_keys
-from spec_metrics.counting.rows.outcomes import trimmed, value_of
+from spec_metrics.counting.rows.outcomes import as_name, doubt_of, named, value_of
 from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.counting.rows.standard import Rows
@@ -64,7 +64,7 @@ class Pool:
         }
         sums |= {"largest_lot": F.max("lot_size"), "crosses_cells": F.bool_or("crosses_cells")}
         grouped = self._units.groupBy(*self._of_cell(), has_id(self.settings).alias("has_id"))
-        cells = grouped.agg(*(sum_.alias(name) for name, sum_ in sums.items()))
+        cells = grouped.agg(*named(sums))
         cell = F.to_json(F.struct(*self.cell_keys)).alias("cell")
         found: pd.DataFrame = cells.select(cell, "*").limit(MOST_CELLS + 1).toPandas()
         if len(found) > MOST_CELLS:
@@ -122,7 +122,9 @@ class Pool:
     ) -> pd.DataFrame:
         """The source's columns `names` for each drawn unit, in a scan that moves no other text."""
         own = {
-            k: _tidy(name) for k in self.settings.unit_keys if (name := source.name(k)) is not None
+            k: as_name(name)
+            for k in self.settings.unit_keys
+            if (name := source.name(k)) is not None
         }
         own |= {key: column.cast("string") for key, column in source.ids().items()}
         texts = {
@@ -146,7 +148,7 @@ class Pool:
         if settings.date:
             rows = rows.filter(F.col("day").isNotNull())
         rows = rows.withColumns(
-            {key: _tidy(F.col(key)) for key in ("model", "failure_type", *strata)}
+            {key: as_name(F.col(key)) for key in ("model", "failure_type", *strata)}
             | {key: F.col(key).cast("string") for key in ids}
         )
         if IS_RERUN in rows.columns:
@@ -155,9 +157,9 @@ class Pool:
         drives = F.col("model") == settings.driver if settings.driver else F.lit(True)
         classes = settings.drawn_classes
         flag = F.when(verdict < MISSING, (verdict == POSITIVE) & F.lit(not classes))
-        named = value_of(F.min(F.when(drives, verdict)), classes).alias(DRAWN_ON.name)
+        drawn_on = value_of(F.min(F.when(drives, verdict)), classes).alias(DRAWN_ON.name)
         flag = flag if settings.audit_design.favours_a_verdict else F.lit(False)
-        is_out = F.col("doubt").isin(AWAITED, SKIPPED) if "doubt" in rows.columns else F.lit(False)
+        is_out = doubt_of(rows).isin(AWAITED, SKIPPED)
         # Sail is far quicker at `bool_or` than at the `max` of booleans.
         units = rows.groupBy(*ids, *self.settings.unit_keys).agg(
             F.bool_or(F.when(drives, flag)).alias("is_flagged"),
@@ -167,7 +169,7 @@ class Pool:
             least(F.when(has_id(settings), sortable("day", *strata))).alias("first"),
             F.count(F.lit(1)).alias("n_delivered"),
             *([F.min(CLUSTER_KEY).alias(CLUSTER_KEY)] if settings.draws_clusters else []),
-            *([named] if classes else []),
+            *([drawn_on] if classes else []),
         )
         units = units.filter("is_judged").select("*", *(f"first.{key}" for key in ("day", *strata)))
         seed, day = F.lit(self.seed), F.coalesce(F.col("day").cast("string"), F.lit(str(None)))
@@ -214,7 +216,9 @@ class Pool:
 def labelled_items(rows: Rows, keys: list[str], seed: int) -> pd.DataFrame:
     """The rows with votes and an id, with a random `chance` and `place` that `keys` set."""
     settings, label = rows.settings, F.col("label")
-    items = rows.voted.filter(has_id(settings) & ((label < MISSING) | _is_tied(rows.voted)))
+    items = rows.voted.filter(
+        has_id(settings) & ((label < MISSING) | (doubt_of(rows.voted) == TIED))
+    )
     texts = {key: F.col(key).cast("string") for key in id_keys(settings.id)}
     name = F.to_json(F.array(*keys))
     hashes = {use: F.xxhash64(F.lit(f"check {use} {seed}"), name) for use in ("chance", "place")}
@@ -230,11 +234,3 @@ def labelled_items(rows: Rows, keys: list[str], seed: int) -> pd.DataFrame:
         )
     found = with_reviews(found.reindex(columns=[*dict.fromkeys([*found, REVIEW])]))
     return found if settings.experts else found.assign(**{FIRST_LABEL: found["label"]})
-
-
-def _is_tied(rows: DataFrame) -> Column:
-    return F.col("doubt").eqNullSafe(TIED) if "doubt" in rows.columns else F.lit(False)
-
-
-def _tidy(text: Column) -> Column:
-    return F.when(trimmed(text) != "", trimmed(text))

@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import Window as SparkWindow
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.rows.outcomes import is_flagged
+from spec_metrics.counting.rows.outcomes import is_flagged, named
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.counting.scans.entries import exact_sum
 from spec_metrics.tables.daily import IS_RERUN, QUEUE_WEIGHT
@@ -28,15 +28,13 @@ def collect_scores(rows: Rows, n_bins: int | None, most: int) -> pd.DataFrame:
         "is_flagged": is_flagged(F.col("verdict"), settings.method.scale),
         "drawn_flagged": F.when(drawn_on < MISSING, drawn_on == POSITIVE),
     }
-    keys |= {key: F.col(key) for key in (QUEUE_WEIGHT, IS_RERUN) if key in labelled.columns}
-    if "tags" in labelled.columns:
-        keys["tags"] = F.to_json("tags")
+    keys |= {key: F.col(key) for key in (QUEUE_WEIGHT, IS_RERUN, "tags") if key in labelled.columns}
     size, weight = F.col("n_labels"), F.col("weight")
     sums = {"n_labelled": F.sum(size)}
     if "weight" in labelled.columns:
         sums["weight"] = exact_sum(weight * size)
         sums["weight_squared"] = exact_sum(weight * weight * size)
-    tallies = labelled.groupBy(*_named(keys), "score").agg(*_named(sums))
+    tallies = labelled.groupBy(*named(keys), "score").agg(*named(sums))
     if n_bins is None:
         tallies = tallies.withColumn("is_binned", F.lit(False))
     else:
@@ -74,8 +72,4 @@ def _binned(tallies: DataFrame, keys: list[str], sums: list[str], n_bins: int) -
     }
     totals["score"] = F.min_by(score, F.struct(off_centre, score))
     totals["is_binned"] = F.count(F.lit(1)) > 1
-    return ranked.groupBy(*keys, bin_.alias("bin")).agg(*_named(totals)).drop("bin")
-
-
-def _named(columns: dict[str, Column]) -> list[Column]:
-    return [column.alias(name) for name, column in columns.items()]
+    return ranked.groupBy(*keys, bin_.alias("bin")).agg(*named(totals)).drop("bin")

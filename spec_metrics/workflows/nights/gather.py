@@ -97,10 +97,10 @@ def gather(inputs: Inputs, asked: Window, output: Output | None, history: Histor
     spellings = (others or [first])[-1].counted.spellings
     tables = _as_one(fresh, kept, spellings, bool(types))
     if types:
-        found = types_labelled(tables[TALLY], settings)
+        found = types_labelled(tables[TALLY])
         types |= {spellings.of("failure_type", kind) for kind in found}
     if others or series or len(kept[TALLY]):
-        tally = tally_of(tables[TALLY], settings, types)
+        tally = tally_of(tables[TALLY], settings.method, types)
         counts = counts_of(tally)
     if settings.failure_type and not types:  # One night may have too few flags to show it.
         check_failure_type(counts, first.counted.rows, "failure_type" in inputs.unset)

@@ -11,8 +11,10 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from spec_metrics.analysis.agreement import build_agreement
 from spec_metrics.analysis.curves.curves import Curves
-from spec_metrics.analysis.derived import Daily
+from spec_metrics.analysis.derived import Daily, rates_from
+from spec_metrics.analysis.estimation.periods import Periods
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.days import Span
 from spec_metrics.errors import InputError
@@ -30,7 +32,7 @@ from spec_metrics.tables.records import RUNS
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.version import __version__
 from spec_metrics.workflows.nights.days import History, days_in
-from spec_metrics.workflows.nights.stored_days import stored_tables
+from spec_metrics.workflows.nights.stored_days import as_stored, stored_tables
 from spec_metrics.workflows.stored import settings_of, succeeded_runs
 
 log = logging.getLogger(__name__)
@@ -143,7 +145,7 @@ class InOutput:
         )
         wanted = [TALLY, *[SCORE_COUNTS] * (with_scores and has_scores(settings))]
         tables = stored_tables(self.output, wanted, settings, where)
-        return Daily(tally_of(tables[TALLY], settings, types), tables.get(SCORE_COUNTS))
+        return Daily(tally_of(tables[TALLY], settings.method, types), tables.get(SCORE_COUNTS))
 
     def curves(self, totals: pd.DataFrame) -> Curves:
         """Returns the curves of the periods in `totals`, under the last run's settings."""
@@ -165,6 +167,32 @@ class InMemory:
     frames: Mapping[Table, pd.DataFrame]
     days: Daily
     scored: Curves | None = None
+
+    @classmethod
+    def of(
+        cls,
+        daily: Daily,
+        counts: pd.DataFrame,
+        settings: Settings,
+        window: Window,
+        spans: Periods,
+        run_id: str,
+    ) -> tuple[InMemory, list[str]]:
+        """Derives the tables of `spans`, and returns their warnings too."""
+        derived = rates_from(daily, settings, window, run_id, spans)
+        final_through, is_clustered = window.final_through(settings), bool(settings.cluster)
+        agreement = build_agreement(
+            daily.votes, settings.method, spans, final_through, is_clustered
+        )
+        frames = {
+            METRICS: derived.metrics,
+            COUNTS: as_stored(COUNTS, counts, settings, run_id),
+            ROC: derived.roc,
+            CLASSES: derived.classes,
+            CONFUSION_TABLE: derived.confusion,
+            AGREEMENT: agreement.assign(run_id=run_id),
+        }
+        return cls(run_id, settings, frames, daily, derived.curves), derived.warnings
 
     @cached_property
     def runs(self) -> pd.DataFrame:

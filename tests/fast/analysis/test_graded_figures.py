@@ -47,7 +47,9 @@ def test_worked_cases(case, design, rate, expected):
 def test_worked_difference_of_two_arms():
     settings = grades.job(AT_RANDOM[1], "by_flag", strata=["arm"])
     both = [entries(*BY_VERDICT).assign(stratum_0="a"), entries(*AT_RANDOM).assign(stratum_0="b")]
-    compared, _ = Arms(tally_of(pd.concat(both), settings), settings, None).compared([("a", "b")])
+    compared, _ = Arms(tally_of(pd.concat(both), settings.method), settings, None).compared(
+        [("a", "b")]
+    )
     gap = Interval.of(compared.differences(None), "corrected_mean_difference")
     assert [*gap.value, *gap.low, *gap.high] == pytest.approx(
         [0.248333, 0.011212, 0.496244], abs=1e-6
@@ -65,7 +67,7 @@ def test_few_labels_over_many_classes_show_a_drift_only_if_there_is_one(now, lea
         for arm, (judge, n) in sides.items()
     )
     settings = grades.job(shares, "random", strata=["arm"])
-    compared, _ = Arms(tally_of(both, settings), settings, None).compared([("a", "b")])
+    compared, _ = Arms(tally_of(both, settings.method), settings, None).compared([("a", "b")])
     assert least <= compared.differences(None)["cause"].isin(["judge", "both"]).mean() <= most
 
 

@@ -59,7 +59,7 @@ def test_counts_are_those_of_the_rows_and_survive_being_read_as_an_earlier_relea
     settings = load_settings(PLAIN, no_verdict=rule, failure_tags="tags")
     found = entries(rows, "verdict", "label", "drawn_on", "tags", failure_type="any", n_rows=1)
     found["n_labels"] = 1 * (found["label"] != MISSING)
-    counts = counts_of(tally_of(found, settings, ["any", "a", "b"]))
+    counts = counts_of(tally_of(found, settings.method, ["any", "a", "b"]))
 
     flags = {1} | ({MISSING, INVALID} if rule == "positive" else set())
     caught = [row for row in rows if row[0] in flags and row[1] == 1]
@@ -136,5 +136,5 @@ def test_many_different_lists_of_tags_do_not_count_towards_the_limit(monkeypatch
     monkeypatch.setattr(failure_types, "MOST_ENTRIES", 100)
     lists = [json.dumps(pair) for pair in combinations("abcdefghij", 2)]
     found = entries(lists, "tags", failure_type="any", verdict=1, label=1, n_rows=1, n_labels=1)
-    counts = counts_of(tally_of(found, load_settings(PLAIN, failure_tags="tags")))
+    counts = counts_of(tally_of(found, load_settings(PLAIN).method))
     assert sorted(counts["tp"]) == [9] * 10 + [45]

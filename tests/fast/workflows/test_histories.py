@@ -112,7 +112,7 @@ def count_by_pandas(inputs, window, may_be_empty, known_names):
     )
     if settings.failure_tags:
         types = tag_types(entries, settings)
-    tally = tally_of(entries, settings)
+    tally = tally_of(entries, settings.method)
     if len(tally):
         window = window.closed(min(tally.days), max(tally.days))
     return Counted(entries, tally, counts_of(tally), window, (), None, None, spellings, types)
@@ -168,5 +168,7 @@ def test_counts_says_which_days_are_stored_and_an_earlier_releases_replace_the_t
     # The third day was deleted, and an earlier release has counted the second again.
     counts = cells[:2].assign(tp=[10, 30])
     tables.commit(COUNTS, as_stored(COUNTS, counts, settings, pd.Series(["ours", "earlier"])))
-    found = counts_of(tally_of(stored_tables(tables, [TALLY], settings, "true")[TALLY], settings))
+    found = counts_of(
+        tally_of(stored_tables(tables, [TALLY], settings, "true")[TALLY], settings.method)
+    )
     assert dict(zip(found["day"], found["tp"], strict=True)) == {day(1): 10, day(2): 30}
