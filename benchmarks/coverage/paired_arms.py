@@ -139,7 +139,7 @@ def paired_trial(
 # What a whole job adds to `paired_on`, and the rows that are labelled together.
 JOBS = {
     "clusters of 4, labelled whole": ({"design": "random", "cluster": "talk"}, 4),
-    "clusters of 12, labelled whole": ({"design": "random", "cluster": "talk"}, 12),
+    "clusters of 8, labelled whole": ({"design": "random", "cluster": "talk"}, 8),
     "clusters of 4, labelled by row": ({"design": "random", "cluster": "talk"}, 1),
     "a judge that follows another's flags": ({"design": "by_flag", "flagged_by": "leader"}, 1),
     "drawn on an earlier rule": ({"design": "by_flag", "flagged_by": {"column": "leader"}}, 1),
@@ -149,7 +149,7 @@ JOBS = {
 def paired_jobs(draws: int, rng: Generator) -> Iterator[Result]:
     """Rows go through the local engine, each draw as a failure type. Flags draw for both arms."""
     spark = start_sail()
-    for audit, prevalences, likeness in crossed(JOBS, PREVALENCES[1:], (0.5, 0.9)):
+    for audit, prevalences, likeness in crossed(JOBS, PREVALENCES[2:], (0.5, 0.9)):
         settings, n_draws = JOBS[audit][0], draws // 5
         rows = paired_rows(audit, prevalences, likeness, n_draws, rng)
         judges = ["judge", "leader"] if settings.get("flagged_by") == "leader" else "judge"
@@ -164,14 +164,14 @@ def paired_jobs(draws: int, rng: Generator) -> Iterator[Result]:
 def paired_rows(
     audit: str, prevalences: tuple[float, float], likeness: float, draws: int, rng: Generator
 ) -> pd.DataFrame:
-    """A fifth of 2,400 items are labelled. In a cluster, half the rows repeat its first."""
-    (settings, together), shape = JOBS[audit], (draws, 2400)
+    """About 30% of 1,200 items are labelled. In a cluster, half the rows repeat its first."""
+    (settings, together), shape = JOBS[audit], (draws, 1200)
     chances, item = joint(prevalences, "fair", likeness), np.arange(shape[1])
     size = max(together, 4) if "cluster" in settings else 1
     kind = rng.choice(16, shape, p=chances / chances.sum())
     kind = np.where(rng.random(shape) < 0.5, kind[:, item // size * size], kind)
     leaders = [fails[kind] ^ (rng.random(shape) < 0.1) for fails in (FAILS_A, FAILS_B)]
-    chance = np.where(leaders[0], 0.6, 0.14) if "flagged_by" in settings else 0.2
+    chance = np.where(leaders[0], 0.7, 0.2) if "flagged_by" in settings else 0.3
     is_labelled = rng.random(shape)[:, item // together] < chance
     frames = []
     for arm, fails, flags, leader in zip(

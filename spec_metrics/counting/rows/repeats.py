@@ -115,12 +115,15 @@ def collapsed(rows: DataFrame, settings: Settings) -> DataFrame:
     details = {*id_keys(settings.id), *_DETAILS, *_shown(names)}
     details |= set() if settings.drawing_rule else {"drawn_on"}
     totals = {"n_rows": F.count(F.lit(1))} | grade_ends(names)
+    # A key slows the scan even if it is the same on every row.
+    undated = {"day": F.lit(None).cast("date"), "has_bad_date": F.lit(False)}
+    constant = {} if settings.date else undated
     keys = (
         F.when(is_audited(rows), F.col(name)).alias(name) if name in details else name
         for name in names
-        if name not in totals
+        if name not in totals | constant
     )
-    return rows.groupBy(*keys).agg(*named(totals))
+    return rows.groupBy(*keys).agg(*named(totals)).withColumns(constant)
 
 
 def settled(

@@ -129,16 +129,16 @@ _CELL = "day x judge x failure type x strata"
 def collect_entries(rows: Rows) -> pd.DataFrame:
     """Two entries may share their keys. They also have the sums `FOR_CHECKS`."""
     settings, tallied = rows.settings, rows.tallied
-    tallied = tallied.withColumn("states", packed_states(tallied.columns, bool(settings.date)))
+    states = packed_states(tallied.columns, bool(settings.date)).alias("states")
     if settings.cluster:
-        found = _collected(by_cluster(tallied, settings, trims=False), settings)
+        found = _collected(by_cluster(tallied, states, settings, trims=False), settings)
         # Trimming every row is slow, and seldom needed.
         names = settings.breakdown.series_keys
         if not found[names].equals(tidy_keys(found, settings)[names]):
-            found = _collected(by_cluster(tallied, settings, trims=True), settings)
+            found = _collected(by_cluster(tallied, states, settings, trims=True), settings)
         found = with_pieces(found, settings)
     else:
-        found = with_states(_collected(_by_cell(tallied, settings), settings), settings)
+        found = with_states(_collected(_by_cell(tallied, states, settings), settings), settings)
     found = with_reviews(found)
     # The shape of the input may leave these with nothing to count.
     absent: dict[str, object] = {**dict.fromkeys(TALLIES, 0), **PLAIN}
@@ -149,12 +149,11 @@ def collect_entries(rows: Rows) -> pd.DataFrame:
     return tidy_keys(found, settings)
 
 
-def _by_cell(tallied: DataFrame, settings: Settings) -> DataFrame:
+def _by_cell(tallied: DataFrame, states: Column, settings: Settings) -> DataFrame:
     # A key that is always NULL still slows the scan by a fifth.
     keys = settings.breakdown.cell_keys if settings.date else settings.breakdown.series_keys
-    keys += [key for key in (*OF_LABELS, "states") if key in tallied.columns]
-    sums = entry_sums(tallied)
-    found = tallied.groupBy(*keys).agg(*named(sums))
+    keys += [key for key in OF_LABELS if key in tallied.columns]
+    found = tallied.select("*", states).groupBy(*keys, "states").agg(*named(entry_sums(tallied)))
     return found if settings.date else found.select(F.lit(None).cast("date").alias("day"), "*")
 
 
@@ -203,7 +202,7 @@ def _too_many(cells: pd.DataFrame, what: str, settings: Settings) -> InputError:
 _UNSPLIT = {IS_RERUN: False, SCORE_BAND: len(BAND_EDGES), "drawn_as": INVALID}
 
 
-def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame:
+def by_cluster(tallied: DataFrame, states: Column, settings: Settings, trims: bool) -> DataFrame:
     """Counts each cell's traffic by labelled cluster, and the other clusters' by bucket.
 
     Rows that have `states` hold the labels, apart from the traffic. A piece's squares cannot be
@@ -214,7 +213,7 @@ def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame
     is_seen = (label < MISSING) | (doubt_of(tallied) != AWAITED)
     # A row with a label counts twice, so that each piece of traffic stays in one group.
     copies = F.when(is_asked, F.expr("array(false, true)")).otherwise(F.expr("array(false)"))
-    of_labels = [key for key in (*OF_LABELS, "states") if key in tallied.columns]
+    of_labels = [*(key for key in OF_LABELS if key in tallied.columns), "states"]
     keys = [F.when(F.col("is_label"), F.col(key)).alias(key) for key in of_labels]
     keys += [
         F.coalesce(trimmed(F.col(key)), F.lit("")).alias(key) if trims else F.col(key)
@@ -228,10 +227,8 @@ def by_cluster(tallied: DataFrame, settings: Settings, trims: bool) -> DataFrame
     reruns = [IS_RERUN] if IS_RERUN in tallied.columns else []
     sums["n_bad_dates"] = F.sum(F.when(F.col("has_bad_date"), size).otherwise(0))
     sums["has_label"] = F.count(F.when(is_seen, 1))
-    pieces = tallied.withColumn("is_label", F.explode(copies)).groupBy(
-        "day", *keys, *reruns, CLUSTER_KEY
-    )
-    found = pieces.agg(*named(sums))
+    pieces = tallied.select("*", states).withColumn("is_label", F.explode(copies))
+    found = pieces.groupBy("day", *keys, *reruns, CLUSTER_KEY).agg(*named(sums))
 
     scale, none = settings.method.scale, F.lit(0)
     classes = {name: min(kind["verdict"], scale.none) for name, kind in kinds.items()}
