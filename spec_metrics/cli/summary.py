@@ -186,10 +186,8 @@ def _print_agreement(out: Console, agreement: pd.DataFrame, settings: Settings) 
         out.print(facts([("Agreement", "no item has votes from two annotators")]), "")
         return
     fullest = agreement.sort_values(["n_items", "period_end"]).iloc[-1]
-    rows, title = (
-        agreement[agreement["period"] == fullest["period"]],
-        "How well the annotators agree",
-    )
+    rows = agreement[agreement["period"] == fullest["period"]]
+    title = "How well the annotators agree"
     if pd.notna(fullest["period_end"]):
         rows = rows[rows["period_end"] == fullest["period_end"]]
         title += f", {Span(fullest['period_start'], fullest['period_end'])}"

@@ -158,10 +158,8 @@ def _rough_prevalence(tally: Sampled) -> Floats:
 
 def _errors_of_weights(joint: Joint, prevalence: Interval) -> tuple[Errors, Errors]:
     """How far s and f may be off because the strata's weights are guesses."""
-    strata, groups = (
-        replace(joint, groups=joint.parts, clustering=None),
-        joint.groups.of(joint.parts),
-    )
+    strata = replace(joint, groups=joint.parts, clustering=None)
+    groups = joint.groups.of(joint.parts)
     rows, confidence = strata.traffic.audited, joint.limits.confidence
     counts = (strata.flag_rate(rows), *_class_rates(strata))
     of_stratum = rogan_gladen(*(binomial_interval(x, "wilson", confidence) for x in counts))[0]

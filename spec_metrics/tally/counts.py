@@ -70,10 +70,8 @@ def counted(tally: Tally, groups: Grouping, columns: Iterable[Column]) -> dict[s
 def _meanings(tally: Tally) -> dict[str, tuple[str, Mask]]:
     """Maps each column to the sum that it adds up, and to the entries that it takes."""
     is_half, lacks_verdict = tally["doubt"] == HALVED, ~tally.has_verdict
-    label, doubts = (
-        np.where(is_half, MISSING, tally["label"]),
-        np.where(is_half, TIED, tally["doubt"]),
-    )
+    label = np.where(is_half, MISSING, tally["label"])
+    doubts = np.where(is_half, TIED, tally["doubt"])
     flagged, passed = tally.is_flagged, tally.is_judged & ~tally.is_flagged
     failure, other = (np.isin(label, tally.label_scale.places_of(f)) for f in (POSITIVE, NEGATIVE))
     failure &= ~tally.marked(OF_OTHER_TYPE)

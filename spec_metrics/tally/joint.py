@@ -335,16 +335,11 @@ class Joint:
         if self.clustering is None:
             return 1
         of_labels, of_rows = bands.errors(values)
-        independent, rows = (
-            (self.labels.squares * of_labels**2).sum(axis=(0, 1)),
-            self.tally["n_rows"],
-        )
+        independent = (self.labels.squares * of_labels**2).sum(axis=(0, 1))
         of_labels, of_rows = self._by_entry(of_labels, of_rows * (bands.rows > 0))
-        errors, bunching = (
-            of_labels * self.tally["weight"] + of_rows * rows,
-            self.labels.of(1).bunching,
-        )
-        return self.clustering.effect_on(errors, rows * of_rows**2, independent, bunching)
+        errors = of_labels * self.tally["weight"] + of_rows * self.tally["n_rows"]
+        squares = self.tally["n_rows"] * of_rows**2
+        return self.clustering.effect_on(errors, squares, independent, self.labels.of(1).bunching)
 
     def _shared(self, trait: Trait, verdict: int, others: Verdicts) -> Correlations | None:
         """How the errors of one verdict's rate, the others' and its share go together."""

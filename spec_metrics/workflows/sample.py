@@ -348,10 +348,8 @@ def draw_recheck(
 
 def _signed(sheet: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, list[str]]:
     """Signs the sheet with the one expert's name, or warns how the rows will be known."""
-    column, experts = (
-        settings.annotator.column if settings.annotator else "annotator",
-        settings.experts,
-    )
+    column = settings.annotator.column if settings.annotator else "annotator"
+    experts = settings.experts
     if experts[1:]:
         return sheet, [f"Each of {listed(experts)} must write their name in {shown(column)}."]
     note = (

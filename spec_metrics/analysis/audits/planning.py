@@ -248,10 +248,8 @@ class GradedForecast:
             share, within = np.ones(1), (share @ within)[None]
         drawn = np.sqrt(share) if design == "by_flag" else share
         n_labels = n * (drawn / drawn.sum())[:, None]
-        counts, may_join = (
-            (n_labels * within)[..., None],
-            np.full(n_labels.shape, design != "by_flag"),
-        )
+        counts = (n_labels * within)[..., None]
+        may_join = np.full(n_labels.shape, design != "by_flag")
         rows = n_rows * share[:, None]
         bands = Bands.of(rows, Weights(counts, counts), n_labels, may_join, confidence)
         scale = self.method.label_scale

@@ -116,10 +116,8 @@ class RecheckForecast:
 
 def checks_advised(total: Row) -> dict[str, float]:
     """Enough to halve the margin that the labellers' errors leave, as far as that is in reach."""
-    forecast, now = (
-        RecheckForecast(total, total["confidence"]),
-        total["corrected_prevalence_high"] - total["corrected_prevalence_low"],
-    )
+    forecast = RecheckForecast(total, total["confidence"])
+    now = total["corrected_prevalence_high"] - total["corrected_prevalence_low"]
     if forecast.plan(PlanGoal(budget=2))["status"] != "ok":
         return {"n_checks": min(100, total["n_labelled"]), "half_width_checked": np.nan}
     most = int(forecast.n_labels.sum())

@@ -50,10 +50,8 @@ def quotas_for_margin(
             quotas[without.index] = _without_verdict(without, every["n_rows"].sum(), draw, settings)
         if own.empty:
             continue
-        rows, taken = (
-            own["n_rows"].to_numpy(float),
-            (own["n_rows"] - own["n_available"]).to_numpy(float),
-        )
+        rows = own["n_rows"].to_numpy(float)
+        taken = (own["n_rows"] - own["n_available"]).to_numpy(float)
         is_first = _is_first(own, design)
         sizes = np.array([rows[is_first].sum(), rows[~is_first].sum()])
         worth = worth_by_kind(own, taken, design)

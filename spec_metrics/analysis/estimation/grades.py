@@ -83,10 +83,8 @@ def corrected(joint: Joint, values: Floats) -> Interval:
 def _verdict_mean(joint: Joint) -> Interval:
     """Each row with a verdict is its own label, in one band of an endless traffic."""
     rows = joint.traffic.whole[None, :-1]
-    traffic, alone = (
-        np.where(rows.any(axis=1), _ENDLESS, 0.0),
-        np.zeros_like(rows[:, 0], dtype=bool),
-    )
+    traffic = np.where(rows.any(axis=1), _ENDLESS, 0.0)
+    alone = np.zeros_like(rows[:, 0], dtype=bool)
     bands = Bands(traffic, Weights(rows, rows), alone, joint.limits.confidence)
     values = joint.tally.scale.unit_values[None, :, None]
     return bands.mean(values, joint.clustering.size if joint.clustering else 1)

@@ -260,10 +260,8 @@ def flag_shift(
     add_up, (rows, fewer) = groups.of(parts).sum, map(parts.sum, traffic)
     for has_verdict in whole.by_verdict:
         flagged, fewer_flagged = (parts.sum(own * has_verdict) for own in traffic)
-        q, excess = (
-            ratio(flagged, rows),
-            np.nan_to_num(flagged - rows * ratio(fewer_flagged, fewer)),
-        )
+        q = ratio(flagged, rows)
+        excess = np.nan_to_num(flagged - rows * ratio(fewer_flagged, fewer))
         variance = np.nan_to_num(q * (1 - q) * rows * ratio(rows - fewer, fewer))
         sums = add_up(excess * (fewer < rows)), np.sqrt(design_effect * add_up(variance))
         shifts.append([np.nan_to_num(ratio(own, add_up(rows))) for own in sums])

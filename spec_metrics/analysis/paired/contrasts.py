@@ -59,10 +59,8 @@ class PairedGroups:
         return self.groups.sum(self.items["n_rows"] * mask)
 
     def contrast(self, in_class: Mask) -> Contrast:
-        only_first, only_second = (
-            self.items["first"] & ~self.items["second"],
-            self.items["second"] & ~self.items["first"],
-        )
+        only_first = self.items["first"] & ~self.items["second"]
+        only_second = self.items["second"] & ~self.items["first"]
         # Of rows that were picked by their class, only the rates within each class are known.
         base = self.items.is_audit if self.method.design.samples_traffic else in_class
         size = self._share(in_class, base)

@@ -123,7 +123,7 @@ def collapsed(rows: DataFrame, settings: Settings) -> DataFrame:
         for name in names
         if name not in totals | constant
     )
-    return rows.groupBy(*keys).agg(*named(totals)).withColumns(constant)
+    return rows.groupBy(*keys).agg(*named(totals)).select("*", *named(constant))
 
 
 def settled(

@@ -234,6 +234,7 @@ def _with_disputes(rows: DataFrame, keys: list[str]) -> DataFrame:
 
 
 def _with_copies(rows: DataFrame, keys: list[str]) -> DataFrame:
+    """Marks the rows whose votes another judge's row has too, so that each vote counts once."""
     counts = is_audited(rows) & (F.col("n_labels") > 0) & F.col(VOTES).isNotNull()
     if IS_RERUN in rows.columns:
         counts &= ~F.col(IS_RERUN)

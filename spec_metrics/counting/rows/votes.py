@@ -108,7 +108,7 @@ def with_agreement(
 ) -> DataFrame:
     """Adds `has_say`, and the item's `agreed` label, `is_tied` and `is_conflict`.
 
-    Tags come together in `all_tags`. With an `annotator`, so do `votes`, if several.
+    Tags come together in `all_tags`. With an `annotator`, `votes` has those that can be compared.
     On a `scale`, split votes make `ballots`: all of them, or without values those that lead.
     Where an expert has voted, only experts have a say, and the `review` keeps the others' label.
     """

@@ -164,7 +164,8 @@ def _collected(grouped: DataFrame, settings: Settings) -> pd.DataFrame:
             raise _too_many(found, f"{MOST_CELLS:,} cells ({_CELL})", settings)
         if len(found) > MOST_ENTRIES:
             split = f", and by `cluster` into its labelled clusters and up to {BUCKETS} buckets"
-            what = f"{_CELL}, each split by verdict and label{split * bool(settings.cluster)}"
+            label = "votes" if settings.annotator else "label"
+            what = f"{_CELL}, each split by verdict and {label}{split * bool(settings.cluster)}"
             raise _too_many(found, f"{MOST_ENTRIES:,} entries ({what})", settings)
     return found
 

@@ -103,10 +103,8 @@ class Pool:
         place = self._hash("place", *unit_keys)
         found: pd.DataFrame = units.withColumns({"chance": chance, "place": place}).toPandas()
         keys = [*ids, "cell"]
-        taken, found = (
-            found[~found["is_free"]],
-            found[found["is_free"]].sort_values(["chance", *keys]),
-        )
+        taken = found[~found["is_free"]]
+        found = found[found["is_free"]].sort_values(["chance", *keys])
         rank = found.groupby("cell").cumcount().groupby([found["cell"], found["lot"]])
         is_first, last = rank.transform("min") == 0, rank.transform("max")
         within_quota = is_first | (last < found["cell"].map(cells.set_index("cell")["n_drawn"]))
@@ -216,9 +214,8 @@ class Pool:
 def labelled_items(rows: Rows, keys: list[str], seed: int) -> pd.DataFrame:
     """The rows with votes and an id, with a random `chance` and `place` that `keys` set."""
     settings, label = rows.settings, F.col("label")
-    items = rows.voted.filter(
-        has_id(settings) & ((label < MISSING) | (doubt_of(rows.voted) == TIED))
-    )
+    has_votes = (label < MISSING) | (doubt_of(rows.voted) == TIED)
+    items = rows.voted.filter(has_id(settings) & has_votes)
     texts = {key: F.col(key).cast("string") for key in id_keys(settings.id)}
     name = F.to_json(F.array(*keys))
     hashes = {use: F.xxhash64(F.lit(f"check {use} {seed}"), name) for use in ("chance", "place")}

@@ -181,10 +181,8 @@ def workbook_rows(files: Files, name: str, header_of: HeaderOf) -> list[Row]:
                 f"{shown(column)}. Open it in a spreadsheet and save it, which calculates it.",
             )
     for letters, first, last in _MERGED.findall(xml):
-        place, merged = (
-            column_index_from_string(letters.decode()) - 1,
-            rows[int(first) - 1 : int(last)],
-        )
+        place = column_index_from_string(letters.decode()) - 1
+        merged = rows[int(first) - 1 : int(last)]
         for row in merged[1:] if int(first) - 1 > start and place < width else ():
             row[place] = merged[0][place] * any(row)
     return rows

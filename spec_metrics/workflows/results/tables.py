@@ -139,10 +139,8 @@ class InOutput:
     ) -> Daily:
         """Undated entries and those of `days`, as far as they were counted as that run did."""
         run = self.runs[self.runs["run_id"] == run_id].iloc[-1]
-        settings, where = (
-            settings_of(run),
-            f"fingerprint = '{run['fingerprint']}' AND ({_on(days)})",
-        )
+        settings = settings_of(run)
+        where = f"fingerprint = '{run['fingerprint']}' AND ({_on(days)})"
         wanted = [TALLY, *[SCORE_COUNTS] * (with_scores and has_scores(settings))]
         tables = stored_tables(self.output, wanted, settings, where)
         return Daily(tally_of(tables[TALLY], settings.method, types), tables.get(SCORE_COUNTS))
