@@ -462,7 +462,7 @@ def test_paired_arms_count_ties_and_rows_without_a_verdict(spark):
     ).totals.iloc[0]
     shares = votes.groupby("arm")["label"].mean()
     assert row["corrected_prevalence_difference"] == pytest.approx(shares["a"] - shares["b"])
-    assert row["status"] == "ok"
+    assert row["status"] == "noisy_labels"
 
 
 @local_only
