@@ -41,7 +41,7 @@ from spec_metrics.counting.scans.entries import (
     tidy_keys,
 )
 from spec_metrics.counting.scans.scores import collect_scores
-from spec_metrics.counting.scans.votes import votes_apart
+from spec_metrics.counting.scans.votes import vote_counts, votes_apart
 from spec_metrics.engine.errors import spark_errors
 from spec_metrics.errors import InputError, SettingsError, listed, shown
 from spec_metrics.settings.arguments import Window
@@ -89,8 +89,8 @@ class Counted:
     n_undated: int = 0
     n_duplicated: int = 0
     n_unmatched: int = 0
-    # With an `annotator`, the rows of `vote_counts`.
-    votes: pd.DataFrame | None = field(default=None, repr=False)
+    # With an `annotator`, the entries that have votes, and still carry them.
+    voted: pd.DataFrame | None = field(default=None, repr=False)
 
     def keyed(self, tallies: pd.DataFrame) -> pd.DataFrame:
         """Tallies of `rows` by `cell_keys`, with the keys of `daily`. Several may share them."""
@@ -196,7 +196,7 @@ def count(
     if queue is not None and len(entries):
         entries = with_changes_since(entries, queue, settings)
     entries = entries.drop(columns=[*FOR_CHECKS, "drawn_as"], errors="ignore")
-    entries, votes = votes_apart(entries, settings) if settings.annotator else (entries, None)
+    entries, voted = votes_apart(entries, settings) if settings.annotator else (entries, None)
     entries["is_shared"] = types is not None
     tally = tally_of(entries, settings.method)
     daily = counts_of(tally)
@@ -211,7 +211,7 @@ def count(
         rows=rows,
         traffic=of_source,
         spellings=spellings,
-        votes=votes,
+        voted=voted,
         shared_types=types,
         is_timeless=is_timeless,
         n_undated=n_undated,
@@ -398,8 +398,8 @@ def scan(
 ) -> Scan:
     counted = count(inputs, window, may_be_empty, known_names=known_names)
     settings, tables, warnings = inputs.settings, {TALLY: counted.entries}, counted.warnings
-    if counted.votes is not None:
-        tables[VOTE_COUNTS] = counted.votes
+    if counted.voted is not None:
+        tables[VOTE_COUNTS] = vote_counts(counted.voted, settings)
     if has_scores(settings):
         tables[SCORE_COUNTS], notes = _scores(counted, settings)
         warnings += tuple(notes)

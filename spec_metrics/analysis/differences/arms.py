@@ -21,6 +21,7 @@ from spec_metrics.tables.columns import SERIES_KEYS, TOTAL
 from spec_metrics.tables.daily import REFERENCE_SET
 from spec_metrics.tables.differences import ARM_DIFFERENCES, DIFFERING_MEANS, DIFFERING_RATES
 from spec_metrics.tables.metrics import IS_LEAD, UNTRUSTED
+from spec_metrics.tally.clusters import Clustering
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.tally import Tally
 
@@ -138,10 +139,21 @@ class Arms:
         own = self.tally.where(self.tally.has(self.key, *names)).without(self.key)
         return replace(own, strata=self.settings.breakdown)
 
+    @cached_property
+    def alone(self) -> Callable[[str], Tally]:
+        """Gives one arm's tally, and the same object each time, so that it is estimated once."""
+        return cache(self.tally_of)
+
+    @cached_property
+    def cluster_size(self) -> float:
+        """The rows of a typical cluster, in the arm where they are most."""
+        series = self.tally.grouped_by(*SERIES_KEYS, self.key)
+        clustering = Clustering.of(self.tally, series, self.settings.confidence)
+        return float(clustering.size.max()) if clustering else 1
+
     def compared(self, pairs: Iterable[Pair]) -> tuple[Compared, list[str]]:
         """Compares the pairs as independent samples, and returns their designs' warnings too."""
-        alone = cache(self.tally_of)
-        sides, warnings = self.side_by_side({pair: [*map(alone, pair)] for pair in pairs})
+        sides, warnings = self.side_by_side({pair: [*map(self.alone, pair)] for pair in pairs})
         return Compared(sides, sides.gaps()), warnings
 
     def side_by_side(self, pairs: Mapping[Pair, Sequence[Tally]]) -> tuple[Sides, list[str]]:

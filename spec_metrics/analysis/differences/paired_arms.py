@@ -24,7 +24,7 @@ from spec_metrics.tables.columns import SERIES_KEYS
 from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, NO_CLUSTER, PLAIN, REVIEW
 from spec_metrics.tables.differences import SIDES
 from spec_metrics.tables.strata import Level
-from spec_metrics.tally.clusters import Clustering, labelled_clusters
+from spec_metrics.tally.clusters import labelled_clusters
 from spec_metrics.tally.counts import with_reviews
 from spec_metrics.tally.scale import MISSING, NO_DOUBT
 from spec_metrics.tally.tally import Tally
@@ -107,11 +107,11 @@ def _share_their_draw(items: pd.DataFrame, arms: Arms) -> bool:
 
 def _to_estimate(paired: Tally, name: str, arms: Arms) -> Tally:
     """Only an arm's whole tally has the clusters of its traffic, and a reference set's labels."""
-    whole = arms.tally_of(name)
     if arms.settings.cluster:
-        return whole
+        return arms.alone(name)
     if arms.labels_are_of_traffic:
         return paired.without(_ITEMS)
+    whole = arms.alone(name)
     labels = whole.frame.assign(n_rows=0)
     traffic = paired.frame.assign(label=MISSING, **dict.fromkeys(whole.sums.keys() - {"n_rows"}, 0))
     both = pd.concat([labels, traffic])[labels.columns].fillna(PLAIN)
@@ -121,10 +121,11 @@ def _to_estimate(paired: Tally, name: str, arms: Arms) -> Tally:
 def _differences(tallies: Sequence[Tally], arms: Arms, is_of_labels: bool) -> pd.DataFrame:
     """Returns each group's difference in flags and, if asked, what `_in_pairs` needs."""
     method, frames = arms.method, []
-    both = [method.drawn(own).as_one_period() for own in tallies]
     if is_of_labels:
         days = (method.by_day(of_own_type(own)) for own in tallies)
         both = [method.design.weigh(own.as_one_period()) for own in days]
+    else:
+        both = [method.drawn(own).as_one_period() for own in tallies]
     alike = [own.grouped_by("failure_type", _ITEMS) for own in both]
     items, others = (own.where(each.members) for own, each in zip(both, alike, strict=True))
     n = alike[0].sum(both[0]["n_rows"])
@@ -164,7 +165,7 @@ def _errors(
     if clusters := labelled_clusters(items, groups):
         together = clusters.totals(apart)
         unlabelled = groups.sum(apart**2 / worth * (items[CLUSTER_KEY] == NO_CLUSTER))
-        variance = np.maximum(variance, together.dot(together) + _size(arms) * unlabelled)
+        variance = np.maximum(variance, together.dot(together) + arms.cluster_size * unlabelled)
         imagined *= clusters.typical_size(n) ** 2
     return {
         "the variance": variance + imagined,
@@ -172,13 +173,6 @@ def _errors(
         "the unreached": groups.sum(n * is_unreached) / groups.sum(n),
         "their guess": groups.sum(apart * is_unreached),
     }
-
-
-def _size(arms: Arms) -> float:
-    """The rows of a typical cluster, in the arm where they are most."""
-    series = arms.tally.grouped_by("model", "failure_type", arms.key)
-    clustering = Clustering.of(arms.tally, series, arms.settings.confidence)
-    return float(clustering.size.max()) if clustering else 1
 
 
 def _in_pairs(unpaired: Gap, sides: Sides, paired: Side) -> Gap:

@@ -218,7 +218,7 @@ class Series:
             return []
         is_known = self.between(start, end) & self.daily[rate].notna().to_numpy()
         places = np.flatnonzero(is_known & (self.is_labelled | (rate == method.uncorrected)))
-        own = Side(self.daily.iloc[places], method).rate(rate, floor=-1)
+        own = Side(self.daily.iloc[places], method).rate(rate)
         is_weekend = np.array([day.weekday() >= _SATURDAY for day in self.days[places]], dtype=bool)
         return [
             move._replace(first=int(places[move.first]), last=int(places[move.last]))

@@ -82,7 +82,8 @@ def by_day(
     if f"{BALLOTS}_first" in pairs:
         ballots = pairs[f"{BALLOTS}_first"].combine_first(pairs[f"{BALLOTS}_second"])
         entries[BALLOTS] = ballots.where(entries["label"] < MISSING, None)
-    entries[REVIEW] = pairs.filter(like=REVIEW).astype(float).max(axis=1)
+    if f"{REVIEW}_first" in pairs:
+        entries[REVIEW] = pairs.filter(like=REVIEW).astype(float).max(axis=1)
     if "tags_first" in pairs:
         lists = pairs.filter(like="tags_").fillna("[]").to_numpy()
         entries["tags"] = [json.dumps([t for own in row for t in json.loads(own)]) for row in lists]

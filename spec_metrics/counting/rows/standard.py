@@ -253,7 +253,7 @@ def _with_drawn_flag(rows: DataFrame, keys: list[str], settings: Settings) -> Da
     flag = F.when(is_labelled, own)
     item = SparkWindow.partitionBy(*keys, "failure_type")
     shared = F.when(has_id(settings), F.min(flag).over(item))
-    is_open = is_audited(rows) & ~is_labelled
+    is_open = doubt_of(rows).isNotNull() & ~is_labelled
     drawn = F.when(is_open, F.min(own).over(item)).otherwise(F.coalesce(flag, shared))
     drivers_day = F.max(F.when(is_own & is_labelled & has_id(settings), F.col("day"))).over(item)
     rows = rows.withColumns({"drawn_on": drawn, "drivers_day": drivers_day})

@@ -23,10 +23,16 @@ from spec_metrics.tally.tally import Tally
 
 
 def votes_apart(entries: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Returns the entries without their votes, and the rows of `vote_counts`."""
+    """Returns the entries without their votes, and those that have any as they were."""
     entries = entries.reindex(columns=entries.columns.union([VOTES, IS_COPY], sort=False))
     has_votes = entries[VOTES].notna() & (entries["n_labels"] > 0) & ~entries[IS_RERUN]
-    rows = _by_voter(entries[has_votes].reset_index(drop=True), settings)
+    plain = entries.drop(columns=[VOTES, IS_COPY, HAS_OWN_VOTES], errors="ignore")
+    merged = settings.method.tally_of(plain).merged().frame.astype(plain.dtypes)
+    return merged, entries[has_votes].reset_index(drop=True)
+
+
+def vote_counts(voted: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    rows = _by_voter(voted, settings)
     votes = Tally.of(rows, settings.breakdown, sums=["n_items"]).merged().frame
     if len(votes) > MOST_VOTE_CELLS:
         raise InputError(
@@ -34,9 +40,7 @@ def votes_apart(entries: pd.DataFrame, settings: Settings) -> tuple[pd.DataFrame
             f"votes make more than {MOST_VOTE_CELLS:,} tallies, which is the limit. Name a column "
             "of people, or fewer `strata`, or run over fewer days at a time."
         )
-    entries = entries.drop(columns=[VOTES, IS_COPY, HAS_OWN_VOTES], errors="ignore")
-    merged = settings.method.tally_of(entries).merged().frame.astype(entries.dtypes)
-    return merged, votes.astype({"n_items": "int64"})
+    return votes.astype({"n_items": "int64"})
 
 
 def _by_voter(items: pd.DataFrame, settings: Settings) -> pd.DataFrame:
