@@ -1,20 +1,22 @@
 """From count cells to the metrics frame, as a run does after Spark has counted."""
 
+import datetime as dt
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.differences.arms import Arms
 from spec_metrics.analysis.estimation.metrics import build_metrics
+from spec_metrics.analysis.estimation.periods import Periods, reported_spans
 from spec_metrics.analysis.failure_types import tally_of
+from spec_metrics.designs.design import Method
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.tables.daily import CONFUSION, COUNTS
 from spec_metrics.tally.tally import Tally
-from spec_metrics.workflows.nights.stored_days import as_entries
+from spec_metrics.workflows.nights.stored_days import Daily, as_entries
 
 CELL_COUNTS = [column.name for column in COUNTS.values if column.type == "bigint"]
 Counts = Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.DataFrame
@@ -33,10 +35,12 @@ def metrics_of(counts: Counts, **keywords: Any) -> tuple[pd.DataFrame, list[str]
 
 def frames_of(counts: Counts, tallies: pd.DataFrame | None, **keywords: Any) -> Frames:
     daily, settings, window = daily_of(counts, **keywords)
-    metrics, warnings = build_metrics(daily, settings, window, "synthetic")
+    metrics, warnings = build_metrics(*as_asked(daily, settings, window, "synthetic"))
     if tallies is None:
         return Frames(metrics, pd.DataFrame(), warnings)
-    return Frames(*Curves(daily, _keyed(tallies, settings), settings).add_to(metrics), warnings)
+    return Frames(
+        *Daily(daily, _keyed(tallies, settings)).curves(settings).add_to(metrics), warnings
+    )
 
 
 def daily_of(counts: Counts, **keywords: Any) -> tuple[Tally, Settings, Window]:
@@ -62,7 +66,7 @@ def tally_of_counts(cells: pd.DataFrame, settings: Settings) -> Tally:
 
 def arms_of(counts: Counts, **keywords: Any) -> Arms:
     tally, settings, window = daily_of(counts, **keywords)
-    return Arms(tally, settings, window.span)
+    return Arms(tally, settings.method, window.span)
 
 
 def judges_pairs(items: pd.DataFrame) -> pd.DataFrame:
@@ -84,3 +88,11 @@ def judges_pairs(items: pd.DataFrame) -> pd.DataFrame:
 def _keyed(frame: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     # Audits number their strata even where there is only one, which is then not declared.
     return frame.rename(columns=settings.breakdown.key_of).drop(columns="stratum", errors="ignore")
+
+
+def as_asked(
+    daily: Tally, settings: Settings, window: Window, run_id: str = "", spans: Periods | None = None
+) -> tuple[Tally, Method, Periods, dt.date, str]:
+    """The arguments of `build_metrics` and `build_changes`, by default for every period."""
+    spans = spans or reported_spans(daily, settings.reported_periods, window.span)
+    return daily, settings.method, spans, window.final_through(settings), run_id

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import Plan, draw_audits
-from benchmarks.coverage.cells import daily_of
+from benchmarks.coverage.cells import as_asked, daily_of
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result
@@ -48,7 +48,7 @@ def changes_of(
     job = {"design": days[0][1].design, "date": "day", "baseline_days": baseline_days}
     daily, settings, window = daily_of(cells, **job, strata=["stratum"] * (as_strata > 1))
     spans = {"day": [Span(date, date) for date in dates[baseline_days:]]}
-    return build_changes(daily, settings, window, "synthetic", spans)
+    return build_changes(*as_asked(daily, settings, window, "synthetic", spans))
 
 
 def _plan(design: str, labels: int) -> Plan:

@@ -7,18 +7,18 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import ndtr
 
-from benchmarks.coverage.cells import judges_pairs
+from benchmarks.coverage.cells import as_asked, judges_pairs
 from benchmarks.coverage.clusters import ICCS, SIZES, ClusteredWorld, as_scanned
 from benchmarks.coverage.comparisons import NO_METRICS
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result, scored
-from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.tables.daily import CLUSTER_KEY
+from spec_metrics.workflows.nights.stored_days import Daily
 
 # Scores are normal, a failure's so much higher, and kept only as their band between these edges.
 _SHIFTS, _EDGES, _THRESHOLD = (2.0, 1.6), np.arange(-1, 3.5, 0.5), 1.5
@@ -58,8 +58,8 @@ def _auc(rows: pd.DataFrame, rng: Generator) -> list[Result]:
     tallies = _counted(rows, "n_labelled", "is_failure", "first", "score").assign(
         model="judge", is_flagged=lambda t: t.pop("first"), drawn_flagged=False, is_binned=False
     )
-    metrics = build_metrics(cells, settings, Window.of(settings), "synthetic")[0]
-    metrics = Curves(cells, tallies, settings).add_to(metrics)[0]
+    metrics = build_metrics(*as_asked(cells, settings, Window.of(settings), "synthetic"))[0]
+    metrics = Daily(cells, tallies).curves(settings).add_to(metrics)[0]
     failures, others = (np.diff([0, *ndtr(_EDGES - shift), 1]) for shift in (_SHIFTS[0], 0))
     return scored(metrics, {"auc": failures @ (np.cumsum(others) - others / 2)}, ("auc",))
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from benchmarks.coverage.cells import as_asked
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result, scored
 from benchmarks.coverage.worlds import JUDGES
@@ -215,4 +216,4 @@ def estimated(
         cells = tally_of(
             found if is_clustered else found.drop(columns=[*OF_CLUSTERS]), settings.method
         )
-        return build_metrics(cells, settings, Window.of(settings), "synthetic")[0]
+        return build_metrics(*as_asked(cells, settings, Window.of(settings), "synthetic"))[0]

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import Plan, draw_audits
-from benchmarks.coverage.cells import daily_of
+from benchmarks.coverage.cells import as_asked, daily_of
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result
@@ -58,5 +58,7 @@ def dropped(worlds: list[World], plan: Plan, draws: int, rng: Generator) -> pd.S
         calibration_days=len(worlds),
     )
     last = shifted(_FIRST_DAY, len(worlds))
-    metrics, _ = build_metrics(daily, settings, window, "synthetic", {"day": [Span(last, last)]})
+    metrics, _ = build_metrics(
+        *as_asked(daily, settings, window, "synthetic", {"day": [Span(last, last)]})
+    )
     return metrics["prevalence_status"] == "judge_drifted"

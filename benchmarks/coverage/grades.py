@@ -217,7 +217,7 @@ def graded_arms(draws: int, rng: Generator) -> Iterator[Result]:
         settings, sizes = job(first, design, strata=["arm"]), draws // (1 + 3 * (k > 5))
         own = zip("ab", (first, second), strict=True)
         entries = pd.concat(audits(t, design, n, sizes, rng).assign(stratum_0=a) for a, t in own)
-        arms = Arms(tally_of(entries, settings.method), settings, None)
+        arms = Arms(tally_of(entries, settings.method), settings.method, None)
         if "paired" in audit:
             both = (1 - repeats) * np.einsum("ac,bd->abcd", first, other)
             both += repeats * np.einsum("ac,ab,cd->abcd", first, np.eye(k), np.eye(k))

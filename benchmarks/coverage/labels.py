@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from benchmarks.coverage.audits import Plan, draw_audits
-from benchmarks.coverage.cells import daily_of
+from benchmarks.coverage.cells import as_asked, daily_of
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.studies import DESIGNS
 from benchmarks.coverage.trials import Result, score, scored
@@ -70,7 +70,9 @@ def first_labels_trial(
     daily, settings, window = daily_of(
         pd.concat(cells), design=design, date="day", calibration_days=1
     )
-    metrics = build_metrics(daily, settings, replace(window, today=max(days)), "synthetic")[0]
+    metrics = build_metrics(
+        *as_asked(daily, settings, replace(window, today=max(days)), "synthetic")
+    )[0]
     rows = metrics[metrics["period_end"] == max(days)].assign(is_warned=False)
     (result,) = scored(
         rows, {"corrected_prevalence": times * prevalence}, ("corrected_prevalence",)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from benchmarks.coverage.cells import daily_of
+from benchmarks.coverage.cells import as_asked, daily_of
 from benchmarks.coverage.grids import crossed
 from benchmarks.coverage.trials import Result
 from spec_metrics.analysis.estimation.metrics import build_metrics
@@ -93,7 +93,7 @@ def _month(story: str, design: str, n_labels: int, rng: Generator) -> Result:
     last, days = shifted(_FIRST_DAY, _DAYS - 1), sorted(tally.days)
     spans = {"day": [(day, day) for day in days], "28d": [(shifted(last, -27), last)]}
     metrics, _ = build_metrics(
-        tally, job.model_copy(update={"calibration_days": 0}), window, "", spans
+        *as_asked(tally, job.model_copy(update={"calibration_days": 0}), window, "", spans)
     )
     view = View(Results(job, metrics, {}, tally_of=lambda _: tally), Selection())
 
@@ -138,7 +138,7 @@ def leads(draws: int, rng: Generator) -> Iterator[Result]:
             for draw in range(draws // 2)
             for cell in day_of_traffic(prevalence, judges, design, 100_000, n_labels, rng)
         ]
-        rows, _ = build_metrics(*daily_of(cells, **_DESIGNS[design]), "")
+        rows, _ = build_metrics(*as_asked(*daily_of(cells, **_DESIGNS[design]), ""))
         rows = rows[rows["is_lead"]]
         holds = (rows["corrected_prevalence_low"] <= prevalence) & (
             prevalence <= rows["corrected_prevalence_high"]

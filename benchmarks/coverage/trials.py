@@ -81,7 +81,9 @@ def _totals(
     # The strata's own rows would take most of the time, and are not looked at.
     with mock.patch.object(Strata, "levels", [()]):
         metrics = frames_of(cells, tallies, **settings).metrics
-    metrics["is_warned"] = pools_without_errors(metrics, load_settings({"strata": [], **settings}))
+    metrics["is_warned"] = pools_without_errors(
+        metrics, load_settings({"strata": [], **settings}).method
+    )
     return metrics[metrics["model"] == JUDGE]
 
 

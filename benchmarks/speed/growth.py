@@ -12,14 +12,15 @@ import spec_metrics as sm
 from benchmarks.coverage.cells import CELL_COUNTS
 from benchmarks.speed.timing import Figure, Task, medians, peak_mebibytes
 from benchmarks.speed.traffic import JOB, Bench
-from spec_metrics.analysis.derived import Daily, rates_from
-from spec_metrics.analysis.estimation.periods import reported_spans
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.counting.scans.entries import tidy_keys
+from spec_metrics.days import ALL
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.tables.daily import CONFUSION
 from spec_metrics.tally.counts import counts_of, entries_of
+from spec_metrics.workflows.nights.stored_days import Daily
+from spec_metrics.workflows.results.tables import InMemory
 
 
 def rows(bench: Bench) -> Iterator[Figure]:
@@ -85,7 +86,6 @@ def _analysis(n_groups: int, seed: int) -> Task:
 
     def task() -> object:
         daily = tally_of(tidy_keys(cells, settings), settings.method)
-        spans = reported_spans(daily, settings, window)
-        return counts_of(daily), rates_from(Daily(daily), settings, window, "", spans)
+        return InMemory.of(Daily(daily), counts_of(daily), settings, window, {ALL: [None]}, "")
 
     return task

@@ -20,11 +20,7 @@ from spec_metrics.tally.tally import Tally, votes_in
 
 
 def build_agreement(
-    daily: pd.DataFrame | None,
-    method: Method,
-    spans: Periods,
-    final_through: dt.date,
-    is_clustered: bool,
+    daily: pd.DataFrame | None, method: Method, spans: Periods, final_through: dt.date, run_id: str
 ) -> pd.DataFrame:
     """Returns `agreement`: rows for all annotators, each of them and each judge, by period."""
     names = [column.name for column in AGREEMENT.columns()]
@@ -50,10 +46,10 @@ def build_agreement(
     frame = votes.iloc[groups.members].reset_index(drop=True)
     return frame.assign(
         annotator=frame["name"],
-        **_figures(votes, groups, method, is_clustered),
+        **_figures(votes, groups, method),
         is_final=[pd.isna(end) or end <= final_through for end in frame["period_end"]],
         confidence=method.limits.confidence,
-        run_id="",
+        run_id=run_id,
     )[names]
 
 
@@ -89,9 +85,7 @@ def _with_references(votes: pd.DataFrame, method: Method) -> pd.DataFrame:
     return votes.assign(ballots=list(ballots), against=list(against))[counts.astype(bool)]
 
 
-def _figures(
-    votes: pd.DataFrame, groups: Grouping, method: Method, is_clustered: bool
-) -> dict[str, np.ndarray]:
+def _figures(votes: pd.DataFrame, groups: Grouping, method: Method) -> dict[str, np.ndarray]:
     """Each item counts once, and a voter is held against each of its other votes in turn."""
     n, stands_for = (votes[name].to_numpy(float) for name in ("n_items", "stands_for"))
     says, is_all = votes["says_failure"].to_numpy(bool), (votes["role"] == EVERYONE).to_numpy()
@@ -136,12 +130,12 @@ def _figures(
         "n_ties": groups.sum(n * is_tie * ballots.any(axis=1)).astype("int64"),
     }
     for name, (rate, applies) in rates.items():
-        has_limits = applies & np.array(not is_clustered)
+        has_limits = applies & np.array(not method.is_clustered)
         columns[name] = np.where(applies, rate.value, np.nan)
         columns[f"{name}_low"] = np.where(has_limits, rate.low, np.nan)
         columns[f"{name}_high"] = np.where(has_limits, rate.high, np.nan)
     statuses = {
-        "clustered": np.full(len(of_all), is_clustered),
+        "clustered": np.full(len(of_all), method.is_clustered),
         "one_class": np.any([rate.undefined & applies for rate, applies in rates.values()], axis=0),
         "partly_checked": groups.any(votes["is_partial"].to_numpy(bool)),
         "audit_only": np.full(

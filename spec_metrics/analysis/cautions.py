@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.days import days_as_text
+from spec_metrics.designs.design import Method
 from spec_metrics.errors import counted, listed, shown
 from spec_metrics.formatting import Row, or_missing, percent
 from spec_metrics.settings.arguments import today_in
@@ -167,8 +168,8 @@ _FEWEST_LABELS = 30
 _NEARLY_ALL = 0.95
 
 
-def thin_spot_cautions(metrics: pd.DataFrame, settings: Settings) -> list[str]:
-    if not (n_thin := pools_without_errors(metrics, settings).sum()):
+def thin_spot_cautions(metrics: pd.DataFrame, method: Method) -> list[str]:
+    if not (n_thin := pools_without_errors(metrics, method).sum()):
         return []
     return [
         f"In {n_thin:,} of {counted(len(metrics), 'row')} of `metrics`, days or strata with quotas "
@@ -178,15 +179,15 @@ def thin_spot_cautions(metrics: pd.DataFrame, settings: Settings) -> list[str]:
     ]
 
 
-def pools_without_errors(metrics: pd.DataFrame, settings: Settings) -> Mask:
-    quotas = {settings.breakdown.names_in(METRICS)[name] for name in settings.stratified_by}
+def pools_without_errors(metrics: pd.DataFrame, method: Method) -> Mask:
+    quotas = {method.strata.names_in(METRICS)[name] for name in method.stratified_by}
     levels = [by for by in metrics["stratum_by"].unique() if quotas - set(by.split(","))]
     has_days = metrics["period_start"].notna() & (metrics["period_start"] != metrics["period_end"])
     is_pooled = metrics["stratum_by"].isin(levels) | has_days
     is_bare = (metrics["fp"] == 0) & (metrics["specificity_low"] > _NEARLY_ALL)
     is_bare |= (metrics["fn"] == 0) & (metrics["sensitivity_low"] > _NEARLY_ALL)
     is_thin = (is_pooled & is_bare).to_numpy() & _is_relied_on(metrics)
-    return is_thin & settings.audit_design.favours_a_verdict
+    return is_thin & method.design.favours_a_verdict
 
 
 def _is_relied_on(metrics: pd.DataFrame) -> Mask:
@@ -216,7 +217,7 @@ class Observation(NamedTuple):
 
 
 def verdict_findings(daily: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
-    counts = settings.once_each(daily).groupby("model", dropna=False)
+    counts = settings.method.once_each(daily).groupby("model", dropna=False)
     for model, row in counts[["n_rows", "n_no_verdict", "n_invalid"]].sum().iterrows():
         n_rows, n_lost, n_invalid = (int(count) for count in row)
         if not n_rows:
@@ -230,7 +231,7 @@ def verdict_findings(daily: pd.DataFrame, settings: Settings) -> Iterator[Observ
 
 def make_up_findings(whole: pd.DataFrame, settings: Settings) -> Iterator[Observation]:
     """`whole` is the metrics of the whole window."""
-    whole = settings.once_each(whole)
+    whole = settings.method.once_each(whole)
     for row in whole[whole["stratum_by"] == TOTAL].to_dict("records"):
         n_labels, share = row["n_labelled"], None
         found = f"{counted(n_labels, 'label')} on {counted(row['n_rows'], 'row')}"
@@ -298,7 +299,7 @@ def cluster_findings(
         [name] = settings.cluster
         found = f"read as `cluster: [{name}]`, since its labelled rows fail together"
         yield Observation("clusters", name, found)
-    totals = settings.once_each(whole[whole["stratum_by"] == TOTAL])
+    totals = settings.method.once_each(whole[whole["stratum_by"] == TOTAL])
     clusters, effect = (METRICS.name_of(c.name, settings.breakdown) for c in OF_CLUSTERING[:2])
     for row in totals.to_dict("records"):
         found = f"{counted(row['n_labelled'], 'label')} in {counted(row[clusters], 'cluster')}"

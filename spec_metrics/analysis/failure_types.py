@@ -19,16 +19,15 @@ from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import positions_in
 from spec_metrics.tables.daily import (
     ANY_TYPE,
-    CLUSTER_KEY,
     HEAVIEST,
     MOST_CELLS,
     MOST_ENTRIES,
     MOST_FAILURE_TYPES,
-    NO_CLUSTER,
     OF_TRAFFIC,
     PLAIN,
     QUEUE_WEIGHT,
     SUMS,
+    UNLABELLED,
 )
 from spec_metrics.tables.strata import Strata
 from spec_metrics.tally.counts import OF_OTHER_TYPE
@@ -83,6 +82,30 @@ def _by_tag(tally: Tally, types: Collection[str]) -> Iterator[Tally]:
 def of_own_type(tally: _Tally) -> _Tally:
     """Returns the tally in which another type's failure is no failure."""
     return tally.relabelled(tally.marked(OF_OTHER_TYPE) & (tally["label"] < MISSING), NEGATIVE)
+
+
+def scores_by_tag(scores: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `score_counts`: a tag has its failures only, and `any` has all the labels."""
+    if "tags" not in scores:
+        return scores
+    tags = scores["tags"].dropna().map(json.loads).explode().dropna()
+    return pd.concat([scores, scores.loc[tags.index].assign(failure_type=tags.to_numpy())])
+
+
+def scores_like(tally: Tally, scores: pd.DataFrame) -> pd.DataFrame:
+    """Returns rows of `score_counts` with the failure types that the tally has."""
+    types = tally.names["failure_type"]
+    # Stored days keep the spelling that a shared type had when they were counted.
+    spellings = {name_key(kind): kind for kind in types if isinstance(kind, str)}
+    if others := set(scores["failure_type"].dropna()) - set(types):
+        respelled = {kind: spellings.get(name_key(kind), kind) for kind in others}
+        scores = scores.assign(failure_type=scores["failure_type"].replace(respelled))
+    if OF_OTHER_TYPE not in tally:
+        return scores
+    # One type's curve holds its own failures against the non-failures of all.
+    negatives = scores[~scores["is_failure"].astype(bool)]
+    copies = (negatives.assign(failure_type=kind) for kind in types if kind != ANY_TYPE)
+    return pd.concat([scores, *copies]).assign(**{OF_OTHER_TYPE: False})
 
 
 def tag_types(entries: pd.DataFrame, settings: Settings) -> list[str]:
@@ -142,8 +165,7 @@ def _with_types(entries: pd.DataFrame, types: Collection[str], strata: Strata) -
     traffic = {name: entries[name] * is_held for name in OF_TRAFFIC if name in entries}
     frames = [entries.assign(failure_type=kinds, **traffic)[kinds.notna()]]
 
-    unlabelled = {name: 0 for name in SUMS if name not in OF_TRAFFIC} | {CLUSTER_KEY: NO_CLUSTER}
-    unlabelled |= {"label": MISSING, "doubt": NO_DOUBT}
+    unlabelled = UNLABELLED | {"label": MISSING, "doubt": NO_DOUBT}
     # Each day's first type lends its traffic.
     lent = entries[positions_in(held.drop_duplicates("day")[place], entries[place]) >= 0]
     lent = lent.assign(**{name: x for name, x in unlabelled.items() if name in lent})

@@ -2,15 +2,16 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.estimation.metrics import marked, speak_of_traffic
 from spec_metrics.days import Span, shifted
+from spec_metrics.designs.design import Method
 from spec_metrics.errors import counted, suggestion
 from spec_metrics.formatting import (
     Row,
@@ -23,9 +24,7 @@ from spec_metrics.formatting import (
     series_name,
 )
 from spec_metrics.rates import ALL_RATES, RATES, basis_of
-from spec_metrics.settings.fields import IntervalMethod
 from spec_metrics.settings.gates import GATED_COUNTS, LIMITS, Gate
-from spec_metrics.settings.job import Settings
 from spec_metrics.stats.gaps import discoveries
 from spec_metrics.stats.grouping import Grouping, positions_in
 from spec_metrics.stats.interval import Floats, Interval, Mask
@@ -35,6 +34,7 @@ from spec_metrics.tables.differences import CHANGES, DIFFERENCE_STATUSES, cause_
 from spec_metrics.tables.metrics import METRICS, PREVALENCE_STATUSES, RATES_STATUSES, UNTRUSTED
 from spec_metrics.tables.records import ALERTS, BY_OWN_LABELS, FAIL, INCONCLUSIVE, PASS, UNCONFIRMED
 from spec_metrics.tables.strata import Strata, stratum_parts
+from spec_metrics.tally.joint import Limits
 
 # No stratum's name has a space.
 CHANGE = "change "
@@ -45,27 +45,21 @@ class OutOfStep(Exception):
     """The cells do not give the figures that are being judged."""
 
 
-class _Cautious(Settings):
-    """Mid-p and Wilson limits raise too many alarms far out in the tails."""
-
-    part_interval: ClassVar[IntervalMethod] = "exact"
-
-
 @dataclass(frozen=True)
 class Figures:
-    """The rows of `with_changes` for one period, and a way to derive them under other settings."""
+    """The rows of `with_changes` for one period, and a way to derive them by another method."""
 
     rows: pd.DataFrame
-    settings: Settings
-    derive: Callable[[Settings], pd.DataFrame]
+    method: Method
+    derive: Callable[[Method], pd.DataFrame]
 
     @cached_property
     def leading(self) -> pd.DataFrame:
-        return marked(self.rows[self.rows["stratum_by"] == TOTAL], self.settings.method)
+        return marked(self.rows[self.rows["stratum_by"] == TOTAL], self.method)
 
     @property
     def strata(self) -> list[str]:
-        return METRICS.stratum_names(self.settings.breakdown)
+        return METRICS.stratum_names(self.method.strata)
 
     def covered_by(self, gate: Gate) -> pd.DataFrame:
         rows = named(named(self.rows, "model", gate.model), "failure_type", gate.failure_type)
@@ -74,7 +68,7 @@ class Figures:
         if gate.stratum_by:
             return rows[rows["stratum_by"] == self._level_named(gate.stratum_by)]
         # Versions come and go. Each is held to the judge's rates, against its own earlier days.
-        of_version = rows["stratum_by"].isin(self.settings.version_levels)
+        of_version = rows["stratum_by"].isin(self.method.version_levels)
         if not gate.is_on_traffic and gate.metric not in GATED_COUNTS:
             of_version &= gate.is_on_change and rows[f"{CHANGE}status"].isna()
         return rows[~of_version]
@@ -82,43 +76,39 @@ class Figures:
     def _level_named(self, text: str) -> str:
         """Takes the strata in any order, by the source's names or the table's."""
         asked = {part.strip().casefold() for part in text.split(",")}
-        names = self.settings.breakdown.names_in(METRICS).items()
+        names = self.method.strata.names_in(METRICS).items()
         found = [stored for name, stored in names if asked & {name.casefold(), stored.casefold()}]
         if asked == {TOTAL}:
             return TOTAL
         return ",".join(found) if len(found) == len(asked) else text
 
     def cautious(self, rows: pd.DataFrame, gate: Gate, alpha: float) -> Interval:
-        """The intervals of `rows` at the level 1 - alpha, from Clopper-Pearson limits."""
-        changes: dict[str, Any] = {
-            "confidence": 1 - alpha,
-            "interval": "exact",
-            "prevalence_interval": "mover",
-            "baseline_days": self.settings.baseline_days * gate.is_on_change,
-        }
-        carried = is_provisional(rows, gate, self.settings)
+        """The intervals of `rows` at the level 1 - alpha, from Clopper-Pearson limits.
+
+        Mid-p and Wilson limits raise too many alarms far out in the tails.
+        """
+        limits = Limits(1 - alpha, "exact", "mover", part_interval="exact")
+        n_days = self.method.baseline_days * gate.is_on_change
+        exact = replace(self.method, limits=limits, baseline_days=n_days)
+        carried = is_provisional(rows, gate, self.method)
 
         def under(calibration_days: int) -> Interval:
-            changes["calibration_days"] = calibration_days
-            same = self._again(
-                rows, gate, _Cautious.model_construct(**dict(self.settings) | changes)
-            )
-            return interval_of(same, gate, self.settings)
+            same = self._again(rows, gate, replace(exact, calibration_days=calibration_days))
+            return interval_of(same, gate, self.method)
 
         # At another level, a provisional figure could displace the labels that are being judged.
-        found = under(self.settings.calibration_days * bool(carried.any()))
+        found = under(self.method.calibration_days * bool(carried.any()))
         return found.unless(~carried, under(0)) if carried.any() and not carried.all() else found
 
     def by_own_labels(self, rows: pd.DataFrame, gate: Gate, has_own: pd.Series) -> pd.DataFrame:
         """`rows`, with the prevalence of their own labels where they have some."""
-        settings = self.settings.model_copy(update={"calibration_days": 0, "baseline_days": 0})
-        own = self._again(rows, gate, settings)
+        own = self._again(rows, gate, replace(self.method, calibration_days=0, baseline_days=0))
         names = [*RATES["corrected_prevalence"].columns, "prevalence_status"]
         return rows.assign(**{name: rows[name].mask(has_own, own[name]) for name in names})
 
-    def _again(self, rows: pd.DataFrame, gate: Gate, settings: Settings) -> pd.DataFrame:
+    def _again(self, rows: pd.DataFrame, gate: Gate, method: Method) -> pd.DataFrame:
         keys = ["model", "failure_type", "stratum_by", *self.strata]
-        same = rows[keys].merge(self.derive(settings), on=keys, how="left").set_axis(rows.index)
+        same = rows[keys].merge(self.derive(method), on=keys, how="left").set_axis(rows.index)
         counts = ["n_rows", "n_flagged", "n_labelled", "n_no_verdict", *CONFUSION]
         if gate.is_on_change:
             counts += [f"{CHANGE}n_rows_second", f"{CHANGE}n_labelled_second"]
@@ -127,13 +117,13 @@ class Figures:
         return same
 
 
-def with_changes(metrics: pd.DataFrame, changes: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+def with_changes(metrics: pd.DataFrame, changes: pd.DataFrame, method: Method) -> pd.DataFrame:
     """Returns `metrics` with the columns of its rows in `changes`, prefixed with `CHANGE`."""
     if changes.columns.empty:
         return metrics
 
     def keys(table: Table) -> list[str]:
-        return [*(key.name for key in table.keys), *table.stratum_names(settings.breakdown)]
+        return [*(key.name for key in table.keys), *table.stratum_names(method.strata)]
 
     places = positions_in(changes[keys(CHANGES)], metrics[keys(METRICS)])
     values = changes[[column.name for column in (*CHANGES.values, *CHANGES.added)]].reset_index(
@@ -151,19 +141,19 @@ def named(rows: pd.DataFrame, column: str, name: str | None) -> pd.DataFrame:
     return rows[rows[column].isin(spellings)]
 
 
-def interval_of(rows: pd.DataFrame, gate: Gate, settings: Settings) -> Interval:
+def interval_of(rows: pd.DataFrame, gate: Gate, method: Method) -> Interval:
     metric = gate.metric
     if gate.is_on_change:
         names = [f"{CHANGE}{metric}_difference{end}" for end in ("", "_low", "_high")]
     else:
         columns = ALL_RATES[metric].columns if metric in ALL_RATES else [metric] * 3
-        names = [METRICS.name_of(column, settings.breakdown) for column in columns]
+        names = [METRICS.name_of(column, method.strata) for column in columns]
     return Interval(*(rows[name].to_numpy(float) for name in names))
 
 
-def status_of(rows: pd.DataFrame, gate: Gate, settings: Settings) -> pd.Series:
+def status_of(rows: pd.DataFrame, gate: Gate, method: Method) -> pd.Series:
     """The status that speaks for what the gate judges."""
-    own = _status_of_metric(rows, gate.metric, settings)
+    own = _status_of_metric(rows, gate.metric, method)
     if not gate.is_on_change:
         return own
     of_change = rows[f"{CHANGE}status"]
@@ -175,18 +165,18 @@ def status_of(rows: pd.DataFrame, gate: Gate, settings: Settings) -> pd.Series:
     return of_change.fillna(NO_BASELINE)
 
 
-def _status_of_metric(rows: pd.DataFrame, metric: str, settings: Settings) -> pd.Series:
+def _status_of_metric(rows: pd.DataFrame, metric: str, method: Method) -> pd.Series:
     basis = ALL_RATES[metric].basis if metric in ALL_RATES else "flags"
     if basis == "flags":
         return pd.Series("ok", index=rows.index)
-    if basis == "mix" and not settings.audit_design.samples_traffic:
+    if basis == "mix" and not method.design.samples_traffic:
         return rows["prevalence_status"].where(rows["rates_status"] != "no_labels", "no_labels")
     return rows["prevalence_status" if basis == "prevalence" else "rates_status"]
 
 
-def is_provisional(rows: pd.DataFrame, gate: Gate, settings: Settings) -> Mask:
+def is_provisional(rows: pd.DataFrame, gate: Gate, method: Method) -> Mask:
     """Whether what the gate judges rests on a provisional figure, whatever its own status."""
-    carried = _status_of_metric(rows, gate.metric, settings) == "provisional"
+    carried = _status_of_metric(rows, gate.metric, method) == "provisional"
     # A change goes by the period's own labels, if it has any.
     return (carried & ((rows["rates_status"] == "no_labels") | (not gate.is_on_change))).to_numpy()
 
@@ -208,7 +198,7 @@ def judged(gate: Gate, figures: Figures) -> pd.DataFrame:
 def _judged_level(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFrame:
     """A group's first labels may pass it. While they settle nothing, a provisional fail stands."""
     shown = _with_outcomes(gate, rows, figures).assign(is_rejudged=False)
-    has_own = is_provisional(rows, gate, figures.settings) & (rows["rates_status"] != "no_labels")
+    has_own = is_provisional(rows, gate, figures.method) & (rows["rates_status"] != "no_labels")
     if not has_own.any():
         return shown
     own = figures.by_own_labels(rows, gate, has_own)
@@ -218,19 +208,22 @@ def _judged_level(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFr
 
 
 def _with_outcomes(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataFrame:
-    interval = interval_of(rows, gate, figures.settings)
-    is_sound = ~status_of(rows, gate, figures.settings).isin(UNTRUSTED).to_numpy()
+    interval = interval_of(rows, gate, figures.method)
+    is_sound = ~status_of(rows, gate, figures.method).isin(UNTRUSTED).to_numpy()
     fails = seems_past = _is_past(gate, interval) & is_sound
 
     def is_past_at(share: Floats) -> Mask:
-        is_past, alpha = np.zeros_like(seems_past), share[0] * (1 - figures.settings.confidence)
+        is_past, alpha = (
+            np.zeros_like(seems_past),
+            share[0] * (1 - figures.method.limits.confidence),
+        )
         is_past[seems_past] = _is_past(gate, figures.cautious(rows[seems_past], gate, alpha))
         return is_past
 
     if gate.metric not in GATED_COUNTS:
         fails = discoveries(is_past_at, Grouping.by(np.zeros(len(rows), np.intp)), seems_past)
     is_inside = interval.high <= gate.limit if gate.is_ceiling else interval.low >= gate.limit
-    carried = is_provisional(rows, gate, figures.settings)
+    carried = is_provisional(rows, gate, figures.method)
     outcome = np.select([fails, is_inside & is_sound & ~carried], [FAIL, PASS], INCONCLUSIVE)
     return rows.assign(outcome=outcome, seems_past=seems_past, is_provisional=carried)
 
@@ -255,24 +248,24 @@ def build_alerts(
     day: dt.date | None,
     results: Mapping[str, Figures | str],
     daily: pd.DataFrame,
-    settings: Settings,
+    method: Method,
 ) -> pd.DataFrame:
     """`results` has, for each kind of period, its figures or the reason that there are none.
 
-    `daily` has the cells of `day` and the days before it, as counted under `settings`.
+    `daily` has the cells of `day` and the days before it, as counted for `method`.
     """
     alerts: list[Alert] = []
     for gate in dict.fromkeys(gates):
         periods = [gate.period] if gate.period else list(results)
         found = [alert for period in periods for alert in _of_period(gate, period, results[period])]
         if day and any(isinstance(results[period], Figures) for period in periods):
-            found += _vanished(gate, day, daily, settings)
+            found += _vanished(gate, day, daily, method)
         about = {"gate_date": day, "gate": str(gate), "checked_at": pd.Timestamp.now(dt.UTC)}
         about |= gate.model_dump(include={"metric", *LIMITS})
         failing = {FAIL, INCONCLUSIVE} if gate.inconclusive == "fail" else {FAIL}
         alerts += [about | alert | {"fails_gate": alert["outcome"] in failing} for alert in found]
     alerts.sort(key=lambda alert: (not alert["fails_gate"], _WORST_FIRST[alert["outcome"]]))
-    return _typed(alerts, settings.breakdown)
+    return _typed(alerts, method.strata)
 
 
 def _typed(alerts: list[Alert], strata: Strata) -> pd.DataFrame:
@@ -294,7 +287,7 @@ def _of_period(gate: Gate, period: str, figures: Figures | str) -> list[Alert]:
 
     if isinstance(figures, str):
         return missing(figures)
-    if gate.is_on_change and not figures.settings.baseline_days:
+    if gate.is_on_change and not figures.method.baseline_days:
         return missing(f"The stored `{period}` result has no baseline. Run the job for this day.")
     try:
         rows = judged(gate, figures)
@@ -319,23 +312,23 @@ def _nothing_covered(gate: Gate, period: str, rows: pd.DataFrame) -> str:
 
 def _worded(gate: Gate, rows: pd.DataFrame, figures: Figures) -> Iterator[Alert]:
     """The groups nearest the wrong side of the limit come first."""
-    interval = interval_of(rows, gate, figures.settings)
+    interval = interval_of(rows, gate, figures.method)
     rows = rows.assign(
         estimate=interval.value,
         estimate_low=interval.low,
         estimate_high=interval.high,
-        status=status_of(rows, gate, figures.settings).to_numpy(),
+        status=status_of(rows, gate, figures.method).to_numpy(),
         margin=-interval.low if gate.is_ceiling else interval.high,
     )
     strata = figures.strata
-    stored_as = dict(zip(strata, figures.settings.breakdown.stratum_keys, strict=True))
+    stored_as = dict(zip(strata, figures.method.strata.stratum_keys, strict=True))
     kept = [*(key.name for key in METRICS.keys), "outcome", "run_id"]
     kept += ["estimate", "estimate_low", "estimate_high"]
     # Users' strata may share a name with the columns added above.
     values = figures.rows.loc[rows.index, strata].to_dict("index")
     for index, row in rows.sort_values("margin", kind="stable").to_dict("index").items():
         split = dict(stratum_parts(row | values[index]))
-        message = f"{_group(row, split)}: {_finding(gate, row, figures.settings.method.is_graded)}."
+        message = f"{_group(row, split)}: {_finding(gate, row, figures.method.is_graded)}."
         of_strata = {stored_as[name]: value for name, value in split.items()}
         cause = row[f"{CHANGE}cause"] if gate.is_on_change else None
         said = {"message": printable(message), "cause": cause if pd.notna(cause) else None}
@@ -398,7 +391,7 @@ def _cause(row: Row, is_graded: bool) -> str:
     return f". Cause: {change['cause']}. {cause_in_words(change, is_graded).removesuffix('.')}"
 
 
-def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, settings: Settings) -> Iterator[Alert]:
+def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, method: Method) -> Iterator[Alert]:
     """A longer period still holds the old rows of a judge that has stopped, and would pass."""
     seen = daily[daily["day"].notna() & (daily["n_rows"] > 0)]
     seen = seen[seen["day"] <= day]
@@ -407,7 +400,7 @@ def _vanished(gate: Gate, day: dt.date, daily: pd.DataFrame, settings: Settings)
     else:
         seen = seen[seen["day"] >= shifted(day, -DAYS_MISSED)]
     # Tags share their traffic, so one alert speaks for all of them.
-    seen = named(seen, "failure_type", ANY_TYPE if settings.failure_tags else gate.failure_type)
+    seen = named(seen, "failure_type", ANY_TYPE if method.has_tags else gate.failure_type)
     days = seen[["day", "model", "failure_type"]].drop_duplicates().sort_values("day")
     latest = days.drop_duplicates(["model", "failure_type"], keep="last")
     for row in latest[latest["day"] < day].to_dict("records"):

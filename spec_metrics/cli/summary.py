@@ -103,7 +103,7 @@ def _judge_cells(row: Row) -> list[str | Text]:
 
 def print_job(out: Console, result: Evaluation) -> None:
     settings = result.settings
-    counts = settings.once_each(result.counts)
+    counts = settings.method.once_each(result.counts)
     design = of_outcomes(str(settings.audit_design), settings.method.is_graded)
     if settings.flagged_by:
         design += f" (the flags of {settings.flags_drawn_on})"

@@ -9,7 +9,7 @@ import numpy as np
 
 from spec_metrics.designs.design import Design, Fit, direct_rates
 from spec_metrics.designs.sampled import NO_ROWS, Sampled
-from spec_metrics.stats.binomial import Proportion, binomial_interval
+from spec_metrics.stats.binomial import binomial_interval
 from spec_metrics.stats.corrections import (
     NO_ERRORS,
     Errors,
@@ -20,10 +20,10 @@ from spec_metrics.stats.corrections import (
     rogan_gladen,
     with_errors,
 )
-from spec_metrics.stats.effective_sizes import correlation, errors_of
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, difference, ratio, z_score
 from spec_metrics.stats.sample_size import Forecast, Intervals, Plan
+from spec_metrics.tally.clusters import Units
 from spec_metrics.tally.joint import Joint
 from spec_metrics.tally.scale import MISSING
 
@@ -77,7 +77,7 @@ class ByClass(Design):
         enough = replace(joint, tally=joint.tally.relabelled(~is_enough[joint.parts.ids], MISSING))
         spans_strata = joint.groups.of(joint.parts).sum(is_enough) > 1
 
-        counts = (joint.flag_rate(audited), *_class_rates(enough))
+        counts = (joint.flag_rate(audited), *enough.class_rates())
         q, s, f = map(limits.part, counts)
         of_s = of_f = NO_ERRORS
         if spans_strata.any():
@@ -97,7 +97,7 @@ class ByClass(Design):
         of_judged = prevalence
         if whole.verdicts != joint.verdicts:
             of_judged = prevalence.widened(1 - ratio(joint.judged, whole.judged))
-            s, f = map(with_errors, map(limits.part, _class_rates(whole)), (of_s, of_f))
+            s, f = map(with_errors, map(limits.part, whole.class_rates()), (of_s, of_f))
         unaudited = joint.outside(audited * joint.having(joint.classes))
         return Fit(
             rates={
@@ -125,18 +125,6 @@ def _is_failure(tally: Sampled) -> Mask:
     return np.isin(tally["label"], tally.label_scale.places_of(1))
 
 
-def _class_rates(joint: Joint) -> tuple[Proportion, Proportion]:
-    """Where a cluster's flags raise s and f together, both push the prevalence the same way."""
-    classes = (joint.failure, 1 - joint.failure)
-    s, f = map(joint.flagged_labels, classes)
-    if joint.clustering is None:
-        return s, f
-    verdicts = (joint.having(joint.flagged), joint.having(joint.passed))
-    a, b = (errors_of(*(joint.labels.of(v * own).clusters for v in verdicts)) for own in classes)
-    effect = 1 + np.maximum(correlation(a, b), 0)
-    return s.deflated(effect), f.deflated(effect)
-
-
 def _rough_prevalence(tally: Sampled) -> Floats:
     """Each sampling stratum's prevalence, steady enough to weigh its two classes by."""
     add_up, is_flagged, is_failure = tally.sampling_strata.sum, tally.is_flagged, _is_failure(tally)
@@ -158,10 +146,10 @@ def _rough_prevalence(tally: Sampled) -> Floats:
 
 def _errors_of_weights(joint: Joint, prevalence: Interval) -> tuple[Errors, Errors]:
     """How far s and f may be off because the strata's weights are guesses."""
-    strata = replace(joint, groups=joint.parts, clustering=None)
+    strata = replace(joint, units=Units(joint.tally, joint.parts).as_rows())
     groups = joint.groups.of(joint.parts)
     rows, confidence = strata.traffic.audited, joint.limits.confidence
-    counts = (strata.flag_rate(rows), *_class_rates(strata))
+    counts = (strata.flag_rate(rows), *strata.class_rates())
     of_stratum = rogan_gladen(*(binomial_interval(x, "wilson", confidence) for x in counts))[0]
 
     def errors(in_class: Floats, own: Interval, whole: Interval) -> Errors:

@@ -23,10 +23,10 @@ from spec_metrics.stats.corrections import NO_ERRORS, Errors, with_errors
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, Texts, difference, ratio
 from spec_metrics.stats.sample_size import Plan
-from spec_metrics.tables.daily import SUMS
+from spec_metrics.tables.daily import ANY_TYPE, SUMS
 from spec_metrics.tables.strata import Strata
 from spec_metrics.tally.checks import Checks
-from spec_metrics.tally.clusters import Clustering
+from spec_metrics.tally.clusters import Units
 from spec_metrics.tally.joint import Joint, Limits
 from spec_metrics.tally.scale import BINARY, NEGATIVE, Scale
 from spec_metrics.tally.tally import Tally
@@ -119,17 +119,14 @@ class Design(ABC):
         """The ways in which heavy labels of some kind may be missing by chance."""
         return []
 
-    def joint(
-        self, tally: Sampled, groups: Grouping, limits: Limits, clustering: Clustering | None = None
-    ) -> Joint:
+    def joint(self, tally: Sampled, units: Units, limits: Limits) -> Joint:
+        groups = units.groups
         parts = tally.split(groups, tally.stratified_by)
         unseen = unseen_rows(self.unseen(tally, parts), tally, groups, parts, limits.confidence)
         spoken_for = self.spoken_for(tally, parts)
         are_apart = self.are_apart(tally, groups) if tally.is_graded else np.False_
-        joint = Joint(tally, groups, parts, spoken_for, limits, clustering, unseen, are_apart)
-        return joint.checked(
-            Checks.of(tally, groups, clusters=clustering.labelled if clustering else None)
-        )
+        joint = Joint(tally, units, parts, spoken_for, limits, unseen, are_apart)
+        return joint.checked(Checks.of(tally, units))
 
 
 @dataclass(frozen=True)
@@ -143,6 +140,7 @@ class Method:
     stratified_by: tuple[str, ...] = ()
     driver: str | None = None
     calibration_days: int = 0
+    baseline_days: int = 0
     halves_ties: bool = False
     # The stratum that holds the judge's versions.
     version: str | None = None
@@ -152,6 +150,18 @@ class Method:
     lacks_driver: bool = False
     # Labellers' errors lean two sides of a difference alike, so its parts do not allow for them.
     allows_for_noise: bool = True
+    has_tags: bool = False
+    is_clustered: bool = False
+
+    @property
+    def days_looked_back(self) -> int:
+        """How many days before a period its figures rest on."""
+        return max(self.calibration_days, self.baseline_days)
+
+    @property
+    def version_levels(self) -> list[str]:
+        """The values of `stratum_by` whose rows are each of one version."""
+        return self.strata.levels_with(self.version)
 
     @property
     def leader(self) -> str | None:
@@ -210,6 +220,10 @@ class Method:
     def scale_of(self, rate: str) -> Scale:
         """Returns the scale whose `lowest` and `span` stretch the rate to its own range."""
         return {"corrected_mean": self.label_scale, "verdict_mean": self.scale}.get(rate, BINARY)
+
+    def once_each(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Returns the rows without the copies that `failure_tags` makes, one for each type."""
+        return rows[rows["failure_type"] == ANY_TYPE] if self.has_tags else rows
 
     def tally_of(self, entries: pd.DataFrame, sums: Collection[str] = SUMS) -> Tally:
         return Tally.of(entries, self.strata, self.scale, sums, self.label_scale)

@@ -13,7 +13,6 @@ from spec_metrics.stats.binomial import ALARM_LEVEL, two_sided_tail
 from spec_metrics.stats.grouping import Codes, Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
 from spec_metrics.tables.daily import BAND_EDGES, IS_RERUN, SCORE_BAND
-from spec_metrics.tally.clusters import labelled_clusters
 
 # Labelled rows added to a smaller share of a judge's traffic move its flag rate less than this.
 _TILTING_SHARE = 0.01
@@ -65,15 +64,6 @@ class _LabelShare(NamedTuple):
 
     def only(self, mask: Mask) -> "_LabelShare":
         return _LabelShare(*(np.where(mask, counts, 0) for counts in self))
-
-
-def as_if_unclustered(tally: Sampled, pools: Grouping) -> Sampled:
-    """Every sum divided by the labels that come together, as if each cluster were one draw."""
-    if (clusters := labelled_clusters(tally, pools)) is None:
-        return tally
-    kinds = (tally.is_judged, *tally.by_verdict, *(~own for own in tally.by_verdict))
-    size = np.max([clusters.typical_size(tally.labels * own) for own in kinds], axis=0)[pools.ids]
-    return tally.assign(**{name: values / size for name, values in tally.sums.items()})
 
 
 def by_verdict(tally: Sampled, pools: Grouping) -> Mismatch:

@@ -12,7 +12,7 @@ from spec_metrics.designs.sampled import Sampled, Unseen
 from spec_metrics.designs.traffic_sample import TrafficSample
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Mask, ratio
-from spec_metrics.tally.clusters import labelled_clusters
+from spec_metrics.tally.clusters import Units
 from spec_metrics.tally.joint import Joint
 
 _MUCH_HEAVIER = 2
@@ -53,10 +53,8 @@ class Weighted(TrafficSample):
         falls_short = (room > _TELLING_SHORTFALL * noise)[classes].any(axis=0)
         is_inexact = (np.abs(room) > _ROUNDING * rows)[classes].any(axis=0)
         is_borrowed = falls_short | (is_inexact & _is_led(tally, parts))
-        if clusters := labelled_clusters(tally, parts):
-            # A cluster's passed rows share the chance of its flagged ones.
-            is_borrowed &= clusters.typical_size(tally.labels) <= 1
-
+        # Rows that were drawn together share the chance of the flagged ones among them.
+        is_borrowed &= ~Units(tally, parts).are_bunched
         heavy = np.nan_to_num(ratio(squares, total))[classes].max(axis=0) * is_borrowed
         # Only a heavy label takes a kind's weights far from their own mean.
         n = tally.table(tally.all_labels, parts)

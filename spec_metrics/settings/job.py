@@ -6,10 +6,9 @@ import json
 import os
 import re
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 from zoneinfo import available_timezones
 
-import pandas as pd
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from spec_metrics.designs import DESIGNS
@@ -41,7 +40,7 @@ from spec_metrics.settings.voters import (
     Version,
     Versioned,
 )
-from spec_metrics.tables.daily import ANY_TYPE
+from spec_metrics.tables.daily import ANY_TYPE, BALLOTS
 from spec_metrics.tables.strata import Strata
 from spec_metrics.tally.joint import Limits
 from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE
@@ -174,9 +173,6 @@ class Settings(Strict):
     sheet: Name | None = None
     audit_sheet: Name | None = None
     """The worksheet, by default the one that has the columns."""
-
-    # The limits that compound intervals are built from. Gates, far out in the tails, use others.
-    part_interval: ClassVar[IntervalMethod] = "midp"
 
     @field_validator("source", "audit", "output", mode="before")
     @classmethod
@@ -407,11 +403,6 @@ class Settings(Strict):
     def version_key(self) -> str | None:
         return self.breakdown.key_of.get(self.version or "")
 
-    @property
-    def version_levels(self) -> list[str]:
-        """The values of `stratum_by` whose rows are each of one version."""
-        return self.breakdown.levels_with(self.version)
-
     def with_model(self, column: str | None, version: str | None) -> Self:
         model = Versioned(column=column, version=version) if version else column
         return self.model_copy(update={"model": model})
@@ -469,6 +460,16 @@ class Settings(Strict):
         return self.on_duplicate not in ("error", "any_positive")
 
     @property
+    def label_keys(self) -> list[str]:
+        """Those of `OF_A_LABEL` that this job's `tally` has."""
+        return ["tags"] * bool(self.failure_tags) + [BALLOTS] * bool(self.label.scale)
+
+    @property
+    def default_types(self) -> list[str]:
+        """The failure types where no column names them."""
+        return [ANY_TYPE] if self.failure_tags else [*self.label.names]
+
+    @property
     def time_columns(self) -> list[str]:
         """Every column that may hold a date or a time."""
         rules = (self.on_duplicate, self.annotator)
@@ -478,11 +479,6 @@ class Settings(Strict):
     @property
     def reported_periods(self) -> tuple[str, ...]:
         return self.periods or (("day",) if self.date else ("all",))
-
-    @property
-    def days_looked_back(self) -> int:
-        """How many days before a period its figures rest on."""
-        return max(self.calibration_days, self.baseline_days)
 
     @property
     def unit_keys(self) -> list[str]:
@@ -524,22 +520,21 @@ class Settings(Strict):
         if_missing = {"exclude": MISSING, "negative": NEGATIVE, "positive": POSITIVE}
         return Method(
             self.audit_design,
-            Limits(self.confidence, self.interval, self.part_interval, self.prevalence_interval),
+            Limits(self.confidence, self.interval, self.prevalence_interval),
             self.breakdown,
             replace(self.prediction.classes, if_missing=if_missing[self.no_verdict]),
             self.stratified_by,
             OWN_COLUMN if self.drawing_rule else self.driver,
             self.calibration_days,
+            self.baseline_days,
             halves_ties=self.on_tie == "half",
             version=self.version if self.version_key else None,
             own_strata=(self.version,) if self.version and self.model_column else (),
             label_scale=self.label.classes,
             lacks_driver=self.audit_design.has_quota_by_verdict and not self.flagged_by,
+            has_tags=bool(self.failure_tags),
+            is_clustered=bool(self.cluster),
         )
-
-    def once_each(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """Returns the rows without the copies that `failure_tags` makes, one for each type."""
-        return rows[rows["failure_type"] == ANY_TYPE] if self.failure_tags else rows
 
     def query_on(self, role: str) -> str | None:
         return getattr(self, setting_for(role, "query"))

@@ -65,11 +65,6 @@ class Clusters:
         """`values` has an entry for every row, wanted or not."""
         return ByCluster(self.of_rows.sum(np.asarray(values)[self.rows]), self.groups)
 
-    def typical_size(self, counts: Floats) -> Floats:
-        """Returns for each group the size of the cluster that a counted row lies in, on average."""
-        totals = self.totals(counts)
-        return at_least_one(ratio(totals.dot(totals), totals.total))
-
 
 class Scatter(NamedTuple):
     """How a proportion's clusters, each x of n, scatter: the sums of (x - p n)^2 and of n^2.
@@ -178,6 +173,8 @@ class Weights:
     @property
     def bunching(self) -> Floats:
         """The design effect if each cluster's rows all agreed."""
+        if self.by_cluster is None:
+            return np.ones_like(self.total)
         return at_least_one(ratio(self.clusters.dot(self.clusters), self.squares))
 
 

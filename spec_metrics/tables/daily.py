@@ -135,6 +135,9 @@ OF_REVIEWS = (
 )
 # A scan has those five as one number. Each is a digit of it, to this base.
 REVIEW, REVIEW_BASE = "review", 32
+# The keys that stay with an item's label from the moment that its votes are settled.
+OF_A_LABEL = ("tags", BALLOTS, REVIEW)
+
 CLUSTER_KEYS = (
     Column(CLUSTER_KEY, "bigint", "A hash of `cluster` if it has labels in the cell, and else -1."),
     Column("bucket", "bigint", "The lowest such hash in the cell's bucket."),
@@ -152,6 +155,8 @@ OF_PIECES = (
 
 SUMS = (*(column.name for column in (*COUNTED, *WEIGHTS, *OF_PIECES)), "n_late")
 OF_TRAFFIC = ("n_rows", "n_late", *(column.name for column in OF_PIECES))
+# What an entry has once its labels are taken away.
+UNLABELLED = {CLUSTER_KEY: NO_CLUSTER} | {name: 0 for name in SUMS if name not in OF_TRAFFIC}
 OF_CLUSTERS = tuple(column.name for column in (*CLUSTER_KEYS, *OF_PIECES))
 
 # The value of each of these where there is nothing to tell. A tally lacks those that tell nothing.

@@ -10,10 +10,11 @@ from typing import Self, TypeVar
 import numpy as np
 
 from spec_metrics.stats.bounded import Bands
-from spec_metrics.stats.effective_sizes import Clusters, Weights, at_least_one
+from spec_metrics.stats.effective_sizes import Weights
 from spec_metrics.stats.grouping import Codes, Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio
 from spec_metrics.tables.daily import FIRST_LABEL, IS_CHECKED, IS_DISPUTED, IS_SPLIT
+from spec_metrics.tally.clusters import Units
 from spec_metrics.tally.scale import MISSING
 from spec_metrics.tally.tally import Tally
 
@@ -40,17 +41,15 @@ class Checks:
     has_checks: Mask
     is_partial: Mask
     extrapolates: Mask
-    # What clusters multiply each phase's variance by, at worst.
-    bunching: Floats
+    # Each phase's design effect, at worst.
+    effects: Floats
 
     @classmethod
-    def of(
-        cls, tally: Tally, groups: Grouping, *apart: Codes, clusters: Clusters | None = None
-    ) -> Self | None:
+    def of(cls, tally: Tally, units: Units, *apart: Codes) -> Self | None:
         """Returns a weighed tally's checks, or None without experts. `apart` splits them."""
         if FIRST_LABEL not in tally:
             return None
-        n, first = tally.all_labels, tally.keys[FIRST_LABEL]
+        n, first, groups = tally.all_labels, tally.keys[FIRST_LABEL], units.groups
         is_checked = tally.marked(IS_CHECKED) & (n > 0)
         is_contested = tally.marked(IS_SPLIT) | tally.marked(IS_DISPUTED)
         kinds = groups.split(tally.verdict, first, *apart)
@@ -71,7 +70,6 @@ class Checks:
         kind = cells.ids * shape[1] + tally["label"] * (n > 0)
         by_cell = [groups.table(x, cells.ids, shape[0]) for x in (weight, squares)]
         by_label = [groups.table(x * speaks, kind, shape[0] * shape[1]) for x in (weight, squares)]
-        sizes = [clusters.typical_size(x) if clusters else 1.0 for x in (n, n * is_checked)]
         return cls(
             Weights(by_cell[0], by_cell[1]),
             Weights(by_label[0].reshape(*shape, -1), by_label[1].reshape(*shape, -1)),
@@ -81,7 +79,7 @@ class Checks:
             has_checks=groups.any(is_checked),
             is_partial=groups.any(is_bare),
             extrapolates=groups.any(factor == 0),
-            bunching=at_least_one(np.array(sizes)),
+            effects=np.array([units.typical_size(x) for x in (n, n * is_checked)]),
         )
 
     def applied_to(self, tally: _Tally) -> _Tally:
@@ -95,7 +93,7 @@ class Checks:
     def bands(self, stretch: Floats, confidence: float) -> Bands:
         """Each cell is one, and its traffic is its first labels. `stretch` is by verdict."""
         first = self.first.scaled(stretch[self.verdicts])
-        worth = ratio(first.total.sum(axis=0), first.squares.sum(axis=0) * self.bunching[0])
+        worth = ratio(first.total.sum(axis=0), first.squares.sum(axis=0) * self.effects[0])
         rows = first.total * np.nan_to_num(worth)
         labels = self.second.scaled((rows > 0)[:, None].astype(float))
         return Bands(rows, labels, np.zeros(rows.shape, dtype=bool), confidence)

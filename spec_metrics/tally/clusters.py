@@ -1,4 +1,4 @@
-"""What the clusters of each group do to the worth of its rows and labels.
+"""The independent units of each group, rows or clusters, and what its rows are worth by them.
 
 A variance under clusters is a sum of squares over the clusters. The tally names the clusters that
 have labels. Of the others it has only sums, in two forms:
@@ -8,8 +8,10 @@ have labels. Of the others it has only sums, in two forms:
 - by *bucket*, which is a random group of whole clusters. Those give an estimate that always holds.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self, TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
@@ -29,6 +31,7 @@ from spec_metrics.stats.effective_sizes import (
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Mask, ratio, z_score
 from spec_metrics.tables.daily import BUCKETS, CLUSTER_KEY, NO_CLUSTER
+from spec_metrics.tables.metrics import OF_CLUSTERING
 from spec_metrics.tally.tally import Tally
 
 # In a group of this many rows, chance alone makes the buckets this uneven once in ten million.
@@ -39,44 +42,112 @@ _HEAPED = 2
 _DIGITS = 9
 # The place of the squared sizes among the three sums of squares.
 _SIZES = 1
-
-
-def labelled_clusters(tally: Tally, groups: Grouping) -> Clusters | None:
-    """Returns the clusters that have labels, or None if the rows are independent."""
-    if CLUSTER_KEY not in tally:
-        return None
-    return Clusters.among(tally[CLUSTER_KEY] != NO_CLUSTER, tally.keys[CLUSTER_KEY], groups)
+_Tally = TypeVar("_Tally", bound=Tally)
 
 
 @dataclass(frozen=True)
-class Clustering:
-    """Every array that it gives has a value for each group.
+class Units:
+    """Every array that it gives has a value for each group. Without clusters, each effect is 1.
 
     Unless it `has_pieces`, the tally's sums over the pieces of clusters are of other flags.
     """
 
     tally: Tally
     groups: Grouping
-    labelled: Clusters
-    confidence: float
+    confidence: float = 0.95
     has_pieces: bool = True
 
-    @classmethod
-    def of(cls, tally: Tally, groups: Grouping, confidence: float) -> "Clustering | None":
-        labelled = labelled_clusters(tally, groups)
-        return cls(tally, groups, labelled, confidence) if labelled else None
+    @property
+    def are_rows(self) -> bool:
+        return CLUSTER_KEY not in self.tally
+
+    def as_rows(self) -> Self:
+        return replace(self, tally=self.tally.without(CLUSTER_KEY))
+
+    def of_other_flags(self, tally: Tally, are_own: bool) -> Self:
+        """The same units, for a tally whose verdicts were merged into flags and passes."""
+        return self if self.are_rows else replace(self, tally=tally, has_pieces=are_own)
 
     @cached_property
-    def n_labelled(self) -> Floats:
-        return self._labels.count
+    def labelled(self) -> Clusters:
+        """The clusters that have labels."""
+        if self.are_rows:
+            none = np.zeros(0, dtype=np.intp)
+            return Clusters.among(none > 0, none, self.groups)
+        is_named = self.tally[CLUSTER_KEY] != NO_CLUSTER
+        return Clusters.among(is_named, self.tally.keys[CLUSTER_KEY], self.groups)
+
+    def typical_size(self, counts: Floats) -> Floats:
+        """The counted rows in the unit that one of them lies in, on average."""
+        totals = self.labelled.totals(counts)
+        return at_least_one(ratio(totals.dot(totals), totals.total))
+
+    @cached_property
+    def are_bunched(self) -> Mask:
+        return self.typical_size(self.tally.labels) > 1
+
+    def table(self, tally: Tally) -> Weights:
+        """The weights by verdict, label and group, of any weighed tally with these entries."""
+        weights = tally.weights_in(self.groups)
+        if self.are_rows:
+            return weights
+        own = tally.where(self.labelled.rows)
+        by_cluster = own.table(own["weight"], self.labelled.of_rows)
+        return replace(weights, by_cluster=ByCluster(by_cluster, self.labelled.groups))
+
+    def weights(self, entries: Mask) -> Weights:
+        total, squares = (self.tally[name] * entries for name in ("weight", "weight_squared"))
+        by_cluster = None if self.are_rows else self.labelled.totals(total)
+        return Weights(self.groups.sum(total), self.groups.sum(squares), by_cluster)
+
+    def variance(self, errors: Floats, squares: Floats, size_elsewhere: float = 0) -> Floats:
+        """The variance of the sum of the entries' `errors`. Of single rows it is that of `squares`.
+
+        The rows of clusters without labels are taken to be alike, `size_elsewhere` at a time.
+        """
+        own, independent = self.labelled.totals(errors), self.groups.sum(squares)
+        elsewhere = independent - self.labelled.totals(squares).total
+        return np.maximum(independent, own.dot(own) + size_elsewhere * elsewhere)
+
+    def as_if_independent(self, tally: _Tally) -> _Tally:
+        """Every sum divided by the labels that come together, as if each unit were one draw."""
+        if self.are_rows:
+            return tally
+        kinds = (tally.is_judged, *tally.by_verdict, *(~own for own in tally.by_verdict))
+        size = np.max([self.typical_size(tally.labels * own) for own in kinds], axis=0)
+        return tally.assign(**{n: x / size[self.groups.ids] for n, x in tally.sums.items()})
+
+    def worst_effects(self) -> Floats:
+        """Returns by label and group the design effect if a unit's rows all had one score."""
+        labels, scale = self.table(self.tally), self.tally.scale
+        kinds = (scale.places_of(0), scale.places_of(1), scale.judged)
+        verdicts = [np.isin(range(scale.none + 1), own) for own in kinds]
+        classes = np.eye(len(self.tally.label_scale))
+        return np.max([[labels.of(np.outer(v, c)).bunching for c in classes] for v in verdicts], 0)
+
+    def columns(self, design_effect: Callable[[], Floats]) -> dict[str, np.ndarray]:
+        """What `metrics` says of the clusters. `design_effect` is asked only if there are any."""
+        names = [column.name for column in OF_CLUSTERING]
+        if self.are_rows:
+            return dict.fromkeys(names, self._ones * np.nan)
+        of_flags = np.where(self.groups.sum(self.tally.rows) > 0, self.flag_effect, np.nan)
+        figures = (self._labels.count.astype("int64"), design_effect(), of_flags)
+        return dict(zip(names, figures, strict=True))
 
     @property
     def are_few(self) -> Mask:
-        """Whether too few clusters stand behind the prevalence."""
-        return self._are_bunched & (self.n_labelled < FEWEST_CLUSTERS)
+        """Whether too few stand behind the prevalence."""
+        return self.are_bunched & (self._labels.count < FEWEST_CLUSTERS)
+
+    def are_few_among(self, *kinds: Mask) -> Mask:
+        """Whether too few have the labels of one of these kinds of entry."""
+        counts = [self.labelled.totals(self.tally["weight"] * own).count for own in kinds]
+        return self.are_bunched & (np.min(counts, axis=0) < FEWEST_OF_A_KIND)
 
     def are_few_for_rates(self, labels: Weights) -> Mask:
         """Whether too few stand behind the judge's rates. `labels` is by verdict and label."""
+        if not self.are_bunched.any():
+            return self.are_bunched
         scale, classes = self.tally.scale, np.eye(len(self.tally.label_scale))
         # The kinds of row are the passes, the flags, and each class of label.
         verdicts = np.array([np.isin(range(scale.none + 1), scale.places_of(v)) for v in (0, 1)])
@@ -87,14 +158,15 @@ class Clustering:
         for own in (labels.of(np.outer(v, label)) for v in verdicts for label in classes):
             # A few large clusters may hold most of a kind, however many others have one.
             n_holding = np.round(ratio(own.total**2, own.clusters.dot(own.clusters)), _DIGITS)
-            lacks_a_kind |= (np.round(own.bunching, _DIGITS) > _HEAPED) & (
-                n_holding < FEWEST_OF_A_KIND
-            )
-        return self.are_few | (self._are_bunched & lacks_a_kind)
+            is_heaped = np.round(own.bunching, _DIGITS) > _HEAPED
+            lacks_a_kind |= is_heaped & (n_holding < FEWEST_OF_A_KIND)
+        return self.are_few | (self.are_bunched & lacks_a_kind)
 
     @cached_property
     def flag_effect(self) -> Floats:
         """The flag rate's design effect."""
+        if self.are_rows:
+            return self._ones
         flagged, passed = (self.groups.sum(rows) for rows in self._rows)
         return self._scatter_of_flags[0].design_effect(flagged, passed, flagged + passed)
 
@@ -104,6 +176,8 @@ class Clustering:
 
         That is the traffic's figure, as far as a label on one row brings labels on the others.
         """
+        if self.are_rows:
+            return self._ones
         labels, rows = self._labels, self._own[0] + self._own[1]
         pairs = labels.dot(labels) - labels.total
         together = np.nan_to_num(ratio(pairs, np.maximum(labels.dot(rows) - labels.total, pairs)))
@@ -112,10 +186,11 @@ class Clustering:
 
     @cached_property
     def size(self) -> Floats:
-        """The size of the cluster that a row of the traffic lies in, on average."""
-        return at_least_one(
-            ratio(self._scatter_of_flags[0].sizes, self.groups.sum(self.tally.rows))
-        )
+        """The size of the unit that a row of the traffic lies in, on average."""
+        if self.are_rows:
+            return self._ones
+        sizes = self._scatter_of_flags[0].sizes
+        return at_least_one(ratio(sizes, self.groups.sum(self.tally.rows)))
 
     def effect_on(
         self, errors: Floats, of_rows: Floats, of_labels: Floats, bunching: Floats
@@ -145,8 +220,8 @@ class Clustering:
         return self.labelled.totals(self.tally.labels)
 
     @property
-    def _are_bunched(self) -> Mask:
-        return self.labelled.typical_size(self.tally.labels) > 1
+    def _ones(self) -> Floats:
+        return np.ones(len(self.groups.members))
 
     @cached_property
     def _rows(self) -> tuple[Floats, Floats]:

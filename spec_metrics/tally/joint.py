@@ -17,7 +17,7 @@ from spec_metrics.stats.effective_sizes import Weights, correlation, errors_of, 
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, ratio
 from spec_metrics.tally.checks import Checks
-from spec_metrics.tally.clusters import Clustering
+from spec_metrics.tally.clusters import Units
 from spec_metrics.tally.scale import MISSING
 from spec_metrics.tally.tally import Tally
 
@@ -29,12 +29,13 @@ Trait = Floats | float
 
 @dataclass(frozen=True)
 class Limits:
-    """How limits are taken. The fields are the settings of the same names."""
+    """How limits are taken. The first three fields are the settings of the same names."""
 
     confidence: float
     interval: str
-    part_interval: str
     prevalence_interval: str
+    # The limits that compound intervals are built from.
+    part_interval: str = "midp"
 
     def direct(self, proportion: Proportion) -> Interval:
         return binomial_interval(proportion, self.interval, self.confidence)
@@ -58,7 +59,7 @@ class _Traffic(NamedTuple):
 
 @dataclass(frozen=True)
 class Joint:
-    """A weighed tally's traffic and labels, by group. `parts` splits groups by sampling stratum.
+    """A weighed tally's traffic and labels by group. `parts` splits groups by sampling stratum.
 
     `spoken_for` says, by verdict and part, if the labels speak for the traffic there. `unseen`
     has, by verdict, label and group, the most rows that may be of a kind that the labels missed.
@@ -69,22 +70,23 @@ class Joint:
     """
 
     tally: Tally
-    groups: Grouping
+    units: Units
     parts: Grouping
     spoken_for: Mask
     limits: Limits
-    clustering: Clustering | None = None
     unseen: Floats | None = None
     are_apart: Mask | np.bool_ = np.False_
     counted: _Traffic | None = None
     checks: Checks | None = None
 
+    @property
+    def groups(self) -> Grouping:
+        return self.units.groups
+
     @cached_property
     def labels(self) -> Weights:
         """The labels' weights, by verdict, label and group."""
-        return self.tally.weights_in(
-            self.groups, self.clustering.labelled if self.clustering else None
-        )
+        return self.units.table(self.tally)
 
     @cached_property
     def traffic(self) -> _Traffic:
@@ -167,7 +169,10 @@ class Joint:
 
     def kappa(self, distance: Floats) -> Interval:
         """`distance` is by class of verdict and of label: from 0, where they agree, to 1."""
-        bands, seen, by_chance, ratio_ = self._disagreement(distance)
+        bands, seen = self.bands(self.classes), self._as_table(np.pad(distance, ((0, 1), (0, 0))))
+        shares = np.nan_to_num(ratio(bands.rows[:-1], bands.rows.sum(axis=0)))
+        by_chance = (distance.T @ shares)[None]
+        ratio_ = np.nan_to_num(ratio(bands.estimate(seen), bands.estimate(by_chance)))
         effect = self._design_effect(bands, seen - ratio_ * by_chance)
         quotient = bands.quotient(seen, by_chance, 2, effect)
         return self._as_checked(quotient, bands.stretch, seen, by_chance).complement()
@@ -214,11 +219,9 @@ class Joint:
 
     def against_the_rest(self, flags: Sequence[int], failures: Sequence[int]) -> "Joint":
         """Returns a joint of two classes: the verdicts and labels marked 1 here, and the rest."""
-        tally, clustering = self.tally.with_two_classes(flags, failures), self.clustering
+        tally = self.tally.with_two_classes(flags, failures)
+        units = self.units.of_other_flags(tally, tuple(flags) == self.tally.scale.flags)
         of_verdicts, of_labels = np.eye(3)[[*flags, 2]].T, np.eye(2)[list(failures)].T
-        if clustering:
-            are_own = tuple(flags) == self.tally.scale.flags
-            clustering = replace(clustering, tally=tally, has_pieces=are_own)
         unseen = self.unseen
         if unseen is not None:
             unseen = np.array(
@@ -230,7 +233,7 @@ class Joint:
         checks = self.checks and self.checks.in_classes(np.array([*flags, 2]), np.array(failures))
         counted = _Traffic(*(of_verdicts @ rows for rows in self.traffic))
         return replace(
-            self, tally=tally, clustering=clustering, unseen=unseen, counted=counted, checks=checks
+            self, tally=tally, units=units, unseen=unseen, counted=counted, checks=checks
         )
 
     def ratio(self, trait: Trait) -> Interval:
@@ -274,10 +277,22 @@ class Joint:
         flagged, passed = (self.having(own) * trait for own in (self.flagged, self.passed))
         return share(self.labels.of(flagged), self.labels.of(passed))
 
+    def class_rates(self) -> tuple[Proportion, Proportion]:
+        """The sensitivity and the false-positive rate in the labels, for correcting a flag rate.
+
+        Where a cluster's flags raise the two together, both push the prevalence the same way.
+        """
+        classes, effect = (self.failure, 1 - self.failure), np.array(1.0)
+        if not self.units.are_rows:
+            sides = (self.having(self.flagged), self.having(self.passed))
+            a, b = (errors_of(*(self.labels.of(v * c).clusters for v in sides)) for c in classes)
+            effect = 1 + np.maximum(correlation(a, b), 0)
+        s, f = map(self.flagged_labels, classes)
+        return s.deflated(effect), f.deflated(effect)
+
     def in_labels(self, trait: Trait, among: Verdicts, is_part: bool = False) -> Interval:
         """The trait's rate among the weighted labels of some verdicts."""
-        are_flagged = set(among) <= set(self.flagged)
-        bunching = self.clustering.flagged_bunching if self.clustering and are_flagged else 1
+        bunching = self.units.flagged_bunching if set(among) <= set(self.flagged) else 1
         counts = share(*self._split(trait, among), bunching)
         rate = self.limits.part(counts) if is_part else self.limits.direct(counts)
         rate = self._as_checked(rate, self.having(among), self._as_table(trait))
@@ -306,9 +321,9 @@ class Joint:
             return plain
         bands, values = checks.bands(stretch, self.limits.confidence), checks.by_cell(values)
         if below is None:
-            found = bands.mean(values, checks.bunching[1])
+            found = bands.mean(values, checks.effects[1])
         else:
-            found = bands.quotient(values, checks.by_cell(below), 2, checks.bunching[1])
+            found = bands.quotient(values, checks.by_cell(below), 2, checks.effects[1])
         found = Interval.around(plain.value, found.low, found.high, top=2)
         return plain.unless(checks.extrapolates & ~plain.undefined, found)
 
@@ -317,14 +332,6 @@ class Joint:
         shape = self.labels.total.shape[:2]
         return values if values.ndim > len(shape) else np.broadcast_to(values, shape)[..., None]
 
-    def _disagreement(self, distance: Floats) -> tuple[Bands, Floats, Floats, Floats]:
-        """The traits of that which is seen and of that by chance, and the ratio of their means."""
-        bands, seen = self.bands(self.classes), self._as_table(np.pad(distance, ((0, 1), (0, 0))))
-        shares = np.nan_to_num(ratio(bands.rows[:-1], bands.rows.sum(axis=0)))
-        by_chance = (distance.T @ shares)[None]
-        value = ratio(bands.estimate(seen), bands.estimate(by_chance))
-        return bands, seen, by_chance, np.nan_to_num(value)
-
     def _by_entry(self, of_labels: Floats, of_rows: Floats) -> tuple[Floats, Floats]:
         tally, group = self.tally, self.groups.ids
         is_labelled = tally["label"] < MISSING
@@ -332,23 +339,23 @@ class Joint:
         return own, of_rows[tally.verdict, group]
 
     def _design_effect(self, bands: Bands, values: Floats) -> Floats | float:
-        if self.clustering is None:
+        if self.units.are_rows:
             return 1
         of_labels, of_rows = bands.errors(values)
         independent = (self.labels.squares * of_labels**2).sum(axis=(0, 1))
         of_labels, of_rows = self._by_entry(of_labels, of_rows * (bands.rows > 0))
         errors = of_labels * self.tally["weight"] + of_rows * self.tally["n_rows"]
         squares = self.tally["n_rows"] * of_rows**2
-        return self.clustering.effect_on(errors, squares, independent, self.labels.of(1).bunching)
+        return self.units.effect_on(errors, squares, independent, self.labels.of(1).bunching)
 
     def _shared(self, trait: Trait, verdict: int, others: Verdicts) -> Correlations | None:
         """How the errors of one verdict's rate, the others' and its share go together."""
-        if self.clustering is None:
+        if self.units.are_rows:
             return None
         sides = (self._split(trait, own) for own in ((verdict,), others))
         a, b = (errors_of(part.clusters, rest.clusters) for part, rest in sides)
         if verdict in self.classes:
-            return self.clustering.correlations(a, b)
+            return self.units.correlations(a, b)
         # Only the flags' spread over the clusters is counted.
         return Correlations(np.array(0.0), np.array(0.0), correlation(a, b))
 
@@ -369,8 +376,7 @@ class Joint:
         return table.of(own * trait), table.of(own * (1 - trait))
 
     def _counts(self, rows: Floats, verdicts: Verdicts, among: Verdicts) -> Proportion:
-        counts = Proportion(_of(rows, verdicts), _of(rows, among))
-        return counts.deflated(self.clustering.flag_effect) if self.clustering else counts
+        return Proportion(_of(rows, verdicts), _of(rows, among)).deflated(self.units.flag_effect)
 
 
 def _of(rows: Floats, verdicts: Verdicts) -> Floats:

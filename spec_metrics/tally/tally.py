@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from spec_metrics.stats.effective_sizes import ByCluster, Clusters, Weights
+from spec_metrics.stats.effective_sizes import Weights
 from spec_metrics.stats.grouping import Codes, Grouping, positions_in
 from spec_metrics.stats.interval import Floats, Mask
 from spec_metrics.tables.daily import BALLOTS, FIRST_LABEL, IS_CHECKED, OF_TRAFFIC, STATES, SUMS
@@ -287,14 +287,11 @@ class Tally:
         sums = groups.table(np.where(is_labelled, values, 0), outcome, shape[0] * shape[1])
         return sums.reshape(*shape, len(groups.members))
 
-    def weights_in(self, groups: Grouping, clusters: Clusters | None = None) -> Weights:
+    def weights_in(self, groups: Grouping) -> Weights:
         """Returns a weighed tally's weights, by verdict, label and group."""
-        total, squares = (self.table(self[name], groups) for name in ("weight", "weight_squared"))
-        if clusters is None:
-            return Weights(total, squares)
-        own = self.where(clusters.rows)
-        by_cluster = own.table(own["weight"], clusters.of_rows)
-        return Weights(total, squares, ByCluster(by_cluster, clusters.groups))
+        return Weights(
+            self.table(self["weight"], groups), self.table(self["weight_squared"], groups)
+        )
 
 
 def votes_in(ballots: Iterable[str | None], n_classes: int) -> Floats:

@@ -38,14 +38,15 @@ def compare_arms(
     assert goal.by
     inputs = open_arms(spark, job, frames, goal.by, goal)
     rows = count_arms(inputs, window)
-    arms = Arms(rows.tally, inputs.settings, rows.window.span)
+    settings = inputs.settings
+    arms = Arms(rows.tally, settings.method, rows.window.span, settings.audit_kind == "reference")
     what = f"arms in {shown(goal.by)}"
     names = chosen(goal, arms.names, lambda name: rows.spellings.of(arms.key, name), what)
     warnings = [*rows.warnings]
     if n_without := arms.n_without_arm:
         warnings.append(f"Left out: {counted(n_without, 'row')} with no value in {shown(goal.by)}.")
 
-    if goal.shared_correction and (key := inputs.settings.version_key):
+    if goal.shared_correction and (key := settings.version_key):
         _refuse_several_versions(rows.daily, key)
     has_changed = HEAVIEST in rows.tally or "n_late" in rows.tally
     if goal.paired_on and has_changed:
@@ -70,7 +71,7 @@ def compare_arms(
         disagreements=pd.DataFrame(),
         all_disagreements=None,
         warnings=(*warnings, *notes),
-        settings=arms.settings,
+        settings=settings.model_copy(update={"strata": settings.breakdown[:-1]}),
         ranking=compared.ranking(differences),
         margin=goal.margin,
         by=goal.by,

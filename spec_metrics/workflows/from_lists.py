@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.cautions import cautions
-from spec_metrics.analysis.derived import Daily
-from spec_metrics.analysis.estimation.periods import reported_spans
 from spec_metrics.analysis.failure_types import tally_of
+from spec_metrics.days import ALL
 from spec_metrics.errors import InputError, SettingsError, counted, listed
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
@@ -19,6 +18,7 @@ from spec_metrics.settings.loading import load_settings
 from spec_metrics.settings.outcome import NUMBER, SPACES, Outcome
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.scale import INVALID, MISSING, NO_DOUBT
+from spec_metrics.workflows.nights.stored_days import Daily
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import InMemory
 
@@ -62,8 +62,7 @@ def evaluate_lists(given: Mapping[str, Any]) -> Evaluation:
     )
 
     window, run_id, counts = Window.of(settings), str(uuid.uuid4()), counts_of(tally)
-    spans = reported_spans(tally, settings, window)
-    tables, warnings = InMemory.of(Daily(tally), counts, settings, window, spans, run_id)
+    tables, warnings = InMemory.of(Daily(tally), counts, settings, window, {ALL: [None]}, run_id)
     record = {"run_id": run_id, "n_undated": 0, "n_duplicated": 0, "n_unmatched": 0}
     return Evaluation(settings, window, (*warnings, *cautions(counts, settings)), record, tables)
 

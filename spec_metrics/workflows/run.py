@@ -63,8 +63,9 @@ def measure(inputs: Inputs, window: Window) -> Evaluation:
 
 def with_its_changes(result: Evaluation, gathered: Gathered) -> Evaluation:
     """A step of its own, which a job takes while Spark is busy."""
-    tally, run_id = gathered.daily.tally, result.run_id
-    changes = build_changes(tally, result.settings, result.window, run_id, gathered.spans)
+    tally, settings = gathered.daily.tally, result.settings
+    final_through = result.window.final_through(settings)
+    changes = build_changes(tally, settings.method, gathered.spans, final_through, result.run_id)
     return result._with_table(CHANGES, changes)
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.coverage.cells import judges_pairs, tally_of_counts
-from spec_metrics.analysis.curves.curves import Curves, daily_tallies
-from spec_metrics.analysis.derived import Daily
+from spec_metrics.analysis.curves.curves import daily_tallies
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.paired.differences import build_differences
 from spec_metrics.settings.arguments import Window
@@ -13,9 +12,10 @@ from spec_metrics.settings.loading import load_settings
 from spec_metrics.tables.daily import COUNTS
 from spec_metrics.tables.metrics import METRICS, ROC
 from spec_metrics.tally.counts import counts_of
+from spec_metrics.workflows.nights.stored_days import Daily
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import InMemory
-from tests.support.cells import CELL_COUNTS
+from tests.support.cells import CELL_COUNTS, as_asked
 
 SCORED = {"prediction": {"column": "score", "positive_when": ">= 1.5"}}
 
@@ -64,8 +64,8 @@ def evaluated(rows, **given):
     window = Window.of(settings)
     if settings.date:
         window = window.closed(rows["day"].min(), rows["day"].max())
-    curves = Curves(daily, daily_tallies(found, settings), settings)
-    metrics, roc = curves.add_to(build_metrics(daily, settings, window, "run")[0])
+    curves = Daily(daily, daily_tallies(found, settings)).curves(settings)
+    metrics, roc = curves.add_to(build_metrics(*as_asked(daily, settings, window, "run"))[0])
     tables = InMemory(
         "run",
         settings,

@@ -7,6 +7,7 @@ from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.gates import Figures, build_alerts, judged
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
+from tests.support.cells import as_asked
 from tests.support.nightly_cases import cell
 
 TEXTBOOK = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}
@@ -21,19 +22,20 @@ def figures_of(daily, settings):
     last = daily["day"].max()
     period = settings.reported_periods[0]
 
-    def derive(under):
-        metrics = build_metrics(
-            tally_of_counts(daily, under), under, Window(last, last, last), "r"
-        )[0]
+    def derive(method):
+        tally, _, *rest = as_asked(
+            tally_of_counts(daily, settings), settings, Window(last, last, last)
+        )
+        metrics, _ = build_metrics(tally, method, *rest)
         return metrics[metrics["period_end"] == metrics["period_end"].max()]
 
-    return {period: Figures(derive(settings), settings, derive)}
+    return {period: Figures(derive(settings.method), settings.method, derive)}
 
 
 def alerts_for(cells, gate, **more):
     settings, daily = job(gate, **more), pd.DataFrame(cells)
     results = figures_of(daily, settings)
-    return build_alerts(settings.gates, daily["day"].max(), results, daily, settings)
+    return build_alerts(settings.gates, daily["day"].max(), results, daily, settings.method)
 
 
 def outcomes_of(hits, positives):

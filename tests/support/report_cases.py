@@ -6,19 +6,18 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.coverage.cells import tally_of_counts
-from spec_metrics.analysis.derived import Daily
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.analysis.estimation.periods import reported_spans
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.tables.daily import COUNTS
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tally.counts import counts_of
+from spec_metrics.workflows.nights.stored_days import Daily
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import InMemory
-from tests.support.cells import CELL_COUNTS
+from tests.support.cells import CELL_COUNTS, as_asked
 
 HOSTILE_NAMES = (
     "<script>document.title='hacked'</script>",
@@ -65,14 +64,14 @@ def evaluation(cells, today=dt.date(2027, 1, 1), **settings):
     names = dict(zip(job.strata, job.breakdown.stratum_keys, strict=True))
     daily = tally_of_counts(frame.rename(columns=names), job)
     window = Window(min(days, default=None), max(days, default=None), today)
-    metrics, warnings = build_metrics(daily, job, window, "run-1")
+    metrics, warnings = build_metrics(*as_asked(daily, job, window, "run-1"))
     stored = dict(zip(names.values(), COUNTS.stratum_names(job.strata), strict=True))
     frames = {
         METRICS: metrics,
         COUNTS: counts_of(daily).rename(columns=stored),
-        CHANGES: build_changes(daily, job, window, "run-1", reported_spans(daily, job, window)),
+        CHANGES: build_changes(*as_asked(daily, job, window, "run-1")),
     }
-    tables = InMemory("run-1", job, frames, Daily(daily))
+    tables = InMemory("run-1", job, frames, Daily(daily), Daily(daily).curves(job))
     return Evaluation(job, window, tuple(warnings), {"run_id": "run-1"}, tables)
 
 

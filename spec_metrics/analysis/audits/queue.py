@@ -13,7 +13,6 @@ from spec_metrics.settings.voters import Latest
 from spec_metrics.stats.grouping import Grouping, codes_of
 from spec_metrics.stats.interval import Floats, ratio
 from spec_metrics.stats.sample_size import UNINFORMED_FLAGGED_SHARE, flagged_share
-from spec_metrics.tables.daily import ANY_TYPE
 from spec_metrics.tables.items import AUDIT_QUEUE, CELLS, DRAWN_ON, item_names, with_ids
 
 # With fewer earlier labels on either verdict, their failure rates say too little to plan by.
@@ -180,9 +179,8 @@ def with_weights(cells: pd.DataFrame, reached: pd.DataFrame, is_top_up: bool) ->
 
 def with_series(frame: pd.DataFrame, models: list[str], settings: Settings) -> pd.DataFrame:
     """Where labels do not belong to one judge or type, names the only one that there is."""
-    kinds = [ANY_TYPE] if settings.failure_tags else list(settings.label.names)
     models = [settings.driver] if settings.driver else models
-    only = {"model": models, "failure_type": kinds}
+    only = {"model": models, "failure_type": settings.default_types}
     return frame.assign(
         **{key: None if names[1:] else names[0] for key, names in only.items() if key not in frame}
     )

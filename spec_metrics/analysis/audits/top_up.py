@@ -218,7 +218,7 @@ def next_draw(metrics: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 
 def _labelled_apart(totals: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Returns one of the series that share their labels: that of `flagged_by`, or else the best."""
-    totals = settings.once_each(totals)
+    totals = settings.method.once_each(totals)
     if (is_driver := totals["model"] == settings.driver).any():
         totals = totals[is_driver]
     best_first = totals.sort_values(["youden_j_low", *SERIES_KEYS], ascending=[False, True, True])

@@ -1,7 +1,6 @@
 """The daily scores, and from them the AUC and ROC curve of each row of `metrics`."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,19 +9,18 @@ import pandas as pd
 
 from spec_metrics.analysis.curves.points import Ranked, best_thresholds, ranked
 from spec_metrics.analysis.estimation.rollup import keys_of
+from spec_metrics.analysis.failure_types import scores_by_tag, scores_like
 from spec_metrics.days import Span
+from spec_metrics.designs.design import Method
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import SettingsError, counted, listed, shown, suggestion
-from spec_metrics.formatting import name_key
 from spec_metrics.settings.arguments import ThresholdGoal
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.scoring import lines_to_paste, scoring_of
+from spec_metrics.settings.scoring import Scoring, scoring_of
 from spec_metrics.stats.grouping import Codes, Grouping, positions_in
 from spec_metrics.stats.interval import Floats
 from spec_metrics.tables.columns import TOTAL
 from spec_metrics.tables.daily import (
-    ANY_TYPE,
-    CLUSTER_KEY,
     CONFUSION,
     HEAVIEST,
     IS_RERUN,
@@ -38,7 +36,7 @@ from spec_metrics.tables.daily import (
 )
 from spec_metrics.tables.metrics import METRICS, MOST_POINTS, ROC
 from spec_metrics.tables.strata import Level
-from spec_metrics.tally.clusters import labelled_clusters
+from spec_metrics.tally.clusters import Units
 from spec_metrics.tally.counts import OF_OTHER_TYPE
 from spec_metrics.tally.scale import MISSING, NO_DOUBT
 from spec_metrics.tally.tally import Tally
@@ -52,7 +50,7 @@ _TYPES = {"double": float, "bigint": "int64", "boolean": bool}
 
 def bins_needed(daily: pd.DataFrame, settings: Settings) -> int | None:
     """How many scores each cell, label and verdict may keep. None if all of them."""
-    sizes = np.sort(settings.once_each(daily)[list(CONFUSION)].to_numpy(dtype=float).ravel())
+    sizes = np.sort(settings.method.once_each(daily)[list(CONFUSION)].to_numpy(dtype=float).ravel())
     if sizes.sum() <= MOST_EXACT:
         return None
 
@@ -72,13 +70,10 @@ def no_tallies(settings: Settings) -> pd.DataFrame:
 
 
 def daily_tallies(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
-    """One row for each key, in order. A tag has its failures only; `any` has the non-failures."""
+    """One row for each key, in order."""
     if found.empty:
         return no_tallies(settings)
-    if "tags" in found:
-        tags = found["tags"].dropna().map(json.loads).explode().dropna()
-        found = pd.concat([found, found.loc[tags.index].assign(failure_type=tags.to_numpy())])
-    found = found.reindex(columns=no_tallies(settings).columns)
+    found = scores_by_tag(found).reindex(columns=no_tallies(settings).columns)
     found[IS_RERUN] = found[IS_RERUN].eq(True)
     tallies = Tally.of(found, settings.breakdown, sums=SCORE_SUMS).merged()
     return tallies.frame.astype(no_tallies(settings).dtypes)
@@ -87,20 +82,7 @@ def daily_tallies(found: pd.DataFrame, settings: Settings) -> pd.DataFrame:
 def split_by_score(tally: Tally, scores: pd.DataFrame) -> Tally:
     """The tally with its labels in entries that `are_ranked`, by `score` and with `is_binned`."""
     tally = tally.without(*OF_CLUSTERS, SCORE_BAND).merged()
-    is_kept, types = ~tally.is_audit, tally.names["failure_type"]
-    # Stored days keep the spelling that a shared type had when they were counted.
-    spellings = {name_key(kind): kind for kind in types if isinstance(kind, str)}
-    others = set(scores["failure_type"].dropna()) - set(types)
-    respelled = {kind: spellings.get(name_key(kind), kind) for kind in others}
-    scores = (
-        scores.assign(failure_type=scores["failure_type"].replace(respelled)) if others else scores
-    )
-    if OF_OTHER_TYPE in tally:
-        # One type's curve holds its own failures against the non-failures of all.
-        is_kept |= tally[OF_OTHER_TYPE]
-        negatives = scores[~scores["is_failure"].astype(bool)]
-        copies = (negatives.assign(failure_type=kind) for kind in types if kind != ANY_TYPE)
-        scores = pd.concat([scores, *copies]).assign(**{OF_OTHER_TYPE: False})
+    is_kept, scores = ~tally.is_audit | tally.marked(OF_OTHER_TYPE), scores_like(tally, scores)
     tally = tally.without(*(column.name for column in OF_REVIEWS))
     of_labels = {name: x * is_kept for name, x in tally.sums.items() if name not in OF_TRAFFIC}
     rest = tally.assign(**of_labels).frame.assign(score=np.nan, is_binned=0.0, are_ranked=False)
@@ -129,7 +111,7 @@ def split_by_score(tally: Tally, scores: pd.DataFrame) -> Tally:
 
 def tally_cautions(tallies: pd.DataFrame, n_bins: int | None, settings: Settings) -> list[str]:
     warnings = []
-    tallies = settings.once_each(tallies)
+    tallies = settings.method.once_each(tallies)
     if n_bins and tallies["is_binned"].any():
         warnings.append(
             f"The scores were binned, as more than {MOST_EXACT:,} rows are labelled: {n_bins:,} "
@@ -149,6 +131,8 @@ def tally_cautions(tallies: pd.DataFrame, n_bins: int | None, settings: Settings
 
 # Overlapping periods each hold their own copy of a day's tallies, so they are taken in batches.
 _TALLIES_A_BATCH = 2_000_000
+# From a new rule for one judge, and all the judges, to the settings that apply it.
+ToPaste = Callable[[Mapping[str, str], Collection[str]], str]
 _AUC = ["auc", "auc_low", "auc_high"]
 
 
@@ -158,7 +142,8 @@ class Curves:
 
     tally: Tally
     scores: pd.DataFrame | None
-    settings: Settings
+    method: Method
+    scoring_of: Callable[[str], Scoring]
 
     def add_to(self, metrics: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """`metrics` with its AUCs, and the `roc` table."""
@@ -179,39 +164,34 @@ class Curves:
         return self._as_table(rows, [part.points(None) for part in self._ranked(rows)])
 
     def best(
-        self, metrics: pd.DataFrame, stratum_by: str | None, goal: ThresholdGoal
+        self, metrics: pd.DataFrame, stratum_by: str | None, goal: ThresholdGoal, to_paste: ToPaste
     ) -> pd.DataFrame:
         rows = _of_level(metrics, stratum_by)
         points = self._joined([part.points(None) for part in self._ranked(rows)])
         best = best_thresholds(rows, points, goal).join(rows["rates_status"])
         models = metrics["model"].dropna().unique()
+        rules = best["positive_when"].where(rows["stratum_by"] == TOTAL)
         best["settings"] = [
-            lines_to_paste(self.settings, {model: rule}, models) or None
-            if level == TOTAL and pd.notna(rule)
-            else None
-            for model, level, rule in zip(
-                rows["model"], rows["stratum_by"], best["positive_when"], strict=True
-            )
+            to_paste({model: rule}, models) or None if pd.notna(rule) else None
+            for model, rule in zip(rows["model"], rules, strict=True)
         ]
         return pd.concat([self._keys_of(rows, best.columns), best], axis=1)
 
     def _ranked(self, metrics: pd.DataFrame) -> Iterator[Ranked]:
-        strata, method = self.tally.strata, self.settings.method
-        scorings = {model: scoring_of(self.settings, model) for model in set(metrics["model"])}
+        strata, method = self.tally.strata, self.method
+        scorings = {model: self.scoring_of(model) for model in set(metrics["model"])}
         with_rates = metrics.dropna(subset=["sensitivity", "false_positive_rate"])
         for batch, spans in self._batches(with_rates):
-            scored, *clustered = (
-                method.design.weigh(days.in_periods(spans)) for days in self._days
-            )
+            scored, *whole = (method.design.weigh(days.in_periods(spans)) for days in self._days)
             scored = scored.where(scored["are_ranked"])
             for level in strata.levels:
                 rows = batch[batch["stratum_by"] == strata.stratum_by(level)]
                 group = _row_of(scored, rows, level)
-                if IS_RERUN in scored and self.settings.version not in level:
+                if IS_RERUN in scored and method.version not in level:
                     group = np.where(scored[IS_RERUN], -1, group)
                 own, group = scored.where(group >= 0), group[group >= 0]
-                for tally in clustered:
-                    effect = _bunching(tally, _row_of(tally, rows, level), len(rows))
+                for tally in whole:
+                    effect = _effects(tally, _row_of(tally, rows, level), len(rows))
                     squares = own["weight_squared"] * effect[own["label"], group]
                     own = own.assign(weight_squared=squares)
                 if part := ranked(rows, own, group, scorings, method):
@@ -240,12 +220,12 @@ class Curves:
     def _days(self) -> list[Sampled]:
         """The tally split by score and, if its rows come in clusters, as it is."""
         tallies = [split_by_score(self.tally, self.scores)]
-        tallies += [self.tally] if CLUSTER_KEY in self.tally else []
-        return [self.settings.method.by_day(tally) for tally in tallies]
+        tallies += [self.tally] if self.method.is_clustered else []
+        return [self.method.by_day(tally) for tally in tallies]
 
     def _keys_of(self, rows: pd.DataFrame, beside: Iterable[str] = ()) -> pd.DataFrame:
         """A stratum gives way to the columns of `roc`, and to those `beside` it."""
-        strata = self.settings.breakdown
+        strata = self.method.strata
         own = ROC.stratum_names(strata, beside)
         names = dict(zip(METRICS.stratum_names(strata), own, strict=True))
         return rows[[*(column.name for column in ROC.keys), *names]].rename(columns=names)
@@ -261,7 +241,7 @@ class Curves:
         points = self._joined(parts).reset_index(drop=True)
         shared = self._keys_of(rows).join(rows[["confidence", "run_id"]]).iloc[points["row"]]
         table = points.assign(**{name: shared[name].to_numpy() for name in shared})
-        return table[[column.name for column in ROC.columns(self.settings.breakdown)]]
+        return table[[column.name for column in ROC.columns(self.method.strata)]]
 
 
 def _row_of(tally: Sampled, rows: pd.DataFrame, level: Level) -> Codes:
@@ -271,18 +251,10 @@ def _row_of(tally: Sampled, rows: pd.DataFrame, level: Level) -> Codes:
     return positions_in(rows[keys.columns], keys)[groups.ids]
 
 
-def _bunching(tally: Sampled, row: Codes, n_rows: int) -> Floats:
-    """Returns by label and row the design effect that equal scores within a cluster would have.
-
-    The scores do not say which of them share a cluster, so the limits allow for the worst.
-    """
-    tally = tally.relabelled(tally.marked(OF_OTHER_TYPE), MISSING)
+def _effects(tally: Sampled, row: Codes, n_rows: int) -> Floats:
+    """The scores do not say which of them lie in one unit, so the limits allow for the worst."""
     rows = Grouping(np.where(row < 0, n_rows, row), np.arange(n_rows + 1))
-    labels = tally.weights_in(rows, labelled_clusters(tally, rows))
-    kinds = (tally.scale.places_of(0), tally.scale.places_of(1), tally.scale.judged)
-    verdicts = [np.isin(range(tally.scale.none + 1), own) for own in kinds]
-    classes = np.eye(len(tally.label_scale))
-    return np.max([[labels.of(np.outer(v, c)).bunching for c in classes] for v in verdicts], axis=0)
+    return Units(tally.relabelled(tally.marked(OF_OTHER_TYPE), MISSING), rows).worst_effects()
 
 
 def _of_level(metrics: pd.DataFrame, stratum_by: str | None) -> pd.DataFrame:

@@ -14,14 +14,14 @@ from spec_metrics.analysis.ranks import SKILLS, Contest, ranked, skill_of
 from spec_metrics.days import Span
 from spec_metrics.designs.design import Method
 from spec_metrics.errors import shown
-from spec_metrics.settings.job import Settings
 from spec_metrics.stats.grouping import Grouping, positions_in
 from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.columns import SERIES_KEYS, TOTAL
 from spec_metrics.tables.daily import REFERENCE_SET
 from spec_metrics.tables.differences import ARM_DIFFERENCES, DIFFERING_MEANS, DIFFERING_RATES
 from spec_metrics.tables.metrics import IS_LEAD, UNTRUSTED
-from spec_metrics.tally.clusters import Clustering
+from spec_metrics.tables.strata import Strata
+from spec_metrics.tally.clusters import Units
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.tally import Tally
 
@@ -102,20 +102,17 @@ class Compared:
 
 @dataclass(frozen=True)
 class Arms:
-    """A tally that was counted under settings whose last stratum is the arm."""
+    """A tally whose last stratum is the arm. Its labels may be those of a reference set."""
 
     tally: Tally
-    counted_under: Settings
+    counted_by: Method
     span: Span | None
+    has_reference_set: bool = False
 
     @cached_property
-    def settings(self) -> Settings:
-        """The settings of one arm alone, without the arms' own stratum."""
-        return self.counted_under.model_copy(update={"strata": self.tally.strata[:-1]})
-
-    @property
     def method(self) -> Method:
-        return self.settings.method.as_parts()
+        """The method of one arm alone, without the arms' own stratum."""
+        return replace(self.counted_by, strata=Strata(self.tally.strata[:-1])).as_parts()
 
     @property
     def key(self) -> str:
@@ -128,16 +125,16 @@ class Arms:
     @property
     def labels_are_of_traffic(self) -> bool:
         """Other labels still show the judge, but say nothing of these items."""
-        return self.method.design.samples_traffic and self.settings.audit_kind != "reference"
+        return self.method.design.samples_traffic and not self.has_reference_set
 
     @property
     def n_without_arm(self) -> int:
         cells = counts_of(self.tally.where(self.tally.has(self.key, None)))
-        return int(self.settings.once_each(cells)["n_rows"].sum())
+        return int(self.method.once_each(cells)["n_rows"].sum())
 
     def tally_of(self, *names: str) -> Tally:
         own = self.tally.where(self.tally.has(self.key, *names)).without(self.key)
-        return replace(own, strata=self.settings.breakdown)
+        return replace(own, strata=self.method.strata)
 
     @cached_property
     def alone(self) -> Callable[[str], Tally]:
@@ -145,11 +142,10 @@ class Arms:
         return cache(self.tally_of)
 
     @cached_property
-    def cluster_size(self) -> float:
-        """The rows of a typical cluster, in the arm where they are most."""
+    def unit_size(self) -> float:
+        """The rows of a typical unit, in the arm where they are most."""
         series = self.tally.grouped_by(*SERIES_KEYS, self.key)
-        clustering = Clustering.of(self.tally, series, self.settings.confidence)
-        return float(clustering.size.max()) if clustering else 1
+        return float(Units(self.tally, series, self.method.limits.confidence).size.max())
 
     def compared(self, pairs: Iterable[Pair]) -> tuple[Compared, list[str]]:
         """Compares the pairs as independent samples, and returns their designs' warnings too."""
@@ -192,7 +188,7 @@ class Arms:
                 unaudited_share=0.0
             )
         # With tags one verdict serves all types, so the flags cannot say which type differs.
-        return self.settings.once_each(rows)
+        return self.method.once_each(rows)
 
 
 def with_shared_correction(own: Compared, judge: pd.DataFrame) -> Compared:

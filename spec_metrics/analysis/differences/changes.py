@@ -10,8 +10,7 @@ from spec_metrics.analysis.differences.sides import Question, Sides, verdicts
 from spec_metrics.analysis.estimation.metrics import estimated
 from spec_metrics.analysis.estimation.periods import Periods
 from spec_metrics.days import Span, shifted
-from spec_metrics.settings.arguments import Window
-from spec_metrics.settings.job import Settings
+from spec_metrics.designs.design import Method
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.interval import Interval, Mask
 from spec_metrics.tables.daily import IS_RERUN
@@ -24,20 +23,18 @@ _NOTABLE_SHARE = 0.05
 
 
 def build_changes(
-    tally: Tally, settings: Settings, window: Window, run_id: str, spans: Periods
+    tally: Tally, method: Method, spans: Periods, final_through: dt.date, run_id: str
 ) -> pd.DataFrame:
     """A row for each group of `spans` that has traffic both there and in its baseline."""
-    names = [column.name for column in CHANGES.columns(settings.breakdown)]
-    days = tally.days if settings.baseline_days else set()
+    names = [column.name for column in CHANGES.columns(method.strata)]
+    days = tally.days if method.baseline_days else set()
     starts = {span.start for of_period in spans.values() for span in of_period if span}
-    baselines = {
-        day: Span(shifted(day, -settings.baseline_days), shifted(day, -1)) for day in starts
-    }
+    baselines = {day: Span(shifted(day, -method.baseline_days), shifted(day, -1)) for day in starts}
     baselines = {day: span for day, span in baselines.items() if span.days() & days}
     if not baselines:
         return pd.DataFrame(columns=names)
 
-    parts, final_through = settings.method.as_parts(), window.final_through(settings)
+    parts = method.as_parts()
 
     def sides_of(tally: Tally) -> Sides:
         # A provisional figure takes every move in the flags for one in the failures.
@@ -56,10 +53,10 @@ def build_changes(
     if is_shared:
         n = len(sides.keys)
         unknown = Interval(np.full(n, np.nan), -np.ones(n), np.ones(n))
-        gaps["sensitivity"] = gaps["specificity"] = Gap.stretching(unknown, settings.confidence)
+        gaps["sensitivity"] = gaps["specificity"] = Gap.stretching(unknown, parts.limits.confidence)
     question = Question(sides.levels, is_routine=True, is_shared=is_shared)
     if parts.version:
-        differ, is_new = _versions(tally, sides, parts.version, settings.baseline_days)
+        differ, is_new = _versions(tally, sides, parts.version, method.baseline_days)
         question = replace(question, have_other_versions=differ, has_new_version=is_new)
     found = verdicts(sides, gaps, question)
     own = sides.keys["period_start"].map(baselines)

@@ -21,10 +21,10 @@ from spec_metrics.stats.gaps import Gap, bonett_price
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, ratio, z_score
 from spec_metrics.tables.columns import SERIES_KEYS
-from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, NO_CLUSTER, PLAIN, REVIEW
+from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, FIRST_LABEL, PLAIN, REVIEW
 from spec_metrics.tables.differences import SIDES
 from spec_metrics.tables.strata import Level
-from spec_metrics.tally.clusters import labelled_clusters
+from spec_metrics.tally.clusters import Units
 from spec_metrics.tally.counts import with_reviews
 from spec_metrics.tally.scale import MISSING, NO_DOUBT
 from spec_metrics.tally.tally import Tally
@@ -38,7 +38,7 @@ def paired_arms(
 ) -> tuple[Compared, list[str]]:
     """`pairs` has the complete items of `collect_pairs`."""
     named, to_estimate, found = list(combinations(names, 2)), {}, []
-    pairs_labels = arms.labels_are_of_traffic and not arms.settings.experts
+    pairs_labels = arms.labels_are_of_traffic and FIRST_LABEL not in arms.tally
     for number, items in pairs.groupby("pair"):
         pair, kinds = named[number], _with_kinds(items, arms)
         tallies = [_tally_of_arm(kinds, side, arms) for side in SIDES]
@@ -47,8 +47,10 @@ def paired_arms(
         found.append(_differences(tallies, arms, pairs_labels).assign(**keys))
     sides, warnings = arms.side_by_side(to_estimate)
     gaps, paired = sides.gaps(), aligned(pd.concat(found), sides.keys)
-    if not arms.settings.cluster:
-        gaps["flag_rate"] = Gap.stretching(paired.rate("more flags", -1), arms.settings.confidence)
+    if not arms.method.is_clustered:
+        gaps["flag_rate"] = Gap.stretching(
+            paired.rate("more flags", -1), arms.method.limits.confidence
+        )
     if pairs_labels:
         gaps[sides.outcome] = _in_pairs(gaps[sides.outcome], sides, paired)
     return Compared(sides, gaps), warnings
@@ -68,7 +70,7 @@ def _tally_of_arm(items: pd.DataFrame, side: str, arms: Arms) -> Tally:
         n_labels=n * ((own["label"] >= 0) | (doubt != NO_DOUBT)),
     )
     entries[_ITEMS] = range(len(items))
-    if arms.settings.failure_tags:
+    if arms.method.has_tags:
         entries["tags"] = own.get("tags")
     return tally_of(with_reviews(entries), arms.method, [*arms.tally.names["failure_type"]])
 
@@ -84,14 +86,14 @@ def _with_kinds(items: pd.DataFrame, arms: Arms) -> pd.DataFrame:
     first, second = (scale.read(own.replace(-1, MISSING).to_numpy()) for own in flags)
     kinds = items.assign(**{KIND: first * (scale.none + 1) + second})
     are_needed = arms.method.design.has_quota_by_verdict and _share_their_draw(kinds, arms)
-    if are_needed and arms.settings.cluster:
+    if are_needed and arms.method.is_clustered:
         raise InputError(
             "`design` is 'by_flag', and the arms have labels on the same items, so one arm's flags "
             "drew them for the other. With `cluster` those cannot be weighed: set `design: "
             "weighted` with each row's weight, or `design: random` if no flag had a say."
         )
     # On a scale the kinds are many and thin, and are told apart only where they must be.
-    are_told_apart = (len(scale) == 2 or are_needed) and not arms.settings.cluster
+    are_told_apart = (len(scale) == 2 or are_needed) and not arms.method.is_clustered
     return kinds if are_told_apart and arms.labels_are_of_traffic else items
 
 
@@ -107,7 +109,7 @@ def _share_their_draw(items: pd.DataFrame, arms: Arms) -> bool:
 
 def _to_estimate(paired: Tally, name: str, arms: Arms) -> Tally:
     """Only an arm's whole tally has the clusters of its traffic, and a reference set's labels."""
-    if arms.settings.cluster:
+    if arms.method.is_clustered:
         return arms.alone(name)
     if arms.labels_are_of_traffic:
         return paired.without(_ITEMS)
@@ -150,23 +152,19 @@ def _errors(
     groups, n = items.split(items.totals, level), alike[0].sum(both[0]["n_rows"])
     errors, steps, worth, is_unreached = [], [], n, np.ones(len(n), dtype=bool)
     for own, each in zip(both, alike, strict=True):
-        joint = method.design.joint(own, own.split(own.totals, level), method.limits)
+        rows = Units(own, own.split(own.totals, level)).as_rows()
+        joint = method.design.joint(own, rows, method.limits)
         errors.append(each.sum(joint.errors(method.label_scale.outcomes, own.kinds)))
         weights, squares = (x[:-1].sum(axis=1) for x in (joint.labels.total, joint.labels.squares))
         steps.append(np.nan_to_num(ratio(squares, weights * weights.sum(axis=0))))
         # Items with unequal weights are worth fewer.
         worth = np.fmin(worth, ratio(each.sum(own["weight"]) ** 2, each.sum(own["weight_squared"])))
         is_unreached &= each.any(own.sums.get("n_unreached", 0) * own["n_rows"] > 0)
-    apart = errors[0] - errors[1]
-    variance = groups.sum(apart**2 / worth)
+    apart, units = errors[0] - errors[1], Units(items, groups)
+    variance = units.variance(apart, apart**2 / worth, arms.unit_size)
     # Labels on which the arms never differ do not show that they never do. So each arm gets an
     # imagined one, shared among its verdicts, that lies a whole scale from the other's.
-    imagined = (np.array(steps) ** 2).mean(axis=1).sum(axis=0)
-    if clusters := labelled_clusters(items, groups):
-        together = clusters.totals(apart)
-        unlabelled = groups.sum(apart**2 / worth * (items[CLUSTER_KEY] == NO_CLUSTER))
-        variance = np.maximum(variance, together.dot(together) + arms.cluster_size * unlabelled)
-        imagined *= clusters.typical_size(n) ** 2
+    imagined = (np.array(steps) ** 2).mean(axis=1).sum(axis=0) * units.typical_size(n) ** 2
     return {
         "the variance": variance + imagined,
         "the items": groups.sum(n),

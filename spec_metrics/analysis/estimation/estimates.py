@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spec_metrics.analysis.estimation.grades import corrected, graded_rates
-from spec_metrics.designs.design import Design
+from spec_metrics.analysis.failure_types import of_own_type
+from spec_metrics.designs.design import Design, Method
+from spec_metrics.designs.sampled import Sampled
 from spec_metrics.rates import RATES
 from spec_metrics.stats.corrections import within_classes
 from spec_metrics.stats.interval import (
@@ -16,7 +18,10 @@ from spec_metrics.stats.interval import (
     difference,
     extreme_difference,
 )
+from spec_metrics.tables.daily import ANY_TYPE
 from spec_metrics.tables.metrics import PREVALENCE_STATUSES, RATES_STATUSES
+from spec_metrics.tally.clusters import Units
+from spec_metrics.tally.counts import OF_OTHER_TYPE
 from spec_metrics.tally.joint import Joint
 
 
@@ -56,7 +61,18 @@ class Estimates:
         return columns
 
 
-def estimate(joint: Joint, design: Design, mismatch: Mask) -> Estimates:
+def estimate(tally: Sampled, units: Units, method: Method, mismatch: Mask) -> Estimates:
+    """The figures of each group of `units`, from a weighed tally."""
+    design, limits = method.design, method.limits
+    as_drawn = _of_joint(design.joint(tally, units, limits), design, mismatch)
+    if OF_OTHER_TYPE not in tally:
+        return as_drawn
+    own = _of_joint(design.joint(of_own_type(tally), units, limits), design, mismatch)
+    is_type = ~tally.has("failure_type", ANY_TYPE)[units.groups.members]
+    return _of_one_type(own, as_drawn, is_type, design)
+
+
+def _of_joint(joint: Joint, design: Design, mismatch: Mask) -> Estimates:
     tally = joint.tally
     if not tally.is_graded:
         return _of_two_classes(joint, design, mismatch)
@@ -86,16 +102,15 @@ def _of_two_classes(
         "no_traffic": (traffic * joint.having(joint.classes) + joint.covered).sum(axis=0) == 0,
         "design_mismatch": mismatch,
         "partly_audited": fit.unaudited_share > 0,
+        "few_clusters": joint.units.are_few,
         "partly_checked": joint.checks.is_partial if joint.checks else np.zeros_like(mismatch),
         **fit.conditions,
     }
     of_rates = conditions | {
         "no_traffic": (joint.judged == 0) & ~fit.is_as_audit,
         "partly_audited": fit.unaudited_by_rates > 0,
+        "few_clusters": joint.units.are_few_for_rates(labels),
     }
-    if joint.clustering:
-        conditions["few_clusters"] = joint.clustering.are_few
-        of_rates["few_clusters"] = joint.clustering.are_few_for_rates(labels)
     no_estimate = conditions["no_traffic"] | conditions["not_estimable"]
     left = (rate for rate in RATES.values() if rate.basis == "mix" and rate.name not in fit.rates)
     return Estimates(
@@ -132,7 +147,7 @@ def first_of(cases: dict[str, Mask], otherwise: str = "ok") -> Texts:
     return np.array([*cases, otherwise], dtype=object)[first]
 
 
-def of_one_type(own: Estimates, whole: Estimates, is_type: Mask, design: Design) -> Estimates:
+def _of_one_type(own: Estimates, whole: Estimates, is_type: Mask, design: Design) -> Estimates:
     """`own` takes other types' failures for non-failures, so their rates come from `whole`."""
     shared = ("specificity", "false_positive_rate", "accuracy")
     rates = own.rates | {name: whole.rates[name] for name in shared}

@@ -87,7 +87,7 @@ def _verdict_mean(joint: Joint) -> Interval:
     alone = np.zeros_like(rows[:, 0], dtype=bool)
     bands = Bands(traffic, Weights(rows, rows), alone, joint.limits.confidence)
     values = joint.tally.scale.unit_values[None, :, None]
-    return bands.mean(values, joint.clustering.size if joint.clustering else 1)
+    return bands.mean(values, joint.units.size)
 
 
 def _given_to(joint: Joint, label: int, of_verdicts: Floats) -> Interval:
@@ -97,8 +97,7 @@ def _given_to(joint: Joint, label: int, of_verdicts: Floats) -> Interval:
     total = weights.sum(axis=0)
     mean = ratio((weights * values).sum(axis=0), total)
     variance = (squares * (values - mean) ** 2).sum(axis=0) + ratio(squares.sum(0), 2 * total) ** 2
-    if joint.clustering:
-        variance *= joint.labels.of(np.arange(joint.labels.total.shape[1]) == label).bunching
+    variance *= joint.labels.of(np.arange(joint.labels.total.shape[1]) == label).bunching
     margin = z_score(joint.limits.confidence) * ratio(np.sqrt(variance), total)
     return Interval(mean, mean - margin, mean + margin)
 

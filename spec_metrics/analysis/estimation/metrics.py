@@ -6,13 +6,11 @@ import numpy as np
 import pandas as pd
 
 from spec_metrics.analysis.estimation.calibration import with_provisional
-from spec_metrics.analysis.estimation.periods import Periods, refuse_too_many_rows, reported_spans
+from spec_metrics.analysis.estimation.periods import Periods, refuse_too_many_rows
 from spec_metrics.analysis.estimation.rollup import OF_RATES, Suspects, roll_up
 from spec_metrics.analysis.ranks import skill_of
 from spec_metrics.days import ALL, Span, shifted, trailing_days
 from spec_metrics.designs.design import Method
-from spec_metrics.settings.arguments import Window
-from spec_metrics.settings.job import Settings
 from spec_metrics.stats.gaps import Gap
 from spec_metrics.stats.grouping import Grouping, codes_of, positions_in
 from spec_metrics.stats.interval import Mask
@@ -24,13 +22,12 @@ from spec_metrics.tally.tally import Tally
 
 
 def build_metrics(
-    tally: Tally, settings: Settings, window: Window, run_id: str, spans: Periods | None = None
+    tally: Tally, method: Method, spans: Periods, final_through: dt.date, run_id: str
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The frame and its warnings, for `spans` or else for every period that `tally` touches."""
-    spans = spans or reported_spans(tally, settings, window)
-    metrics, warnings = estimated(tally, settings.method, spans, window.final_through(settings))
+    """Returns the frame and its warnings."""
+    metrics, warnings = estimated(tally, method, spans, final_through)
     metrics["run_id"] = run_id
-    return with_leads(metrics, tally, settings.method, settings.days_looked_back), warnings
+    return with_leads(metrics, tally, method), warnings
 
 
 def pooled(
@@ -86,12 +83,12 @@ _AS_MANY_LABELS = 0.8
 _SCOPE = ["period", "period_start", "period_end", "failure_type"]
 
 
-def with_leads(metrics: pd.DataFrame, tally: Tally, method: Method, n_days: int) -> pd.DataFrame:
-    """Fills in `is_lead`. The judges' skill is taken over each period and `n_days` before it."""
+def with_leads(metrics: pd.DataFrame, tally: Tally, method: Method) -> pd.DataFrame:
+    """Fills in `is_lead`, by the judges' skill in each period and its `days_looked_back`."""
     totals, column = metrics[metrics["stratum_by"] == TOTAL], METRICS.name_of(IS_LEAD, tally.strata)
     if not totals.duplicated(_SCOPE).any():
         return metrics.assign(**{column: True})
-    evidence = totals
+    evidence, n_days = totals, method.days_looked_back
     if n_days and totals["period_start"].notna().all():
         wider = totals.assign(period_start=[shifted(d, -n_days) for d in totals["period_start"]])
         keys = ["period_start", "period_end", "model", "failure_type"]

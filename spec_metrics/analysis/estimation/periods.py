@@ -7,8 +7,6 @@ import pandas as pd
 
 from spec_metrics.days import ALL, Span, span_of
 from spec_metrics.errors import InputError, listed, shown
-from spec_metrics.settings.arguments import Window
-from spec_metrics.settings.job import Settings
 from spec_metrics.tables.daily import CLUSTER_KEY
 from spec_metrics.tally.tally import Tally
 
@@ -19,12 +17,12 @@ MOST_RESULT_ROWS = 2_000_000
 MOST_CLUSTER_ENTRIES = 12_000_000
 
 
-def reported_spans(tally: Tally, settings: Settings, window: Window) -> Periods:
+def reported_spans(tally: Tally, periods: Sequence[str], whole: Span | None) -> Periods:
     """Every period with traffic. A trailing window ends on each day that has some."""
     days = tally.days
     return {
-        period: [window.span] if period == ALL else sorted({span_of(period, day) for day in days})
-        for period in settings.reported_periods
+        period: [whole] if period == ALL else sorted({span_of(period, day) for day in days})
+        for period in periods
     }
 
 

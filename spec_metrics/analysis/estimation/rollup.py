@@ -8,17 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from spec_metrics.analysis.estimation.estimates import (
-    Estimates,
-    allowing_for_open_rows,
-    estimate,
-    of_one_type,
-)
+from spec_metrics.analysis.estimation.estimates import Estimates, allowing_for_open_rows, estimate
 from spec_metrics.analysis.estimation.grades import SHARES_TABLE, on_their_scales, tables_of_shares
 from spec_metrics.analysis.estimation.noise import allowing_for_noise
-from spec_metrics.analysis.failure_types import of_own_type
 from spec_metrics.designs.design import Design, Method
-from spec_metrics.designs.mismatch import Mismatch, as_if_unclustered
+from spec_metrics.designs.mismatch import Mismatch
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.errors import listed
 from spec_metrics.rates import basis_of, of_class
@@ -27,12 +21,12 @@ from spec_metrics.stats.effective_sizes import at_least_one
 from spec_metrics.stats.gaps import standard_error
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, ratio, z_score
-from spec_metrics.tables.daily import ANY_TYPE, DOUBTED, IS_RERUN, REPORTED
-from spec_metrics.tables.metrics import METRICS, OF_CLUSTERING
+from spec_metrics.tables.daily import DOUBTED, IS_RERUN, REPORTED
+from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tables.strata import Level
 from spec_metrics.tally.checks import Checks
-from spec_metrics.tally.clusters import Clustering
-from spec_metrics.tally.counts import OF_OTHER_TYPE, counted
+from spec_metrics.tally.clusters import Units
+from spec_metrics.tally.counts import counted
 from spec_metrics.tally.scale import MISSING
 
 # A column that `metrics` lacks. No stratum's name has a space.
@@ -52,7 +46,7 @@ class Suspects:
 
     def look_at(self, tally: Sampled, pools: Grouping) -> list[Mismatch]:
         tally = tally.of_verdicts_alone()
-        found = self.design.mismatches(as_if_unclustered(tally, pools), pools)
+        found = self.design.mismatches(Units(tally, pools).as_if_independent(tally), pools)
         found = [mismatch for mismatch in found if mismatch.entries.any()]
         for mismatch in found:
             own = tally.where(tally.judges.members[tally.judges.any(mismatch.entries)])
@@ -134,65 +128,48 @@ def _level(
     spoiled = np.zeros(len(groups.members), dtype=bool)
     for mismatch in mismatches:
         spoiled |= mismatch.spoils(whole, groups, level)
-    clustering = Clustering.of(whole, groups, limits.confidence)
-    flag_effect = np.array(1.0)
-    if clustering:
-        flag_effect = clustering.size if method.is_graded else clustering.flag_effect
-    keys = keys_of(whole, groups, level)
+    units = Units(whole, groups, limits.confidence)
+    flag_effect = units.size if method.is_graded else units.flag_effect
 
-    def of_days(tally: Sampled, clustering: Clustering | None) -> Estimates:
-        as_drawn = estimate(design.joint(tally, groups, limits, clustering), design, spoiled)
-        if OF_OTHER_TYPE not in tally:
-            return as_drawn
-        own = design.joint(of_own_type(tally), groups, limits, clustering)
-        is_type = keys["failure_type"] != ANY_TYPE
-        return of_one_type(estimate(own, design, spoiled), as_drawn, is_type, design)
-
-    def estimated(own: _Weighed, clustering: Clustering | None) -> Estimates:
-        estimates = of_days(own.whole, clustering)
+    def estimated(own: _Weighed, units: Units = units) -> Estimates:
+        estimates = estimate(own.whole, units, method, spoiled)
         if own.labelled is own.whole:
             return estimates
         shift = flag_shift(*own, groups, flag_effect)
         has_late = groups.any(own.whole.sums.get("n_late", 0) * own.whole["n_rows"] > 0)
         if not (shift.is_real | has_late).any():
             return estimates
-        of_fewer = of_days(own.labelled, clustering)
+        of_fewer = estimate(own.labelled, units, method, spoiled)
         matters = shift.is_real & could_be_biased(estimates, of_fewer, shift, limits.confidence)
         estimates = allowing_for_late_rows(estimates, of_fewer, shift, has_late, limits.confidence)
         known = ratio(groups.sum(own.labelled["n_rows"]), groups.sum(own.whole["n_rows"]))
         return allowing_for_change(estimates, of_fewer, known, shift.is_real, matters)
 
-    estimates = as_labelled = estimated(weighed[0], clustering)
+    estimates = as_labelled = estimated(weighed[0])
 
     def changed(change: Callable[[Sampled], Sampled]) -> Estimates:
         whole, labelled = weighed[0]
         own = change(whole)
-        return estimated(_Weighed(own, own if labelled is whole else change(labelled)), clustering)
+        return estimated(_Weighed(own, own if labelled is whole else change(labelled)))
 
     estimates = allowing_for_noise(estimates, whole, groups, changed, method.allows_for_noise)
     if weighed[1:]:
         weights = weighed[1].whole["weight"] * (weighed[1].whole["label"] < MISSING)
         share = np.nan_to_num(ratio(groups.sum(weights * whole.is_open), groups.sum(weights)))
-        extremes = [estimated(own, clustering) for own in weighed[1:]]
+        extremes = [*map(estimated, weighed[1:])]
         estimates = allowing_for_open_rows(estimates, extremes, share * (share > _NEGLIGIBLE))
     figures = estimates.columns() | counted(whole, groups, (*REPORTED, *DOUBTED))
-    figures |= {column.name: np.full(len(spoiled), np.nan) for column in OF_CLUSTERING}
-    if clustering:
-        figures |= {
-            "n_labelled_clusters": clustering.n_labelled.astype("int64"),
-            "design_effect": _design_effect(as_labelled, estimated(weighed[0], None), method),
-            "flag_design_effect": np.where(
-                np.isnan(figures["flag_rate"]), np.nan, clustering.flag_effect
-            ),
-        }
+    figures |= units.columns(
+        lambda: _design_effect(as_labelled, estimated(weighed[0], units.as_rows()), method)
+    )
     figures = on_their_scales(figures, method)
     if method.is_graded:
-        figures[SHARES_TABLE] = tables_of_shares(design.joint(whole, groups, limits), level)
-    if checks := Checks.of(whole, groups):
+        figures[SHARES_TABLE] = tables_of_shares(design.joint(whole, units, limits), level)
+    if checks := Checks.of(whole, units):
         figures[HOW_CHECKED] = checks.has_checks * (2.0 - checks.is_partial)
     figures[OF_RATES] = figures.pop("unaudited_by_rates")
     names = whole.strata.cells_to(METRICS)
-    return keys | {names.get(name, name): x for name, x in figures.items()}
+    return keys_of(whole, groups, level) | {names.get(name, name): x for name, x in figures.items()}
 
 
 def _without_reruns(

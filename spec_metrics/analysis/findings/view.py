@@ -158,7 +158,7 @@ class View:
 
     def _without_lone_versions(self, strata: pd.DataFrame) -> pd.DataFrame:
         """The rows of a judge's only version would repeat its others."""
-        levels = self.settings.version_levels
+        levels = self.settings.method.version_levels
         own = strata[strata["stratum_by"].isin(levels[:1])]
         if own.duplicated(["model", "failure_type"]).any():
             return strata
@@ -192,7 +192,7 @@ class View:
     @cached_property
     def segments(self) -> pd.DataFrame:
         """The strata that split the traffic, and not the judge's versions."""
-        return self.strata[~self.strata["stratum_by"].isin(self.settings.version_levels)]
+        return self.strata[~self.strata["stratum_by"].isin(self.settings.method.version_levels)]
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -216,7 +216,7 @@ class View:
     def versions_of(self, judge: Judge) -> pd.DataFrame:
         """Its rows for each version in the period."""
         strata = judge.rows_of(self.strata)
-        return strata[strata["stratum_by"].isin(self.settings.version_levels[:1])]
+        return strata[strata["stratum_by"].isin(self.settings.method.version_levels[:1])]
 
     @cached_property
     def roc(self) -> pd.DataFrame:

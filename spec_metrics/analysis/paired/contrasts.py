@@ -12,17 +12,13 @@ from spec_metrics.designs.design import Method
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.stats.binomial import binomial_interval
 from spec_metrics.stats.effective_sizes import (
-    FEWEST_CLUSTERS,
-    FEWEST_OF_A_KIND,
-    Clusters,
-    Weights,
     share,
 )
 from spec_metrics.stats.gaps import bonett_price, mcnemar_midp, plus, times, within_class
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, difference, ratio, z_score
 from spec_metrics.tables.differences import SIDES
-from spec_metrics.tally.clusters import labelled_clusters
+from spec_metrics.tally.clusters import Units
 
 
 class Contrast(NamedTuple):
@@ -71,7 +67,7 @@ class PairedGroups:
         gap = self._allowing_unaudited(within_class(net, size), size, only_first, only_second)
 
         x, y, n = (self.count(in_class & mask) for mask in (only_first, only_second, in_class))
-        is_plain = self._has_equal_weights(base) & ~self._is_bunched
+        is_plain = self._has_equal_weights(base) & ~self.units.are_bunched
         first, second = (
             np.clip(ratio(self._share(in_class & self.items[name], base).value, size.value), 0, 1)
             for name in ("first", "second")
@@ -87,20 +83,9 @@ class PairedGroups:
     def is_partly_audited(self) -> Mask:
         return self.rows(~self.items["is_audited"]) > 0
 
-    def has_few_clusters(self, *classes: Mask) -> Mask:
-        by_cluster = (self._weights(in_class).by_cluster for in_class in classes)
-        is_few = [labels.count < FEWEST_OF_A_KIND for labels in by_cluster if labels]
-        return self._is_bunched & np.any(is_few, axis=0)
-
     @cached_property
-    def _clusters(self) -> Clusters | None:
-        return labelled_clusters(self.items, self.groups)
-
-    @cached_property
-    def _is_bunched(self) -> Mask:
-        if self._clusters is None:
-            return np.zeros(len(self.groups.members), dtype=bool)
-        return self._clusters.typical_size(self.items.labels) > 1
+    def units(self) -> Units:
+        return Units(self.items, self.groups)
 
     @cached_property
     def _quotas(self) -> list[tuple[Mask, Floats]]:
@@ -117,16 +102,12 @@ class PairedGroups:
         ]
         return [(quota, ratio(size, sum(sizes))) for quota, size in zip(quotas, sizes, strict=True)]
 
-    def _weights(self, mask: Mask) -> Weights:
-        weights, squares = (self.items[name] * mask for name in ("weight", "weight_squared"))
-        by_cluster = self._clusters.totals(weights) if self._clusters else None
-        return Weights(self.groups.sum(weights), self.groups.sum(squares), by_cluster)
-
     def _share(self, wanted: Mask, base: Mask, may_have: Mask | None = None) -> Interval:
         """The share of the traffic that is like the labels that are `wanted`."""
         shares = []
         for quota, size in self._quotas:
-            rate = share(self._weights(quota & wanted), self._weights(quota & base & ~wanted))
+            part, rest = map(self.units.weights, (quota & wanted, quota & base & ~wanted))
+            rate = share(part, rest)
             if may_have is not None and self._quotas[1:]:
                 # No item that the driving judge passed is flagged by it alone, and so on.
                 size = np.where(self.rows(quota & may_have) > 0, size, 0)
@@ -136,7 +117,7 @@ class PairedGroups:
         return reduce(plus, shares, Interval(*np.zeros(3)))
 
     def _has_equal_weights(self, base: Mask) -> Mask:
-        weights, n = self._weights(base), self.count(base)
+        weights, n = self.units.weights(base), self.count(base)
         is_equal = np.isclose(weights.total**2, n * weights.squares, rtol=1e-9, atol=0)
         return is_equal & (n > 0) & ~self.is_partly_audited
 
@@ -173,8 +154,8 @@ def graded_figures(
     items, filled = weighed[0], weighed[-1]
     add_up, at, is_audit = groups.sum, groups.ids, items.is_audit
     weight, squares = (items[name] * is_audit for name in ("weight", "weight_squared"))
-    total, clusters = add_up(weight), labelled_clusters(items, groups)
-    size = clusters.typical_size(items.labels) if clusters else np.ones(len(total))
+    total, units = add_up(weight), Units(items, groups)
+    size = units.typical_size(items.labels)
     label, verdicts = items["label"] * is_audit, [items[side].clip(0).astype(int) for side in SIDES]
     unknown = np.nan_to_num(ratio(add_up(items.rows * ~items["is_audited"]), add_up(items.rows)))
     unknown += np.nan_to_num(ratio(add_up(filled["weight"] * items.is_open), add_up(items.rows)))
@@ -201,10 +182,7 @@ def graded_figures(
     for name, distance in {"accuracy": kinds["kappa"], **kinds}.items():
         one, other = (of_judge(own, distance, name != "accuracy") for own in verdicts)
         errors, gap = one[1] - other[1], one[0] - other[0]
-        variance = add_up(squares * errors**2)
-        if clusters:
-            together = clusters.totals(weight * errors)
-            variance = np.maximum(variance, together.dot(together))
+        variance = units.variance(weight * errors, squares * errors**2)
         variance += (one[2] ** 2 + other[2] ** 2) * (size * ratio(add_up(squares), total)) ** 2
         margin = z_score(method.limits.confidence) * ratio(np.sqrt(variance), total)
         margin += unknown * (one[2] + other[2])
@@ -213,13 +191,12 @@ def graded_figures(
         columns |= {f"{name}_first": one[0], f"{name}_second": other[0]}
         columns |= limits.columns(f"{name}_difference")
 
-    n_labelled = clusters.totals(items.labels).count if clusters else total
     statuses = {
         "no_labels": total == 0,
         "design_mismatch": is_misfit,
         "one_class": np.isnan(columns["kappa_difference"]),
         "partly_audited": unknown > 0,
-        "few_clusters": (size > 1) & (n_labelled < FEWEST_CLUSTERS),
+        "few_clusters": units.are_few,
     }
     counts = {"n_items": True, "n_disagreements": verdicts[0] != verdicts[1]}
     columns |= {n: np.rint(add_up(items["n_items"] * x)).astype("int64") for n, x in counts.items()}

@@ -23,9 +23,10 @@ from spec_metrics.stats.gaps import Gap, discoveries
 from spec_metrics.stats.grouping import Grouping, positions_in
 from spec_metrics.stats.interval import Floats, Interval, Mask, norm
 from spec_metrics.tables.columns import TOTAL
-from spec_metrics.tables.differences import COMPARED_RATES, DIFFERENCES
+from spec_metrics.tables.differences import COMPARED_RATES, DIFFERENCES, SIDES
 from spec_metrics.tables.metrics import METRICS
 from spec_metrics.tally.checks import Checks
+from spec_metrics.tally.clusters import Units
 from spec_metrics.tally.counts import OF_OTHER_TYPE
 from spec_metrics.tally.scale import HALVED, NEGATIVE, POSITIVE
 from spec_metrics.tally.tally import Tally
@@ -108,7 +109,7 @@ def _as_checked(
     weighed: list[Sampled], groups: Grouping, is_misfit: Mask, method: Method
 ) -> dict[str, np.ndarray]:
     """The figures, with the rows that experts have checked standing for the others like them."""
-    checks = [Checks.of(own, groups, own.keys["first"], own.keys["second"]) for own in weighed]
+    checks = [Checks.of(own, Units(own, groups), *(own.keys[n] for n in SIDES)) for own in weighed]
     weighed = [x.applied_to(own) if x else own for x, own in zip(checks, weighed, strict=True)]
     if method.is_graded:
         figures = graded_figures(weighed, groups, is_misfit, method)
@@ -155,7 +156,7 @@ def _figures(weighed: list[PairedGroups], is_misfit: Mask) -> dict[str, np.ndarr
         "no_positives": paired.count(positive) == 0,
         "no_negatives": paired.count(negative) == 0,
         "partly_audited": paired.is_partly_audited | is_open,
-        "few_clusters": paired.has_few_clusters(positive, negative),
+        "few_clusters": paired.units.are_few_among(positive, negative),
     }
     return {**columns, **counts, "status": first_of(statuses)}
 

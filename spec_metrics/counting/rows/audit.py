@@ -15,7 +15,7 @@ from spec_metrics.counting.rows.votes import VOTES
 from spec_metrics.errors import SettingsError, counted, listed, shown
 from spec_metrics.formatting import folded
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.daily import BALLOTS, REVIEW
+from spec_metrics.tables.daily import OF_A_LABEL
 from spec_metrics.tally.scale import INVALID, MISSING, NEGATIVE
 
 WHICH_KIND = (
@@ -131,7 +131,7 @@ def _ids_like(audit: Reader, source: Reader) -> dict[str, Column]:
 
 # A larger audit could exhaust the driver as a broadcast, so Spark is left to choose.
 _MOST_BROADCAST = 2_000_000
-_VALUES = ("label", "weight", "tags", "doubt", VOTES, BALLOTS, REVIEW)
+_VALUES = ("label", "weight", "doubt", VOTES, *OF_A_LABEL)
 
 
 @dataclass(frozen=True)

@@ -17,22 +17,11 @@ from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import doubt_of, grade_ends, named, trimmed
 from spec_metrics.counting.rows.votes import differs, has_ballots, has_say, vote_on, with_agreement
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, QUEUE_WEIGHT, REVIEW
+from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, OF_A_LABEL, QUEUE_WEIGHT, REVIEW
 from spec_metrics.tally.scale import MISSING, NEGATIVE, POSITIVE, TIED
 
 # What is known of a row only matters once it is in the audit.
-_DETAILS = (
-    "score",
-    "weight",
-    "tags",
-    "latest",
-    "voter",
-    "voted_at",
-    QUEUE_WEIGHT,
-    "drawn_as",
-    BALLOTS,
-    REVIEW,
-)
+_DETAILS = ("score", "weight", "latest", "voter", "voted_at", QUEUE_WEIGHT, "drawn_as", *OF_A_LABEL)
 _TIE_GOES_TO = {"positive": POSITIVE, "negative": NEGATIVE}
 # The most repeated items that the driver lists. With more, every item is voted on.
 _MOST_LISTED = 100_000

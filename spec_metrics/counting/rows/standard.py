@@ -37,7 +37,6 @@ from spec_metrics.errors import InputError, SettingsError, listed, shown
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings, setting_for
 from spec_metrics.tables.daily import (
-    ANY_TYPE,
     CLUSTER_KEY,
     FIRST_LABEL,
     IS_DISPUTED,
@@ -125,8 +124,7 @@ def verdict_rows(source: Reader, window: Window, types: list[str] | None = None)
     if (named := source.name("failure_type")) is not None:
         kinds: list[Part] = [{"failure_type": named}]
     else:
-        default = [ANY_TYPE] if settings.failure_tags else settings.label.names
-        kinds = [{"failure_type": F.lit(name)} for name in types or default]
+        kinds = [{"failure_type": F.lit(name)} for name in types or settings.default_types]
     item = _item(source) | source.latest(required=False)
     return source.select(window, [item], source.verdicts(), kinds)
 

@@ -26,7 +26,6 @@ from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.outcome import SPACES
 from spec_metrics.tables.daily import (
-    BALLOTS,
     BAND_EDGES,
     BUCKETS,
     CLUSTER_KEY,
@@ -34,10 +33,10 @@ from spec_metrics.tables.daily import (
     MOST_CELLS,
     MOST_ENTRIES,
     NO_CLUSTER,
+    OF_A_LABEL,
     OF_PIECES,
     PLAIN,
     QUEUE_WEIGHT,
-    REVIEW,
     SCORE_BAND,
 )
 from spec_metrics.tally.counts import with_reviews
@@ -68,7 +67,7 @@ _DIGITS = {
     "drawn_as": INVALID,
 }
 # The keys that only labelled rows have.
-OF_LABELS = ("tags", QUEUE_WEIGHT, BALLOTS, REVIEW, VOTES, IS_COPY, HAS_OWN_VOTES)
+OF_LABELS = (*OF_A_LABEL, QUEUE_WEIGHT, VOTES, IS_COPY, HAS_OWN_VOTES)
 
 
 def packed_states(columns: list[str], is_dated: bool) -> Column:
@@ -143,8 +142,7 @@ def collect_entries(rows: Rows) -> pd.DataFrame:
     # The shape of the input may leave these with nothing to count.
     absent: dict[str, object] = {**dict.fromkeys(TALLIES, 0), **PLAIN}
     absent |= {"weight": 0.0, "weight_squared": 0.0} if settings.weight_column else {}
-    absent |= {"tags": None} if settings.failure_tags else {}
-    absent |= {BALLOTS: None} if settings.label.scale else {}
+    absent |= dict.fromkeys(settings.label_keys)
     found = found.assign(**{name: zero for name, zero in absent.items() if name not in found})
     return tidy_keys(found, settings)
 

@@ -16,13 +16,18 @@ from spec_metrics.counting.scans.entries import exact_sum
 from spec_metrics.engine.sail.expressions import least, sortable, stacked
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.daily import BALLOTS, CLUSTER_KEY, NO_CLUSTER, QUEUE_WEIGHT, REVIEW
+from spec_metrics.tables.daily import (
+    CLUSTER_KEY,
+    NO_CLUSTER,
+    OF_A_LABEL,
+    QUEUE_WEIGHT,
+)
 from spec_metrics.tables.differences import CLASSES_GIVEN, DISAGREEMENTS, SIDES
 from spec_metrics.tally.scale import MISSING, POSITIVE
 
 _MOST_PAIRS = 4_000_000
 _STATES = ("flag", "judged", "label", "doubt", "drawn")
-_OF_LABELS = ("weight", "tags", QUEUE_WEIGHT, "drawn_as", BALLOTS, REVIEW)
+_OF_LABELS = ("weight", QUEUE_WEIGHT, "drawn_as", *OF_A_LABEL)
 
 
 def paired_items(

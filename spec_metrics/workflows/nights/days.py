@@ -133,7 +133,7 @@ class Restatement:
         candidates = set(in_order) | {day for day in reported if day > in_order[0]}
 
         def reach(span: Span) -> Span:
-            return Span(shifted(span.start, -settings.days_looked_back), span.end)
+            return Span(shifted(span.start, -settings.method.days_looked_back), span.end)
 
         def touched(period: str) -> list[Span]:
             spans = {window} if period == ALL else {span_of(period, day) for day in candidates}

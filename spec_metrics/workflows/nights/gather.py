@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
-from spec_metrics.analysis.derived import Daily
 from spec_metrics.analysis.estimation.periods import Periods, reported_spans
 from spec_metrics.analysis.failure_types import tally_of, types_labelled
 from spec_metrics.counting.checks.guesses import check_failure_type
@@ -23,7 +22,7 @@ from spec_metrics.tally.counts import counts_of
 from spec_metrics.workflows.count import Scan, scan
 from spec_metrics.workflows.inputs import Inputs
 from spec_metrics.workflows.nights.days import History, Restatement, days_in
-from spec_metrics.workflows.nights.stored_days import StoredSeries, stored_tables
+from spec_metrics.workflows.nights.stored_days import Daily, StoredSeries, stored_tables
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +70,7 @@ def gather(inputs: Inputs, asked: Window, output: Output | None, history: Histor
     tally, counts, window = first.counted.tally, first.counted.daily, first.counted.window.span
     if window is None:
         daily = Daily(tally, first.tables.get(SCORE_COUNTS), first.tables.get(VOTE_COUNTS))
-        spans = reported_spans(tally, settings, asked)
+        spans = reported_spans(tally, settings.reported_periods, asked.span)
         return Gathered(first, first.tables, daily, counts, spans, first.warnings)
 
     # Which periods change, and which of their days must be counted as no stored rows will do?

@@ -37,7 +37,7 @@ _INPUTS = {"source", "audit", "audit_kind"}
 def record_of(
     result: Evaluation, gathered: Gathered, origin: Record, history: History
 ) -> dict[str, object]:
-    counts = result.settings.once_each(result.counts)
+    counts = result.settings.method.once_each(result.counts)
     record = {
         "run_id": result.run_id,
         "window_start": result.window.start,

@@ -4,14 +4,16 @@ import datetime as dt
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import NamedTuple, Self
 
 import pandas as pd
 
+from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.days import Days
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
-from spec_metrics.settings.scoring import has_scores
+from spec_metrics.settings.scoring import has_scores, scoring_of
 from spec_metrics.stats.grouping import positions_in
 from spec_metrics.stats.interval import Mask
 from spec_metrics.storage.delta.output import Output
@@ -20,10 +22,10 @@ from spec_metrics.tables.agreement import VOTE_COUNTS
 from spec_metrics.tables.columns import Column, Table
 from spec_metrics.tables.daily import (
     ANY_TYPE,
-    BALLOTS,
     CLUSTER_KEY,
     COUNTS,
     NO_CLUSTER,
+    OF_A_LABEL,
     OF_CLUSTERS,
     OF_FLAGS,
     OF_PIECES,
@@ -34,7 +36,19 @@ from spec_metrics.tables.daily import (
 )
 from spec_metrics.tally.counts import entries_of
 from spec_metrics.tally.scale import DOUBTS, INVALID, MISSING, NEGATIVE, NO_DOUBT, POSITIVE
+from spec_metrics.tally.tally import Tally
 from spec_metrics.workflows.nights.days import History
+
+
+class Daily(NamedTuple):
+    """The tally, and the rows of `score_counts` and `vote_counts` if the job has those."""
+
+    tally: Tally
+    scores: pd.DataFrame | None = None
+    votes: pd.DataFrame | None = None
+
+    def curves(self, settings: Settings) -> Curves:
+        return Curves(self.tally, self.scores, settings.method, partial(scoring_of, settings))
 
 
 def _words(settings: Settings) -> dict[str, dict[int, str | None]]:
@@ -108,8 +122,7 @@ def _entries(
 
     unused = [] if settings.cluster else [*OF_CLUSTERS]
     unused += [] if settings.weight_column else [column.name for column in WEIGHTS]
-    unused += [] if settings.failure_tags else ["tags"]
-    unused += [] if settings.label.scale else [BALLOTS]
+    unused += [key for key in OF_A_LABEL if key in tally and key not in settings.label_keys]
     return entries.reindex(columns=tally.columns.drop(unused))
 
 

@@ -2,20 +2,23 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
 
 import pandas as pd
 
-from spec_metrics.analysis.derived import Daily, rates_from
 from spec_metrics.analysis.differences.changes import build_changes
+from spec_metrics.analysis.estimation.grades import apart
+from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.estimation.periods import Periods
 from spec_metrics.analysis.gates import DAYS_MISSED, Figures, build_alerts, with_changes
 from spec_metrics.days import ALL, Span, shifted, span_of
-from spec_metrics.settings.arguments import Window
+from spec_metrics.designs.design import Method
 from spec_metrics.settings.job import Settings
 from spec_metrics.storage.delta.store import any_of, overlapping
 from spec_metrics.tables.differences import CHANGES
 from spec_metrics.tables.metrics import METRICS
+from spec_metrics.workflows.nights.stored_days import Daily
 from spec_metrics.workflows.results.tables import Tables
 
 
@@ -50,13 +53,13 @@ def alerts_of(tables: Tables, settings: Settings, date: dt.date | None) -> pd.Da
     # A judge that new settings leave out has not vanished.
     on_day = daily["fingerprint"][daily["day"] == day]
     daily = daily[daily["fingerprint"].isin(on_day)]
-    return build_alerts(settings.gates, day, results, daily, tables.settings)
+    return build_alerts(settings.gates, day, results, daily, tables.settings.method)
 
 
 def missing_alerts(settings: Settings, day: dt.date | None, reason: str) -> pd.DataFrame:
     """Every gate fails."""
     results = dict.fromkeys(_gated_periods(settings), reason)
-    return build_alerts(settings.gates, day, results, pd.DataFrame(), settings)
+    return build_alerts(settings.gates, day, results, pd.DataFrame(), settings.method)
 
 
 def _gated_periods(settings: Settings) -> list[str]:
@@ -85,7 +88,7 @@ def _days_behind(
     """The days that the figures were derived from, and those that show a judge to have vanished."""
     if day is None:
         return None
-    margin = max((own.days_looked_back for own in writers), default=0)
+    margin = max((own.method.days_looked_back for own in writers), default=0)
     first = shifted(min({day, *metrics["period_start"]}), -margin)
     return Span(min(first, shifted(day, -DAYS_MISSED)), max({day, *metrics["period_end"]}))
 
@@ -97,17 +100,13 @@ def _figures(
     span = Span(start, end) if pd.notna(start) else None
     # On this day the period is as final as it was when these rows were made.
     is_open = span and not rows["is_final"].iloc[0]
-    window = Window(
-        None,
-        None,
-        shifted(end, 0 if is_open else settings.late_label_days + 1) if span else dt.date.today(),
-    )
+    final_through = shifted(end, -1) if is_open else dt.date.max
 
-    def derive(other: Settings) -> pd.DataFrame:
+    def derive(method: Method) -> pd.DataFrame:
         spans: Periods = {period: [span]}
-        metrics = rates_from(daily_of(), other, window, "", spans).metrics
-        return with_changes(
-            metrics, build_changes(daily_of().tally, other, window, "", spans), other
-        )
+        daily, asked = daily_of(), (method, spans, final_through, "")
+        curves = replace(daily.curves(settings), method=method)
+        metrics, _ = curves.add_to(apart(build_metrics(daily.tally, *asked)[0], method)[0])
+        return with_changes(metrics, build_changes(daily.tally, *asked), method)
 
-    return Figures(with_changes(rows, changes, settings), settings, derive)
+    return Figures(with_changes(rows, changes, settings.method), settings.method, derive)

@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -22,7 +22,7 @@ from spec_metrics.formatting import printable
 from spec_metrics.settings.arguments import Shown, ThresholdGoal, Window
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.loading import validated
-from spec_metrics.settings.scoring import has_scores
+from spec_metrics.settings.scoring import has_scores, lines_to_paste
 from spec_metrics.storage.files_for_people import report_file, write_page
 from spec_metrics.tables.agreement import AGREEMENT
 from spec_metrics.tables.columns import TOTAL, Table
@@ -116,7 +116,7 @@ class Evaluation:
         return self._tables.in_order(CONFUSION_TABLE)
 
     @cached_property
-    def curves(self) -> Curves | None:
+    def curves(self) -> Curves:
         return self._tables.curves(self.totals)
 
     @cached_property
@@ -159,14 +159,15 @@ class Evaluation:
         floors = {"min_sensitivity": min_sensitivity, "min_specificity": min_specificity, "on": on}
         costs = {"false_flag_cost": false_flag_cost, "miss_cost": miss_cost}
         goal = validated(ThresholdGoal, floors | costs | {"prevalence": prevalence})
-        return self._scored().best(self._behind_curves, stratum_by, goal)
+        to_paste = partial(lines_to_paste, self.settings)
+        return self._scored().best(self._behind_curves, stratum_by, goal, to_paste)
 
     def full_roc(self, stratum_by: str | None = TOTAL) -> pd.DataFrame:
         """`roc` without thinning, for one level or, with None, for all of them."""
         return self._scored().whole(self._behind_curves, stratum_by)
 
     def _scored(self) -> Curves:
-        if not has_scores(self.settings) or self.curves is None:
+        if not has_scores(self.settings):
             raise SettingsError(
                 "There are no scores to choose a threshold on. Read the prediction with "
                 "`positive_when`, or set `score` to a column and its direction."

@@ -12,8 +12,11 @@ from typing import TypeAlias
 import pandas as pd
 
 from spec_metrics.analysis.agreement import build_agreement
+from spec_metrics.analysis.audits.rechecks import noise_cautions
+from spec_metrics.analysis.cautions import thin_spot_cautions
 from spec_metrics.analysis.curves.curves import Curves
-from spec_metrics.analysis.derived import Daily, rates_from
+from spec_metrics.analysis.estimation.grades import apart
+from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.estimation.periods import Periods
 from spec_metrics.analysis.failure_types import tally_of
 from spec_metrics.days import Span
@@ -32,7 +35,7 @@ from spec_metrics.tables.records import RUNS
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.version import __version__
 from spec_metrics.workflows.nights.days import History, days_in
-from spec_metrics.workflows.nights.stored_days import as_stored, stored_tables
+from spec_metrics.workflows.nights.stored_days import Daily, as_stored, stored_tables
 from spec_metrics.workflows.stored import settings_of, succeeded_runs
 
 log = logging.getLogger(__name__)
@@ -150,7 +153,7 @@ class InOutput:
         starts, ends = (totals[end].dropna() for end in ("period_start", "period_end"))
         days = Span(min(starts), max(ends)) if len(starts) else None
         daily = self.daily(days, self.runs["run_id"].iloc[-1], {*totals["failure_type"].dropna()})
-        return Curves(daily.tally, daily.scores, self.settings)
+        return daily.curves(self.settings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +167,7 @@ class InMemory:
     settings: Settings
     frames: Mapping[Table, pd.DataFrame]
     days: Daily
-    scored: Curves | None = None
+    scored: Curves
 
     @classmethod
     def of(
@@ -177,24 +180,25 @@ class InMemory:
         run_id: str,
     ) -> tuple[InMemory, list[str]]:
         """Derives the tables of `spans`, and returns their warnings too."""
-        derived = rates_from(daily, settings, window, run_id, spans)
-        final_through, is_clustered = window.final_through(settings), bool(settings.cluster)
-        agreement = build_agreement(
-            daily.votes, settings.method, spans, final_through, is_clustered
-        )
+        method, curves = settings.method, daily.curves(settings)
+        asked = (method, spans, window.final_through(settings), run_id)
+        metrics, warnings = build_metrics(daily.tally, *asked)
+        metrics, classes, confusion = apart(metrics, method)
+        warnings += thin_spot_cautions(metrics, method) + noise_cautions(metrics)
+        metrics, roc = curves.add_to(metrics)
         frames = {
-            METRICS: derived.metrics,
+            METRICS: metrics,
             COUNTS: as_stored(COUNTS, counts, settings, run_id),
-            ROC: derived.roc,
-            CLASSES: derived.classes,
-            CONFUSION_TABLE: derived.confusion,
-            AGREEMENT: agreement.assign(run_id=run_id),
+            ROC: roc,
+            CLASSES: classes,
+            CONFUSION_TABLE: confusion,
+            AGREEMENT: build_agreement(daily.votes, *asked),
         }
-        return cls(run_id, settings, frames, daily, derived.curves), derived.warnings
+        return cls(run_id, settings, frames, daily, curves), warnings
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        counts = self.settings.once_each(self.frames[COUNTS])
+        counts = self.settings.method.once_each(self.frames[COUNTS])
         run = {
             "run_id": self.run_id,
             "fingerprint": "",
@@ -231,7 +235,7 @@ class InMemory:
     ) -> Daily:
         return self.days
 
-    def curves(self, totals: pd.DataFrame) -> Curves | None:
+    def curves(self, totals: pd.DataFrame) -> Curves:
         return self.scored
 
 

@@ -13,6 +13,7 @@ from statsmodels.stats.multitest import multipletests
 import spec_metrics as sm
 from benchmarks.coverage.cells import arms_of
 from spec_metrics.analysis.differences.arms import with_shared_correction
+from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.gaps import Gap, discoveries
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Interval
@@ -34,14 +35,15 @@ def expected(arm, prevalence, s=0.8, f=0.06, labels=4000, rows=100_000, **keys):
 
 
 def compare(cells, design="random", margin=None, shared=False, strata=(), **settings):
-    arms = arms_of(cells, design=design, strata=[*strata, "arm"], **settings)
+    settings |= {"design": design, "strata": [*strata, "arm"]}
+    arms = arms_of(cells, **settings)
     compared, _ = arms.compared(combinations(arms.names, 2))
     if shared:
         compared = with_shared_correction(compared, arms.together(arms.names))
     frame = compared.differences(margin)
     names = arms.names if len(arms.names) == 2 else [None, None]
     rest = {"ranking": compared.ranking(frame), "margin": margin, "by": "arm"}
-    return sm.Comparison(*names, frame, pd.DataFrame(), None, (), arms.settings, **rest)
+    return sm.Comparison(*names, frame, pd.DataFrame(), None, (), load_settings(settings), **rest)
 
 
 def total(result):

@@ -25,10 +25,11 @@ def week_and(last):
     return [*(cell(n, **USUAL) for n in range(1, 8)), cell(8, **last)]
 
 
-def derived(cells, settings, days):
+def derived(cells, settings, days, method=None):
     spans = {p: sorted({span_of(p, d) for d in days}) for p in settings.reported_periods}
     window = Window(min(days), max(days), day(30))
-    arguments = (tally_of_counts(pd.DataFrame(cells), settings), settings, window, "run", spans)
+    tally = tally_of_counts(pd.DataFrame(cells), settings)
+    arguments = (tally, method or settings.method, spans, window.final_through(settings), "run")
     return build_metrics(*arguments)[0], build_changes(*arguments)
 
 
@@ -45,11 +46,11 @@ def changes_of(cells, **more):
 def alerts_for(cells, gate, **more):
     settings = job(gates=gate, **more)
 
-    def derive(under):
-        return with_changes(*derived(cells, under, [day(8)]), under)
+    def derive(method):
+        return with_changes(*derived(cells, settings, [day(8)], method), method)
 
-    results = {"day": Figures(derive(settings), settings, derive)}
-    return build_alerts(settings.gates, day(8), results, pd.DataFrame(cells), settings)
+    results = {"day": Figures(derive(settings.method), settings.method, derive)}
+    return build_alerts(settings.gates, day(8), results, pd.DataFrame(cells), settings.method)
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,11 @@ from statsmodels.stats.proportion import proportion_confint
 
 from spec_metrics.analysis.curves import curves as curves_module
 from spec_metrics.analysis.curves import curves as tallies
-from spec_metrics.analysis.curves.curves import Curves
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.stats.effective_sizes import Weights
 from spec_metrics.stats.roc import Ranking, auc_interval, delong
 from spec_metrics.tables.metrics import MOST_POINTS, ROC
+from spec_metrics.workflows.nights.stored_days import Daily
 from tests.support.cells import REFERENCE_VALUES as CASES
 from tests.support.decision_cases import assert_curve_is, audited, evaluated, scored_traffic
 
@@ -182,7 +182,7 @@ def test_periods_add_up_from_daily_tallies(over_days, batch, monkeypatch):
 def test_a_period_with_a_day_of_tallies_missing_has_no_auc(over_days):
     result = evaluated(over_days, date="day", periods=["week"])
     kept = result.curves.scores[result.curves.scores["day"] != dt.date(2026, 3, 4)]
-    metrics, _ = Curves(result.curves.tally, kept, result.settings).add_to(result.metrics)
+    metrics, _ = Daily(result.curves.tally, kept).curves(result.settings).add_to(result.metrics)
     assert list(metrics["auc"].isna()) == [False, True, False]
 
 
@@ -226,7 +226,9 @@ def test_scores_that_were_stored_under_another_spelling_of_their_type_still_coun
     rows = scored_traffic(500)
     result = evaluated(rows)
     respelled = result.curves.scores.assign(failure_type="T")
-    metrics, _ = Curves(result.curves.tally, respelled, result.settings).add_to(
-        result.metrics.assign(auc=np.nan)
+    metrics, _ = (
+        Daily(result.curves.tally, respelled)
+        .curves(result.settings)
+        .add_to(result.metrics.assign(auc=np.nan))
     )
     assert metrics["auc"][0] == pytest.approx(roc_auc_score(rows["label"], rows["score"]))

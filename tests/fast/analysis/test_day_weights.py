@@ -9,6 +9,7 @@ from spec_metrics.analysis.estimation import periods
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
+from tests.support.cells import as_asked
 from tests.support.nightly_cases import cell
 
 # Days 5 to 11 are one week.
@@ -21,9 +22,9 @@ def week(days, design, **more):
     )
     daily = pd.DataFrame(cell(MONDAY + number, **counts) for number, counts in enumerate(days))
     daily = daily.assign(stratum_0=daily["day"].astype(str)) if settings.strata else daily
-    return build_metrics(tally_of_counts(daily, settings), settings, Window.of(settings), "")[
-        0
-    ].iloc[0]
+    return build_metrics(
+        *as_asked(tally_of_counts(daily, settings), settings, Window.of(settings), "")
+    )[0].iloc[0]
 
 
 def test_a_daily_quota_over_a_quiet_weekend():

@@ -47,7 +47,7 @@ def test_worked_cases(case, design, rate, expected):
 def test_worked_difference_of_two_arms():
     settings = grades.job(AT_RANDOM[1], "by_flag", strata=["arm"])
     both = [entries(*BY_VERDICT).assign(stratum_0="a"), entries(*AT_RANDOM).assign(stratum_0="b")]
-    compared, _ = Arms(tally_of(pd.concat(both), settings.method), settings, None).compared(
+    compared, _ = Arms(tally_of(pd.concat(both), settings.method), settings.method, None).compared(
         [("a", "b")]
     )
     gap = Interval.of(compared.differences(None), "corrected_mean_difference")
@@ -67,7 +67,9 @@ def test_few_labels_over_many_classes_show_a_drift_only_if_there_is_one(now, lea
         for arm, (judge, n) in sides.items()
     )
     settings = grades.job(shares, "random", strata=["arm"])
-    compared, _ = Arms(tally_of(both, settings.method), settings, None).compared([("a", "b")])
+    compared, _ = Arms(tally_of(both, settings.method), settings.method, None).compared(
+        [("a", "b")]
+    )
     assert least <= compared.differences(None)["cause"].isin(["judge", "both"]).mean() <= most
 
 

@@ -14,6 +14,7 @@ from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.tally.tally import Tally
 from spec_metrics.workflows.nights.days import History, Restatement
+from tests.support.cells import as_asked
 from tests.support.nightly_cases import cell, day
 
 
@@ -90,7 +91,7 @@ def test_a_period_is_final_once_its_last_day_has_had_all_its_late_days():
     settings = job(periods=["day", "week"], strata=[])
     daily = pd.DataFrame([cell(number) for number in range(1, 9)])
     metrics, _ = build_metrics(
-        tally_of_counts(daily, settings), settings, Window.of(settings, day(7)), "r"
+        *as_asked(tally_of_counts(daily, settings), settings, Window.of(settings, day(7)), "r")
     )
     final = metrics[metrics["is_final"]]
     assert list(final["period_end"]) == [day(1), day(2), day(3), day(4), day(4)]

@@ -9,6 +9,7 @@ from benchmarks.coverage.worlds import plain
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
+from tests.support.cells import as_asked
 from tests.support.nightly_cases import cell, day
 
 TEXTBOOK = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}
@@ -20,7 +21,9 @@ def metrics_of(cells, **more):
     given = {"design": "random", "date": "d", "strata": [], "calibration_days": 7} | more
     window = Window(day(1), day(20), day(21))
     settings = load_settings(given)
-    return build_metrics(tally_of_counts(pd.DataFrame(cells), settings), settings, window, "r")[0]
+    return build_metrics(
+        *as_asked(tally_of_counts(pd.DataFrame(cells), settings), settings, window, "r")
+    )[0]
 
 
 def last_row(cells, **more):

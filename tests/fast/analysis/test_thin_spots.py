@@ -11,7 +11,7 @@ AUDIT = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}
 
 
 def cautions(counts, **settings):
-    return thin_spot_cautions(metrics_of(counts, **settings)[0], load_settings(settings))
+    return thin_spot_cautions(metrics_of(counts, **settings)[0], load_settings(settings).method)
 
 
 @pytest.mark.parametrize("interval", ["guarded", "wilson"])

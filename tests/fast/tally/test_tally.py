@@ -19,6 +19,7 @@ from spec_metrics.designs import DESIGNS
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.tables.strata import Strata
+from spec_metrics.tally.clusters import Units
 from spec_metrics.tally.counts import counts_of
 from spec_metrics.tally.scale import INVALID, MISSING, NO_DOUBT, TIED, Scale
 from spec_metrics.tally.tally import Tally
@@ -90,7 +91,7 @@ def test_a_third_class_of_verdict_needs_only_its_scale(design):
     rows += [(v, 1, 0, failures[v]) for v in range(3)]
     rows += [(v, 0, 0, labels[v] - failures[v]) for v in range(3)]
     tally = weighed(entries(rows, "verdict", "label", "n_rows", "n_labels"), design, scale)
-    joint = DESIGNS[design].joint(tally, tally.totals, LIMITS)
+    joint = DESIGNS[design].joint(tally, Units(tally, tally.totals), LIMITS)
 
     shares, rates = np.divide(traffic, 10_000), np.divide(failures, labels)
     prevalence = joint.mean(joint.failure)
@@ -127,7 +128,7 @@ def test_the_worked_table_of_the_architecture_page():
     week = method.design.weigh(method.by_day(tally).in_periods([Span(day(5), day(11))]))
     labelled = week.where(week.is_audit)
     assert sorted(labelled["weight"] / labelled.labels) == pytest.approx([30, 30, 135, 135])
-    joint = method.design.joint(week, week.totals, LIMITS)
+    joint = method.design.joint(week, Units(week, week.totals), LIMITS)
     assert joint.mean(joint.failure).value == pytest.approx(0.105)
     assert joint.ratio(joint.failure).value == pytest.approx(6 / 10.5)
 
