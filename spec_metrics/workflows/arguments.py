@@ -172,7 +172,7 @@ def _refuse_for_arms(job: Settings, goal: CompareGoal, by: str) -> None:
     if job.driver and folded(by) == folded(job.model_column or "model"):
         raise SettingsError(
             f"`flagged_by` is {shown(job.driver)}, but with `by` {shown(by)} that is an arm "
-            "and no judge. Remove it. If its flags picked the items of all arms, give `paired_on`."
+            "and no judge. Remove it. If its flags picked the items of both arms, give `paired_on`."
         )
     if goal.paired_on and goal.shared_correction and job.audit_design.samples_traffic:
         raise SettingsError(

@@ -84,7 +84,7 @@ def _paired(
 ) -> tuple[pd.DataFrame, list[str]]:
     log.info("Pairing the rows of %s", listed(names))
     with spark_errors(f"pair the rows of {inputs.source.location}"):
-        keys, settings = list(inputs.show["source"]), inputs.settings
+        keys, settings = inputs.paired_on, inputs.settings
         arm = settings.breakdown.stratum_keys[-1]
         pairs = collect_pairs(
             paired_items(rows.traffic, arm, names, keys, bool(settings.date)), keys
@@ -144,7 +144,8 @@ def open_arms(
     if is_named and settings.id:
         update["id"] = (*others(settings.id), by)
     carried = {f"{SHOWN}{place}": name for place, name in enumerate(goal.paired_on)}
-    inputs = replace(inputs, settings=settings.model_copy(update=update), show={"source": carried})
+    settings = settings.model_copy(update=update)
+    inputs = replace(inputs, settings=settings, show={"source": carried}, paired_on=[*carried])
     inputs = with_its_queue(inputs, job.id)
     queue, ids = inputs.queue, id_keys(inputs.settings.id)
     is_model = folded(by) == folded(job.model_column or "model")

@@ -17,9 +17,8 @@ from spec_metrics.analysis.curves.curves import (
 )
 from spec_metrics.analysis.error_codes import Ends, Grade, codes_among, is_unknown_to
 from spec_metrics.analysis.failure_types import tag_cautions, tag_types, tally_of
-from spec_metrics.counting.checks import faults, guesses, joins
+from spec_metrics.counting.checks import drivers, faults, guesses, joins
 from spec_metrics.counting.checks.guesses import collect_grades
-from spec_metrics.counting.checks.joins import check_unset_id
 from spec_metrics.counting.rows.draws import are_answered, queue_keys, with_draws
 from spec_metrics.counting.rows.outcomes import GRADE_ENDS
 from spec_metrics.counting.rows.reading import Reader, Spellings
@@ -163,7 +162,7 @@ def count(
             return with_draws(rows, items, keys)
 
         rows, entries, found = _collected(read, spellings, audits_names)
-        entries, cells = _checked(entries, found, rows, source, window, inputs.unset, remarks)
+        entries, cells = _checked(entries, found, rows, source, window, inputs, remarks)
         if cells.empty and not may_be_empty:
             raise InputError(refusals[0]) if refusals else faults.no_rows(settings, window)
         remarks.of(joins.check_join, found, rows, window, "failure_type" in inputs.unset)
@@ -178,7 +177,7 @@ def count(
             is_timeless, traffic = audit.optional("date") is None, cells
             remarks.warnings += lacking_columns(audit)
             rows, own, found = _collected(lambda: read_reference(audit, window, traffic), spellings)
-            own, labels = _checked(own, found, rows, audit, window, inputs.unset, remarks)
+            own, labels = _checked(own, found, rows, audit, window, inputs, remarks)
             if not inputs.doubt:
                 remarks.of(
                     doubts_of_reference, labels, traffic, settings, "audit_kind" in inputs.unset
@@ -269,7 +268,7 @@ def _checked(
     rows: Rows,
     reader: Reader,
     window: Window,
-    unset: frozenset[str],
+    inputs: Inputs,
     remarks: _Remarks,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Checks the values, and returns the entries and cells that have a day, if there are days."""
@@ -278,12 +277,14 @@ def _checked(
         entries, cells = (own[own["day"].notna()] for own in (entries, cells))
     for check in (faults.check_verdicts, faults.check_labels, check_codes):
         remarks.of(check, cells, rows)
-    remarks.of(guesses.check_failure_type, cells, rows, "failure_type" in unset)
-    if "model" in unset:
+    remarks.of(guesses.check_failure_type, cells, rows, "failure_type" in inputs.unset)
+    if "model" in inputs.unset:
         remarks.of(guesses.check_model, cells, rows, reader, window)
-    remarks.of(check_unset_id, cells, reader, window)
-    for check in (joins.check_repeats, joins.check_driver):
+    suspects = drivers.suspects_in(entries, cells, rows, bool(inputs.paired_on))
+    remarks.of(joins.check_unset_id, cells, reader, window, suspects)
+    for check in (joins.check_repeats, drivers.check_driver):
         remarks.of(check, cells, rows)
+    remarks.of(drivers.check_shared_draw, rows, suspects, inputs.paired_on)
     return entries, cells
 
 

@@ -42,6 +42,8 @@ class Inputs:
     settings: Settings
     # For the source and the audit, the columns to carry along: see `Reader.show`.
     show: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    # The source's carried columns on which the values of the last stratum are paired.
+    paired_on: list[str] = field(default_factory=list)
     # The rows that were drawn for labelling, if `with_queue` has found any.
     queue: pd.DataFrame | None = field(default=None, compare=False)
     # The settings that the user left out. What was guessed for them is held against the rows.

@@ -86,11 +86,11 @@ def _with_kinds(items: pd.DataFrame, arms: Arms) -> pd.DataFrame:
     first, second = (scale.read(own.replace(-1, MISSING).to_numpy()) for own in flags)
     kinds = items.assign(**{KIND: first * (scale.none + 1) + second})
     are_needed = arms.method.design.has_quota_by_verdict and _share_their_draw(kinds, arms)
-    if are_needed and arms.method.is_clustered:
+    if are_needed and arms.method.is_clustered and (first != second).any():
         raise InputError(
             "`design` is 'by_flag', and the arms have labels on the same items, so one arm's flags "
-            "drew them for the other. With `cluster` those cannot be weighed: set `design: "
-            "weighted` with each row's weight, or `design: random` if no flag had a say."
+            "drew them for the other. With `cluster`, give both rows of an item that flag and set "
+            "`flagged_by: {column: COLUMN}`, or set `design: random` if no flag had a say."
         )
     # On a scale the kinds are many and thin, and are told apart only where they must be.
     are_told_apart = (len(scale) == 2 or are_needed) and not arms.method.is_clustered

@@ -4,21 +4,20 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spec_metrics.counting.checks.drivers import Suspects, shared_draw, sharing
 from spec_metrics.counting.checks.faults import some_items
 from spec_metrics.counting.rows.keys import id_keys, id_of
 from spec_metrics.counting.rows.outcomes import is_flagged
-from spec_metrics.counting.rows.reading import Reader, unknown_driver
+from spec_metrics.counting.rows.reading import Reader
 from spec_metrics.counting.rows.repeats import has_id
 from spec_metrics.counting.rows.standard import Rows
-from spec_metrics.errors import InputError, SettingsError, counted, listed, shown
+from spec_metrics.errors import InputError, counted, listed, shown
 from spec_metrics.formatting import percent
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.job import Settings
 from spec_metrics.settings.voters import CHOICES
-from spec_metrics.tables.daily import CONFUSION
+from spec_metrics.tables.columns import SERIES_KEYS
 from spec_metrics.tally.scale import MISSING
-
-_NOTABLE_SHARE = 0.02
 
 
 def tally(name: str, cells: pd.DataFrame, rows: Rows) -> int:
@@ -107,70 +106,6 @@ def check_join(cells: pd.DataFrame, rows: Rows, window: Window, guessed_types: b
     return warnings
 
 
-def check_driver(cells: pd.DataFrame, rows: Rows) -> list[str]:
-    settings = rows.settings
-    models = sorted(cells["model"].dropna().unique())
-    if settings.driver and models and settings.driver not in models:
-        raise unknown_driver(settings.driver, models)
-    lacks_driver = settings.audit_design.has_quota_by_verdict and not settings.driver
-    lacks_driver &= not settings.drawing_rule and (cells["n_queued"] < cells["n_labelled"]).any()
-    if lacks_driver and models[1:] and _models_share_labels(cells, rows):
-        raise SettingsError(
-            f"`flagged_by` is missing, but `design` is 'by_flag' and {listed(models, 6)} share "
-            "their labels. Set it to the judge whose flags decided what was labelled."
-        )
-    if settings.driver and settings.version_key and settings.model_column and models[1:]:
-        _refuse_mixed_driver(cells[cells["model"] == settings.driver], settings)
-    if n_shared := cells["n_unweighable"].sum():
-        own = cells[cells["n_unweighable"] > 0]
-        versions = listed(sorted(set(own[settings.version_key]), key=str))
-        raise SettingsError(
-            f"`design` is 'by_flag', and the versions {versions} share their labels on "
-            f"{counted(n_shared, 'row')}. Set `flagged_by` to the version whose flags decided what "
-            "was labelled."
-        )
-    warnings = []
-    if n_lent := cells["n_of_other_version"].sum():
-        warnings.append(
-            f"Counted as unlabelled: {counted(n_lent, 'row')} on which another version judged "
-            f"what {shown(settings.leading_version)} did. `compare` uses their labels."
-        )
-    if n_undrawn := cells["n_undrawn"].sum():
-        warnings.append(
-            f"Counted as unlabelled: {counted(n_undrawn, 'labelled row')} of items that have no "
-            f"labelled row of {shown(settings.driver)}, the `flagged_by` judge."
-        )
-    if (n_elsewhere := cells["n_on_other_day"].sum()) > _NOTABLE_SHARE * cells["n_labelled"].sum():
-        warnings.append(
-            f"Weighted by the wrong day: {counted(n_elsewhere, 'labelled row')} of items that "
-            f"{shown(settings.driver)} judged on another. If days were labelled at different "
-            "rates, that biases their judges' figures: set `date` to the item's own day."
-        )
-    return warnings
-
-
-def _refuse_mixed_driver(cells: pd.DataFrame, settings: Settings) -> None:
-    """The other judges' rows do not say which of its versions set their chances."""
-    labelled = cells[cells["n_labelled"] > cells["n_reruns"]]
-    versions = labelled.groupby("day", dropna=False)[settings.version_key].unique()
-    if mixed := [own for own in versions if len(own) > 1]:
-        raise SettingsError(
-            f"`flagged_by` is {shown(settings.driver)}, whose versions {listed(mixed[0])} have "
-            "labels on the same day, so the other judges' labels cannot be weighed. Measure it "
-            "in a job of its own, and give the others its verdict as a column: "
-            "`flagged_by: {column: COLUMN}`."
-        )
-
-
-def _models_share_labels(cells: pd.DataFrame, rows: Rows) -> bool:
-    """Whether the judges share their labels, by the input's shape or else by its rows."""
-    settings, table = rows.settings, rows.label_table
-    if "model" not in table.keys if table else settings.prediction.columns:
-        return True
-    n_alike = (cells["n_shared"] - cells["n_unlike"]).groupby(cells["model"]).sum()
-    return shares_its_labels(cells, n_alike, settings)
-
-
 def _refuse_tilting_repeats(rows: Rows) -> None:
     """Refuses repeats that tilt the flag rate. Without a rule, they count in the traffic only."""
     settings, verdict = rows.settings, F.col("verdict")
@@ -232,14 +167,11 @@ _ITEM = ["column", "item", "day", "failure_type"]
 _MOST_SLIPS, _SHARE_OF_SLIPS = 2, 0.01
 _TELLING_ITEMS = 10
 _ROWS_TO_COMPARE = 200_000
-# Draws on each judge's own flags meet on some items, but not on nearly all of so many, unless they
-# take most rows.
-_FEWEST_SHARED, _NEARLY_ALL, _MOST_ROWS = 20, 0.98, 0.9
-# Standard errors.
-_MOST_ERRORS = 4
 
 
-def check_unset_id(cells: pd.DataFrame, reader: Reader, window: Window) -> list[str]:
+def check_unset_id(
+    cells: pd.DataFrame, reader: Reader, window: Window, suspects: Suspects
+) -> list[str]:
     """`reader` holds the labels of `cells`."""
     settings, names = reader.settings, reader.id_like_columns
     if settings.id or not names or not cells["n_labelled"].any():
@@ -248,44 +180,20 @@ def check_unset_id(cells: pd.DataFrame, reader: Reader, window: Window) -> list[
         {"column": F.lit(name), "item": id_of(reader.schema.find("id", name)).cast("string")}
         for name in names
     ]
-    day = [reader.day(required=False)]
-    rows = reader.select(window, day, ids, reader.verdicts(" "), reader.labels())
+    cell = [reader.day(required=False) | reader.strata(" ")]
+    rows = reader.select(window, cell, ids, reader.verdicts(" "), reader.labels())
     rows = rows.dropna(subset="item")
-    _refuse_votes(cells, rows, reader.role, len(settings.method.scale))
-    if settings.audit_design.has_quota_by_verdict and settings.model_column:
-        _refuse_shared_labels(cells, rows, settings)
+    repeated = _refuse_votes(cells, rows, reader.role, len(settings.method.scale))
+    for name in names:
+        # An item that lies in several strata is repeated within its judge and failure type.
+        sides = {s: ["item", "day"] for s in suspects if name in repeated or s in SERIES_KEYS}
+        if found := sharing(rows.filter(F.col("column") == name), sides, suspects):
+            raise shared_draw(*found, settings, f" Set `id: [{name}]` too.")
     return []
 
 
-def shares_its_labels(cells: pd.DataFrame, n_shared: pd.Series, settings: Settings) -> bool:
-    """`n_shared` has, by judge, the labels that another judge has alike for the same item."""
-    own = cells[["n_rows", "n_labelled"]].groupby(cells["model"]).sum()
-    least = (_NEARLY_ALL * own["n_labelled"]).clip(lower=_FEWEST_SHARED)
-    is_shared = n_shared.reindex(own.index, fill_value=0) >= least
-    is_partial = (own["n_labelled"] < _MOST_ROWS * own["n_rows"]).all()
-    return bool(is_shared.any() and is_partial and _follow_flags(cells, settings))
-
-
-def _follow_flags(cells: pd.DataFrame, settings: Settings) -> bool:
-    """Whether some judge's flags have more or fewer labels than chance would give them.
-
-    Labels that were drawn at random serve every judge rightly, under `by_flag` too.
-    """
-    if settings.prediction.scale:  # The cells do not show its classes.
-        return True
-    counts = cells[["n_flagged", "n_passed", *CONFUSION]]
-    own = counts.groupby([cells[key] for key in settings.breakdown.cell_keys], dropna=False).sum()
-    rate = (own["n_flagged"] / (own["n_flagged"] + own["n_passed"])).fillna(0)
-    expected = own[list(CONFUSION)].sum(axis=1) * rate
-    excess, variance = (
-        part.groupby(level="model").sum()
-        for part in (own["tp"] + own["fp"] - expected, expected * (1 - rate))
-    )
-    return bool((excess**2 > _MOST_ERRORS**2 * variance).any())
-
-
-def _refuse_votes(cells: pd.DataFrame, rows: DataFrame, role: str, n_classes: int) -> None:
-    """A row for each annotator would count as so many items."""
+def _refuse_votes(cells: pd.DataFrame, rows: DataFrame, role: str, n_classes: int) -> list[str]:
+    """A row for each annotator would count as an item. Returns the columns whose values repeat."""
     n_labelled, size = int(cells["n_labelled"].sum()), F.col("size")
     n_others = int(cells["n_rows"].sum()) - n_labelled
 
@@ -318,22 +226,4 @@ def _refuse_votes(cells: pd.DataFrame, rows: DataFrame, role: str, n_classes: in
                 f"Each would count as an item of its own. Set `id: [{name}]` and "
                 "`on_duplicate: majority`."
             )
-
-
-def _refuse_shared_labels(cells: pd.DataFrame, rows: DataFrame, settings: Settings) -> None:
-    if cells["model"].nunique() < 2:
-        return
-    labelled = rows.filter(F.col("label") < MISSING)
-    items = labelled.groupBy(*_ITEM).agg(
-        F.collect_set("model").alias("models"), (F.min("label") == F.max("label")).alias("is_alike")
-    )
-    shared = items.filter(F.col("is_alike") & (F.size("models") > 1))
-    each = shared.select("column", F.explode("models").alias("model"))
-    counts: pd.DataFrame = each.groupBy("column", "model").count().toPandas()
-    for name, own in counts.groupby("column"):
-        if shares_its_labels(cells, own.set_index("model")["count"], settings):
-            raise InputError(
-                f"`flagged_by` is missing, but `design` is 'by_flag' and "
-                f"{listed(sorted(own['model']), 6)} share their labels. Set it to the judge whose "
-                f"flags decided what was labelled, and set `id: [{name}]`."
-            )
+    return [name for name, *_ in found]

@@ -256,7 +256,7 @@ def test_a_wide_table_is_held_to_the_same_rules(evaluate, totals):
 
 @one_engine
 def test_labels_that_were_copied_to_a_second_judge_need_flagged_by(evaluate):
-    at_random = JUDGES[(JUDGES["model"] == "a") | (JUDGES["id"] % 10 > 0)]
+    at_random = JUDGES[(JUDGES["model"] == "a") | (JUDGES["id"] % 10 != 1)]
     is_drawn = at_random["id"].map(ROWS["prediction"] | (ROWS["id"] % 3 == 0))
     rows = at_random.assign(label=at_random["label"].where(is_drawn))
     for ids in ({}, {"id": "id"}):

@@ -142,7 +142,7 @@ def test_pairs_in_clusters_are_worth_their_clusters(spark, answers):
     error = (weight * (once["label"].astype(float) - rate)).fillna(0) + rate
     spread = np.std(error[N:].to_numpy() - error[:N].to_numpy())
     assert row[GAP[2]] - row[GAP[1]] == pytest.approx(2 * 1.96 * spread / N**0.5, rel=0.03)
-    with pytest.raises(sm.InputError, match="With `cluster` those cannot be weighed"):
+    with pytest.raises(sm.InputError, match="With `cluster`, give both rows"):
         compare(spark, copies, "v2", "v1", **job | {"design": "by_flag"})
 
 
