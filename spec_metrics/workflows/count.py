@@ -177,7 +177,7 @@ def count(
             is_timeless, traffic = audit.optional("date") is None, cells
             remarks.warnings += lacking_columns(audit)
             rows, own, found = _collected(lambda: read_reference(audit, window, traffic), spellings)
-            own, labels = _checked(own, found, rows, audit, window, inputs, remarks)
+            own, labels = _checked(own, found, rows, audit, window, inputs, remarks, entries)
             if not inputs.doubt:
                 remarks.of(
                     doubts_of_reference, labels, traffic, settings, "audit_kind" in inputs.unset
@@ -270,8 +270,12 @@ def _checked(
     window: Window,
     inputs: Inputs,
     remarks: _Remarks,
+    traffic: pd.DataFrame | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Checks the values, and returns the entries and cells that have a day, if there are days."""
+    """Checks the values, and returns the entries and cells that have a day, if there are days.
+
+    Beside a reference set, `traffic` has the source's entries.
+    """
     if reader.optional("date"):
         remarks.of(faults.check_dates, cells, rows)
         entries, cells = (own[own["day"].notna()] for own in (entries, cells))
@@ -280,11 +284,14 @@ def _checked(
     remarks.of(guesses.check_failure_type, cells, rows, "failure_type" in inputs.unset)
     if "model" in inputs.unset:
         remarks.of(guesses.check_model, cells, rows, reader, window)
-    suspects = drivers.suspects_in(entries, cells, rows, bool(inputs.paired_on))
+    whole, paired_on = entries, inputs.paired_on
+    if traffic is not None:
+        whole, paired_on = pd.concat([traffic, entries.assign(n_rows=0)]), []
+    suspects = drivers.suspects_in(whole, cells, rows, bool(paired_on))
     remarks.of(joins.check_unset_id, cells, reader, window, suspects)
     for check in (joins.check_repeats, drivers.check_driver):
         remarks.of(check, cells, rows)
-    remarks.of(drivers.check_shared_draw, rows, suspects, inputs.paired_on)
+    remarks.of(drivers.check_shared_draw, rows, suspects, paired_on)
     return entries, cells
 
 

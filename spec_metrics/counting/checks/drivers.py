@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from scipy import sparse
 
 from spec_metrics.counting.rows.keys import id_keys
-from spec_metrics.counting.rows.outcomes import as_name
+from spec_metrics.counting.rows.outcomes import as_name, named
 from spec_metrics.counting.rows.reading import unknown_driver
 from spec_metrics.counting.rows.standard import Rows
 from spec_metrics.errors import SettingsError, counted, listed, shown
@@ -84,12 +84,16 @@ def _assumes_its_draw(cells: pd.DataFrame, settings: Settings) -> bool:
 # An item may have a row for each judge, failure type or arm. If one row's flag had all of them
 # labelled, the others' passes hold too many failures. The key in which they differ is their *side*.
 
-# For each side that may hide such a draw, its values that have some unlabelled traffic.
-Suspects = Mapping[str, list[str]]
+# For each side that may hide such a draw, its values that have some unlabelled traffic. Each has a
+# *lean*: the share of its favoured verdict's labels that a random draw would not have had.
+Suspects = Mapping[str, pd.Series]
+# For each side, the columns that name an item.
+Sides = Mapping[str, list[str]]
 
-# Draws on each row's own flag meet on some items, but not on nearly all of so many, unless they
-# take most rows.
-_FEWEST_SHARED, _NEARLY_ALL, _MOST_ROWS = 20, 0.95, 0.9
+# Draws on each row's own flag may meet on most items too, since `sample` lets them. But unless they
+# take most rows, they seldom meet on an item whose verdicts differ.
+_FEWEST_SHARED, _MOST_LABELS, _MOST_ROWS = 20, 0.8, 0.9
+_FEWEST_DIFFERING, _WHOLE_FOR_EACH_PARTIAL = 5, 3
 # Standard errors.
 _MOST_ERRORS = 4
 _MOST_COLLECTED = 200_000
@@ -103,13 +107,15 @@ def suspects_in(
     Labels that were drawn at random serve every side rightly, under `by_flag` too.
     """
     settings, strata = rows.settings, rows.settings.breakdown
-    if rows.role != "source" or not _assumes_its_draw(cells, settings):
+    if not _assumes_its_draw(cells, settings):
         return {}
     judged = entries[entries["verdict"] < MISSING]
     judged = judged.assign(n_labels=judged["n_labels"] * (judged["label"] < MISSING))
-    keys = [*strata.cell_keys, "verdict"]
-    own = judged.groupby(keys, dropna=False)[["n_rows", "n_labels"]].sum()
-    cell = own.groupby(strata.cell_keys, dropna=False).transform("sum")
+    # A reference set may have no days, though the traffic has.
+    is_dated = judged["day"][judged["n_labels"] > 0].notna().all()
+    keys = strata.cell_keys if is_dated else strata.series_keys
+    own = judged.groupby([*keys, "verdict"], dropna=False)[["n_rows", "n_labels"]].sum()
+    cell = own.groupby(keys, dropna=False).transform("sum")
     rate = (own["n_rows"] / cell["n_rows"]).fillna(0)
     expected = cell["n_labels"] * rate
     own = own.assign(excess=own["n_labels"] - expected, variance=expected * (1 - rate))
@@ -123,7 +129,8 @@ def suspects_in(
             continue
         differ = len(by_verdict["n_rows"].unstack().drop_duplicates()) > 1
         if differ and (by_verdict["excess"] ** 2 > _MOST_ERRORS**2 * by_verdict["variance"]).any():
-            found[side] = [*by_value.index[by_value["n_labels"] < _MOST_ROWS * by_value["n_rows"]]]
+            lean = (by_verdict["excess"] / by_verdict["n_labels"]).groupby(side).max()
+            found[side] = lean[by_value["n_labels"] < _MOST_ROWS * by_value["n_rows"]]
     return found
 
 
@@ -138,57 +145,83 @@ def check_shared_draw(rows: Rows, suspects: Suspects, paired_on: list[str]) -> l
             sides[side] = [key for name, key in ids.items() if name != column]
     if paired_on and (arm := settings.breakdown.stratum_keys[-1]) in suspects:
         sides[arm] = paired_on
-    sides = {side: item for side, item in sides.items() if item}
+    sides, labels = {side: item for side, item in sides.items() if item}, rows.each
     if table and sides:
-        # The audit is small, and alone clears most jobs. Its rows have no verdicts, nor strata.
-        as_id = {key: ids.get(folded(n), key) for n, key in settings.breakdown.key_of.items()}
-        own = {as_id.get(side, side): item for side, item in sides.items()}
-        told = {*ids.values(), *table.keys}
-        if told.issuperset([*own, *chain(*own.values())]) and not sharing(table.rows, own):
-            return []
-    if found := sharing(rows.each, sides, suspects):
-        raise shared_draw(*found, settings)
+        # The audit is far smaller, if it has the keys. It has a stratum only as an id.
+        strata = settings.breakdown.key_of.items()
+        as_ids = {key: F.col(ids[folded(name)]) for name, key in strata if folded(name) in ids}
+        if {*ids.values(), *table.keys, *as_ids} >= {*chain(sides, *sides.values())}:
+            labels = table.rows.select("*", *named(as_ids))
+    refuse_shared_draw(rows, labels, sides, suspects)
     return []
 
 
-def sharing(
-    rows: DataFrame, sides: Mapping[str, list[str]], suspects: Suspects | None = None
-) -> tuple[str, list[str]] | None:
-    """Returns a side, and those of its values that have labels on the same items.
-
-    `sides` has the columns that name an item. Without `suspects`, verdicts are taken to differ.
-    """
-    if not sides:
-        return None
-    items = sorted({*chain(*sides.values())})
-    names = [key for key in dict.fromkeys([*SERIES_KEYS, *sides]) if key in rows.columns]
-    keys = [as_name(F.col(key).cast("string")).alias(key) for key in dict.fromkeys(items + names)]
-    # The first by their hash are a sample of whole items.
-    order = F.xxhash64(F.lit(0), *(key for key in items if key not in sides))
-    labelled = rows.filter(F.col("label") < MISSING).select(
-        *keys, *(["verdict"] if suspects else [])
-    )
-    labels: pd.DataFrame = labelled.orderBy(order).limit(_MOST_COLLECTED).toPandas()
+def refuse_shared_draw(
+    rows: Rows, labels: DataFrame, sides: Sides, suspects: Suspects, more: str = ""
+) -> None:
+    """The labelled rows of `labels` alone clear most jobs. `more` ends the message."""
+    is_labelled = F.col("label") < MISSING
+    seen = _some_items(labels.filter(is_labelled), sides) if sides else pd.DataFrame()
     for side, item in sides.items():
-        own = labels.dropna(subset=[side, *(key for key in item if key != "day")])
-        others = [key for key in SERIES_KEYS if key != side and key in own]
-        own = own[own[side].isin(suspects[side]) & (own["verdict"] < MISSING)] if suspects else own
-        own = own.drop_duplicates([*item, *others, side])
-        places, values = pd.factorize(own[side], sort=True)
-        both = _meetings(own, [*item, *others], places)
-        alike = _meetings(own, [*item, *others, "verdict" if suspects else side], places)
-        pairs, least = both.multiply(both > alike).tocoo(), _NEARLY_ALL * both.diagonal()
-        is_shared = pairs.data >= np.maximum(least[pairs.row], _FEWEST_SHARED)
-        if is_shared.any():
-            return side, [*values[np.union1d(pairs.row[is_shared], pairs.col[is_shared])]]
-    return None
+        # The rows of a reference set may be numbered anew for each side.
+        is_numbered = (seen[item].apply(pd.to_numeric, errors="coerce") <= len(seen)).all().any()
+        if _overlaps(seen, side, item) and not (rows.role == "audit" and is_numbered):
+            number = F.xxhash64(*item)
+            wanted = rows.each.filter(is_labelled).select(number.alias("wanted")).distinct()
+            wanted = F.broadcast(wanted.orderBy("wanted").limit(_MOST_COLLECTED))
+            judged = rows.each.filter(F.col("verdict") < MISSING)
+            own = wanted.join(judged, number == F.col("wanted"))
+            found = _some_items(own, {side: item}, "verdict", "label")
+            if values := _drawn_together(found, side, item, suspects[side], rows.role == "source"):
+                raise shared_draw(side, values, rows.settings, more)
 
 
-def _meetings(labels: pd.DataFrame, item: list[str], places: np.ndarray) -> sparse.csr_array:
-    """For each two of the labels' `places`, the number of items that both have."""
-    items = labels.groupby(item, dropna=False).ngroup()
-    has = sparse.csr_array((np.ones(len(labels)), (items, places)), shape=(len(labels),) * 2)
-    return has.T @ has
+def _some_items(rows: DataFrame, sides: Sides, *states: str) -> pd.DataFrame:
+    """The first rows by their item's hash, which are a sample of whole items."""
+    items = sorted({*chain(*sides.values())})
+    keys = [key for key in dict.fromkeys([*items, *SERIES_KEYS, *sides]) if key in rows.columns]
+    own = rows.select(*(as_name(F.col(key).cast("string")).alias(key) for key in keys), *states)
+    found: pd.DataFrame = own.orderBy(F.xxhash64(*items)).limit(_MOST_COLLECTED).toPandas()
+    return found.dropna(subset=items).assign(counts=True)
+
+
+def _by_item(rows: pd.DataFrame, side: str, item: list[str], *states: str) -> sparse.csr_array:
+    """A line for each item in each of its `states`, with a 1 for each value whose row `counts`."""
+    others = [key for key in SERIES_KEYS if key != side and key in rows]
+    lines = rows.groupby([*item, *others, *states], dropna=False).ngroup()
+    places = (lines, pd.factorize(rows[side].fillna(""), sort=True)[0])
+    return sparse.csr_array((rows["counts"] * 1.0, places), (len(rows) + 1,) * 2).sign()
+
+
+def _overlaps(labels: pd.DataFrame, side: str, item: list[str]) -> bool:
+    """Whether most labels of some value lie on items that one other value has labelled too."""
+    has = _by_item(labels, side, item)
+    both = (has.T @ has).tocoo()
+    least = np.maximum(_MOST_LABELS * both.diagonal()[both.row], _FEWEST_SHARED)
+    return bool(((both.data >= least) & (both.row != both.col)).any())
+
+
+def _drawn_together(
+    rows: pd.DataFrame, side: str, item: list[str], leans: pd.Series, is_traffic: bool
+) -> list[str]:
+    """The values that, where their verdicts on an item differ, are labelled both or neither."""
+    keys = [key for key in rows.columns if key in (*item, *SERIES_KEYS, side)]
+    rows = rows[rows[side].isin(leans.index)].sort_values(["label", "verdict"])
+    rows = rows.drop_duplicates(keys)
+    values, labels = np.unique(rows[side]), rows.assign(counts=rows["label"] < MISSING)
+
+    def met(others: pd.DataFrame, *states: str) -> np.ndarray:
+        both = _by_item(labels, side, item, *states).T @ _by_item(others, side, item, *states)
+        return np.asarray(both[: len(values), : len(values)].toarray())
+
+    whole = met(labels) - met(labels, "verdict")
+    partial = met(rows) - met(rows, "verdict") - whole
+    if not is_traffic:  # It lacks the unlabelled rows, and any of them may differ.
+        partial = np.diag(met(labels))[:, None] - met(labels)
+    # A random draw that they share beside their own accounts for the whole items beyond the lean.
+    lean = np.fmax.outer(*[leans[values].to_numpy()] * 2)
+    is_shared = whole * lean >= _WHOLE_FOR_EACH_PARTIAL * (partial + partial.T)
+    return [*values[(is_shared & (whole >= _FEWEST_DIFFERING) & (lean > 0)).any(axis=0)]]
 
 
 def _column_of(side: str, settings: Settings) -> str:
@@ -203,9 +236,10 @@ def shared_draw(side: str, values: list[str], settings: Settings, more: str = ""
             f"`flagged_by` is missing, but {found} share their labels. Set it to the judge whose "
             f"flags decided what was labelled.{more}"
         )
+    may_pair = side != "failure_type" and not values[2:] and settings.audit_kind != "reference"
     of_arms = " To compare the two, `paired_on` is enough."
     return SettingsError(
         f"{found} in {shown(column)} have labels on the same items, so a row's own flag did not "
         "decide whether it was labelled. Give every row of an item the flag that did, and set "
-        f"`flagged_by: {{column: COLUMN}}`.{of_arms * (side != 'failure_type' and not values[2:])}"
+        f"`flagged_by: {{column: COLUMN}}`.{of_arms * may_pair}"
     )

@@ -4,7 +4,7 @@ import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spec_metrics.counting.checks.drivers import Suspects, shared_draw, sharing
+from spec_metrics.counting.checks.drivers import Suspects, refuse_shared_draw
 from spec_metrics.counting.checks.faults import some_items
 from spec_metrics.counting.rows.keys import id_keys, id_of
 from spec_metrics.counting.rows.outcomes import is_flagged
@@ -184,11 +184,12 @@ def check_unset_id(
     rows = reader.select(window, cell, ids, reader.verdicts(" "), reader.labels())
     rows = rows.dropna(subset="item")
     repeated = _refuse_votes(cells, rows, reader.role, len(settings.method.scale))
+    with_days = rows.withColumn("day", F.coalesce(F.col("day").cast("string"), F.lit("none")))
     for name in names:
         # An item that lies in several strata is repeated within its judge and failure type.
         sides = {s: ["item", "day"] for s in suspects if name in repeated or s in SERIES_KEYS}
-        if found := sharing(rows.filter(F.col("column") == name), sides, suspects):
-            raise shared_draw(*found, settings, f" Set `id: [{name}]` too.")
+        own = Rows(reader.role, with_days.filter(F.col("column") == name), settings)
+        refuse_shared_draw(own, own.each, sides, suspects, f" Set `id: [{name}]` too.")
     return []
 
 

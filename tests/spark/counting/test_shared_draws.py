@@ -106,3 +106,38 @@ def test_pairs_allow_for_it_between_two_arms_but_not_among_three(spark, ids):
     by_column = {"flagged_by": {"column": "drew"}}
     np.testing.assert_allclose(gaps("abc", **by_column), [-0.02, -0.02, 0], atol=1e-12)
     np.testing.assert_allclose(gaps("ab", cluster="question", **by_column), [-0.02])
+
+
+@pytest.mark.local_only
+@pytest.mark.parametrize("job", [{"failure_type": "side"}, {"model": "side"}, {"strata": ["side"]}])
+def test_a_reference_set_is_held_to_it_unless_its_ids_are_row_numbers(evaluate, job):
+    rows = rows_of(a=ON_ANY_FLAG, b=ON_ANY_FLAG)
+    with pytest.raises(sm.SettingsError, match=r"'a', 'b'.*`flagged_by|`flagged_by.*'a', 'b'"):
+        evaluate(rows.drop(columns="label"), rows.dropna(), design="by_flag", **job)
+    rows = rows_of(**{side: TENTH | (ITEMS[f"flag_{side}"] > 0) for side in "ab"})
+    audit = rows.dropna().assign(item_id=lambda own: own.groupby("side").cumcount())
+    result = evaluate(rows.drop(columns="label"), audit, design="by_flag", **job)
+    np.testing.assert_allclose(result.metrics["corrected_prevalence"][-2:], [0.1, 0.12])
+
+
+@pytest.mark.local_only
+@pytest.mark.parametrize("only_b_flags", [0.002, 0.01])
+def test_a_draw_of_sample_is_accepted_though_its_types_share_most_items(spark, only_b_flags):
+    place = np.random.default_rng(0).random(20_000)
+    rows = pd.concat(
+        pd.DataFrame({"id": range(20_000), "failure_type": side, "prediction": place < share})
+        for side, share in (("a", 0.05), ("b", 0.05 + only_b_flags))
+    )
+    job = {"design": "by_flag", "id": "id", "spark": spark}
+    drawn = sm.sample(rows, 4000, **job).queue[["id", "failure_type"]]
+    assert drawn["id"].duplicated().sum() > 0.9 * 2000
+    audit = drawn.assign(label=place[drawn["id"].astype(int)] < 0.04)
+    assert len(sm.evaluate(rows, audit=audit, **job).totals) == 2
+
+
+@pytest.mark.local_only
+def test_so_is_a_shared_random_draw_that_each_type_topped_up_on_its_flags(evaluate):
+    at_random, more = ITEMS["item_id"] % 10 < 7, ITEMS["item_id"] % 10 < 9
+    rows = rows_of(**{side: at_random | (more & (ITEMS[f"flag_{side}"] > 0)) for side in "ab"})
+    rows = pd.concat(rows.assign(item_id=rows["item_id"] + 4000 * n) for n in range(3))
+    np.testing.assert_allclose(prevalences(evaluate, rows, 0, **SIDES["types"]), [0.1, 0.12])
