@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from scipy import sparse
 
 from spec_metrics.counting.rows.keys import id_keys
 from spec_metrics.counting.rows.outcomes import as_name, named
@@ -96,7 +95,7 @@ _FEWEST_SHARED, _MOST_LABELS, _MOST_ROWS = 20, 0.8, 0.9
 _FEWEST_DIFFERING, _WHOLE_FOR_EACH_PARTIAL = 5, 3
 # Standard errors.
 _MOST_ERRORS = 4
-_MOST_COLLECTED = 200_000
+_MOST_COLLECTED = 100_000
 
 
 def suspects_in(
@@ -160,20 +159,21 @@ def refuse_shared_draw(
     rows: Rows, labels: DataFrame, sides: Sides, suspects: Suspects, more: str = ""
 ) -> None:
     """The labelled rows of `labels` alone clear most jobs. `more` ends the message."""
-    is_labelled = F.col("label") < MISSING
-    seen = _some_items(labels.filter(is_labelled), sides) if sides else pd.DataFrame()
+    is_labelled, is_traffic = F.col("label") < MISSING, rows.role == "source"
+    seen = _some_items(labels.filter(is_labelled), sides, "label") if sides else pd.DataFrame()
     for side, item in sides.items():
         # The rows of a reference set may be numbered anew for each side.
         is_numbered = (seen[item].apply(pd.to_numeric, errors="coerce") <= len(seen)).all().any()
-        if _overlaps(seen, side, item) and not (rows.role == "audit" and is_numbered):
-            number = F.xxhash64(*item)
-            wanted = rows.each.filter(is_labelled).select(number.alias("wanted")).distinct()
-            wanted = F.broadcast(wanted.orderBy("wanted").limit(_MOST_COLLECTED))
-            judged = rows.each.filter(F.col("verdict") < MISSING)
-            own = wanted.join(judged, number == F.col("wanted"))
-            found = _some_items(own, {side: item}, "verdict", "label")
-            if values := _drawn_together(found, side, item, suspects[side], rows.role == "source"):
-                raise shared_draw(side, values, rows.settings, more)
+        if (is_numbered and not is_traffic) or not _overlap(_side_by_side(seen, side, item)):
+            continue
+        number = F.xxhash64(*item)
+        wanted = rows.each.filter(is_labelled).select(number.alias("wanted")).distinct()
+        wanted = F.broadcast(wanted.orderBy("wanted").limit(_MOST_COLLECTED))
+        own = wanted.join(rows.each.filter(F.col("verdict") < MISSING), number == F.col("wanted"))
+        found = _some_items(own, {side: item}, "label", "verdict")
+        wide = _side_by_side(found[found[side].isin(suspects[side].index)], side, item)
+        if len(wide) and (values := _drawn_together(wide, suspects[side], is_traffic)):
+            raise shared_draw(side, values, rows.settings, more)
 
 
 def _some_items(rows: DataFrame, sides: Sides, *states: str) -> pd.DataFrame:
@@ -182,42 +182,41 @@ def _some_items(rows: DataFrame, sides: Sides, *states: str) -> pd.DataFrame:
     keys = [key for key in dict.fromkeys([*items, *SERIES_KEYS, *sides]) if key in rows.columns]
     own = rows.select(*(as_name(F.col(key).cast("string")).alias(key) for key in keys), *states)
     found: pd.DataFrame = own.orderBy(F.xxhash64(*items)).limit(_MOST_COLLECTED).toPandas()
-    return found.dropna(subset=items).assign(counts=True)
+    return found.dropna(subset=items).sort_values([*states]).astype(dict.fromkeys(states, "f4"))
 
 
-def _by_item(rows: pd.DataFrame, side: str, item: list[str], *states: str) -> sparse.csr_array:
-    """A line for each item in each of its `states`, with a 1 for each value whose row `counts`."""
+def _side_by_side(rows: pd.DataFrame, side: str, item: list[str]) -> pd.DataFrame:
+    """A line for each item, with the `label` and any `verdict` of each common value of the side."""
+    rows = rows[rows[side].isin(rows[side].value_counts().index[:MOST_FAILURE_TYPES])]
     others = [key for key in SERIES_KEYS if key != side and key in rows]
-    lines = rows.groupby([*item, *others, *states], dropna=False).ngroup()
-    places = (lines, pd.factorize(rows[side].fillna(""), sort=True)[0])
-    return sparse.csr_array((rows["counts"] * 1.0, places), (len(rows) + 1,) * 2).sign()
+    lines = rows.groupby([*item, *others], dropna=False).ngroup()
+    return rows.filter(["label", "verdict"]).groupby([lines, rows[side]]).first().unstack()
 
 
-def _overlaps(labels: pd.DataFrame, side: str, item: list[str]) -> bool:
+def _n_both(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For a column of the one and a column of the other, the lines on which both are true."""
+    return np.asarray(first.T.astype("f4") @ second.astype("f4"))
+
+
+def _overlap(labels: pd.DataFrame) -> bool:
     """Whether most labels of some value lie on items that one other value has labelled too."""
-    has = _by_item(labels, side, item)
-    both = (has.T @ has).tocoo()
-    least = np.maximum(_MOST_LABELS * both.diagonal()[both.row], _FEWEST_SHARED)
-    return bool(((both.data >= least) & (both.row != both.col)).any())
+    both = _n_both(*[labels.notna().to_numpy()] * 2)
+    least = np.maximum(_MOST_LABELS * np.diag(both), _FEWEST_SHARED)
+    return bool(((both >= least) & ~np.eye(len(both), dtype=bool)).any())
 
 
-def _drawn_together(
-    rows: pd.DataFrame, side: str, item: list[str], leans: pd.Series, is_traffic: bool
-) -> list[str]:
+def _drawn_together(wide: pd.DataFrame, leans: pd.Series, is_traffic: bool) -> list[str]:
     """The values that, where their verdicts on an item differ, are labelled both or neither."""
-    keys = [key for key in rows.columns if key in (*item, *SERIES_KEYS, side)]
-    rows = rows[rows[side].isin(leans.index)].sort_values(["label", "verdict"])
-    rows = rows.drop_duplicates(keys)
-    values, labels = np.unique(rows[side]), rows.assign(counts=rows["label"] < MISSING)
+    verdicts, values = wide["verdict"].to_numpy(), wide["verdict"].columns
+    has_row, has_label = ~np.isnan(verdicts), wide["label"].to_numpy() < MISSING
 
-    def met(others: pd.DataFrame, *states: str) -> np.ndarray:
-        both = _by_item(labels, side, item, *states).T @ _by_item(others, side, item, *states)
-        return np.asarray(both[: len(values), : len(values)].toarray())
+    def n_differing(others: np.ndarray) -> np.ndarray:
+        kinds = (verdicts == verdict for verdict in np.unique(verdicts[has_row]))
+        return np.asarray(sum(_n_both(has_label & own, others & ~own) for own in kinds))
 
-    whole = met(labels) - met(labels, "verdict")
-    partial = met(rows) - met(rows, "verdict") - whole
-    if not is_traffic:  # It lacks the unlabelled rows, and any of them may differ.
-        partial = np.diag(met(labels))[:, None] - met(labels)
+    whole = n_differing(has_label)
+    # A reference set lacks the unlabelled rows, and any of them may differ.
+    partial = n_differing(has_row & ~has_label) if is_traffic else _n_both(has_label, ~has_label)
     # A random draw that they share beside their own accounts for the whole items beyond the lean.
     lean = np.fmax.outer(*[leans[values].to_numpy()] * 2)
     is_shared = whole * lean >= _WHOLE_FOR_EACH_PARTIAL * (partial + partial.T)

@@ -141,3 +141,12 @@ def test_so_is_a_shared_random_draw_that_each_type_topped_up_on_its_flags(evalua
     rows = rows_of(**{side: at_random | (more & (ITEMS[f"flag_{side}"] > 0)) for side in "ab"})
     rows = pd.concat(rows.assign(item_id=rows["item_id"] + 4000 * n) for n in range(3))
     np.testing.assert_allclose(prevalences(evaluate, rows, 0, **SIDES["types"]), [0.1, 0.12])
+
+
+@pytest.mark.local_only
+@pytest.mark.parametrize("lacking", ["item_id", "side"])
+def test_labels_without_an_id_or_a_type_end_no_run(evaluate, lacking):
+    rows = rows_of(**{side: TENTH | (ITEMS[f"flag_{side}"] > 0) for side in "ab"})
+    nameless = rows.assign(**{lacking: rows[lacking].where(rows["label"].isna())})
+    result = evaluate(nameless, design="by_flag", **SIDES["types"], on_duplicate="majority")
+    assert result.totals["n_labelled"].sum() > 0
