@@ -18,9 +18,9 @@ from spec_metrics.engine.sail.server import start_sail
 def local(bench: Bench) -> Iterator[Figure]:
     with_text = bench.table(bench.rows, with_text=True)
     small, large = bench.table(bench.rows), bench.table(10 * bench.rows)
-    with ProcessPoolExecutor(
-        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
-    ) as pool:
+    # A spawned process would report this one's peak of memory as its own.
+    context = multiprocessing.get_context("forkserver")
+    with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
         yield from pool.submit(_beside_duckdb, with_text, bench.repeats).result()
         yield from pool.submit(_growth, small, large, bench.repeats).result()
         yield from pool.submit(_json, _answers(bench), bench.repeats).result()
