@@ -165,10 +165,10 @@ class Standings:
         """One scale for every bar. A few very wide intervals may run off it."""
         rows = pd.DataFrame(self.rows)
         gaps = [f"{rate}_difference" for rate in self.rates]
-        ends = pd.concat(
+        ends = (
             rows[[f"{gap}_low", f"{gap}_high"]][rows[gap].notna()].abs().max(axis=1) for gap in gaps
         )
-        sizes = [rows[gaps].abs().max().max(), ends.median(), self.margin]
+        sizes = [rows[gaps].abs().max().max(), *(own.median() for own in ends), self.margin]
         span = self.outcomes.method.scale_of(self.rates[0]).span
         return span * scale_end(1.05 * pd.Series(sizes, dtype=float).max() / span)
 

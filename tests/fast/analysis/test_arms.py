@@ -325,3 +325,9 @@ def test_a_judge_that_contradicts_the_lead_is_a_finding():
         ("verdict", None),
         ("judges_contradict", "b"),
     ]
+
+
+def test_the_bars_hold_the_whole_interval_of_the_answer():
+    # The flags' interval is far narrower, and must not set the scale.
+    result = compare([expected(arm, 0.1, labels=1000) for arm in "ab"])
+    assert result._words.reach >= total(result)[GAP[2]]
