@@ -213,10 +213,8 @@ def _with_outcomes(gate: Gate, rows: pd.DataFrame, figures: Figures) -> pd.DataF
     fails = seems_past = _is_past(gate, interval) & is_sound
 
     def is_past_at(share: Floats) -> Mask:
-        is_past, alpha = (
-            np.zeros_like(seems_past),
-            share[0] * (1 - figures.method.limits.confidence),
-        )
+        alpha = share[0] * (1 - figures.method.limits.confidence)
+        is_past = np.zeros_like(seems_past)
         is_past[seems_past] = _is_past(gate, figures.cautious(rows[seems_past], gate, alpha))
         return is_past
 

@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.coverage.cells import tally_of_counts
+from benchmarks.coverage.cells import as_asked, tally_of_counts
 from spec_metrics.analysis.estimation.metrics import build_metrics
-from spec_metrics.analysis.estimation.periods import reported_spans
 from spec_metrics.rates import RATES
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
@@ -18,12 +17,6 @@ CELL_COUNTS = [column.name for column in COUNTS.values if column.type == "bigint
 # Over half come from a prototype of our own formulas. The file names the source of each.
 _REFERENCE_FILE = Path(__file__).with_name("reference_values.json")
 REFERENCE_VALUES = json.loads(_REFERENCE_FILE.read_text())["cases"]
-
-
-def as_asked(daily, settings, window, run_id="", spans=None):
-    """The arguments of `build_metrics` and `build_changes`, by default for every period."""
-    spans = spans or reported_spans(daily, settings.reported_periods, window.span)
-    return daily, settings.method, spans, window.final_through(settings), run_id
 
 
 def metrics_of(counts, **keywords):

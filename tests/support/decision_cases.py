@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.coverage.cells import judges_pairs, tally_of_counts
+from benchmarks.coverage.cells import as_asked, judges_pairs, tally_of_counts
 from spec_metrics.analysis.curves.curves import daily_tallies
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.paired.differences import build_differences
@@ -15,7 +15,7 @@ from spec_metrics.tally.counts import counts_of
 from spec_metrics.workflows.nights.stored_days import Daily
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import InMemory
-from tests.support.cells import CELL_COUNTS, as_asked
+from tests.support.cells import CELL_COUNTS
 
 SCORED = {"prediction": {"column": "score", "positive_when": ">= 1.5"}}
 

@@ -2,12 +2,11 @@
 
 import pandas as pd
 
-from benchmarks.coverage.cells import tally_of_counts
+from benchmarks.coverage.cells import as_asked, tally_of_counts
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.analysis.gates import Figures, build_alerts, judged
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
-from tests.support.cells import as_asked
 from tests.support.nightly_cases import cell
 
 TEXTBOOK = {"tp": 40, "fn": 10, "fp": 57, "tn": 893}

@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 
-from benchmarks.coverage.cells import tally_of_counts
+from benchmarks.coverage.cells import as_asked, tally_of_counts
 from spec_metrics.analysis.differences.changes import build_changes
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.arguments import Window
@@ -17,7 +17,7 @@ from spec_metrics.tally.counts import counts_of
 from spec_metrics.workflows.nights.stored_days import Daily
 from spec_metrics.workflows.results.evaluation import Evaluation
 from spec_metrics.workflows.results.tables import InMemory
-from tests.support.cells import CELL_COUNTS, as_asked
+from tests.support.cells import CELL_COUNTS
 
 HOSTILE_NAMES = (
     "<script>document.title='hacked'</script>",

@@ -11,9 +11,7 @@ from spec_metrics.analysis.estimation.grades import distances
 from spec_metrics.designs.design import Method
 from spec_metrics.designs.sampled import Sampled
 from spec_metrics.stats.binomial import binomial_interval
-from spec_metrics.stats.effective_sizes import (
-    share,
-)
+from spec_metrics.stats.effective_sizes import share
 from spec_metrics.stats.gaps import bonett_price, mcnemar_midp, plus, times, within_class
 from spec_metrics.stats.grouping import Grouping
 from spec_metrics.stats.interval import Floats, Interval, Mask, difference, ratio, z_score

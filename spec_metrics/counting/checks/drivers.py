@@ -109,6 +109,14 @@ def suspects_in(
     if not _assumes_its_draw(cells, settings):
         return {}
     judged = entries[entries["verdict"] < MISSING]
+    n_values = {side: judged[side].nunique() for side in strata.series_keys}
+    known = {settings.version_key, "model" if settings.driver else None}
+    # A pair is weighed by both of its flags, but not by a third arm's.
+    if is_paired and n_values[arm := strata.series_keys[-1]] == 2:
+        known.add(arm)
+    sides = [s for s, n in n_values.items() if s not in known and 1 < n <= MOST_FAILURE_TYPES]
+    if not sides:
+        return {}
     judged = judged.assign(n_labels=judged["n_labels"] * (judged["label"] < MISSING))
     # A reference set may have no days, though the traffic has.
     is_dated = judged["day"][judged["n_labels"] > 0].notna().all()
@@ -119,13 +127,8 @@ def suspects_in(
     expected = cell["n_labels"] * rate
     own = own.assign(excess=own["n_labels"] - expected, variance=expected * (1 - rate))
     found = {}
-    for side in strata.series_keys:
+    for side in sides:
         by_verdict, by_value = own.groupby([side, "verdict"]).sum(), own.groupby(side).sum()
-        is_known = side == settings.version_key or (side == "model" and settings.driver)
-        # A pair is weighed by both of its flags, but not by a third arm's.
-        is_known = is_known or (is_paired and side == strata.series_keys[-1] and len(by_value) == 2)
-        if is_known or not 1 < len(by_value) <= MOST_FAILURE_TYPES:
-            continue
         differ = len(by_verdict["n_rows"].unstack().drop_duplicates()) > 1
         if differ and (by_verdict["excess"] ** 2 > _MOST_ERRORS**2 * by_verdict["variance"]).any():
             lean = (by_verdict["excess"] / by_verdict["n_labels"]).groupby(side).max()
@@ -162,9 +165,9 @@ def refuse_shared_draw(
     is_labelled, is_traffic = F.col("label") < MISSING, rows.role == "source"
     seen = _some_items(labels.filter(is_labelled), sides, "label") if sides else pd.DataFrame()
     for side, item in sides.items():
-        # The rows of a reference set may be numbered anew for each side.
-        is_numbered = (seen[item].apply(pd.to_numeric, errors="coerce") <= len(seen)).all().any()
-        if (is_numbered and not is_traffic) or not _overlap(_side_by_side(seen, side, item)):
+        if not is_traffic and _are_row_numbers(seen[item]):
+            continue
+        if not _overlap(_side_by_side(seen, side, item)):
             continue
         number = F.xxhash64(*item)
         wanted = rows.each.filter(is_labelled).select(number.alias("wanted")).distinct()
@@ -183,6 +186,11 @@ def _some_items(rows: DataFrame, sides: Sides, *states: str) -> pd.DataFrame:
     own = rows.select(*(as_name(F.col(key).cast("string")).alias(key) for key in keys), *states)
     found: pd.DataFrame = own.orderBy(F.xxhash64(*items)).limit(_MOST_COLLECTED).toPandas()
     return found.dropna(subset=items).sort_values([*states]).astype(dict.fromkeys(states, "f4"))
+
+
+def _are_row_numbers(ids: pd.DataFrame) -> bool:
+    """The rows of a reference set may be numbered anew for each side."""
+    return bool((ids.apply(pd.to_numeric, errors="coerce") <= len(ids)).all().any())
 
 
 def _side_by_side(rows: pd.DataFrame, side: str, item: list[str]) -> pd.DataFrame:

@@ -16,12 +16,7 @@ from spec_metrics.counting.scans.entries import exact_sum
 from spec_metrics.engine.sail.expressions import least, sortable, stacked
 from spec_metrics.errors import InputError
 from spec_metrics.settings.job import Settings
-from spec_metrics.tables.daily import (
-    CLUSTER_KEY,
-    NO_CLUSTER,
-    OF_A_LABEL,
-    QUEUE_WEIGHT,
-)
+from spec_metrics.tables.daily import CLUSTER_KEY, NO_CLUSTER, OF_A_LABEL, QUEUE_WEIGHT
 from spec_metrics.tables.differences import CLASSES_GIVEN, DISAGREEMENTS, SIDES
 from spec_metrics.tally.scale import MISSING, POSITIVE
 

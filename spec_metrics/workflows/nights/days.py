@@ -131,9 +131,10 @@ class Restatement:
         """
         in_order = sorted(days | reported.intersection(altered))
         candidates = set(in_order) | {day for day in reported if day > in_order[0]}
+        n_days_back = settings.method.days_looked_back
 
         def reach(span: Span) -> Span:
-            return Span(shifted(span.start, -settings.method.days_looked_back), span.end)
+            return Span(shifted(span.start, -n_days_back), span.end)
 
         def touched(period: str) -> list[Span]:
             spans = {window} if period == ALL else {span_of(period, day) for day in candidates}

@@ -4,12 +4,11 @@ import pandas as pd
 import pytest
 
 import spec_metrics as sm
-from benchmarks.coverage.cells import tally_of_counts
+from benchmarks.coverage.cells import as_asked, tally_of_counts
 from spec_metrics.analysis.estimation import periods
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
-from tests.support.cells import as_asked
 from tests.support.nightly_cases import cell
 
 # Days 5 to 11 are one week.

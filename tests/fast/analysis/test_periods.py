@@ -7,14 +7,13 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 import spec_metrics as sm
-from benchmarks.coverage.cells import tally_of_counts
+from benchmarks.coverage.cells import as_asked, tally_of_counts
 from spec_metrics.analysis.estimation.metrics import build_metrics
 from spec_metrics.days import Span, days_as_text, days_from_text, span_of
 from spec_metrics.settings.arguments import Window
 from spec_metrics.settings.loading import load_settings
 from spec_metrics.tally.tally import Tally
 from spec_metrics.workflows.nights.days import History, Restatement
-from tests.support.cells import as_asked
 from tests.support.nightly_cases import cell, day
 
 
